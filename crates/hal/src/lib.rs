@@ -27,6 +27,53 @@ pub enum Access {
     Write,
 }
 
+/// What may be done with a page. Combine them with `|`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Permissions(u8);
+
+impl Permissions {
+    /// Nothing.
+    pub const NONE: Self = Self(0);
+    /// Reading.
+    pub const READ: Self = Self(1);
+    /// Writing.
+    pub const WRITE: Self = Self(2);
+    /// Fetching instructions.
+    pub const EXECUTE: Self = Self(4);
+    /// Reading and writing.
+    pub const READ_WRITE: Self = Self(3);
+    /// Reading and fetching instructions.
+    pub const READ_EXECUTE: Self = Self(5);
+    /// Everything.
+    pub const ALL: Self = Self(7);
+
+    /// Whether these allow all that `other` does.
+    #[inline]
+    pub const fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+impl core::ops::BitOr for Permissions {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl From<Access> for Permissions {
+    #[inline]
+    fn from(access: Access) -> Self {
+        match access {
+            Access::Read => Self::READ,
+            Access::Write => Self::WRITE,
+        }
+    }
+}
+
 /// A block of 32-bit device registers, addressed by byte offset.
 pub trait Registers {
     /// Reads the register at `offset`.

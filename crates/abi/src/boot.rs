@@ -1,0 +1,34 @@
+//! What the loader hands to the hypervisor.
+//!
+//! A card's loader is never updated, so later hypervisors must accept this record as it is: fields
+//! are only ever appended, and `size` says how many are there.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// The first field of a [`BootRecord`].
+pub const MAGIC: u32 = u32::from_le_bytes(*b"RVBR");
+
+/// The hypervisor is entered at EL2 with its MMU off and this record's address in `x0`.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct BootRecord {
+    /// [`MAGIC`].
+    pub magic: u32,
+    /// The record's size in bytes.
+    pub size: u32,
+    /// Where the Arm cores' RAM starts.
+    pub ram_start: u64,
+    /// Its size, with the hypervisor's share.
+    pub ram_size: u64,
+    /// Where the guest's kernel lies now. It may belong where the loader runs, so the hypervisor
+    /// moves it.
+    pub kernel_source: u64,
+    /// Its size.
+    pub kernel_size: u64,
+    /// Where it belongs, and is entered.
+    pub kernel_address: u64,
+    /// 32 or 64.
+    pub kernel_width: u64,
+    /// The address of the guest's device tree or ATAGS.
+    pub boot_data: u64,
+}

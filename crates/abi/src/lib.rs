@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod boot;
+pub mod call;
+pub mod doorbell;
+pub mod status;
+mod text;
+pub mod tree;
+
+pub use text::Text;

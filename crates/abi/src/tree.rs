@@ -1,0 +1,40 @@
+//! An image's changes to the guest's device tree: an array of [`Change`], applied by the loader.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, little_endian::U64};
+
+use crate::Text;
+
+/// One change. A loader refuses an image with a kind that it does not know.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Change {
+    /// One of this type's constants.
+    pub kind: U64,
+    /// The start of a range.
+    pub start: U64,
+    /// Its size.
+    pub size: U64,
+    /// A `compatible` string.
+    pub compatible: Text<40>,
+}
+
+impl Change {
+    /// Removes the enabled devices whose registers start in the range.
+    pub const REMOVE_RANGE: u64 = 1;
+    /// Removes the devices with this `compatible`.
+    pub const REMOVE_COMPATIBLE: u64 = 2;
+    /// Adds a device with this `compatible` and range under the root.
+    pub const ADD_DEVICE: u64 = 3;
+    /// Marks the range as reserved pins of the GPIO controller with this `compatible`.
+    pub const RESERVE_PINS: u64 = 4;
+
+    /// A change of this kind.
+    pub fn new(kind: u64, start: u64, size: u64, compatible: &str) -> Self {
+        Self {
+            kind: kind.into(),
+            start: start.into(),
+            size: size.into(),
+            compatible: Text::new(compatible),
+        }
+    }
+}
