@@ -12,10 +12,21 @@ pub struct Image<'a> {
 impl<'a> Image<'a> {
     /// Verifies the image at the start of `bytes`, without copying it. Bytes after it are ignored.
     pub fn verify(bytes: &'a [u8], policy: &Policy<'_>) -> Result<Self, Error> {
-        let head = Unverified::parse(bytes)?;
-        let manifest = head.verify(policy)?;
-        head.check_parts(bytes)?;
+        Self::with_manifest(Unverified::parse(bytes)?.verify(policy)?, bytes)
+    }
+
+    /// Checks the parts in `bytes` against a manifest that was verified apart.
+    ///
+    /// The image's own head is skipped, not compared with `manifest`.
+    pub fn with_manifest(manifest: Manifest<'a>, bytes: &'a [u8]) -> Result<Self, Error> {
+        manifest.0.check_parts(bytes)?;
+        let bytes = &bytes[..manifest.image_size()];
         Ok(Self { manifest, bytes })
+    }
+
+    /// All its bytes, and none that followed it.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
     }
 
     /// Its manifest.

@@ -134,7 +134,7 @@ impl<'a> Unverified<'a> {
 
 /// A manifest that a trusted key signed, for this board, and recent enough.
 #[derive(Clone, Copy, Debug)]
-pub struct Manifest<'a>(Unverified<'a>);
+pub struct Manifest<'a>(pub(crate) Unverified<'a>);
 
 impl<'a> Manifest<'a> {
     /// The board that the image is for.

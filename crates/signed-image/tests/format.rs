@@ -156,3 +156,19 @@ fn the_builder_refuses_what_a_loader_would() {
     let weak = NewPart::new(Kind::KEY_LIST, "", [0; 32]);
     assert_eq!(build(vec![weak]), Some(Error::BadKeyList));
 }
+
+#[test]
+fn a_head_forgets_its_verification_when_its_bytes_may_have_changed() {
+    let policy = Policy {
+        board: "rpi3",
+        keys: &[key().public()],
+        lowest_version: 0,
+    };
+    let mut head = Head::new();
+    head.bytes_mut()[..FIXTURE.len()].copy_from_slice(FIXTURE);
+    assert!(head.manifest().is_none());
+    head.verify(&policy).unwrap();
+    assert_eq!(head.manifest().unwrap().version(), 5);
+    head.bytes_mut();
+    assert!(head.manifest().is_none());
+}

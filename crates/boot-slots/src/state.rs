@@ -1,0 +1,143 @@
+//! What a device remembers between boots, apart from its secret.
+
+use ravelin_signed_image::{MAX_KEYS, Policy, PublicKey, Unverified, digest, key_list};
+use zerocopy::little_endian::U64;
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned, transmute};
+
+use crate::record::{self, Tag};
+use crate::{Error, Sector, Slot};
+
+const MAGIC: [u8; 8] = *b"RVLNSTAT";
+
+/// Bytes that the state keeps for a TEE, to detect an old copy of its storage. Zeros at first.
+pub type RollbackRecord = [u8; 128];
+
+/// What has become of the image in the slot that is not confirmed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Trial {
+    /// There is nothing to try.
+    None = 0,
+    /// It is installed, and the next boot tries it.
+    Ready = 1,
+    /// A boot has tried it. Unless it is confirmed, the next one falls back.
+    Started = 2,
+    /// It was tried and not confirmed.
+    Failed = 3,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, FromBytes, IntoBytes, KnownLayout, Immutable, Unaligned)]
+#[repr(C)]
+struct Fields {
+    tag: Tag,
+    confirmed_slot: u8,
+    trial: u8,
+    key_count: u8,
+    padding: [u8; 3],
+    sequence: U64,
+    lowest_version: U64,
+    confirmed_image: [u8; 32],
+    keys: [PublicKey; MAX_KEYS],
+    rollback_record: RollbackRecord,
+    /// Carried over by every change, so that a later hypervisor can use it under a frozen loader.
+    reserved: [u8; 48],
+    checksum: [u8; 16],
+}
+
+/// The trusted keys, the lowest allowed version, the slots' roles and the rollback record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct State(Fields);
+
+impl State {
+    /// The slot with the last good image.
+    pub fn confirmed_slot(&self) -> Slot {
+        match self.0.confirmed_slot {
+            0 => Slot::A,
+            _ => Slot::B,
+        }
+    }
+
+    /// What has become of the image in the other slot.
+    pub fn trial(&self) -> Trial {
+        [Trial::Ready, Trial::Started, Trial::Failed]
+            .into_iter()
+            .find(|&trial| trial as u8 == self.0.trial)
+            .unwrap_or(Trial::None)
+    }
+
+    /// The version of the confirmed image. Older ones are refused.
+    pub fn lowest_version(&self) -> u64 {
+        self.0.lowest_version.get()
+    }
+
+    /// The keys that may sign an update.
+    pub fn keys(&self) -> &[PublicKey] {
+        &self.0.keys[..MAX_KEYS.min(self.0.key_count.into())]
+    }
+
+    /// The record last stored by [`set_rollback_record`](crate::Device::set_rollback_record).
+    pub fn rollback_record(&self) -> &RollbackRecord {
+        &self.0.rollback_record
+    }
+
+    pub(crate) fn blank() -> Self {
+        Self(Fields {
+            tag: Tag::new(MAGIC),
+            ..Fields::new_zeroed()
+        })
+    }
+
+    pub(crate) fn decode(sector: &Sector) -> Result<Option<Self>, Error> {
+        Ok(record::is_intact(sector, MAGIC)?.then(|| Self(transmute!(*sector))))
+    }
+
+    pub(crate) fn encode(&self) -> Sector {
+        let mut sector = transmute!(self.0.clone());
+        record::seal(&mut sector);
+        sector
+    }
+
+    pub(crate) fn sequence(&self) -> u64 {
+        self.0.sequence.get()
+    }
+
+    pub(crate) fn advance(&mut self) {
+        self.0.sequence.set(self.sequence().saturating_add(1));
+    }
+
+    pub(crate) fn policy<'a>(&'a self, board: &'a str) -> Policy<'a> {
+        Policy {
+            board,
+            keys: self.keys(),
+            lowest_version: self.lowest_version(),
+        }
+    }
+
+    pub(crate) fn is_confirmed_image(&self, head: &Unverified<'_>) -> bool {
+        digest(head.signed_bytes()).starts_with(&self.0.confirmed_image)
+    }
+
+    pub(crate) fn confirm(&mut self, slot: Slot, version: u64, manifest_digest: &[u8; 64]) {
+        self.0.confirmed_slot = slot as u8;
+        self.0.confirmed_image = core::array::from_fn(|index| manifest_digest[index]);
+        self.0.lowest_version.set(version);
+        self.set_trial(Trial::None);
+    }
+
+    pub(crate) fn set_trial(&mut self, trial: Trial) {
+        self.0.trial = trial as u8;
+    }
+
+    pub(crate) fn set_keys(&mut self, list: &[u8]) -> Result<(), Error> {
+        let keys = key_list(list)?;
+        self.0.keys.zero();
+        self.0.keys[..keys.len()].copy_from_slice(keys);
+        self.0.key_count = keys.len() as u8;
+        Ok(())
+    }
+
+    pub(crate) fn set_rollback_record(&mut self, record: &RollbackRecord) {
+        self.0.rollback_record = *record;
+    }
+}
