@@ -2,6 +2,10 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod bus;
+
+pub use bus::{BusAddress, BusMap};
+
 /// The size of the smallest page, in bytes.
 pub const PAGE_SIZE: u64 = 4096;
 
