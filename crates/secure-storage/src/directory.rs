@@ -1,0 +1,95 @@
+//! The table of objects.
+//!
+//! It is a hash table in levels. Level `n` is buckets `2^n` up to `2^(n+1)`, a bucket is a block of
+//! entries, and a name has one bucket in each level. An entry takes the first of them with room
+//! and never moves, so the table grows without rehashing and a listing survives changes.
+
+use crate::layout::{Directory, Entry, Name, decode};
+use crate::tree::Trees;
+use crate::{Error, Medium};
+use zerocopy::IntoBytes;
+
+const ENTRY_SIZE: usize = size_of::<Entry>();
+const MAX_LEVELS: u8 = 22;
+
+pub(crate) enum Lookup {
+    Found(u32, Entry),
+    /// The name is absent, and this slot could take it.
+    Vacant(u32),
+    Full,
+}
+
+impl<M: Medium, const BLOCK: usize> Trees<'_, M, BLOCK> {
+    const SLOTS: u32 = (BLOCK / ENTRY_SIZE) as u32;
+
+    pub fn look_up(&mut self, table: &Directory, name: &Name, hash: u32) -> Result<Lookup, Error> {
+        let mut vacant = None;
+        // The level after the last one in use is empty, and so has room.
+        for level in 0..MAX_LEVELS.min(table.levels + 1) {
+            let bucket = (1 << level) + hash % (1 << level);
+            for (slot, entry) in self.bucket(table, bucket)? {
+                if entry.used == 0 {
+                    vacant.get_or_insert(slot);
+                } else if entry.name == *name {
+                    return Ok(Lookup::Found(slot, entry));
+                }
+            }
+        }
+        Ok(vacant.map_or(Lookup::Full, Lookup::Vacant))
+    }
+
+    /// The first of `owner`'s entries in slot `from` or after it.
+    pub fn next_entry(
+        &mut self,
+        table: &Directory,
+        owner: [u8; 16],
+        from: u32,
+    ) -> Result<Option<(u32, Entry)>, Error> {
+        for bucket in from / Self::SLOTS..1 << table.levels {
+            let found = self.bucket(table, bucket)?.find(|(slot, entry)| {
+                *slot >= from && entry.used != 0 && entry.name.owner == owner
+            });
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The entry waits in the root until another changes, so that a run of writes to one object
+    /// touches none of the table's blocks.
+    pub fn set_entry(
+        &mut self,
+        table: &mut Directory,
+        slot: u32,
+        entry: Entry,
+    ) -> Result<(), Error> {
+        let waiting = table.latest_slot.get();
+        if waiting != 0 && waiting != slot {
+            let offset = u64::from(waiting / Self::SLOTS) * BLOCK as u64
+                + u64::from(waiting % Self::SLOTS) * ENTRY_SIZE as u64;
+            self.write(&mut table.buckets, offset, table.latest.as_bytes())?;
+        }
+        table.latest_slot.set(slot);
+        table.latest = entry;
+        table.levels = table.levels.max((slot / Self::SLOTS).ilog2() as u8 + 1);
+        Ok(())
+    }
+
+    fn bucket(
+        &mut self,
+        table: &Directory,
+        bucket: u32,
+    ) -> Result<impl Iterator<Item = (u32, Entry)>, Error> {
+        let mut block = [0; BLOCK];
+        self.read_block(&table.buckets, bucket.into(), &mut block)?;
+        Ok((0..Self::SLOTS).map(move |index| {
+            let slot = bucket * Self::SLOTS + index;
+            if table.latest_slot == slot {
+                (slot, table.latest)
+            } else {
+                (slot, decode(&block[index as usize * ENTRY_SIZE..]))
+            }
+        }))
+    }
+}

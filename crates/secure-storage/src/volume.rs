@@ -1,0 +1,82 @@
+//! Sealed blocks on a medium.
+
+use crate::crypto::{Cipher, Nonces};
+use crate::layout::Pointer;
+use crate::space::FreeSpace;
+use crate::{Error, Medium};
+use zerocopy::FromZeros;
+
+const CACHED_NODES: usize = 4;
+
+pub(crate) struct Volume<M, const BLOCK: usize> {
+    pub medium: M,
+    pub nonces: Nonces,
+    pub free: FreeSpace,
+    /// Blocks of pointers, most recently used first. A pointer names its content, so no entry
+    /// ever goes stale.
+    cache: [(Pointer, [u8; BLOCK]); CACHED_NODES],
+}
+
+impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
+    pub fn new(medium: M, nonces: Nonces) -> Self {
+        Self {
+            medium,
+            nonces,
+            free: FreeSpace::new(FromZeros::new_zeroed()),
+            cache: [(Pointer::new_zeroed(), [0; BLOCK]); CACHED_NODES],
+        }
+    }
+
+    pub fn load(
+        &mut self,
+        cipher: &Cipher,
+        pointer: &Pointer,
+        into: &mut [u8; BLOCK],
+    ) -> Result<(), Error> {
+        if pointer.is_hole() {
+            into.fill(0);
+            return Ok(());
+        }
+        let mut load_copy = |block| {
+            self.medium.read(block, into)?;
+            let authentic = cipher.open(&pointer.nonce, &pointer.tag, &[], into);
+            authentic.then_some(()).ok_or(Error::Corrupt)
+        };
+        match load_copy(pointer.block.get()) {
+            Err(_) if pointer.mirror != 0 => load_copy(pointer.mirror.get()),
+            result => result,
+        }
+    }
+
+    /// Loads a block of pointers through the cache.
+    pub fn node(&mut self, cipher: &Cipher, pointer: &Pointer) -> Result<&[u8; BLOCK], Error> {
+        match self.cache.iter().position(|(key, _)| key == pointer) {
+            Some(position) => self.cache[..=position].rotate_right(1),
+            None => {
+                let mut node = [0; BLOCK];
+                self.load(cipher, pointer, &mut node)?;
+                self.cache.rotate_right(1);
+                self.cache[0] = (*pointer, node);
+            }
+        }
+        Ok(&self.cache[0].1)
+    }
+
+    /// Encrypts `data` in place and writes it to `block`.
+    pub fn save_at(
+        &mut self,
+        cipher: &Cipher,
+        block: u32,
+        data: &mut [u8; BLOCK],
+    ) -> Result<Pointer, Error> {
+        let nonce = self.nonces.take();
+        let tag = cipher.seal(&nonce, &[], data);
+        self.medium.write(block, data)?;
+        Ok(Pointer {
+            block: block.into(),
+            mirror: 0.into(),
+            nonce,
+            tag,
+        })
+    }
+}

@@ -1,0 +1,8 @@
+//! The store, through its public interface.
+
+mod attacks;
+mod back_ends;
+mod capacity;
+mod device;
+mod format;
+mod power_cuts;
