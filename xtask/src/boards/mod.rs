@@ -1,0 +1,62 @@
+//! What the verbs need from a board, and the list of boards.
+
+mod options;
+
+use anyhow::{Result, bail};
+pub use options::{BuildOptions, CopiedFile, MemoryDump, RunOptions};
+
+use crate::size::Component;
+
+/// Every board, one a line.
+#[rustfmt::skip]
+pub const BOARDS: &[&dyn Board] = &[
+];
+
+/// A board that the tool can build for and emulate.
+pub trait Board: Sync {
+    /// The value of `--board`.
+    fn name(&self) -> &'static str;
+
+    /// The flags of [`BuildOptions`] and [`RunOptions`] that it takes beyond the common ones,
+    /// without their dashes. The tool refuses the others.
+    fn flags(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Builds the image into [`BuildOptions::out_dir`], and prints its memory map and sizes.
+    fn build(&self, options: &BuildOptions) -> Result<()>;
+
+    /// Builds and boots the image, keeping stdout for the guest. Returns the exit status.
+    fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8>;
+
+    /// Runs [`crate::build::Firmware::clippy`] on all its firmware and guest programs, and
+    /// compiles its C with [`crate::provision::Gcc::strict`].
+    fn lint(&self) -> Result<()>;
+
+    /// Builds the default image and lists its parts, for `size`.
+    fn components(&self, _options: &BuildOptions) -> Result<Vec<Component>> {
+        Ok(Vec::new())
+    }
+}
+
+/// The board called `name`, in any letter case.
+pub fn find(name: &str) -> Result<&'static dyn Board> {
+    match BOARDS
+        .iter()
+        .find(|board| board.name().eq_ignore_ascii_case(name))
+    {
+        Some(board) => Ok(*board),
+        None => {
+            let names: Vec<_> = BOARDS.iter().map(|board| board.name()).collect();
+            bail!(
+                "there is no board `{name}`; the boards are {}",
+                names.join(", ")
+            )
+        }
+    }
+}
+
+/// The board called `name`, or all of them.
+pub fn select(name: Option<&str>) -> Result<Vec<&'static dyn Board>> {
+    name.map_or(Ok(BOARDS.to_vec()), |name| Ok(vec![find(name)?]))
+}

@@ -1,0 +1,191 @@
+//! The flags of `build` and `run`. A board lists the ones it takes in [`super::Board::flags`].
+
+use std::ffi::OsString;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Args, Command};
+
+use super::Board;
+use crate::config::Size;
+use crate::{files, workspace};
+
+/// The flags that every board takes.
+const COMMON: &[&str] = &[
+    "board", "config", "out", "timeout", "gdb", "icount", "reboot", "dump", "qmp", "qemu-arg",
+];
+
+/// What to build.
+#[derive(Args, Clone, Debug, Default)]
+pub struct BuildOptions {
+    /// The board: rpi3, zynq-7010 or stm32l475
+    #[arg(long)]
+    pub board: String,
+    /// Your own board.toml
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Where to write the image and the console log [default: target/ravelin/BOARD]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Your own application
+    #[arg(long, value_name = "DIR")]
+    pub app: Option<PathBuf>,
+    /// A stock guest: debian-arm64 (the default), debian-arm64-rt or debian-armhf
+    #[arg(long, value_name = "NAME", conflicts_with = "kernel")]
+    pub guest: Option<String>,
+    /// Your own kernel: an arm64 Image or a zImage, gzipped or not
+    #[arg(long, value_name = "FILE")]
+    pub kernel: Option<PathBuf>,
+    /// Your own device tree
+    #[arg(long, value_name = "FILE")]
+    pub dtb: Option<PathBuf>,
+    /// Your own initramfs
+    #[arg(long, value_name = "FILE")]
+    pub initrd: Option<PathBuf>,
+    /// More words for the kernel's command line
+    #[arg(long, value_name = "TEXT")]
+    pub append: Option<String>,
+    /// Add a file or directory to the guest; may be repeated
+    #[arg(long, value_name = "HOST:GUEST", value_parser = CopiedFile::parse)]
+    pub copy: Vec<CopiedFile>,
+    /// Add a Debian package's programs, and the libraries they need, to the guest; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub package: Vec<String>,
+    /// Load one more of the stock kernel's modules at boot; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub module: Vec<String>,
+}
+
+/// How to run it.
+#[derive(Args, Clone, Debug, Default)]
+pub struct RunOptions {
+    /// Run a shell command in the guest, print its output and exit with its status
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    pub exec: Option<OsString>,
+    /// The SD card's image, kept between runs and created if it is missing
+    #[arg(long, value_name = "FILE")]
+    pub sd: Option<PathBuf>,
+    /// Boot the same guest with none of Ravelin under it
+    #[arg(long)]
+    pub native: bool,
+    /// Stop with status 124 after this long
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: Option<u64>,
+    /// Wait for a debugger on this port of the loopback
+    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "1234")]
+    pub gdb: Option<u16>,
+    /// Make each instruction take one nanosecond of the guest's time
+    #[arg(long)]
+    pub icount: bool,
+    /// Start again when the machine resets, instead of ending the run
+    #[arg(long)]
+    pub reboot: bool,
+    /// Save physical memory when the run ends; may be repeated
+    #[arg(long, value_name = "ADDRESS:LENGTH:FILE", value_parser = MemoryDump::parse)]
+    pub dump: Vec<MemoryDump>,
+    /// Offer QEMU's machine protocol on this Unix socket
+    #[arg(long, value_name = "SOCKET")]
+    pub qmp: Option<PathBuf>,
+    /// Pass one argument to QEMU; may be repeated
+    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
+    pub qemu_arg: Vec<OsString>,
+}
+
+impl BuildOptions {
+    /// The defaults for `board`.
+    pub fn new(board: &str) -> Self {
+        Self {
+            board: board.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// The directory for this build's files, created if it is missing.
+    pub fn out_dir(&self) -> Result<PathBuf> {
+        let directory = match &self.out {
+            Some(directory) => path::absolute(directory)?,
+            None => workspace::output_dir()?.join(self.board.to_ascii_lowercase()),
+        };
+        files::create_dir(&directory)?;
+        Ok(directory)
+    }
+
+    /// Where `run` keeps the console.
+    pub fn console_log(&self) -> Result<PathBuf> {
+        Ok(self.out_dir()?.join("console.log"))
+    }
+
+    /// The user's configuration, or else the board.toml of the board's own `package`.
+    pub fn config_path(&self, package: &str) -> Result<PathBuf> {
+        match &self.config {
+            Some(path) => Ok(path.clone()),
+            None => Ok(workspace::package_dir(package)?.join("board.toml")),
+        }
+    }
+
+    /// The board, once it is known to take every flag in `given`.
+    pub(crate) fn checked_board(&self, given: &ArgMatches) -> Result<&'static dyn Board> {
+        let board = super::find(&self.board)?;
+        let all = RunOptions::augment_args(Self::augment_args(Command::new("run")));
+        for argument in all.get_arguments() {
+            let (id, flag) = (argument.get_id(), argument.get_long().unwrap_or_default());
+            let is_given = given.ids().any(|given| given == id)
+                && given.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+            if is_given && !COMMON.contains(&flag) && !board.flags().contains(&flag) {
+                bail!("--{flag} does not apply to the board {}", board.name());
+            }
+        }
+        Ok(board)
+    }
+}
+
+/// The value of `--copy`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CopiedFile {
+    /// A file or directory on the host.
+    pub host: PathBuf,
+    /// Its absolute path in the guest.
+    pub guest: String,
+}
+
+impl CopiedFile {
+    fn parse(text: &str) -> Result<Self> {
+        // Either path may hold a colon, but only the guest's has to start with a slash.
+        let (host, guest) = text
+            .rsplit_once(":/")
+            .filter(|(host, _)| !host.is_empty())
+            .context("write HOST:GUEST, where GUEST is an absolute path, as in notes.txt:/root/notes.txt")?;
+        Ok(Self {
+            host: host.into(),
+            guest: format!("/{guest}"),
+        })
+    }
+}
+
+/// The value of `--dump`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MemoryDump {
+    /// The first physical address.
+    pub address: u64,
+    /// How many bytes.
+    pub length: u64,
+    /// Where to save them.
+    pub file: PathBuf,
+}
+
+impl MemoryDump {
+    fn parse(text: &str) -> Result<Self> {
+        let [address, length, file] = text.splitn(3, ':').collect::<Vec<_>>()[..] else {
+            bail!("write ADDRESS:LENGTH:FILE, as in 0x80000:4KiB:memory.bin");
+        };
+        let number = |text: &str| text.parse::<Size>().map_err(anyhow::Error::msg);
+        let (Size(address), Size(length)) = (number(address)?, number(length)?);
+        ensure!(length <= 4 << 30, "at most 4 GiB can be dumped");
+        Ok(Self {
+            address,
+            length,
+            file: file.into(),
+        })
+    }
+}

@@ -1,0 +1,301 @@
+//! One Cargo call for one cross-compiled image, with the profile and flags that the tool supplies.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::Elf;
+use crate::provision::{self, RustTarget};
+use crate::{files, process, workspace};
+
+/// Given on Cargo's command line, so that a crate outside this workspace gets the same.
+const PROFILE: [&str; 9] = [
+    "inherits='release'",
+    "lto='fat'",
+    "codegen-units=1",
+    "overflow-checks=true",
+    "panic='abort'",
+    "debug=true",
+    "strip=false",
+    "incremental=false",
+    "build-override.debug=false",
+];
+
+/// LLVM's workaround for a Cortex-A53 erratum. rustc passes it on, but warns in every crate that
+/// it does not know the name.
+const ERRATUM_FEATURE: &str = "fix-cortex-a53-835769";
+
+/// A program for another processor, to be built or linted.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Firmware {
+    package: Option<String>,
+    manifest: Option<PathBuf>,
+    target: String,
+    selection: Vec<String>,
+    features: Vec<String>,
+    rustflags: Vec<String>,
+    link_args: Vec<OsString>,
+    link_inputs: Vec<PathBuf>,
+    profile: Vec<String>,
+    env: Vec<(OsString, OsString)>,
+    rebuild_core: bool,
+}
+
+impl Firmware {
+    /// A package of this workspace, for a Rust target such as [`super::AARCH64`].
+    pub fn new(package: &str, target: &str) -> Self {
+        Self {
+            package: Some(package.to_owned()),
+            target: target.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// The package whose Cargo.toml is `manifest`, which may be anywhere.
+    pub fn from_manifest(manifest: impl Into<PathBuf>, target: &str) -> Self {
+        Self {
+            manifest: Some(manifest.into()),
+            target: target.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Picks a binary, in a package that has several targets.
+    pub fn bin(mut self, name: &str) -> Self {
+        self.selection = vec![format!("--bin={name}")];
+        self
+    }
+
+    /// Picks an example.
+    pub fn example(mut self, name: &str) -> Self {
+        self.selection = vec![format!("--example={name}")];
+        self
+    }
+
+    /// Picks the library, built as a static archive for [`Self::build_file`].
+    pub fn staticlib(mut self) -> Self {
+        self.selection = vec!["--lib".to_owned()];
+        self
+    }
+
+    /// Turns a Cargo feature on.
+    pub fn feature(mut self, name: &str) -> Self {
+        self.features.push(name.to_owned());
+        self
+    }
+
+    /// Links with this script, and again whenever it changes. It may include its neighbours.
+    pub fn linker_script(self, script: impl AsRef<Path>) -> Self {
+        let script = absolute(script.as_ref());
+        let directory = script.parent().unwrap_or(&script).to_owned();
+        self.link_arg("-L")
+            .link_arg(directory)
+            .link_arg("-T")
+            .link_file(script)
+    }
+
+    /// Links this object file or archive in, and again whenever it changes.
+    pub fn link_file(self, file: impl AsRef<Path>) -> Self {
+        let file = absolute(file.as_ref());
+        self.link_arg(&file).relink_if_changed(file)
+    }
+
+    /// Links again whenever this file, such as an included linker script, changes.
+    pub fn relink_if_changed(mut self, file: impl Into<PathBuf>) -> Self {
+        self.link_inputs.push(file.into());
+        self
+    }
+
+    /// Passes an argument to the linker, such as `-Tdefmt.x` or `--defsym=BASE=0x1000`.
+    pub fn link_arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.link_args.push(argument.as_ref().to_owned());
+        self
+    }
+
+    /// Passes a flag to rustc for every crate. Each set of flags compiles its dependencies anew.
+    pub fn rustflag(mut self, flag: &str) -> Self {
+        self.rustflags.push(flag.to_owned());
+        self
+    }
+
+    /// Overrides a setting of the Cargo profile, such as `opt-level='s'`.
+    pub fn profile(mut self, setting: &str) -> Self {
+        self.profile.push(setting.to_owned());
+        self
+    }
+
+    /// Sets a variable for build scripts and `env!`.
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.into(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Compiles `core` with our flags even where a prebuilt one is installed.
+    pub fn rebuild_core(mut self) -> Self {
+        self.rebuild_core = true;
+        self
+    }
+
+    /// Builds the program and copies its ELF file to `destination`.
+    pub fn build(&self, destination: impl AsRef<Path>) -> Result<Elf> {
+        self.build_file(destination.as_ref())?;
+        Elf::read(destination)
+    }
+
+    /// Builds the program or archive and copies it to `destination`.
+    pub fn build_file(&self, destination: impl AsRef<Path>) -> Result<()> {
+        let mut cargo = self.cargo("rustc")?;
+        if self.selection == ["--lib"] {
+            cargo.arg("--crate-type=staticlib");
+        }
+        cargo.args(["--message-format=json", "--"]);
+        if self.target == super::AARCH64 {
+            cargo.arg("-Clink-arg=--fix-cortex-a53-843419");
+        }
+        for argument in &self.link_args {
+            cargo.arg([OsStr::new("-Clink-arg="), argument].join(OsStr::new("")));
+        }
+        // Cargo does not watch the linker's inputs, but it does watch rustc's arguments.
+        let inputs: Vec<_> = self
+            .link_inputs
+            .iter()
+            .map(files::read)
+            .collect::<Result<_>>()?;
+        cargo.arg(format!(
+            "--cfg=link_inputs=\"{}\"",
+            files::fingerprint(inputs)
+        ));
+
+        // Held until the copy is made: a build with another configuration writes the same file.
+        let _lock = files::lock(
+            &self.target_dir()?.join("lock"),
+            "the firmware's build directory",
+        )?;
+        let output = cargo
+            .stderr(Stdio::inherit())
+            .output()
+            .context("cannot start cargo")?;
+        let artifact = report_messages(&output.stdout);
+        ensure!(
+            output.status.success(),
+            "cannot build {} for {}",
+            self.name(),
+            self.target
+        );
+        let artifact =
+            artifact.with_context(|| format!("{} has no program to build", self.name()))?;
+        files::write_executable(destination, files::read(artifact)?)
+    }
+
+    /// Runs clippy, with warnings denied, on the package and the workspace members that it uses.
+    /// With no target picked, it covers the library and every binary.
+    pub fn clippy(&self) -> Result<()> {
+        process::status(
+            "Linting",
+            format_args!("{} for {}", self.name(), self.target),
+        );
+        process::run(self.cargo("clippy")?.args(["--", "--deny=warnings"]))
+    }
+
+    fn name(&self) -> String {
+        let manifest = self
+            .manifest
+            .as_ref()
+            .map(|path| path.display().to_string());
+        self.package.clone().or(manifest).unwrap_or_default()
+    }
+
+    /// One directory for all firmware with the same flags, so that `core` is compiled once.
+    fn target_dir(&self) -> Result<PathBuf> {
+        let name = if self.rustflags.is_empty() || self.target.contains("-linux-") {
+            "cargo".to_owned()
+        } else {
+            format!("cargo-{}", files::fingerprint(&self.rustflags))
+        };
+        Ok(workspace::output_dir()?.join(name))
+    }
+
+    fn cargo(&self, verb: &str) -> Result<Command> {
+        let target = if self.rebuild_core {
+            RustTarget::from_source(&self.target)?
+        } else {
+            provision::rust_target(&self.target)?
+        };
+        let mut cargo = process::cargo();
+        cargo
+            .args([verb, "--profile=firmware"])
+            .args(&self.selection);
+        cargo.arg("--target-dir").arg(self.target_dir()?);
+        target.apply(&mut cargo);
+        if let Some(package) = &self.package {
+            cargo.args(["--package", package]);
+        }
+        if let Some(manifest) = &self.manifest {
+            cargo.arg("--manifest-path").arg(manifest);
+        }
+        for feature in &self.features {
+            cargo.args(["--features", feature]);
+        }
+        for setting in PROFILE
+            .into_iter()
+            .chain(self.profile.iter().map(String::as_str))
+        {
+            cargo.arg(format!("--config=profile.firmware.{setting}"));
+        }
+        let mut rustflags = self.all_rustflags(&target)?;
+        if self.target == super::AARCH64 && verb == "rustc" {
+            rustflags.push(format!("-Ctarget-feature=+{ERRATUM_FEATURE}"));
+        }
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"));
+        cargo.envs(self.env.iter().cloned());
+        Ok(cargo)
+    }
+
+    fn all_rustflags(&self, target: &RustTarget) -> Result<Vec<String>> {
+        let cargo_home = std::env::var_os("CARGO_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+        // The builder's paths stay out of the image, which is then the same wherever it is built.
+        let remapped = [
+            (Some(workspace::root()?.to_owned()), "."),
+            (cargo_home, "/cargo"),
+            (target.source().cloned(), "/rust/library"),
+        ];
+        let mut flags: Vec<_> = remapped
+            .into_iter()
+            .filter_map(|(from, to)| Some(format!("--remap-path-prefix={}={to}", from?.display())))
+            .collect();
+        flags.extend_from_slice(&self.rustflags);
+        Ok(flags)
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// Shows the diagnostics among Cargo's JSON messages. Returns the file that they report last,
+/// which is the one that was asked for.
+fn report_messages(messages: &[u8]) -> Option<PathBuf> {
+    let mut artifact = None;
+    for message in serde_json::Deserializer::from_slice(messages)
+        .into_iter::<Value>()
+        .flatten()
+    {
+        match message["message"]["rendered"].as_str() {
+            Some(text) if text.starts_with("warning") && text.contains(ERRATUM_FEATURE) => {}
+            Some(text) => eprint!("{text}"),
+            None => {
+                artifact = message["filenames"][0]
+                    .as_str()
+                    .map(PathBuf::from)
+                    .or(artifact)
+            }
+        }
+    }
+    artifact
+}

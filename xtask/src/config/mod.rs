@@ -1,0 +1,144 @@
+//! Reads TOML configuration, with errors that point at the line.
+//!
+//! A schema is a `serde` type with `deny_unknown_fields`. Wrap a field in [`Spanned`] to report
+//! a wrong value later through [`Source::error`].
+
+mod encoding;
+mod size;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use serde::de::DeserializeOwned;
+pub use size::Size;
+pub use toml::Spanned;
+
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// A configuration file's name and text.
+#[derive(Clone, Debug)]
+pub struct Source {
+    path: PathBuf,
+    text: String,
+}
+
+/// Reads the file at `path` as a `T`.
+pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<(T, Source)> {
+    let source = Source::read(path)?;
+    Ok((source.parse()?, source))
+}
+
+impl Source {
+    /// Reads a file in UTF-8 or UTF-16, with any line ending.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        ensure!(
+            bytes.len() as u64 <= LARGEST_FILE,
+            "{} is over 1 MiB, too large for a configuration",
+            path.display()
+        );
+        Self::new(path, &bytes)
+    }
+
+    /// Like [`Self::read`], for contents already in memory.
+    pub fn new(path: impl Into<PathBuf>, bytes: &[u8]) -> Result<Self> {
+        let path = path.into();
+        let text = encoding::decode(bytes).map_err(|line| {
+            anyhow!(
+                "{}:{line}: this is not UTF-8 or UTF-16 text: save it as UTF-8",
+                path.display()
+            )
+        })?;
+        Ok(Self { path, text })
+    }
+
+    /// The file's path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's text, with plain line feeds.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// A path that the file names, taken relative to the file's own directory.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    /// Reads the text as a `T`. The schema's keys and choices are accepted in any letter case;
+    /// the user's own names and paths are kept as written.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        /// Each word in another case costs one more pass over the file.
+        const MOST_CORRECTIONS: usize = 2000;
+        let mut text = self.text.clone();
+        let mut corrections = 0;
+        loop {
+            let error = match toml::from_str(&text) {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            let span = error.span().unwrap_or(0..0);
+            let message = error
+                .message()
+                .trim_end()
+                .replace("unknown field", "unknown key");
+            match text.get_mut(span.clone()) {
+                Some(word) if is_keyword_in_another_case(word, &message) => {
+                    if corrections == MOST_CORRECTIONS {
+                        return Err(self.error(span, "write keys and choices in lower case"));
+                    }
+                    corrections += 1;
+                    word.make_ascii_lowercase();
+                }
+                _ => {
+                    return Err(
+                        self.error(span, message.replace("unknown variant", "unknown choice"))
+                    );
+                }
+            }
+        }
+    }
+
+    /// An error that shows the line holding `span`, such as [`Spanned::span`] gives.
+    pub fn error(&self, span: Range<usize>, message: impl Display) -> Error {
+        let (before, after) = self
+            .text
+            .split_at(self.text.floor_char_boundary(span.start));
+        let number = before.matches('\n').count() + 1;
+        let before = before.rsplit('\n').next().unwrap_or_default();
+        let after = after.split('\n').next().unwrap_or_default();
+        let column = before.chars().count();
+        let width = after[..after.floor_char_boundary(span.len())]
+            .chars()
+            .count()
+            .max(1);
+        let line = format!("{before}{after}").replace(char::is_control, " ");
+        let margin = " ".repeat(number.to_string().len());
+        anyhow!(
+            "{message}\n{margin}--> {}:{number}:{}\n{margin} |\n{number} | {line}\n{margin} | {}{}",
+            self.path.display(),
+            column + 1,
+            " ".repeat(column),
+            "^".repeat(width),
+        )
+    }
+}
+
+fn is_keyword_in_another_case(word: &str, message: &str) -> bool {
+    let lower = word.to_ascii_lowercase();
+    let is_literal = lower == "true" || lower == "false" || lower.starts_with("0x");
+    lower != word && (is_literal || message.starts_with("unknown "))
+}
+
+#[cfg(test)]
+mod tests;

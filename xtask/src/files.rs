@@ -1,0 +1,98 @@
+//! File operations whose errors name the file, and which never leave half of one behind.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use crate::process::status;
+
+/// Reads a whole file.
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    let path = path.as_ref();
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Replaces a file in one step, creating its directory. A file that would not change keeps its
+/// date, so that generated sources cause no rebuild.
+pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path.as_ref(), contents.as_ref(), 0o666)
+}
+
+/// Like [`write()`], for a program.
+pub fn write_executable(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_with_mode(path.as_ref(), contents.as_ref(), 0o777)
+}
+
+fn write_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
+    let same_size = fs::metadata(path).is_ok_and(|old| old.len() == contents.len() as u64);
+    if same_size && fs::read(path).is_ok_and(|old| old == contents) {
+        return Ok(());
+    }
+    let directory = path.parent().unwrap_or(Path::new("."));
+    create_dir(directory)?;
+    let replace = || -> Result<()> {
+        let mut file = tempfile::Builder::new()
+            .permissions(fs::Permissions::from_mode(mode))
+            .tempfile_in(directory)?;
+        file.write_all(contents)?;
+        file.persist(path).map_err(|failure| failure.error)?;
+        Ok(())
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Creates a directory and its parents.
+pub fn create_dir(path: impl AsRef<Path>) -> Result<()> {
+    let path = path.as_ref();
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Every file and symbolic link under `directory`, sorted. Links are not followed.
+pub fn walk(directory: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+    let directory = directory.as_ref();
+    let entries =
+        fs::read_dir(directory).with_context(|| format!("cannot list {}", directory.display()))?;
+    let mut found = Vec::new();
+    for entry in entries {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            found.extend(walk(entry.path())?);
+        } else {
+            found.push(entry.path());
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Takes an exclusive lock that lasts until the result is dropped or the process dies.
+pub fn lock(path: &Path, subject: &str) -> Result<File> {
+    create_dir(path.parent().unwrap_or(Path::new(".")))?;
+    let context = || format!("cannot lock {}", path.display());
+    let file = File::create(path).with_context(context)?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            status(
+                "Waiting",
+                format_args!("for another command using {subject}"),
+            );
+            file.lock().with_context(context)?;
+        }
+        other => other.with_context(context)?,
+    }
+    Ok(file)
+}
+
+/// Sixteen hexadecimal digits that identify `parts`, for naming cached results.
+pub fn fingerprint(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update(part.as_ref().len().to_le_bytes());
+        hash.update(part);
+    }
+    format!("{:.16x}", hash.finalize())
+}

@@ -1,0 +1,16 @@
+//! The library behind `cargo xtask`.
+//!
+//! Each verb in [`verbs`] is a short file over four libraries: [`config`] reads board.toml,
+//! [`provision`] obtains tools and guests, [`build`] compiles, and [`qemu`] runs the result.
+//! [`boards`] holds what is particular to each board.
+
+pub mod boards;
+pub mod build;
+pub mod config;
+pub mod files;
+pub mod process;
+pub mod provision;
+pub mod qemu;
+pub mod size;
+pub mod verbs;
+pub mod workspace;

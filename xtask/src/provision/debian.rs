@@ -1,0 +1,123 @@
+//! Debian packages of any architecture, unpacked with their dependencies and never installed.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{cached, system_program};
+use crate::{files, process};
+
+const SUITE: &str = "trixie";
+
+/// A directory of unpacked packages.
+#[derive(Clone, Debug)]
+pub struct DebianRoot(PathBuf);
+
+/// Unpacks Debian 13's `packages` for `architecture` (`arm64`, `armhf`), from any component.
+pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
+    let mut packages = packages.to_vec();
+    packages.sort_unstable();
+    packages.dedup();
+    for package in &packages {
+        let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "+-.".contains(c);
+        ensure!(
+            package.starts_with(char::is_alphanumeric) && package.chars().all(allowed),
+            "`{package}` is not the name of a Debian package"
+        );
+    }
+    let first = packages.first().context("no Debian package was named")?;
+    let name = format!(
+        "{SUITE}-{architecture}-{first}-{}",
+        files::fingerprint(&packages)
+    );
+    let subject = format!("Debian 13's {} for {architecture}", packages.join(", "));
+    let item = cached(&name, &subject, |directory| {
+        let tools = ["mmdebstrap", "debian-archive-keyring"];
+        let mut mmdebstrap = process::command(system_program("mmdebstrap", &tools)?);
+        mmdebstrap
+            // The other unprivileged modes leave files that the user does not own.
+            .arg(if process::is_root() {
+                "--mode=root"
+            } else {
+                "--mode=chrootless"
+            })
+            .args([
+                "--variant=extract",
+                "--components=main,contrib,non-free,non-free-firmware",
+            ])
+            .arg(format!("--architectures={architecture}"))
+            .arg(format!("--include={}", packages.join(",")))
+            .arg(SUITE)
+            .arg(directory.join("root"));
+        process::run(&mut mmdebstrap).context(
+            "this needs the network once, and a debian-archive-keyring that knows Debian 13",
+        )
+    })?;
+    Ok(DebianRoot(item.join("root")))
+}
+
+impl DebianRoot {
+    /// The directory itself.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// The host's path for the packages' `path`. Symbolic links are followed inside the root, so
+    /// that an absolute one never leads to the host's file of that name.
+    pub fn file(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        const MOST_LINKS: usize = 40;
+        let path = path.as_ref();
+        let mut remaining = path.to_owned();
+        let mut resolved = PathBuf::new();
+        let mut links = 0;
+        loop {
+            let mut components = remaining.components();
+            let Some(next) = components.next() else { break };
+            let mut rest = components.as_path().to_owned();
+            match next {
+                Component::Normal(name) => match fs::read_link(self.0.join(&resolved).join(name)) {
+                    Ok(_) if links == MOST_LINKS => bail!("{} is a loop of links", path.display()),
+                    Ok(target) => {
+                        links += 1;
+                        rest = target.join(rest);
+                    }
+                    Err(_) => resolved.push(name),
+                },
+                Component::ParentDir => _ = resolved.pop(),
+                Component::RootDir => resolved.clear(),
+                Component::CurDir | Component::Prefix(_) => {}
+            }
+            remaining = rest;
+        }
+        let file = self.0.join(resolved);
+        ensure!(
+            file.exists(),
+            "{} has no {}",
+            self.0.display(),
+            path.display()
+        );
+        Ok(file)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_never_lead_out_of_the_root() {
+        let directory = tempfile::tempdir().unwrap();
+        let root = DebianRoot(directory.path().to_owned());
+        let inside = root.0.join("etc/passwd");
+        files::write(&inside, "inside").unwrap();
+        symlink("/etc", root.0.join("absolute")).unwrap();
+        symlink("../../../etc/passwd", root.0.join("relative")).unwrap();
+        symlink("loop", root.0.join("loop")).unwrap();
+        assert_eq!(root.file("/absolute/passwd").unwrap(), inside);
+        assert_eq!(root.file("relative").unwrap(), inside);
+        assert!(root.file("loop").is_err());
+    }
+}

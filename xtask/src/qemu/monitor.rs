@@ -1,0 +1,107 @@
+//! A client of QMP, QEMU's machine protocol.
+
+use std::collections::VecDeque;
+use std::io::{Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use crate::files;
+
+/// A device model that loops stops QEMU from answering at all.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A connection to QEMU's monitor.
+pub struct Monitor {
+    socket: UnixStream,
+    partial: Vec<u8>,
+    replies: VecDeque<Value>,
+    /// The reason of the first SHUTDOWN event.
+    pub(super) shutdown: Option<String>,
+}
+
+impl Monitor {
+    /// Connects to the socket of a run that was given `--qmp`.
+    pub fn connect(path: &Path) -> Result<Self> {
+        let socket = UnixStream::connect(path);
+        Self::new(socket.with_context(|| format!("cannot connect to {}", path.display()))?)
+    }
+
+    pub(super) fn new(socket: UnixStream) -> Result<Self> {
+        socket.set_read_timeout(Some(PATIENCE))?;
+        let mut monitor = Self {
+            socket,
+            partial: Vec::new(),
+            replies: VecDeque::new(),
+            shutdown: None,
+        };
+        monitor.execute("qmp_capabilities", json!({}))?;
+        Ok(monitor)
+    }
+
+    /// Runs a QMP command and returns its result.
+    pub fn execute(&mut self, command: &str, arguments: Value) -> Result<Value> {
+        let request = format!(
+            "{}\n",
+            json!({ "execute": command, "arguments": arguments })
+        );
+        self.socket
+            .write_all(request.as_bytes())
+            .context("QEMU has gone")?;
+        loop {
+            if let Some(mut reply) = self.replies.pop_front() {
+                if let Some(error) = reply["error"]["desc"].as_str() {
+                    bail!("QEMU refused `{command}`: {error}");
+                }
+                return Ok(reply["return"].take());
+            }
+            self.receive()?;
+        }
+    }
+
+    /// Runs a command of the human monitor, such as `info registers -a`.
+    pub fn human(&mut self, line: &str) -> Result<String> {
+        let reply = self.execute("human-monitor-command", json!({ "command-line": line }))?;
+        Ok(reply.as_str().unwrap_or_default().to_owned())
+    }
+
+    /// Reads physical memory as the host sees it, whatever the guest is allowed to.
+    pub fn read_memory(&mut self, address: u64, length: u64) -> Result<Vec<u8>> {
+        let file = tempfile::NamedTempFile::new()?;
+        self.execute(
+            "pmemsave",
+            json!({ "val": address, "size": length, "filename": file.path() }),
+        )?;
+        files::read(file.path())
+    }
+
+    /// Waits for more from QEMU, and sorts it into replies and events.
+    pub(super) fn receive(&mut self) -> Result<()> {
+        let mut buffer = [0; 4096];
+        let count = self
+            .socket
+            .read(&mut buffer)
+            .context("QEMU does not answer")?;
+        ensure!(count > 0, "QEMU has gone");
+        self.partial.extend_from_slice(&buffer[..count]);
+        while let Some(end) = self.partial.iter().position(|&byte| byte == b'\n') {
+            let message: Value = serde_json::from_slice(&self.partial[..end])?;
+            self.partial.drain(..=end);
+            if message["event"] == "SHUTDOWN" {
+                let reason = message["data"]["reason"].as_str().unwrap_or_default();
+                self.shutdown.get_or_insert_with(|| reason.to_owned());
+            } else if message.get("return").or(message.get("error")).is_some() {
+                self.replies.push_back(message);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn descriptor(&self) -> RawFd {
+        self.socket.as_raw_fd()
+    }
+}

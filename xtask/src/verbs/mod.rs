@@ -1,0 +1,57 @@
+//! The command line: one file per verb.
+
+mod build;
+mod run;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+
+/// Builds Ravelin's firmware, runs it in QEMU and measures it
+#[derive(Parser)]
+#[command(name = "ravelin-tool", bin_name = "cargo xtask", version)]
+enum Verb {
+    /// Build an image and boot it in QEMU
+    Run(Box<run::Arguments>),
+    /// Build an image, and print its memory map and sizes
+    Build(Box<build::Arguments>),
+    /// Check formatting and lints, then run the host tests and the QEMU scenarios
+    Test(test::Arguments),
+}
+
+impl Verb {
+    /// Returns the exit status.
+    fn execute(self, given: &ArgMatches) -> Result<u8> {
+        match self {
+            Self::Run(arguments) => run::execute(&arguments, given),
+            Self::Build(arguments) => build::execute(&arguments, given).map(|()| 0),
+            Self::Test(arguments) => test::execute(&arguments).map(|()| 0),
+        }
+    }
+}
+
+/// Runs the verb on the command line.
+pub fn main() -> ExitCode {
+    let matches = Verb::command().get_matches();
+    let verb = Verb::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let given = matches.subcommand().map_or(&matches, |(_, given)| given);
+    verb.execute(given)
+        .map_or_else(|error| report(&error), ExitCode::from)
+}
+
+/// Prints an error with its causes, and returns the status of a failed command.
+pub fn report(error: &anyhow::Error) -> ExitCode {
+    let mut message = error.to_string();
+    for cause in error.chain().skip(1) {
+        message += if message.contains('\n') {
+            "\ncaused by: "
+        } else {
+            ": "
+        };
+        message += &cause.to_string();
+    }
+    eprintln!("error: {message}");
+    ExitCode::FAILURE
+}
