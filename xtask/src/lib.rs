@@ -11,6 +11,7 @@ pub mod files;
 pub mod process;
 pub mod provision;
 pub mod qemu;
+pub mod signing;
 pub mod size;
 pub mod verbs;
 pub mod workspace;

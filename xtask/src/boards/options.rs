@@ -9,11 +9,24 @@ use clap::{ArgMatches, Args, Command};
 
 use super::Board;
 use crate::config::Size;
+use crate::signing::SigningOptions;
 use crate::{files, workspace};
 
 /// The flags that every board takes.
 const COMMON: &[&str] = &[
-    "board", "config", "out", "timeout", "gdb", "icount", "reboot", "dump", "qmp", "qemu-arg",
+    "board",
+    "config",
+    "out",
+    "timeout",
+    "gdb",
+    "icount",
+    "reboot",
+    "dump",
+    "qmp",
+    "qemu-arg",
+    "key",
+    "production",
+    "image-version",
 ];
 
 /// What to build.
@@ -55,6 +68,9 @@ pub struct BuildOptions {
     /// Load one more of the stock kernel's modules at boot; may be repeated
     #[arg(long, value_name = "NAME")]
     pub module: Vec<String>,
+    /// How to sign the image.
+    #[command(flatten)]
+    pub signing: SigningOptions,
 }
 
 /// How to run it.

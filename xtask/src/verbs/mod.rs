@@ -1,8 +1,11 @@
 //! The command line: one file per verb.
 
 mod build;
+mod keygen;
 mod run;
+mod sign;
 mod test;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -19,6 +22,12 @@ enum Verb {
     Build(Box<build::Arguments>),
     /// Check formatting and lints, then run the host tests and the QEMU scenarios
     Test(test::Arguments),
+    /// Make an Ed25519 signing key
+    Keygen(keygen::Arguments),
+    /// Sign an image, or attach a signature made elsewhere
+    Sign(sign::Arguments),
+    /// Check an image's signature and contents
+    Verify(verify::Arguments),
 }
 
 impl Verb {
@@ -27,6 +36,9 @@ impl Verb {
         match self {
             Self::Run(arguments) => run::execute(&arguments, given),
             Self::Build(arguments) => build::execute(&arguments, given).map(|()| 0),
+            Self::Keygen(arguments) => keygen::execute(&arguments).map(|()| 0),
+            Self::Sign(arguments) => sign::execute(&arguments).map(|()| 0),
+            Self::Verify(arguments) => verify::execute(&arguments).map(|()| 0),
             Self::Test(arguments) => test::execute(&arguments).map(|()| 0),
         }
     }

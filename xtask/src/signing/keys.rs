@@ -1,0 +1,155 @@
+//! Ed25519 keys in the PEM files that OpenSSL reads and writes.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ed25519::pkcs8::spki::der::pem::LineEnding;
+use ed25519::pkcs8::{
+    DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, KeypairBytes,
+    PublicKeyBytes,
+};
+use ravelin_signed_image::{EncryptionKey, PublicKey, SecretKey, digest, key_list};
+
+use crate::config::Source;
+use crate::files;
+
+/// A key file's contents.
+#[derive(Clone)]
+pub struct Key {
+    public: PublicKey,
+    pub(super) seed: Option<[u8; 32]>,
+}
+
+impl Key {
+    /// Reads a private or a public key.
+    pub fn read(path: &Path) -> Result<Self> {
+        /// Keys take a few hundred bytes.
+        const LARGEST_FILE: usize = 64 << 10;
+        let source = Source::new(path, &read_start(path, LARGEST_FILE)?);
+        Self::parse(source.as_ref().map_or("", Source::text))
+            .with_context(|| format!("cannot use {} as a key", path.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        const OTHER_KIND: &str =
+            "it is damaged, or is not an Ed25519 key: make one with `cargo xtask keygen`";
+        // OpenSSL allows other text around the key, and editors add spaces.
+        let mut pem = String::new();
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        for line in lines.skip_while(|line| !line.starts_with("-----BEGIN ")) {
+            pem.extend([line, "\n"]);
+            if line.starts_with("-----END ") {
+                break;
+            }
+        }
+        match pem.lines().next() {
+            Some("-----BEGIN PRIVATE KEY-----") => {
+                let pair = KeypairBytes::from_pkcs8_pem(&pem).map_err(|_| anyhow!(OTHER_KIND))?;
+                Ok(Self::from_seed(pair.secret_key))
+            }
+            Some("-----BEGIN PUBLIC KEY-----") => {
+                let public = PublicKeyBytes::from_public_key_pem(&pem).ok();
+                let public = public.filter(|public| key_list(&public.0).is_ok());
+                Ok(Self {
+                    public: public.context(OTHER_KIND)?.0,
+                    seed: None,
+                })
+            }
+            Some("-----BEGIN ENCRYPTED PRIVATE KEY-----") => bail!(
+                "it has a passphrase: pass `<(openssl pkey -in KEY)` instead, or sign with OpenSSL \
+                 as `cargo xtask sign --help` shows"
+            ),
+            _ => bail!(
+                "it is not an Ed25519 key in PEM form, which starts with `-----BEGIN PRIVATE \
+                 KEY-----` or `-----BEGIN PUBLIC KEY-----`: make one with `cargo xtask keygen`"
+            ),
+        }
+    }
+
+    pub(super) fn from_seed(seed: [u8; 32]) -> Self {
+        Self {
+            public: SecretKey::from_seed(&seed).public(),
+            seed: Some(seed),
+        }
+    }
+
+    /// Its public half.
+    pub fn public(&self) -> PublicKey {
+        self.public
+    }
+
+    /// Its private half, if the file had one.
+    pub fn secret(&self) -> Option<SecretKey> {
+        self.seed.as_ref().map(SecretKey::from_seed)
+    }
+
+    /// One-way, because a device holds the result and must not be able to sign.
+    pub(super) fn encryption_key(&self) -> Option<EncryptionKey> {
+        let hash = digest(&[b"ravelin image encryption key\0", &self.seed?[..]].concat());
+        hash.first_chunk().copied()
+    }
+}
+
+/// Sixteen hexadecimal digits that name a key: its first eight bytes.
+pub fn fingerprint(key: &PublicKey) -> String {
+    key[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Writes a new private key to `path`, for its owner only, and its public half to `path.pub`.
+pub fn generate(path: &Path) -> Result<(Key, PathBuf)> {
+    let public_path = path.with_added_extension("pub");
+    for path in [path, &public_path] {
+        ensure!(
+            path.symlink_metadata().is_err(),
+            "{} already exists, and keys are never overwritten: choose another name",
+            path.display()
+        );
+    }
+    generate_with_prefix(path, &[])
+}
+
+pub(super) fn generate_with_prefix(path: &Path, prefix: &[u8]) -> Result<(Key, PathBuf)> {
+    let mut seed = [0; 32];
+    let (start, random) = seed.split_at_mut(prefix.len());
+    start.copy_from_slice(prefix);
+    File::open("/dev/urandom")
+        .and_then(|mut source| source.read_exact(random))
+        .context("cannot read the system's random source")?;
+    let key = Key::from_seed(seed);
+    // OpenSSL 3.0 cannot read the form that carries the public key too.
+    let pair = KeypairBytes {
+        secret_key: seed,
+        public_key: None,
+    };
+    create_private(path, &pair.to_pkcs8_pem(LineEnding::LF)?)
+        .with_context(|| format!("cannot write {}", path.display()))?;
+    let public_path = path.with_added_extension("pub");
+    let public = PublicKeyBytes(key.public).to_public_key_pem(LineEnding::LF)?;
+    files::write(&public_path, public)?;
+    Ok((key, public_path))
+}
+
+fn create_private(path: &Path, contents: &str) -> Result<()> {
+    let directory = path.parent().unwrap_or(Path::new("."));
+    files::create_dir(directory)?;
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o600))
+        .tempfile_in(directory)?;
+    file.write_all(contents.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(path)
+        .map_err(|failed| failed.error)?;
+    Ok(())
+}
+
+/// Up to `limit` bytes from the start of a file.
+pub fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit as u64).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes)
+}

@@ -1,0 +1,200 @@
+//! Keys, and the signing of every board's image.
+
+mod keys;
+mod reputation;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+pub(crate) use keys::read_start;
+pub use keys::{Key, fingerprint, generate};
+use ravelin_signed_image::{
+    Builder, EncryptionKey, Image, Kind, MAX_KEYS, NewPart, Policy, PublicKey, Unverified,
+};
+pub use reputation::check_fit_for_production;
+
+use crate::process::status;
+use crate::{files, provision};
+
+/// The name of the signed image in a board's output directory.
+pub const IMAGE_NAME: &str = "ravelin.img";
+
+/// The flags that say how an image is signed.
+#[derive(Args, Clone, Debug, Default)]
+pub struct SigningOptions {
+    /// Sign with this private key, or leave the image unsigned for this public key's owner
+    /// [default: a development key]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// Refuse development keys, publicly known keys and debug features
+    #[arg(long)]
+    pub production: bool,
+    /// The image's version; a device that confirms it refuses lower ones [default: 1]
+    #[arg(long, value_name = "NUMBER")]
+    pub image_version: Option<u64>,
+    /// Once the image is confirmed, trust this public key and no others; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub trust: Vec<PathBuf>,
+    /// Derive the key of encrypted parts from this private key [default: from --key]
+    #[arg(long, value_name = "FILE")]
+    pub encryption_key: Option<PathBuf>,
+}
+
+/// Signs one build's image.
+pub struct Signer {
+    options: SigningOptions,
+    key: Key,
+    trusted: Vec<PublicKey>,
+}
+
+impl Signer {
+    /// Reads and checks the keys. Call it before compiling, so that a wrong key fails at once.
+    pub fn new(options: &SigningOptions) -> Result<Self> {
+        let key = match &options.key {
+            Some(path) => read_checked(path, options.production)?,
+            None if options.production => bail!(
+                "--production refuses the development key: make a key with \
+                 `cargo xtask keygen --out KEY`, and pass it with --key"
+            ),
+            None => development_key()?,
+        };
+        let mut trusted = Vec::new();
+        for path in &options.trust {
+            let public = read_checked(path, options.production)?.public();
+            if !trusted.contains(&public) {
+                trusted.push(public);
+            }
+        }
+        ensure!(
+            trusted.len() <= MAX_KEYS,
+            "an image can name at most {MAX_KEYS} keys to trust"
+        );
+        if !trusted.is_empty() && !trusted.contains(&key.public()) {
+            let signer = fingerprint(&key.public());
+            eprintln!("warning: confirming this image revokes the key that signs it, {signer}");
+        }
+        Ok(Self {
+            options: options.clone(),
+            key,
+            trusted,
+        })
+    }
+
+    /// The key that the loader must trust.
+    pub fn public_key(&self) -> PublicKey {
+        self.key.public()
+    }
+
+    /// The key for [`NewPart::encrypt`], which the loader must also hold.
+    pub fn encryption_key(&self) -> Result<EncryptionKey> {
+        let own = self.options.encryption_key.as_deref();
+        let own = own.map(|path| read_checked(path, self.options.production));
+        let derived = own
+            .transpose()?
+            .as_ref()
+            .unwrap_or(&self.key)
+            .encryption_key();
+        derived.context(
+            "encrypted parts need a private key: make one with `cargo xtask keygen --out KEY`, \
+             and pass it with --encryption-key",
+        )
+    }
+
+    /// Fails under `--production`. `feature` is a flag or setting that is only for debugging.
+    pub fn refuse_in_production(&self, feature: &str) -> Result<()> {
+        ensure!(
+            !self.options.production,
+            "--production refuses {feature}: it is only for debugging"
+        );
+        Ok(())
+    }
+
+    /// An image with the version, the production mark and the keys to trust, and no other part.
+    pub fn builder(&self, board: &str) -> Builder {
+        let version = self.options.image_version.unwrap_or(1);
+        let builder = Builder::new(board, version).production(self.options.production);
+        match self.trusted.as_flattened() {
+            [] => builder,
+            list => builder.part(NewPart::new(Kind::KEY_LIST, "", list)),
+        }
+    }
+
+    /// Signs the image, writes it to [`IMAGE_NAME`] in `directory` and returns its bytes.
+    ///
+    /// With only a public key the image stays unsigned, and no loader boots it.
+    pub fn write(&self, builder: &Builder, directory: &Path) -> Result<Vec<u8>> {
+        let path = directory.join(IMAGE_NAME);
+        let mut image = builder.build().context("cannot pack the image")?;
+        match self.key.secret() {
+            Some(secret) => ravelin_signed_image::sign(&mut image, &secret)?,
+            None => eprintln!(
+                "warning: --key is a public key, so {} is not signed yet: see `cargo xtask sign --help`",
+                path.display()
+            ),
+        }
+        files::write(path, &image)?;
+        Ok(image)
+    }
+}
+
+/// Verifies an image, for whichever board it names, against one key.
+pub fn verify<'a>(bytes: &'a [u8], key: &PublicKey) -> Result<Image<'a>> {
+    let head = Unverified::parse(bytes)?;
+    if let Some(signer) = head.signer().filter(|&signer| signer != key) {
+        let (signer, key) = (fingerprint(signer), fingerprint(key));
+        bail!("it is signed by the key {signer}, not by {key}");
+    }
+    let policy = Policy {
+        board: head.board(),
+        keys: &[*key],
+        lowest_version: 0,
+    };
+    Ok(Image::verify(bytes, &policy)?)
+}
+
+/// Reads a signed or unsigned image, after checking that the file is one and nothing more.
+pub fn read_image(path: &Path) -> Result<Vec<u8>> {
+    let head = read_start(path, ravelin_signed_image::MAX_HEAD_SIZE)?;
+    let expected = Unverified::parse(&head)
+        .with_context(|| format!("cannot use {} as a {IMAGE_NAME}", path.display()))?
+        .image_size();
+    let bytes = read_start(path, expected + 1)?;
+    let fault = match bytes.len().cmp(&expected) {
+        std::cmp::Ordering::Equal => return Ok(bytes),
+        std::cmp::Ordering::Less => "is cut short",
+        std::cmp::Ordering::Greater => "has bytes after its end",
+    };
+    bail!(
+        "{} is damaged: it {fault}, and should have {expected} bytes",
+        path.display()
+    )
+}
+
+fn read_checked(path: &Path, production: bool) -> Result<Key> {
+    let key = Key::read(path)?;
+    if production {
+        check_fit_for_production(&key, path)?;
+    }
+    Ok(key)
+}
+
+/// One per user, so that every checkout builds the same bytes.
+fn development_key_path() -> Result<PathBuf> {
+    Ok(provision::cache_dir()?.join("development-key.pem"))
+}
+
+fn development_key() -> Result<Key> {
+    let path = development_key_path()?;
+    let lock = provision::cache_dir()?.join(".locks/development-key");
+    let _lock = files::lock(&lock, "the development key")?;
+    if !path.exists() {
+        keys::generate_with_prefix(&path, reputation::DEVELOPMENT_MARK)?;
+    }
+    let path_shown = path.display();
+    status(
+        "Signing",
+        format_args!("with the development key {path_shown}; pass --key for a real device"),
+    );
+    Key::read(&path)
+}
