@@ -32,3 +32,28 @@ pub struct BootRecord {
     /// The address of the guest's device tree or ATAGS.
     pub boot_data: u64,
 }
+
+/// Where the running image came from, and what the device knows that its guest must not.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Provenance {
+    /// 1 for the card's slot A, 2 for slot B, and 0 for an image that came with its loader.
+    pub slot: u32,
+    /// 1 if the next boot falls back unless this image is confirmed.
+    pub on_trial: u32,
+    /// The size of each slot, in bytes.
+    pub slot_size: u64,
+    /// A public name derived from the secret; zeros if there is no secret.
+    pub device_id: [u8; 16],
+    /// The device's secret. The hypervisor must wipe it here before the guest runs.
+    pub secret: [u8; 32],
+    /// The image's first bytes, with the manifest that the loader verified.
+    pub head: [u8; 8192],
+}
+
+impl core::fmt::Debug for Provenance {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let mut fields = f.debug_struct("Provenance");
+        fields.field("slot", &self.slot).finish_non_exhaustive()
+    }
+}

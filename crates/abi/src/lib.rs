@@ -8,5 +8,6 @@ pub mod doorbell;
 pub mod status;
 mod text;
 pub mod tree;
+pub mod update;
 
 pub use text::Text;

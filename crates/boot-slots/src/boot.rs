@@ -32,8 +32,11 @@ pub trait Loader<C> {
 pub struct Booted<T> {
     /// Where it came from.
     pub slot: Slot,
-    /// Whether it is the last good image, as opposed to one on trial.
+    /// Whether it is the last good image.
     pub confirmed: bool,
+    /// Whether it is a new image, which the next boot abandons unless it is confirmed. An image
+    /// that stands in for a damaged one is neither confirmed nor on trial.
+    pub on_trial: bool,
     /// What [`Loader::load`] made of it.
     pub loaded: T,
 }
@@ -70,18 +73,20 @@ impl<C: Card> Device<C> {
             _ => {}
         }
         for slot in order {
+            let on_trial = slot == other && order[0] == other;
             match self.try_slot(slot, board, &stored.state, loader) {
                 Ok(loaded) => {
                     let confirmed = slot == confirmed;
                     return Ok(Booted {
                         slot,
                         confirmed,
+                        on_trial,
                         loaded,
                     });
                 }
                 Err(error) => loader.refused(slot, error),
             }
-            if order[0] == other && slot == other {
+            if on_trial {
                 self.record_failure();
             }
         }

@@ -54,7 +54,7 @@ impl<'a> Unverified<'a> {
     }
 
     fn is_well_formed(&self) -> bool {
-        let mut end = layout::head_size(self.entries.len()) as u64;
+        let mut end = self.head_size() as u64;
         for entry in self.entries {
             let (offset, size) = (u64::from(entry.offset.get()), u64::from(entry.size.get()));
             let memory_size = entry.memory_size.get();
@@ -89,6 +89,11 @@ impl<'a> Unverified<'a> {
     /// The size that it claims, in bytes.
     pub fn image_size(&self) -> usize {
         self.header.image_size.get() as usize
+    }
+
+    /// The size of the manifest with its signature.
+    pub fn head_size(&self) -> usize {
+        layout::head_size(self.entries.len())
     }
 
     /// Whether it claims to be a production build.
@@ -154,7 +159,7 @@ impl<'a> Manifest<'a> {
 
     /// The size of the manifest with its signature.
     pub fn head_size(&self) -> usize {
-        layout::head_size(self.0.entries.len())
+        self.0.head_size()
     }
 
     /// Whether it is a production build.

@@ -1,0 +1,164 @@
+//! The uberapp that installs signed images, and keeps what the loader learned: the measurements
+//! and the device's secret. Its calls are those of [`ravelin_uberapp_api::abi::update`].
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+mod calls;
+mod secret;
+
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::time::Duration;
+
+use ravelin_boot_slots::{Card, Device, Layout, RollbackRecord, Secret, Slot, Updater};
+use ravelin_signed_image::MAX_HEAD_SIZE;
+use ravelin_uberapp_api::abi::boot::Provenance;
+use ravelin_uberapp_api::abi::call::{CallError, service};
+use ravelin_uberapp_api::abi::update::{NO_SLOTS, PIECE_SIZE, SERVICE};
+use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Reset, Setup, Uberapp};
+use spin::{Mutex, Once};
+
+use crate::secret::Vault;
+
+/// What the uberapp needs from its board.
+pub trait Board: Sync {
+    /// The board's name in an image.
+    const NAME: &'static str;
+
+    /// How long a new image may run unconfirmed before the board reboots. Zero is no limit.
+    fn confirm_timeout(&self) -> Duration;
+
+    /// Runs `work` while no guest and no device can see or alter the card's transfers, or answers
+    /// [`CallError::BUSY`] without running it. Only one core's work runs at a time.
+    fn with_card<R>(
+        &self,
+        hypervisor: &dyn Hypervisor,
+        work: impl FnOnce(&mut dyn Card) -> R,
+    ) -> Result<R, CallError>;
+}
+
+/// What the loader handed over, apart from the secret.
+struct Origin {
+    slots: Option<(Layout, Slot)>,
+    on_trial: bool,
+    device_id: [u8; 16],
+    head: [u8; MAX_HEAD_SIZE],
+}
+
+struct Transfer {
+    updater: Option<Updater<'static>>,
+    piece: [u8; PIECE_SIZE],
+}
+
+/// The uberapp. The board calls [`inherit`](Self::inherit) before it starts.
+pub struct Update<B> {
+    board: B,
+    origin: Once<Origin>,
+    vault: Vault,
+    /// The second at which an unconfirmed image is given up; 0 for never.
+    deadline: AtomicU64,
+    transfer: Mutex<Transfer>,
+}
+
+impl<B: Board> Update<B> {
+    /// The uberapp for this board.
+    pub const fn new(board: B) -> Self {
+        Self {
+            board,
+            origin: Once::new(),
+            vault: Vault::new(),
+            deadline: AtomicU64::new(0),
+            transfer: Mutex::new(Transfer {
+                updater: None,
+                piece: [0; _],
+            }),
+        }
+    }
+
+    /// Keeps the measurements and the secret. The caller then wipes `provenance`.
+    pub fn inherit(&self, provenance: &Provenance) {
+        let slot = match provenance.slot {
+            1 => Some(Slot::A),
+            2 => Some(Slot::B),
+            _ => None,
+        };
+        self.vault.store(&provenance.secret);
+        self.transfer.lock().updater = slot.map(|slot| Updater::new(B::NAME, slot));
+        self.origin.call_once(|| Origin {
+            slots: Layout::new(provenance.slot_size).zip(slot),
+            on_trial: provenance.on_trial != 0,
+            device_id: provenance.device_id,
+            head: provenance.head,
+        });
+    }
+
+    /// Copies the device's secret for another uberapp, which must wipe its copy. False if the
+    /// device has none.
+    pub fn secret(&self, into: &mut Secret) -> bool {
+        self.vault.load(into)
+    }
+
+    /// The record by which a TEE detects an old copy of its storage.
+    pub fn rollback_record(
+        &self,
+        hypervisor: &dyn Hypervisor,
+    ) -> Result<RollbackRecord, CallError> {
+        self.with_device(hypervisor, |device| Ok(*device.state()?.rollback_record()))
+    }
+
+    /// Replaces that record, atomically under power loss.
+    pub fn set_rollback_record(
+        &self,
+        hypervisor: &dyn Hypervisor,
+        record: &RollbackRecord,
+    ) -> Result<(), CallError> {
+        self.with_device(hypervisor, |device| device.set_rollback_record(record))
+    }
+
+    fn with_device<R>(
+        &self,
+        hypervisor: &dyn Hypervisor,
+        work: impl FnOnce(&mut Device<&mut dyn Card>) -> Result<R, ravelin_boot_slots::Error>,
+    ) -> Result<R, CallError> {
+        let slots = self.origin.get().and_then(|origin| origin.slots);
+        let (layout, _) = slots.ok_or(NO_SLOTS)?;
+        let board = &self.board;
+        let result = board.with_card(hypervisor, |card| work(&mut Device::new(card, layout)))?;
+        result.map_err(|error| {
+            hypervisor.log(format_args!("refused: {error}"));
+            calls::code(error)
+        })
+    }
+}
+
+impl<B: Board> Uberapp for Update<B> {
+    fn name(&self) -> &'static str {
+        "update"
+    }
+
+    fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        let timeout = self.board.confirm_timeout();
+        if self.origin.get().is_some_and(|origin| origin.on_trial) && !timeout.is_zero() {
+            let deadline = setup.now().saturating_add(timeout).as_secs();
+            self.deadline.store(deadline.saturating_add(1), Relaxed);
+        }
+        setup.answer_calls(service(SERVICE))
+    }
+
+    fn hypercall(&self, hypervisor: &dyn Hypervisor, call: &Call) -> Reply {
+        self.answer(hypervisor, call)
+    }
+
+    fn tick(&self, hypervisor: &dyn Hypervisor) {
+        let deadline = self.deadline.load(Relaxed);
+        let expired = deadline != 0 && hypervisor.now().as_secs() >= deadline;
+        if expired && self.deadline.swap(0, Relaxed) != 0 {
+            hypervisor.log(format_args!("the new image was not confirmed in time"));
+            hypervisor.reset(Reset::Reboot);
+        }
+    }
+
+    fn before_reset(&self, _: &dyn Hypervisor) {
+        self.vault.wipe();
+    }
+}
