@@ -13,5 +13,6 @@ pub mod provision;
 pub mod qemu;
 pub mod signing;
 pub mod size;
+pub mod table;
 pub mod verbs;
 pub mod workspace;

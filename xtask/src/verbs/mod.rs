@@ -1,7 +1,10 @@
 //! The command line: one file per verb.
 
+mod bench;
 mod build;
+mod harness;
 mod keygen;
+mod qemu_test;
 mod run;
 mod sign;
 mod test;
@@ -10,7 +13,10 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::Result;
+pub use bench::Arguments as BenchArguments;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+pub use harness::TOOL_VARIABLE;
+pub use qemu_test::Arguments as QemuTestArguments;
 
 /// Builds Ravelin's firmware, runs it in QEMU and measures it
 #[derive(Parser)]
@@ -22,6 +28,10 @@ enum Verb {
     Build(Box<build::Arguments>),
     /// Check formatting and lints, then run the host tests and the QEMU scenarios
     Test(test::Arguments),
+    /// Run the QEMU scenarios, keeping the console log of each
+    QemuTest(qemu_test::Arguments),
+    /// Measure Ravelin and its peers, side by side
+    Bench(bench::Arguments),
     /// Make an Ed25519 signing key
     Keygen(keygen::Arguments),
     /// Sign an image, or attach a signature made elsewhere
@@ -39,7 +49,9 @@ impl Verb {
             Self::Keygen(arguments) => keygen::execute(&arguments).map(|()| 0),
             Self::Sign(arguments) => sign::execute(&arguments).map(|()| 0),
             Self::Verify(arguments) => verify::execute(&arguments).map(|()| 0),
-            Self::Test(arguments) => test::execute(&arguments).map(|()| 0),
+            Self::Test(arguments) => test::execute(&arguments),
+            Self::QemuTest(arguments) => qemu_test::execute(&arguments),
+            Self::Bench(arguments) => bench::execute(&arguments),
         }
     }
 }

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 
+use super::harness::Tool;
+use super::qemu_test;
 use crate::process::{self, status};
 use crate::{boards, workspace};
 
@@ -16,7 +18,8 @@ pub struct Arguments {
     lint: bool,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<()> {
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let tool = Tool::pin()?;
     let boards = boards::select(arguments.board.as_deref())?;
     let whole_workspace = arguments.board.is_none();
     if whole_workspace {
@@ -33,12 +36,17 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
         board.lint()?;
     }
     if arguments.lint {
-        return Ok(());
+        return Ok(0);
     }
     if whole_workspace {
         cargo(&["test", "--workspace"])?;
     }
-    Ok(())
+    status("Running", "cargo xtask qemu-test");
+    let selection = arguments
+        .board
+        .iter()
+        .map(|board| format!("--board={board}").into());
+    tool.run(qemu_test::PACKAGE, selection)
 }
 
 fn cargo(arguments: &[&str]) -> Result<()> {

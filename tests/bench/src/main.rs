@@ -1,0 +1,16 @@
+//! The benchmarks, one module per suite. Run them with `cargo xtask bench`.
+
+mod row;
+mod runner;
+
+pub use row::Row;
+pub use runner::Suite;
+
+/// Every suite, one a line.
+#[rustfmt::skip]
+const SUITES: &[Suite] = &[
+];
+
+fn main() -> std::process::ExitCode {
+    runner::main(SUITES).unwrap_or_else(|error| ravelin_tool::verbs::report(&error))
+}

@@ -1,0 +1,14 @@
+//! The QEMU scenarios, one module per area. Run them with `cargo xtask qemu-test`.
+
+mod runner;
+
+use ravelin_scenarios::Scenario;
+
+/// Every area's scenarios, one area a line.
+#[rustfmt::skip]
+const AREAS: &[&[Scenario]] = &[
+];
+
+fn main() -> std::process::ExitCode {
+    runner::main(&AREAS.concat())
+}
