@@ -1,0 +1,258 @@
+//! The guest's view of the engine's registers.
+
+use ravelin_hal::{BusAddress, GuestAddress, GuestMemory, Registers};
+
+use crate::block::{Checker, fifo_bit};
+use crate::registers::*;
+use crate::shadow::Shadow;
+use crate::{Config, Fifos, Refusal, Route};
+
+#[derive(Clone, Copy, Default)]
+struct Channel {
+    /// The guest's block address, held back until it sets the channel going; otherwise zero.
+    pending: u32,
+    /// How many shadow blocks the loaded chain takes.
+    blocks: u32,
+    /// The FIFOs that it names, a bit for each of the board's.
+    fifos: u32,
+    /// The last start was refused, and the guest has not yet cleared the error.
+    failed: bool,
+}
+
+/// Stands between a guest and the DMA engine `E`, with shadow memory `S`.
+///
+/// Every guest access to the engine must go through it, one at a time. The engine must see each
+/// write to `S` before any later write to `E`.
+pub struct DmaGuard<E, S> {
+    config: Config,
+    engine: E,
+    shadow: S,
+    channels: [Channel; CHANNELS],
+}
+
+impl<E: Registers, S: Registers> DmaGuard<E, S> {
+    /// A guard for an engine that the guest has not yet touched.
+    pub fn new(config: Config, engine: E, shadow: S) -> Self {
+        Self {
+            config,
+            engine,
+            shadow,
+            channels: Default::default(),
+        }
+    }
+
+    /// Answers the guest's read, with its own block addresses in place of the copies'.
+    pub fn read(&mut self, offset: u32) -> u32 {
+        let Some((channel, register)) = decode(offset) else {
+            let exists = matches!(offset, INTERRUPT_STATUS | ENABLE);
+            return if exists { self.engine.read(offset) } else { 0 };
+        };
+        let Channel {
+            pending, failed, ..
+        } = self.channels[channel];
+        let value = self.engine.read(offset);
+        match register {
+            STATUS if failed => value | STATUS_ERROR,
+            DEBUG if failed => value | DEBUG_READ_ERROR,
+            BLOCK_ADDRESS if pending != 0 => pending,
+            BLOCK_ADDRESS | NEXT_BLOCK => {
+                let mut shadow = self.shadow(channel);
+                shadow
+                    .index(value)
+                    .map_or(value, |index| shadow.origin(index))
+            }
+            _ => value,
+        }
+    }
+
+    /// Carries out the guest's write, or as much of it as is safe.
+    ///
+    /// A chain is refused whole: none of it runs, and the channel is idle with its error flag set.
+    pub fn write(
+        &mut self,
+        memory: &impl GuestMemory,
+        fifos: &mut impl Fifos,
+        offset: u32,
+        value: u32,
+    ) -> Result<(), Refusal> {
+        let allowed = |&(channel, _): &(usize, u32)| self.config.channels & 1 << channel != 0;
+        match decode(offset).filter(allowed) {
+            Some((channel, STATUS)) => self.write_status(memory, fifos, channel, value),
+            Some((channel, BLOCK_ADDRESS)) => self.write_block_address(channel, value),
+            Some((channel, NEXT_BLOCK)) => self.write_next_block(memory, fifos, channel, value),
+            Some((channel, DEBUG)) => {
+                self.channels[channel].failed &= value & DEBUG_READ_ERROR == 0;
+                self.engine.write(offset, value & DEBUG_ERRORS);
+                Ok(())
+            }
+            None if offset == ENABLE => {
+                // Bits are only ever set: a channel without its clock could look idle mid-chain.
+                let enabled = self.engine.read(ENABLE);
+                self.engine
+                    .write(ENABLE, enabled | value & u32::from(self.config.channels));
+                Ok(())
+            }
+            _ => Err(Refusal::Register),
+        }
+    }
+
+    /// Whether a running or paused chain can touch any of `length` bytes from `start`.
+    ///
+    /// To take pages from the guest, first make its [`GuestMemory`] deny them, then ask.
+    pub fn covers(&mut self, start: GuestAddress, length: u64) -> bool {
+        let overlaps = |(ram, size): (GuestAddress, u64)| {
+            ram.0.max(start.0) < (ram.0 + size).min(start.0.saturating_add(length))
+        };
+        (0..CHANNELS).any(|channel| {
+            let lite = self.is_lite(channel);
+            self.is_loaded(channel) == Ok(true)
+                && (0..self.channels[channel].blocks).any(|index| {
+                    let block = self.shadow(channel).block(index);
+                    let used = block.ends().into_iter().filter(|end| !end.is_ignored(lite));
+                    used.filter_map(|end| block.ram(end, &self.config))
+                        .any(overlaps)
+                })
+        })
+    }
+
+    /// Whether a running or paused chain names `fifo`. If none does, none will until the next
+    /// [`Self::write`], and then only if [`Fifos::route`] lets it.
+    pub fn uses_fifo(&mut self, fifo: BusAddress) -> bool {
+        let bit = fifo_bit(&self.config, fifo).unwrap_or(0);
+        (0..CHANNELS).any(|channel| {
+            let names_it = self.channels[channel].fifos & bit != 0;
+            names_it && self.is_loaded(channel) == Ok(true)
+        })
+    }
+
+    fn write_status(
+        &mut self,
+        memory: &impl GuestMemory,
+        fifos: &mut impl Fifos,
+        channel: usize,
+        value: u32,
+    ) -> Result<(), Refusal> {
+        let status = base(channel) + STATUS;
+        let without_starting = value & !(STATUS_ACTIVE | STATUS_ABORT);
+        if value & STATUS_RESET != 0 {
+            self.channels[channel].pending = 0;
+            self.channels[channel].failed = false;
+            self.engine.write(status, without_starting);
+            return Ok(());
+        }
+        let loaded = self.is_loaded(channel)?;
+        if value & STATUS_ACTIVE == 0 || self.channels[channel].pending == 0 {
+            // An idle channel may still hold the address of a block whose check is out of date.
+            self.engine
+                .write(status, if loaded { value } else { without_starting });
+            return Ok(());
+        }
+        let head = core::mem::take(&mut self.channels[channel].pending);
+        if loaded {
+            // The paused chain must be gone before its copy is overwritten.
+            self.engine.write(status, STATUS_RESET);
+            if self.is_loaded(channel)? {
+                return Err(Refusal::ChannelBusy);
+            }
+        }
+        self.channels[channel] = Channel::default();
+        let copy = self.append_chain(memory, fifos, channel, head);
+        self.channels[channel].failed = copy.is_err();
+        match copy {
+            Ok(Some(copy)) => {
+                self.engine.write(base(channel) + BLOCK_ADDRESS, copy);
+                self.engine.write(status, without_starting | STATUS_ACTIVE);
+            }
+            _ => self.engine.write(status, without_starting),
+        }
+        copy.map(drop)
+    }
+
+    fn write_block_address(&mut self, channel: usize, value: u32) -> Result<(), Refusal> {
+        if self.is_loaded(channel)? {
+            if self.is_active(channel) {
+                return Err(Refusal::ChannelBusy);
+            }
+            if value == 0 {
+                self.engine.write(base(channel) + STATUS, STATUS_RESET);
+            }
+        }
+        self.channels[channel].pending = value;
+        Ok(())
+    }
+
+    /// Ends the chain after the current block, or sends a paused channel on to another chain.
+    fn write_next_block(
+        &mut self,
+        memory: &impl GuestMemory,
+        fifos: &mut impl Fifos,
+        channel: usize,
+        value: u32,
+    ) -> Result<(), Refusal> {
+        let paused = self.is_loaded(channel)? && !self.is_active(channel);
+        let copy = match value {
+            0 => None,
+            _ if paused => self.append_chain(memory, fifos, channel, value)?,
+            _ => return Err(Refusal::Register),
+        };
+        self.engine
+            .write(base(channel) + NEXT_BLOCK, copy.unwrap_or(0));
+        Ok(())
+    }
+
+    /// Copies a chain after the channel's loaded blocks, and returns the copy's address unless a
+    /// FIFO that it names is closed.
+    fn append_chain(
+        &mut self,
+        memory: &impl GuestMemory,
+        fifos: &mut impl Fifos,
+        channel: usize,
+        head: u32,
+    ) -> Result<Option<u32>, Refusal> {
+        let (config, lite) = (&self.config, self.is_lite(channel));
+        let mut checker = Checker {
+            config,
+            memory,
+            lite,
+            fifos_named: 0,
+        };
+        let mut shadow = Shadow::new(&mut self.shadow, config, channel);
+        let state = &mut self.channels[channel];
+        let first = state.blocks;
+        let end = shadow.copy_chain(head, first, &mut checker)?;
+        while checker.fifos_named != 0 {
+            let index = checker.fifos_named.trailing_zeros();
+            checker.fifos_named ^= 1 << index;
+            let fifo = config.fifos[index as usize];
+            match fifos.route(fifo) {
+                Route::Open => state.fifos |= 1 << index,
+                Route::Closed => return Ok(None),
+                Route::Pumped => shadow.pump(first..end, fifo, config, fifos)?,
+            }
+        }
+        state.blocks = end;
+        Ok(Some(shadow.address(first)))
+    }
+
+    /// Whether the channel is part-way through one of our copies. Any other chain is the
+    /// firmware's, and not for the guest to steer.
+    fn is_loaded(&mut self, channel: usize) -> Result<bool, Refusal> {
+        match self.engine.read(base(channel) + BLOCK_ADDRESS) {
+            0 => Ok(false),
+            address if self.shadow(channel).index(address).is_some() => Ok(true),
+            _ => Err(Refusal::ChannelBusy),
+        }
+    }
+
+    fn is_active(&mut self, channel: usize) -> bool {
+        self.engine.read(base(channel) + STATUS) & STATUS_ACTIVE != 0
+    }
+
+    fn is_lite(&self, channel: usize) -> bool {
+        self.config.lite_channels & 1 << channel != 0
+    }
+
+    fn shadow(&mut self, channel: usize) -> Shadow<&mut S> {
+        Shadow::new(&mut self.shadow, &self.config, channel)
+    }
+}

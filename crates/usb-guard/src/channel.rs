@@ -1,0 +1,154 @@
+//! One host channel: its buffer is checked as it is enabled, and frozen until it stops.
+
+use core::ops::Range;
+
+use ravelin_hal::{Access, BusAddress, BusMap, GuestMemory, Registers};
+
+use crate::Refusal;
+use crate::registers::*;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(32))] // A power-of-two size makes indexing one instruction.
+pub struct Channel {
+    /// The RAM checked at the last start.
+    start: u32,
+    length: u32,
+    /// The guest halted the last transfer. A halted channel can go on using its registers (QEMU's
+    /// does), so new values wait here for the next start's check.
+    halted: bool,
+    held_size: Option<u32>,
+    held_address: Option<u32>,
+}
+
+impl Channel {
+    pub const IDLE: Self = Self {
+        start: 0,
+        length: 0,
+        halted: false,
+        held_size: None,
+        held_address: None,
+    };
+
+    #[inline(always)]
+    pub fn write_address(
+        &mut self,
+        registers: &mut impl Registers,
+        address: BusAddress,
+    ) -> Result<(), Refusal> {
+        ensure_stopped(registers)?;
+        match self.halted {
+            true => self.held_address = Some(address.0),
+            false => registers.write(ADDRESS, address.0),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn write_size(&mut self, registers: &mut impl Registers, size: u32) -> Result<(), Refusal> {
+        ensure_stopped(registers)?;
+        match self.halted {
+            true => self.held_size = Some(size),
+            false => registers.write(SIZE, size),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn write_character(
+        &mut self,
+        registers: &mut impl Registers,
+        bus: &BusMap,
+        memory: &impl GuestMemory,
+        character: u32,
+    ) -> Result<(), Refusal> {
+        let live = registers.read(CHARACTER);
+        if live & ENABLE != 0 {
+            // Enabling again is refused too: the transfer may end first, and restart past its end.
+            if character & DISABLE == 0 {
+                return Err(Refusal::ChannelBusy);
+            }
+            self.halted = true;
+            registers.write(CHARACTER, live & !ENABLE | character & (ENABLE | DISABLE));
+            return Ok(());
+        }
+        // With both bits set, the write asks for a halt.
+        if character & (ENABLE | DISABLE) == ENABLE {
+            self.prepare_start(registers, bus, memory, character)?;
+        }
+        registers.write(CHARACTER, character);
+        Ok(())
+    }
+
+    /// Checks the live registers: they advance as data moves, and drivers restart from there.
+    #[inline(always)]
+    fn prepare_start(
+        &mut self,
+        registers: &mut impl Registers,
+        bus: &BusMap,
+        memory: &impl GuestMemory,
+        character: u32,
+    ) -> Result<(), Refusal> {
+        let (mut size, mut address) = (registers.read(SIZE), registers.read(ADDRESS));
+        if self.halted {
+            size = self.held_size.unwrap_or(size);
+            address = self.held_address.unwrap_or(address);
+        }
+        let mut start = 0;
+        let mut length = reach(character, size);
+        if length != 0 {
+            // Always as a write, since a halted channel's direction can still be changed.
+            length += address % 4;
+            let buffer = bus.guest_ram(memory, BusAddress(address & !3), length, Access::Write);
+            start = buffer.map_err(|_| Refusal::Buffer(BusAddress(address)))?.0 as u32;
+        }
+        if self.halted {
+            // In this order, the old size never meets the new address.
+            registers.write(SIZE, 0);
+            registers.write(ADDRESS, address);
+            registers.write(SIZE, size);
+            *self = Self::IDLE;
+        }
+        (self.start, self.length) = (start, length);
+        Ok(())
+    }
+
+    pub fn covers(&mut self, registers: &mut impl Registers, range: &Range<u64>) -> bool {
+        let (start, length) = (u64::from(self.start), u64::from(self.length));
+        if start.max(range.start) >= (start + length).min(range.end) {
+            return false;
+        }
+        let enabled = ensure_stopped(registers).is_err();
+        if self.halted && !enabled {
+            // Leave the abandoned transfer nothing to move.
+            let size = registers.read(SIZE);
+            self.held_size.get_or_insert(size);
+            registers.write(SIZE, size & !BYTES_MASK);
+        }
+        enabled
+    }
+}
+
+#[inline(always)]
+fn ensure_stopped(registers: &mut impl Registers) -> Result<(), Refusal> {
+    match registers.read(CHARACTER) & ENABLE {
+        0 => Ok(()),
+        _ => Err(Refusal::ChannelBusy),
+    }
+}
+
+/// The most bytes that a transfer can move its address by.
+#[inline(always)]
+fn reach(character: u32, size: u32) -> u32 {
+    let packet_size = character & PACKET_SIZE_MASK;
+    let mut bytes = size & BYTES_MASK;
+    // A count of zero is taken to wrap.
+    let before_last = (size >> PACKETS_SHIFT).wrapping_sub(1) & PACKETS_MASK;
+    // The device chooses how much comes in, up to whole packets. Going out, the byte count is
+    // trusted only if it does not run out before the last packet.
+    if character & DIRECTION_IN != 0 || before_last * packet_size > bytes {
+        bytes = bytes.max((before_last + 1) * packet_size);
+    }
+    // Each packet starts on a word.
+    let padding = before_last * (packet_size.wrapping_neg() % 4);
+    (bytes + padding + 3) & !3
+}

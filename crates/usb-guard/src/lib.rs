@@ -1,0 +1,149 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+mod channel;
+mod registers;
+
+use ravelin_hal::{BusAddress, BusMap, GuestAddress, GuestMemory, Registers};
+
+use channel::Channel;
+use registers::*;
+
+/// Why a register write did not take effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The guest may not write this register.
+    Register,
+    /// The buffer at this address is not all RAM that the guest may write.
+    Buffer(BusAddress),
+    /// The channel is enabled, so its transfer cannot be changed.
+    ChannelBusy,
+    /// The write asks for descriptor DMA.
+    DescriptorDma,
+    /// The write asks for device mode, or is to one of its registers.
+    DeviceMode,
+    /// The write would lay a FIFO over the RAM in which the core keeps its DMA addresses.
+    FifoLayout,
+}
+
+/// Whether a write at `offset` may go straight to the controller, at any time and with no lock.
+pub const fn is_harmless(offset: u32) -> bool {
+    match offset {
+        OTG_INTERRUPTS | INTERRUPTS | INTERRUPT_MASK | ALL_CHANNELS_MASK => true,
+        FRAME_INTERVAL | PORT => true,
+        FIRST_CHANNEL..CHANNELS_END => {
+            matches!(
+                offset % CHANNEL_STRIDE,
+                SPLIT | CHANNEL_INTERRUPTS | CHANNEL_MASK
+            )
+        }
+        _ => false,
+    }
+}
+
+/// Stands between a guest and the first page of a DWC2's registers.
+///
+/// Every write that is not [harmless](is_harmless) must go through it, one at a time. Reads need not.
+#[derive(Default)]
+pub struct UsbGuard {
+    channels: [Channel; CHANNELS],
+}
+
+impl UsbGuard {
+    /// A guard for a controller whose channels are all halted.
+    pub const fn new() -> Self {
+        Self {
+            channels: [Channel::IDLE; CHANNELS],
+        }
+    }
+
+    /// Carries out the guest's write, or drops it.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        controller: &mut impl Registers,
+        bus: &BusMap,
+        memory: &impl GuestMemory,
+        offset: u32,
+        value: u32,
+    ) -> Result<(), Refusal> {
+        let index = offset.wrapping_sub(FIRST_CHANNEL) / CHANNEL_STRIDE;
+        let register = offset % CHANNEL_STRIDE;
+        let Some(channel) = self.channels.get_mut(index as usize) else {
+            return write_global(controller, offset, value);
+        };
+        let mut registers = ChannelRegisters {
+            controller,
+            base: offset - register,
+        };
+        match register {
+            ADDRESS => channel.write_address(&mut registers, bus.uncached(BusAddress(value))),
+            SIZE => channel.write_size(&mut registers, value),
+            CHARACTER => channel.write_character(&mut registers, bus, memory, value),
+            _ => write_global(controller, offset, value),
+        }
+    }
+
+    /// Whether an enabled channel can touch any of `length` bytes from `start`.
+    ///
+    /// To take pages from the guest, first make its [`GuestMemory`] deny them, then ask.
+    pub fn covers(
+        &mut self,
+        controller: &mut impl Registers,
+        start: GuestAddress,
+        length: u64,
+    ) -> bool {
+        let range = start.0..start.0.saturating_add(length);
+        let bases = (FIRST_CHANNEL..).step_by(CHANNEL_STRIDE as usize);
+        self.channels.iter_mut().zip(bases).any(|(channel, base)| {
+            channel.covers(&mut ChannelRegisters { controller, base }, &range)
+        })
+    }
+}
+
+/// Every register that does not describe a channel's buffer.
+#[inline(never)]
+fn write_global(controller: &mut impl Registers, offset: u32, value: u32) -> Result<(), Refusal> {
+    let checked = match offset {
+        USB_CONFIG if value & FORCE_DEVICE_MODE != 0 => return Err(Refusal::DeviceMode),
+        // Host negotiation would let whatever is plugged in swap roles with us.
+        USB_CONFIG => value & !HOST_NEGOTIATION,
+        DEVICE_REGISTERS..POWER_AND_CLOCK => return Err(Refusal::DeviceMode),
+        HOST_CONFIG if value & DESCRIPTOR_DMA != 0 => return Err(Refusal::DescriptorDma),
+        FRAME_LIST => return Err(Refusal::DescriptorDma),
+        RECEIVE_FIFO | TRANSMIT_FIFO | PERIODIC_FIFO => {
+            // Start and depth, or a depth alone, in words.
+            let end = (value >> 16) + (value & 0xFFFF);
+            if end > controller.read(HARDWARE_CONFIG_3) >> FIFO_DEPTH_SHIFT {
+                return Err(Refusal::FifoLayout);
+            }
+            value
+        }
+        // Resets and clock gating are not harmless: they must not happen half-way through a check.
+        OTG_CONTROL | BUS_CONFIG | RESET | HOST_CONFIG | POWER_AND_CLOCK => value,
+        _ if is_harmless(offset) => value,
+        _ => return Err(Refusal::Register),
+    };
+    controller.write(offset, checked);
+    Ok(())
+}
+
+struct ChannelRegisters<'a, R> {
+    controller: &'a mut R,
+    base: u32,
+}
+
+impl<R: Registers> Registers for ChannelRegisters<'_, R> {
+    #[inline(always)]
+    fn read(&mut self, offset: u32) -> u32 {
+        self.controller.read(self.base | offset)
+    }
+
+    #[inline(always)]
+    fn write(&mut self, offset: u32, value: u32) {
+        self.controller.write(self.base | offset, value);
+    }
+}
