@@ -4,10 +4,12 @@
 
 pub mod boot;
 pub mod call;
+pub mod ctxtrace;
 pub mod doorbell;
 pub mod status;
 mod text;
 pub mod tree;
 pub mod update;
+pub mod wdog;
 
 pub use text::Text;

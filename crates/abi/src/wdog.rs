@@ -1,0 +1,49 @@
+//! The watchdog's service.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::call::function;
+
+/// Its number.
+pub const SERVICE: u8 = 1;
+/// Fills a buffer (arguments 0 and 1) with a [`Status`].
+pub const STATUS: u32 = function(SERVICE, 0);
+/// Starts or feeds it, with a timeout of argument 0 in milliseconds, brought within the
+/// [`Policy`]. Zero keeps the last timeout.
+pub const START: u32 = function(SERVICE, 1);
+/// Stops it, if the [`Policy`] allows.
+pub const STOP: u32 = function(SERVICE, 2);
+
+/// What the image lets the guest do with the watchdog. Each flag is 0 or 1.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Policy {
+    /// The time from boot to the first feed. With 0 the watchdog waits for the guest to start it.
+    pub boot_timeout_ms: u32,
+    /// Shorter timeouts are raised to this.
+    pub min_timeout_ms: u32,
+    /// Longer timeouts are cut to this.
+    pub max_timeout_ms: u32,
+    /// The guest may stop it.
+    pub stoppable: u8,
+    /// Any other uberapp's refusal, or the core's, resets the board.
+    pub reset_on_refusal: u8,
+    /// The chip's own watchdog runs too, and resets the board if the hypervisor stops ticking.
+    pub hardware: u8,
+    /// Zero.
+    pub reserved: u8,
+}
+
+/// The watchdog's state.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Status {
+    /// 1 if it is counting down.
+    pub running: u32,
+    /// The time that a feed buys.
+    pub timeout_ms: u32,
+    /// The time until it resets the board, if it is running.
+    pub remaining_ms: u32,
+    /// The image's policy.
+    pub policy: Policy,
+}

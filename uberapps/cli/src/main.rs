@@ -1,0 +1,95 @@
+//! `ravelin`: talks to the hypervisor from inside a Linux guest.
+
+mod arguments;
+mod failure;
+mod json;
+mod log;
+mod status;
+mod trace;
+mod wdog;
+
+use std::process::ExitCode;
+
+use arguments::Arguments;
+use failure::{EXIT_CODES, Failure};
+use json::object;
+
+const COMMANDS: &[Command] = &[status::COMMAND, log::COMMAND, trace::COMMAND, wdog::COMMAND];
+
+/// A subcommand.
+struct Command {
+    name: &'static str,
+    summary: &'static str,
+    /// The usage line and the options, apart from `--json` and `--help`.
+    help: &'static str,
+    /// Takes its arguments, prints its result, and prints it as JSON if the flag is set.
+    run: fn(Arguments, bool) -> Result<(), Failure>,
+}
+
+fn main() -> ExitCode {
+    // SAFETY: it installs no handler. A closed pipe now ends the program quietly, as `head` expects.
+    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    let mut arguments = Arguments::new(std::env::args_os().skip(1));
+    let json = arguments.flag("--json");
+    let Err(Failure { code, message }) = run(arguments, json) else {
+        return ExitCode::SUCCESS;
+    };
+    if json {
+        let code = code as u32;
+        eprintln!(
+            "{}",
+            object! { "error": message.as_str(), "exit_code": code }
+        );
+    } else {
+        eprintln!("ravelin: {message}");
+    }
+    ExitCode::from(code as u8)
+}
+
+fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
+    if arguments.flag("--version") {
+        println!("ravelin {}", env!("CARGO_PKG_VERSION"));
+        return Ok(());
+    }
+    let mut help = arguments.flag("--help") | arguments.flag("-h");
+    let mut name = arguments.word();
+    if name.as_deref() == Some("help") {
+        (help, name) = (true, arguments.word());
+    }
+    let Some(name) = name else {
+        if !help {
+            arguments.finish()?;
+            return Err(Failure::usage("a command is missing"));
+        }
+        print_help(
+            "Talks to the Ravelin hypervisor under this system",
+            &overview(),
+        );
+        return Ok(());
+    };
+    let command = COMMANDS.iter().find(|command| command.name == name);
+    let command = command.ok_or_else(|| Failure::usage(format!("there is no command `{name}`")))?;
+    if help {
+        print_help(command.summary, command.help);
+        return Ok(());
+    }
+    (command.run)(arguments, json)
+}
+
+fn overview() -> String {
+    let line = |command: &Command| format!("  {:<16}{}\n", command.name, command.summary);
+    let commands: String = COMMANDS.iter().map(line).collect();
+    format!("Usage: ravelin COMMAND [OPTIONS]\n\n{commands}\n  --version       Print the release")
+}
+
+fn print_help(summary: &str, body: &str) {
+    println!("{summary}\n\n{body}");
+    println!("  --json          Print JSON, and errors as JSON on standard error");
+    println!("  -h, --help      Print this help\n\n{EXIT_CODES}");
+}
+
+/// A time in microseconds, as seconds.
+fn seconds(microseconds: u64) -> String {
+    let (whole, fraction) = (microseconds / 1_000_000, microseconds % 1_000_000);
+    format!("{whole}.{fraction:06}")
+}

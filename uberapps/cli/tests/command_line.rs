@@ -1,0 +1,51 @@
+//! What the program does before it needs a hypervisor. The scenarios cover the rest.
+
+use std::process::Command;
+
+fn ravelin(line: &str) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ravelin"));
+    let output = command.args(line.split_whitespace()).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    let code = output.status.code().unwrap();
+    (code, text(output.stdout), text(output.stderr))
+}
+
+#[test]
+fn every_command_is_listed_and_has_help() {
+    let (_, overview, _) = ravelin("--help");
+    for name in ["status", "log", "trace", "wdog"] {
+        assert!(overview.contains(&format!("\n  {name} ")));
+        let (code, help, _) = ravelin(&format!("{name} --help"));
+        assert!(code == 0 && help.contains(&format!("Usage: ravelin {name}")));
+        assert!(help.contains("--json") && help.contains("Exit codes"));
+        assert_eq!(ravelin(&format!("help {name}")).1, help);
+    }
+}
+
+#[test]
+fn wrong_command_line_exits_with_2_and_names_the_mistake() {
+    for (line, mistake) in [
+        ("", "a command is missing"),
+        ("--jsno", "`--jsno`"),
+        ("stats", "`stats`"),
+        ("status now", "`now`"),
+        ("log --since", "--since needs a whole number"),
+        ("log --since=-1", "`-1`"),
+        ("log -- --follow", "`--follow`"),
+        ("trace begin", "`begin`"),
+        ("wdog start", "positive number"),
+        ("wdog start 0", "`0`"),
+        ("wdog start NaN", "`NaN`"),
+        ("wdog start 5 6", "`6`"),
+    ] {
+        let (code, output, error) = ravelin(line);
+        assert_eq!((code, output.as_str()), (2, ""), "{line}");
+        assert!(error.contains(mistake), "{line}: {error}");
+    }
+}
+
+#[test]
+fn error_is_json_when_asked() {
+    let expected = r#"{"error":"unexpected `\"`; try --help","exit_code":2}"#;
+    assert_eq!(ravelin("--json status \"").2.trim_end(), expected);
+}
