@@ -6,6 +6,7 @@
 
 pub mod boards;
 pub mod build;
+pub mod card;
 pub mod config;
 pub mod files;
 pub mod process;

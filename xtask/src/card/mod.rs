@@ -1,0 +1,152 @@
+//! The Raspberry Pi's SD card: made new or from a distribution's image, and read as its firmware
+//! would. Nothing is mounted, so nothing needs root.
+
+mod boot_partition;
+mod boot_settings;
+mod disk;
+mod distribution;
+mod ext4;
+pub mod package;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use boot_partition::BootPartition;
+use disk::{Disk, NewDisk, SECTOR};
+pub use distribution::Distribution;
+use ravelin_boot_slots::{Device, Layout};
+use ravelin_signed_image::Image;
+
+use crate::config::Size;
+use crate::{files, provision};
+
+/// The file that the Pi's firmware runs.
+const LOADER_NAME: &str = "kernel8.img";
+/// Partitions start at multiples of 4 MiB, the erase unit of most cards.
+const ALIGNMENT: u32 = 8192;
+const FAT32: u8 = 0x0c;
+const LINUX: u8 = 0x83;
+
+const CONFIG_TXT: &str = "\
+# kernel8.img is Ravelin's loader. Linux and its command line are in the signed slots.
+arm_64bit=1
+kernel=kernel8.img
+upstream_kernel=1
+enable_uart=1
+";
+
+/// What goes on every card.
+pub struct Contents<'a> {
+    /// The loader alone.
+    pub loader: &'a [u8],
+    /// The first image, for slot A.
+    pub image: Image<'a>,
+    /// The size of each slot. The default leaves the image room to double.
+    pub slot_size: Option<Size>,
+    /// The size of the card. The default is a power of two, as QEMU needs.
+    pub size: Option<Size>,
+}
+
+impl Contents<'_> {
+    fn layout(&self) -> Result<Layout> {
+        const DEFAULT_SLOT: u64 = 128 << 20;
+        let image = self.image.bytes().len() as u64;
+        let Size(slot) = self.slot_size.unwrap_or(Size(DEFAULT_SLOT.max(2 * image)));
+        ensure!(
+            slot >= image,
+            "the image takes {} MiB: raise --slot-size",
+            image.div_ceil(1 << 20)
+        );
+        Layout::new(slot).context("a slot can be at most 2 GiB: lower --slot-size")
+    }
+
+    /// The card's size in sectors, given the least that its partitions need.
+    fn card_sectors(&self, needed: u64) -> Result<u32> {
+        let sectors = self
+            .size
+            .map_or(needed.next_power_of_two(), |Size(size)| size / SECTOR);
+        ensure!(
+            sectors >= needed,
+            "the card needs at least {} MiB: raise --size",
+            (needed * SECTOR).div_ceil(1 << 20)
+        );
+        u32::try_from(sectors).context("a card must be smaller than 2 TiB: lower --size")
+    }
+}
+
+/// Writes a new card: the slots, a boot partition with the Pi's firmware and `device_trees`, and
+/// an empty ext4 data partition.
+pub fn write_new(path: &Path, contents: &Contents, device_trees: &[PathBuf]) -> Result<()> {
+    const BOOT_SECTORS: u32 = 16 * ALIGNMENT;
+    const LEAST_DATA_SECTORS: u32 = 8 * ALIGNMENT;
+    let layout = contents.layout()?;
+    let boot = layout.end()..layout.end() + BOOT_SECTORS;
+    let data = boot.end..contents.card_sectors((boot.end + LEAST_DATA_SECTORS).into())?;
+
+    let firmware = provision::debian("arm64", &["raspi-firmware"])?;
+    let mut new = NewDisk::create(path, data.end)?;
+    let mut table = disk::Table::new();
+    table.set(0, FAT32, &boot);
+    table.set(1, LINUX, &data);
+    new.write_slots(table, layout, &contents.image)?;
+
+    let partition = BootPartition::format(&new.disk, &boot)?;
+    for name in ["bootcode.bin", "start.elf", "fixup.dat"] {
+        let file = firmware.file(format!("/usr/lib/raspi-firmware/{name}"))?;
+        partition.write(name, &files::read(file)?)?;
+    }
+    // The firmware's licence must go wherever it does.
+    let licence = firmware.file("/usr/share/doc/raspi-firmware/copyright")?;
+    partition.write("firmware-licence.txt", &files::read(licence)?)?;
+    for tree in device_trees {
+        let name = tree.file_name().unwrap_or_default().to_string_lossy();
+        partition.write(&name, &files::read(tree)?)?;
+    }
+    partition.write("config.txt", CONFIG_TXT.as_bytes())?;
+    partition.write(LOADER_NAME, contents.loader)?;
+    partition.close()?;
+
+    let file_system = ext4::Ext4::format(new.directory(), data.len() as u64 * SECTOR, "data")?;
+    new.disk.copy_from(file_system.disk(), 0, &data)?;
+    new.finish()
+}
+
+/// What the Pi's firmware would load from a card.
+pub struct BootFiles {
+    /// Its `kernel8.img`.
+    pub kernel: Vec<u8>,
+    /// Its device tree for the Pi 3 B, if it has one.
+    pub device_tree: Option<Vec<u8>>,
+}
+
+/// The boot files of a card that has slots. Any other card, or a missing one, gives `None`.
+pub fn boot_files(path: &Path) -> Result<Option<BootFiles>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let disk = Disk::open(path)?;
+    let Ok(table) = disk.table() else {
+        return Ok(None);
+    };
+    if Layout::parse(&table.0) == Err(ravelin_boot_slots::Error::NoLayout) {
+        return Ok(None);
+    }
+    let read = || -> Result<BootFiles> {
+        let partition = BootPartition::open(&disk, &table.boot_partition()?)?;
+        let upstream = partition.read_optional("bcm2837-rpi-3-b.dtb")?;
+        Ok(BootFiles {
+            kernel: partition.read(LOADER_NAME)?,
+            device_tree: upstream.or(partition.read_optional("bcm2710-rpi-3-b.dtb")?),
+        })
+    };
+    let files = read().with_context(|| format!("cannot boot the card {}", path.display()))?;
+    Ok(Some(files))
+}
+
+/// The slots and state of the card at `path`, for reading.
+pub fn inspect(path: &Path) -> Result<Device<impl ravelin_boot_slots::Card + use<>>> {
+    Ok(Device::open(Disk::open(path)?)?)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,144 @@
+//! What a distribution needs under Ravelin: the `ravelin` program and its systemd units.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+const UNITS: &str = "/usr/lib/systemd/system";
+
+/// Units that rewrite the partition table, or the boot files themselves.
+const SKIPPED_UNITS: [&str; 2] = ["rpi-resizerootfs", "rpi-reconfigure-raspi-firmware"];
+/// Units that take settings from the boot partition, and then delete or reset them there.
+const REDIRECTED_UNITS: [&str; 4] = [
+    "sshswitch",
+    "userconfig",
+    "raspberrypi-net-mods",
+    "rpi-set-sysconf",
+];
+
+/// One thing that is installed.
+pub(super) enum Entry {
+    File { mode: u32, bytes: Vec<u8> },
+    Link(String),
+}
+
+impl Entry {
+    pub fn text(text: &str) -> Self {
+        Self::File {
+            mode: 0o644,
+            bytes: text.into(),
+        }
+    }
+}
+
+/// Everything that is installed, by absolute path.
+pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
+    let unit = |name: &str, text| (format!("{UNITS}/{name}"), Entry::text(text));
+    let drop_in = |name, text| unit(&format!("{name}.service.d/ravelin.conf"), text);
+    let program = Entry::File {
+        mode: 0o755,
+        bytes: program.into(),
+    };
+    let mut entries = vec![
+        ("/usr/bin/ravelin".into(), program),
+        unit("ravelin-confirm.service", include_str!("confirm.service")),
+        unit(
+            "ravelin-boot-copy.service",
+            include_str!("boot-copy.service"),
+        ),
+        unit("ravelin-apt.service", include_str!("apt.service")),
+        (
+            format!("{UNITS}/multi-user.target.wants/ravelin-confirm.service"),
+            Entry::Link("../ravelin-confirm.service".into()),
+        ),
+        (
+            "/etc/apt/apt.conf.d/90ravelin".into(),
+            Entry::text(include_str!("apt.conf")),
+        ),
+        (
+            "/etc/growroot-disabled".into(),
+            Entry::text("The partition table is read-only under Ravelin.\n"),
+        ),
+    ];
+    entries.extend(SKIPPED_UNITS.map(|name| drop_in(name, include_str!("skip.conf"))));
+    entries.extend(REDIRECTED_UNITS.map(|name| drop_in(name, include_str!("redirect.conf"))));
+    entries
+}
+
+/// The package's file name, for Debian's `architecture`.
+pub fn file_name(architecture: &str) -> String {
+    format!("ravelin_{}_{architecture}.deb", env!("CARGO_PKG_VERSION"))
+}
+
+/// The Debian package, with `program` as `ravelin`. The same inputs give the same bytes.
+pub fn debian(architecture: &str, program: &[u8]) -> Result<Vec<u8>> {
+    let control = format!(
+        "Package: ravelin\n\
+         Version: {}\n\
+         Architecture: {architecture}\n\
+         Maintainer: The Ravelin project\n\
+         Section: admin\n\
+         Priority: optional\n\
+         Description: client for the Ravelin hypervisor\n \
+         Shows the hypervisor's status, installs signed updates, and confirms an\n \
+         update once the system has started.\n",
+        env!("CARGO_PKG_VERSION")
+    );
+    let control = archive(&[("/control".into(), Entry::text(&control))])?;
+    let members = [
+        ("debian-binary", b"2.0\n".to_vec()),
+        ("control.tar.gz", control),
+        ("data.tar.gz", archive(&entries(program))?),
+    ];
+    let mut package = b"!<arch>\n".to_vec();
+    for (name, bytes) in members {
+        let (date, owner, mode, size) = (0, 0, 100644, bytes.len());
+        writeln!(
+            package,
+            "{name:<16}{date:<12}{owner:<6}{owner:<6}{mode:<8}{size:<10}`"
+        )?;
+        package.extend(bytes);
+        package.resize(package.len().next_multiple_of(2), b'\n');
+    }
+    Ok(package)
+}
+
+fn archive(entries: &[(String, Entry)]) -> Result<Vec<u8>> {
+    let header = |kind, mode, size: usize| {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_mode(mode);
+        header.set_size(size as u64);
+        header.set_uid(0);
+        header.set_gid(0);
+        header.set_mtime(0);
+        header
+    };
+    let mut tar = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    let directories: BTreeSet<_> = entries
+        .iter()
+        .flat_map(|(path, _)| Path::new(&path[1..]).ancestors().skip(1))
+        .filter(|directory| !directory.as_os_str().is_empty())
+        .collect();
+    for directory in directories {
+        let mut header = header(tar::EntryType::Directory, 0o755, 0);
+        tar.append_data(&mut header, directory, std::io::empty())?;
+    }
+    for (path, entry) in entries {
+        match entry {
+            Entry::File { mode, bytes } => {
+                let mut header = header(tar::EntryType::Regular, *mode, bytes.len());
+                tar.append_data(&mut header, &path[1..], &bytes[..])?;
+            }
+            Entry::Link(target) => {
+                let mut header = header(tar::EntryType::Symlink, 0o777, 0);
+                tar.append_link(&mut header, &path[1..], target)?;
+            }
+        }
+    }
+    Ok(tar.into_inner()?.finish()?)
+}
