@@ -3,7 +3,7 @@
 use crate::SECTOR_SIZE;
 
 /// An initialised card.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Card {
     /// Its capacity.
@@ -17,6 +17,14 @@ pub struct Card {
 }
 
 impl Card {
+    /// No card: it has no sectors.
+    pub const NONE: Self = Self {
+        sectors: 0,
+        erase_unit: 1,
+        block_addressed: false,
+        relative_address: 0,
+    };
+
     /// Decodes the card-specific data register, of version 1 or 2.
     pub(crate) fn new(csd: u128, block_addressed: bool, relative_address: u32) -> Self {
         let field = |low: u32, width: u32| (csd >> low) as u32 & ((1 << width) - 1);
@@ -37,6 +45,7 @@ impl Card {
     }
 
     /// How far a command's address moves from one sector to the next.
+    #[inline]
     pub fn address_step(&self) -> u32 {
         let bytes = SECTOR_SIZE as u32;
         if self.block_addressed { 1 } else { bytes }

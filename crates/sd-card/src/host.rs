@@ -105,9 +105,7 @@ impl<R: Registers, C: FnMut() -> u64> Host<R, C> {
 
     /// Whether the card is selected and waits for a transfer.
     pub fn is_ready(&mut self, card: &Card) -> Result<bool, Error> {
-        const TRANSFER_STATE: u32 = 4;
-        let status = checked(self.command(SEND_STATUS, card.relative_address)?)?;
-        Ok((status >> 9) & 0xF == TRANSFER_STATE)
+        checked(self.command(SEND_STATUS, card.relative_address)?).map(is_transfer_state)
     }
 
     /// Reads whole sectors, from `sector` on.

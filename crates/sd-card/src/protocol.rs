@@ -58,3 +58,8 @@ pub const fn fifo_level(edm: u32) -> u32 {
 pub const fn is_at_rest(edm: u32) -> bool {
     edm & 0xF <= 1
 }
+
+/// Whether a card's status shows it selected and waiting for a transfer.
+pub const fn is_transfer_state(status: u32) -> bool {
+    (status >> 9) & 0xF == 4
+}
