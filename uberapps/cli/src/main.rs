@@ -6,6 +6,7 @@ mod json;
 mod log;
 mod status;
 mod trace;
+mod update;
 mod wdog;
 
 use std::process::ExitCode;
@@ -14,7 +15,14 @@ use arguments::Arguments;
 use failure::{EXIT_CODES, Failure};
 use json::object;
 
-const COMMANDS: &[Command] = &[status::COMMAND, log::COMMAND, trace::COMMAND, wdog::COMMAND];
+const COMMANDS: &[Command] = &[
+    status::COMMAND,
+    log::COMMAND,
+    trace::COMMAND,
+    wdog::COMMAND,
+    update::COMMAND,
+    update::CONFIRM_COMMAND,
+];
 
 /// A subcommand.
 struct Command {

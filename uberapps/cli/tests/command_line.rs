@@ -13,7 +13,7 @@ fn ravelin(line: &str) -> (i32, String, String) {
 #[test]
 fn every_command_is_listed_and_has_help() {
     let (_, overview, _) = ravelin("--help");
-    for name in ["status", "log", "trace", "wdog"] {
+    for name in ["status", "log", "trace", "wdog", "update", "confirm"] {
         assert!(overview.contains(&format!("\n  {name} ")));
         let (code, help, _) = ravelin(&format!("{name} --help"));
         assert!(code == 0 && help.contains(&format!("Usage: ravelin {name}")));
@@ -35,6 +35,9 @@ fn wrong_command_line_exits_with_2_and_names_the_mistake() {
         ("trace begin", "`begin`"),
         ("wdog start", "positive number"),
         ("wdog start 0", "`0`"),
+        ("update", "needs an image"),
+        ("update a.img b.img", "`b.img`"),
+        ("confirm now", "`now`"),
         ("wdog start NaN", "`NaN`"),
         ("wdog start 5 6", "`6`"),
     ] {
