@@ -1,19 +1,40 @@
 //! File operations whose errors name the file, and which never leave half of one behind.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
+use crate::config::Size;
 use crate::process::status;
 
 /// Reads a whole file.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     let path = path.as_ref();
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads a file of the user's, which may be huge or endless, unless it is over `limit` bytes.
+pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let context = || format!("cannot read {}", path.display());
+    let file = File::open(path).with_context(context)?;
+    let stated = file.metadata().with_context(context)?.len();
+    let mut bytes = Vec::new();
+    if stated <= limit {
+        file.take(limit + 1)
+            .read_to_end(&mut bytes)
+            .with_context(context)?;
+    }
+    ensure!(
+        stated.max(bytes.len() as u64) <= limit,
+        "{} is too large: the limit is {}",
+        path.display(),
+        Size(limit)
+    );
+    Ok(bytes)
 }
 
 /// Replaces a file in one step, creating its directory. A file that would not change keeps its

@@ -9,6 +9,7 @@ pub mod build;
 pub mod card;
 pub mod config;
 pub mod files;
+pub mod linux;
 pub mod process;
 pub mod provision;
 pub mod qemu;

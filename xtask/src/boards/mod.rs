@@ -1,6 +1,7 @@
 //! What the verbs need from a board, and the list of boards.
 
 mod options;
+mod rpi3;
 
 use anyhow::{Result, bail};
 pub use options::{BuildOptions, CopiedFile, MemoryDump, RunOptions};
@@ -10,6 +11,7 @@ use crate::size::Component;
 /// Every board, one a line.
 #[rustfmt::skip]
 pub const BOARDS: &[&dyn Board] = &[
+    &rpi3::Rpi3,
 ];
 
 /// A board that the tool can build for and emulate.

@@ -36,6 +36,14 @@ impl LinuxArch {
         }
     }
 
+    /// The directory of its libraries, under /usr/lib.
+    pub fn multiarch(self) -> &'static str {
+        match self {
+            Self::Arm64 => "aarch64-linux-gnu",
+            Self::Armhf => "arm-linux-gnueabihf",
+        }
+    }
+
     /// Its C compiler.
     pub fn gcc(self) -> Gcc {
         match self {

@@ -7,15 +7,15 @@ mod encoding;
 mod size;
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow};
 use serde::de::DeserializeOwned;
 pub use size::Size;
 pub use toml::Spanned;
+
+use crate::files;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -36,15 +36,7 @@ impl Source {
     /// Reads a file in UTF-8 or UTF-16, with any line ending.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        ensure!(
-            bytes.len() as u64 <= LARGEST_FILE,
-            "{} is over 1 MiB, too large for a configuration",
-            path.display()
-        );
+        let bytes = files::read_at_most(path, LARGEST_FILE)?;
         Self::new(path, &bytes)
     }
 

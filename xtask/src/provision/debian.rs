@@ -9,6 +9,17 @@ use super::{cached, system_program};
 use crate::{files, process};
 
 const SUITE: &str = "trixie";
+/// Part of each item's name, and raised whenever what an item holds changes.
+const LAYOUT: u32 = 1;
+
+/// Keeps the version and the list of files of each package in $PACKAGES, beside the root.
+const RECORD_PACKAGES: &str = r#"#!/bin/sh -e
+for name in $PACKAGES; do
+    for deb in "$1/var/cache/apt/archives/$name"_*.deb; do
+        dpkg-deb --field "$deb" Version >"$1/../$name.version"
+        dpkg-deb --fsys-tarfile "$deb" | tar --list --quoting-style=literal >"$1/../$name.list"
+    done
+done"#;
 
 /// A directory of unpacked packages.
 #[derive(Clone, Debug)]
@@ -28,12 +39,13 @@ pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
     }
     let first = packages.first().context("no Debian package was named")?;
     let name = format!(
-        "{SUITE}-{architecture}-{first}-{}",
+        "debian{LAYOUT}-{SUITE}-{architecture}-{first}-{}",
         files::fingerprint(&packages)
     );
     let subject = format!("Debian 13's {} for {architecture}", packages.join(", "));
     let item = cached(&name, &subject, |directory| {
         let tools = ["mmdebstrap", "debian-archive-keyring"];
+        files::write_executable(directory.join("record-packages"), RECORD_PACKAGES)?;
         let mut mmdebstrap = process::command(system_program("mmdebstrap", &tools)?);
         mmdebstrap
             // The other unprivileged modes leave files that the user does not own.
@@ -48,6 +60,9 @@ pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
             ])
             .arg(format!("--architectures={architecture}"))
             .arg(format!("--include={}", packages.join(",")))
+            .arg("--extract-hook=./record-packages")
+            .current_dir(directory)
+            .env("PACKAGES", packages.join(" "))
             .arg(SUITE)
             .arg(directory.join("root"));
         process::run(&mut mmdebstrap).context(
@@ -61,6 +76,16 @@ impl DebianRoot {
     /// The directory itself.
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// The absolute paths of the files and links of `package`, which was asked for by name.
+    pub fn files_of(&self, package: &str) -> Result<Vec<String>> {
+        let list = files::read(self.0.with_file_name(format!("{package}.list")))?;
+        let list = String::from_utf8_lossy(&list);
+        let paths = list.lines().filter(|line| !line.ends_with('/'));
+        Ok(paths
+            .map(|line| line.trim_start_matches('.').to_owned())
+            .collect())
     }
 
     /// The host's path for the packages' `path`. Symbolic links are followed inside the root, so

@@ -41,12 +41,27 @@ pub enum Stop {
     PowerOff,
     /// The machine asked for a reset. Its memory can still be read.
     Reset,
+    /// The guest said that it has halted, but left the power on.
+    Halted,
     /// The time allowed has passed.
     TimedOut,
     /// The user typed Ctrl-A, X.
     Quit,
     /// QEMU itself ended with this status, as a semihosting exit makes it.
     Exited(u8),
+}
+
+impl Display for Stop {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::PowerOff => write!(formatter, "the machine powered off"),
+            Self::Reset => write!(formatter, "the machine reset"),
+            Self::Halted => write!(formatter, "the guest halted"),
+            Self::TimedOut => write!(formatter, "the time ran out"),
+            Self::Quit => write!(formatter, "the run was ended"),
+            Self::Exited(status) => write!(formatter, "QEMU exited with status {status}"),
+        }
+    }
 }
 
 struct Port {
@@ -58,6 +73,7 @@ struct Keyboard {
     stdin: File,
     port: usize,
     terminal: Option<RawTerminal>,
+    last_words: &'static [u8],
 }
 
 /// Kills QEMU when dropped: a stuck one ignores gentler signals.
@@ -184,7 +200,15 @@ impl Machine {
             stdin: stdin.into(),
             port,
             terminal,
+            last_words: b"",
         });
+    }
+
+    /// Types `bytes` once the attached stdin has ended.
+    pub fn at_end_of_stdin(&mut self, bytes: &'static [u8]) {
+        if let Some(keyboard) = &mut self.keyboard {
+            keyboard.last_words = bytes;
+        }
     }
 
     /// Waits for the next event.
@@ -210,10 +234,8 @@ impl Machine {
             return Ok(TIMED_OUT);
         }
         self.save_dumps()?;
-        match stop {
-            Stop::PowerOff => status("Stopped", "the machine powered off"),
-            Stop::Reset => status("Stopped", "the machine reset"),
-            _ => {}
+        if matches!(stop, Stop::PowerOff | Stop::Reset | Stop::Halted) {
+            status("Stopped", stop);
         }
         let Stop::Exited(code) = stop else {
             return Ok(0);
@@ -310,6 +332,7 @@ impl Machine {
         };
         let mut buffer = [0; 256];
         let Ok(count @ 1..) = keyboard.stdin.read(&mut buffer) else {
+            self.ports[keyboard.port].unsent.extend(keyboard.last_words);
             self.keyboard = None;
             return;
         };

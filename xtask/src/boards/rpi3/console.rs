@@ -1,0 +1,156 @@
+//! Follows the Pi's two serial ports through a run, and decides how the run ends.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+
+use super::guest::Guest;
+use crate::boards::{BuildOptions, RunOptions};
+use crate::linux::{ExecDecoder, SHELL_BANNER};
+use crate::qemu::{Event, FirmwareLog, Machine, Stop, print_bytes};
+
+const FIRMWARE_PORT: usize = 0;
+const GUEST_PORT: usize = 1;
+
+const FIRMWARE_PREFIX: &str = "ravelin: ";
+const FATAL_PREFIX: &str = "ravelin: fatal: ";
+const PANIC_END: &str = "---[ end Kernel panic - not syncing: ";
+/// What Linux says last when it has no driver to cut the power.
+const HALTED: [&str; 2] = ["reboot: System halted", "reboot: Power off not available"];
+
+/// The state of one run.
+pub struct Console {
+    firmware_log: FirmwareLog,
+    guest_lines: FirmwareLog,
+    /// Present with `--exec`, where stdout is the command's alone.
+    exec: Option<ExecDecoder>,
+    command_status: Option<u8>,
+    is_linux: bool,
+    has_shell: bool,
+    panic_ends_run: bool,
+}
+
+enum Ending {
+    Stopped(Stop),
+    Died(String),
+}
+
+impl Console {
+    pub fn new(
+        guest: &Guest,
+        firmware_log: FirmwareLog,
+        build: &BuildOptions,
+        run: &RunOptions,
+    ) -> Self {
+        let chose_panic = build
+            .append
+            .iter()
+            .flat_map(|words| words.split(' '))
+            .any(|word| word.starts_with("panic="));
+        Self {
+            firmware_log,
+            guest_lines: FirmwareLog::default(),
+            exec: run.exec.is_some().then(ExecDecoder::default),
+            command_status: None,
+            is_linux: guest.kernel.is_linux,
+            has_shell: guest.has_stock_initramfs,
+            // Otherwise the user wants to see what follows, such as the watchdog's reset.
+            panic_ends_run: !run.reboot && !chose_panic,
+        }
+    }
+
+    /// Runs the machine to its end, and returns the exit status.
+    pub fn follow(mut self, mut machine: Machine) -> Result<u8> {
+        if !self.has_shell {
+            machine.attach_stdin(GUEST_PORT);
+        }
+        let ending = loop {
+            let ending = match machine.next_event()? {
+                Event::Output {
+                    port: FIRMWARE_PORT,
+                    bytes,
+                } => {
+                    let lines = self.firmware_log.feed(&bytes);
+                    self.firmware_said(&mut machine, lines)?
+                }
+                Event::Output { bytes, .. } => self.guest_said(&mut machine, &bytes)?,
+                Event::Stopped(stop) => Some(Ending::Stopped(stop)),
+            };
+            if let Some(ending) = ending {
+                let unended = self.firmware_log.flush().into_iter().collect();
+                break self.firmware_said(&mut machine, unended)?.unwrap_or(ending);
+            }
+        };
+        match (ending, self.command_status) {
+            (Ending::Died(reason), _) => machine.fail(reason),
+            (Ending::Stopped(Stop::TimedOut), _) => machine.finish(Stop::TimedOut),
+            (Ending::Stopped(_), Some(status)) => machine.finish(Stop::Quit).map(|_| status),
+            (Ending::Stopped(stop), None) if self.exec.is_some() => {
+                machine.fail(format_args!("{stop} before the command ended"))
+            }
+            (Ending::Stopped(stop), None) => machine.finish(stop),
+        }
+    }
+
+    fn firmware_said(&self, machine: &mut Machine, lines: Vec<String>) -> Result<Option<Ending>> {
+        let mut ending = None;
+        for line in lines {
+            let shown = format!("{line}\n");
+            machine.record(shown.as_bytes());
+            // A bare-metal guest may print on either port.
+            if self.is_linux || line.starts_with(FIRMWARE_PREFIX) {
+                io::stderr().write_all(shown.as_bytes())?;
+            } else {
+                print_bytes(shown.as_bytes())?;
+            }
+            if let Some((_, reason)) = line.split_once(FATAL_PREFIX) {
+                ending.get_or_insert(Ending::Died(format!("the firmware stopped: {reason}")));
+            }
+        }
+        Ok(ending)
+    }
+
+    fn guest_said(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<Option<Ending>> {
+        let lines = if let Some(decoder) = &mut self.exec {
+            let output = decoder.feed(bytes);
+            for part in [&output.console, &output.stdout, &output.stderr] {
+                machine.record(part);
+            }
+            print_bytes(&output.stdout)?;
+            io::stderr().write_all(&output.stderr)?;
+            self.command_status = output.status.or(self.command_status);
+            self.guest_lines.feed(&output.console)
+        } else {
+            machine.record(bytes);
+            print_bytes(bytes)?;
+            self.guest_lines.feed(bytes)
+        };
+        for line in lines {
+            if line == SHELL_BANNER && self.has_shell {
+                // Not sooner: Linux drops what is typed before it opens the port.
+                machine.attach_stdin(GUEST_PORT);
+                machine.at_end_of_stdin(b"\nexit\n");
+            }
+            if let Some(ending) = self.ending_told_by(&line) {
+                return Ok(Some(ending));
+            }
+        }
+        Ok(None)
+    }
+
+    fn ending_told_by(&self, line: &str) -> Option<Ending> {
+        // A kernel message may follow a prompt on its line, but always follows its own time stamp.
+        let message = line.split_once("] ")?.1;
+        if let Some(reason) = message
+            .strip_prefix(PANIC_END)
+            .filter(|_| self.panic_ends_run)
+        {
+            let reason = reason.trim_end_matches(" ]---");
+            return Some(Ending::Died(format!(
+                "the guest's kernel panicked: {reason}"
+            )));
+        }
+        let halted = HALTED.iter().any(|text| message.starts_with(text));
+        halted.then_some(Ending::Stopped(Stop::Halted))
+    }
+}

@@ -1,0 +1,198 @@
+//! What the Pi boots: a checked kernel, with its initramfs, command line and device tree.
+
+use anyhow::{Result, bail, ensure};
+
+use crate::boards::{BuildOptions, RunOptions};
+use crate::files;
+use crate::linux::{self, Initramfs, Kernel, StockKernel};
+
+const DEFAULT_GUEST: &str = "debian-arm64";
+const CHIP: &str = "brcm,bcm2837";
+/// The mini UART, which is on the header's pins. The hypervisor logs on the PL011.
+const COMMAND_LINE: &str = "console=ttyS1,115200 quiet usb_storage.delay_use=0";
+/// A 32-bit kernel's limit, less the terminator.
+const LONGEST_COMMAND_LINE: usize = 1023;
+
+/// Loaded at boot, in this order. Devices come first, to be probed while the rest load.
+const MODULES: &[&str] = &[
+    "bcm2835_wdt",
+    "bcm2835_dma",
+    "bcm2835",
+    "phy_generic",
+    "dwc2",
+    "sd_mod",
+    "usb_storage",
+    "cdc_ether",
+    "smsc95xx",
+    "usbhid",
+    "hid_generic",
+    "evdev",
+    "crc32c_generic",
+    "ext4",
+    "nls_cp437",
+    "nls_ascii",
+    "vfat",
+];
+
+/// Each QEMU device that a run may add, and where it shows once its driver has found it.
+const USB_DEVICES: [(&str, &str); 3] = [
+    ("usb-storage", "/dev/sda"),
+    ("usb-net", "/sys/class/net/usb0"),
+    ("usb-kbd", "/dev/input/event0"),
+];
+
+/// A guest, ready to be put in an image.
+pub struct Guest {
+    /// Its kernel.
+    pub kernel: Kernel,
+    /// Its initramfs, if it has one.
+    pub initramfs: Option<Vec<u8>>,
+    /// Words for its command line. With none, it keeps what the Pi's firmware gives it.
+    pub command_line: String,
+    /// The device tree to boot with. Only a `build` of the user's own kernel can lack one.
+    pub device_tree: Option<Vec<u8>>,
+    /// Whether the initramfs is ours, with its shell and `--exec`.
+    pub has_stock_initramfs: bool,
+}
+
+impl Guest {
+    /// The guest for `build`, or for a `run`. The user's own files are checked before anything is
+    /// downloaded, and a `build` of the user's own kernel takes nothing from Debian.
+    pub fn prepare(options: &BuildOptions, run: Option<&RunOptions>) -> Result<Self> {
+        let own_tree = options
+            .dtb
+            .as_ref()
+            .map(|path| linux::read_device_tree(path, &[CHIP]))
+            .transpose()?;
+        let own_initramfs = options
+            .initrd
+            .as_ref()
+            .map(|path| files::read_at_most(path, 1 << 30))
+            .transpose()?;
+        let (kernel, stock) = match &options.kernel {
+            Some(path) => (Kernel::read(path)?, None),
+            None => {
+                let stock = StockKernel::named(options.guest.as_deref().unwrap_or(DEFAULT_GUEST))?;
+                (Kernel::read(&stock.image()?)?, Some(stock))
+            }
+        };
+        let may_use_debian = stock.is_some() || run.is_some();
+        let has_stock_initramfs = may_use_debian && kernel.is_linux && own_initramfs.is_none();
+        let initramfs = if has_stock_initramfs {
+            Some(stock_initramfs(&kernel, stock.as_ref(), options, run)?)
+        } else {
+            refuse_initramfs_flags(&kernel, options, run)?;
+            own_initramfs
+        };
+        let device_tree = match own_tree {
+            None if may_use_debian => {
+                let stock =
+                    stock.map_or_else(|| StockKernel::default_for(kernel.architecture()), Ok)?;
+                Some(files::read(
+                    stock.device_tree("broadcom", "bcm2837-rpi-3-b")?,
+                )?)
+            }
+            own_tree => own_tree,
+        };
+        let ours = (may_use_debian && kernel.is_linux).then_some(COMMAND_LINE);
+        let command_line = ours
+            .into_iter()
+            .chain(options.append.as_deref())
+            .collect::<Vec<_>>()
+            .join(" ");
+        ensure!(
+            command_line.len() <= LONGEST_COMMAND_LINE,
+            "the kernel's command line is over {LONGEST_COMMAND_LINE} bytes: shorten --append"
+        );
+        Ok(Self {
+            kernel,
+            initramfs,
+            command_line,
+            device_tree,
+            has_stock_initramfs,
+        })
+    }
+}
+
+fn stock_initramfs(
+    kernel: &Kernel,
+    stock: Option<&StockKernel>,
+    options: &BuildOptions,
+    run: Option<&RunOptions>,
+) -> Result<Vec<u8>> {
+    let mut initramfs = Initramfs::new(kernel.architecture())?;
+    let modules: Vec<_> = MODULES
+        .iter()
+        .copied()
+        .chain(options.module.iter().map(String::as_str))
+        .collect();
+    match stock {
+        Some(stock) => initramfs.load_modules(stock, &modules)?,
+        // The user's own kernel may be Debian's. Any other passes these modules by.
+        None => {
+            initramfs.load_modules(&StockKernel::default_for(kernel.architecture())?, &modules)?
+        }
+    }
+    add_our_programs(&mut initramfs, options)?;
+    for package in &options.package {
+        initramfs.add_package(package)?;
+    }
+    if let Some(run) = run {
+        initramfs.await_devices(&attached_devices(run))?;
+        if let Some(command) = &run.exec {
+            initramfs.run_command(command)?;
+        }
+    }
+    for file in &options.copy {
+        initramfs.archive.copy(&file.host, &file.guest)?;
+    }
+    Ok(initramfs.archive.to_bytes())
+}
+
+/// Adds the programs of this project that every stock guest has.
+fn add_our_programs(initramfs: &mut Initramfs, options: &BuildOptions) -> Result<()> {
+    let client = options.out_dir()?.join("ravelin");
+    initramfs
+        .architecture()
+        .rust_program(super::CLIENT)?
+        .bin("ravelin")
+        .build_file(&client)?;
+    initramfs.archive.copy(&client, "/usr/bin/ravelin")
+}
+
+fn attached_devices(run: &RunOptions) -> Vec<&'static str> {
+    let is_added = |device: &str| {
+        run.qemu_arg
+            .iter()
+            .any(|argument| argument.to_string_lossy().split(',').next() == Some(device))
+    };
+    let usb = USB_DEVICES
+        .into_iter()
+        .filter(|(device, _)| is_added(device))
+        .map(|(_, path)| path);
+    run.sd.iter().map(|_| "/dev/mmcblk0").chain(usb).collect()
+}
+
+fn refuse_initramfs_flags(
+    kernel: &Kernel,
+    options: &BuildOptions,
+    run: Option<&RunOptions>,
+) -> Result<()> {
+    let flags = [
+        ("--exec", run.is_some_and(|run| run.exec.is_some())),
+        ("--copy", !options.copy.is_empty()),
+        ("--package", !options.package.is_empty()),
+        ("--module", !options.module.is_empty()),
+    ];
+    let Some((flag, _)) = flags.into_iter().find(|(_, given)| *given) else {
+        return Ok(());
+    };
+    let reason = if options.initrd.is_some() {
+        "--initrd replaces it"
+    } else if kernel.is_linux {
+        "`build --kernel` adds none"
+    } else {
+        "this kernel is not Linux"
+    };
+    bail!("{flag} needs the stock initramfs, and {reason}")
+}

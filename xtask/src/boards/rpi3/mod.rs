@@ -1,0 +1,79 @@
+//! The Raspberry Pi 3: an unmodified guest under the EL2 hypervisor.
+
+mod console;
+mod guest;
+mod run;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use self::guest::Guest;
+use super::{Board, BuildOptions, RunOptions};
+use crate::build::{Elf, LinuxArch};
+use crate::files;
+use crate::linux::Initramfs;
+
+/// The name of the device tree's copy beside the image.
+const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
+
+/// The package of `ravelin`, the guest's client of the hypervisor.
+const CLIENT: &str = "ravelin-cli";
+
+/// The board.
+pub struct Rpi3;
+
+/// A finished kernel8.img.
+pub struct Image {
+    /// Where it is.
+    pub path: PathBuf,
+    /// The hypervisor inside it, which holds the strings of its log.
+    pub hypervisor: Elf,
+}
+
+impl Board for Rpi3 {
+    fn name(&self) -> &'static str {
+        "rpi3"
+    }
+
+    fn flags(&self) -> &'static [&'static str] {
+        &[
+            "guest", "kernel", "dtb", "initrd", "append", "copy", "package", "module", "exec",
+            "sd", "native",
+        ]
+    }
+
+    fn build(&self, options: &BuildOptions) -> Result<()> {
+        build_image(options, None).map(drop)
+    }
+
+    fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+        if run.native {
+            return run::boot(&prepare_guest(build, Some(run))?, None, build, run);
+        }
+        let (guest, image) = build_image(build, Some(run))?;
+        run::boot(&guest, Some(&image), build, run)
+    }
+
+    fn lint(&self) -> Result<()> {
+        for architecture in [LinuxArch::Arm64, LinuxArch::Armhf] {
+            architecture.rust_program(CLIENT)?.clippy()?;
+            // This compiles the guest's C.
+            Initramfs::new(architecture)?;
+        }
+        Ok(())
+    }
+}
+
+fn build_image(options: &BuildOptions, run: Option<&RunOptions>) -> Result<(Guest, Image)> {
+    prepare_guest(options, run)?;
+    bail!("this build of the tool has no hypervisor for rpi3: use `run --native`")
+}
+
+fn prepare_guest(options: &BuildOptions, run: Option<&RunOptions>) -> Result<Guest> {
+    let guest = Guest::prepare(options, run)?;
+    if let Some(tree) = &guest.device_tree {
+        files::write(options.out_dir()?.join(DEVICE_TREE), tree)?;
+    }
+    Ok(guest)
+}

@@ -1,0 +1,17 @@
+//! Linux as a guest: its kernel, its device tree and the initramfs that the tool makes for it.
+
+mod cpio;
+mod device_tree;
+mod exec;
+mod initramfs;
+mod kernel;
+mod modules;
+mod packages;
+mod stock;
+
+pub use cpio::Archive;
+pub use device_tree::read_device_tree;
+pub use exec::{ExecDecoder, ExecOutput};
+pub use initramfs::{Initramfs, SHELL_BANNER};
+pub use kernel::{Kernel, KernelFormat};
+pub use stock::StockKernel;
