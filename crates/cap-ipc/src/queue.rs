@@ -1,0 +1,75 @@
+//! A port's waiting messages: a lane for each sender, read in order of arrival.
+
+use crate::{Message, QUEUE_DEPTH};
+
+struct Lane {
+    first: u8,
+    length: u8,
+    arrivals: [u64; QUEUE_DEPTH],
+    messages: [Message; QUEUE_DEPTH],
+}
+
+pub(crate) struct Queue<const SENDERS: usize> {
+    /// The senders whose lanes are not empty.
+    occupied: u32,
+    arrivals: u64,
+    lanes: [Lane; SENDERS],
+}
+
+impl<const SENDERS: usize> Queue<SENDERS> {
+    pub const fn new() -> Self {
+        Self {
+            occupied: 0,
+            arrivals: 0,
+            lanes: [const {
+                Lane {
+                    first: 0,
+                    length: 0,
+                    arrivals: [0; QUEUE_DEPTH],
+                    messages: [Message::EMPTY; QUEUE_DEPTH],
+                }
+            }; SENDERS],
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.occupied == 0
+    }
+
+    pub fn has_room_for(&self, sender: usize) -> bool {
+        usize::from(self.lanes[sender].length) < QUEUE_DEPTH
+    }
+
+    /// Adds a message for the caller to fill. The lane must have room.
+    pub fn push(&mut self, sender: usize) -> &mut Message {
+        let lane = &mut self.lanes[sender];
+        let index = usize::from(lane.first + lane.length) % QUEUE_DEPTH;
+        lane.length += 1;
+        self.occupied |= 1 << sender;
+        self.arrivals += 1;
+        lane.arrivals[index] = self.arrivals;
+        &mut lane.messages[index]
+    }
+
+    /// Takes the oldest message from the set of `senders`.
+    pub fn pop(&mut self, senders: u32) -> Option<&Message> {
+        let waiting = self.occupied & senders;
+        let lanes = self.lanes.iter_mut().enumerate();
+        let (sender, lane) = lanes
+            .filter(|(sender, _)| waiting & (1 << sender) != 0)
+            .min_by_key(|(_, lane)| lane.arrivals[usize::from(lane.first) % QUEUE_DEPTH])?;
+        let index = usize::from(lane.first) % QUEUE_DEPTH;
+        lane.first = ((index + 1) % QUEUE_DEPTH) as u8;
+        lane.length -= 1;
+        if lane.length == 0 {
+            self.occupied &= !(1 << sender);
+        }
+        Some(&lane.messages[index])
+    }
+
+    pub fn clear(&mut self) {
+        self.occupied = 0;
+        self.lanes.iter_mut().for_each(|lane| lane.length = 0);
+    }
+}

@@ -1,0 +1,96 @@
+//! Four partitions, each with a port that all may send to, and two locks.
+
+use ravelin_cap_ipc::{Error, Handle, Host, Ipc, Message, Object, Resource, Rights};
+
+pub const COUNT: usize = 4;
+const PORT_NAMES: [&str; COUNT] = ["0", "1", "2", "3"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum State {
+    #[default]
+    Ready,
+    Blocked,
+    Donating(usize),
+}
+
+#[derive(Default)]
+pub struct Kernel {
+    pub states: [State; COUNT],
+    pub signals: Vec<usize>,
+    pub withdrawn: Vec<(usize, Handle)>,
+}
+
+impl Host for Kernel {
+    fn block(&mut self, partition: usize) {
+        self.states[partition] = State::Blocked;
+    }
+
+    fn donate(&mut self, donor: usize, donee: usize) -> Result<(), Error> {
+        let mut at = donee;
+        while at != donor {
+            let State::Donating(next) = self.states[at] else {
+                self.states[donor] = State::Donating(donee);
+                return Ok(());
+            };
+            at = next;
+        }
+        Err(Error::Deadlock)
+    }
+
+    fn wake(&mut self, partition: usize) {
+        self.states[partition] = State::Ready;
+    }
+
+    fn priority(&self, partition: usize) -> u8 {
+        partition as u8
+    }
+
+    fn signal(&mut self, partition: usize) {
+        self.signals.push(partition);
+    }
+
+    fn withdraw(&mut self, holder: usize, handle: Handle, _: Resource) {
+        self.withdrawn.push((holder, handle));
+    }
+}
+
+pub type System = Ipc<COUNT, COUNT>;
+
+/// Port 1 is privileged.
+pub fn boot() -> (Box<System>, Kernel) {
+    let mut ipc = Box::<System>::default();
+    (0..COUNT).for_each(|port| ipc.declare_port(port, port, port == 1));
+    (0..COUNT).for_each(|partition| start(&mut ipc, partition));
+    (ipc, Kernel::default())
+}
+
+pub fn start(ipc: &mut System, partition: usize) {
+    ipc.start(partition);
+    let mut install = |name, object, rights| ipc.install(partition, Some(name), object, rights);
+    for (port, name) in PORT_NAMES.into_iter().enumerate() {
+        install(name, Object::Port(port as u8), Rights::SEND).unwrap();
+    }
+    let everything = Rights::RECEIVE | Rights::SEND | Rights::GRANT;
+    install("own", Object::Port(partition as u8), everything).unwrap();
+    install("a", Object::Lock(0), Rights::USE).unwrap();
+    install("b", Object::Lock(1), Rights::USE).unwrap();
+    install("gate", Object::Gate, Rights::USE).unwrap();
+}
+
+pub fn named(ipc: &System, holder: usize, name: impl ToString) -> Handle {
+    ipc.look_up(holder, name.to_string().as_bytes()).unwrap()
+}
+
+pub fn receive(ipc: &mut System, partition: usize) -> Result<Message, Error> {
+    ipc.receive(partition, named(ipc, partition, "own"))?;
+    ipc.collect(partition).unwrap().cloned()
+}
+
+pub fn memory(start: u32) -> Object {
+    Object::Resource(Resource {
+        kind: 0,
+        owner: 0,
+        count: 1,
+        start,
+    })
+}
