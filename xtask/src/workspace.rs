@@ -19,6 +19,7 @@ pub(crate) struct Metadata {
 #[derive(Deserialize)]
 pub(crate) struct Package {
     pub name: String,
+    pub version: String,
     pub manifest_path: PathBuf,
 }
 

@@ -7,6 +7,7 @@ mod keygen;
 mod qemu_test;
 mod run;
 mod sign;
+mod size;
 mod test;
 mod verify;
 
@@ -32,6 +33,8 @@ enum Verb {
     QemuTest(qemu_test::Arguments),
     /// Measure Ravelin and its peers, side by side
     Bench(bench::Arguments),
+    /// Count lines, unsafe lines and bytes at each privilege level
+    Size(size::Arguments),
     /// Make an Ed25519 signing key
     Keygen(keygen::Arguments),
     /// Sign an image, or attach a signature made elsewhere
@@ -51,6 +54,7 @@ impl Verb {
             Self::Verify(arguments) => verify::execute(&arguments).map(|()| 0),
             Self::Test(arguments) => test::execute(&arguments),
             Self::QemuTest(arguments) => qemu_test::execute(&arguments),
+            Self::Size(arguments) => size::execute(&arguments).map(|()| 0),
             Self::Bench(arguments) => bench::execute(&arguments),
         }
     }

@@ -1,0 +1,74 @@
+//! `size`: lines, unsafe lines and bytes at each privilege level.
+
+use anyhow::Result;
+use clap::Args;
+use serde::Serialize;
+
+use crate::boards::{self, BuildOptions};
+use crate::size::Measurement;
+use crate::{table, workspace};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Only this board
+    #[arg(long)]
+    board: Option<String>,
+    /// Print JSON, which also has each crate's share
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Row {
+    board: &'static str,
+    #[serde(flatten)]
+    size: Measurement,
+}
+
+const HEADINGS: [&str; 8] = [
+    "board",
+    "component",
+    "privilege",
+    "lines",
+    "unsafe",
+    "bytes",
+    "dependency lines",
+    "unsafe",
+];
+
+pub fn execute(arguments: &Arguments) -> Result<()> {
+    let mut rows = Vec::new();
+    for board in boards::select(arguments.board.as_deref())? {
+        // Not the board's usual directory, which may hold an image that the user wants.
+        let out = Some(workspace::output_dir()?.join("size").join(board.name()));
+        let options = BuildOptions {
+            out,
+            ..BuildOptions::new(board.name())
+        };
+        for component in board.components(&options)? {
+            rows.push(Row {
+                board: board.name(),
+                size: component.measure()?,
+            });
+        }
+    }
+    if arguments.json {
+        println!("{}", serde_json::to_string_pretty(&rows)?);
+    } else {
+        print!("{}", table::render(HEADINGS, rows.iter().map(cells)));
+    }
+    Ok(())
+}
+
+fn cells(Row { board, size }: &Row) -> [String; 8] {
+    [
+        (*board).to_owned(),
+        size.name.to_owned(),
+        size.privilege.to_owned(),
+        size.ours.lines.to_string(),
+        size.ours.unsafe_lines.to_string(),
+        size.bytes.to_string(),
+        size.dependencies.lines.to_string(),
+        size.dependencies.unsafe_lines.to_string(),
+    ]
+}
