@@ -1,5 +1,6 @@
 //! The benchmarks, one module per suite. Run them with `cargo xtask bench`.
 
+mod lmbench;
 mod row;
 mod runner;
 
@@ -9,6 +10,7 @@ pub use runner::Suite;
 /// Every suite, one a line.
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
+    lmbench::SUITE,
 ];
 
 fn main() -> std::process::ExitCode {

@@ -1,6 +1,6 @@
 //! What the Pi boots: a checked kernel, with its initramfs, command line and device tree.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::boards::{BuildOptions, RunOptions};
 use crate::files;
@@ -15,6 +15,8 @@ const LONGEST_COMMAND_LINE: usize = 1023;
 
 /// Loaded at boot, in this order. Devices come first, to be probed while the rest load.
 const MODULES: &[&str] = &[
+    // Until its random numbers are seeded, Linux spends 9,000 more instructions on each system call.
+    "bcm2835_rng",
     "bcm2835_wdt",
     "bcm2835_dma",
     "bcm2835",
@@ -69,6 +71,11 @@ impl Guest {
             .as_ref()
             .map(|path| files::read_at_most(path, 1 << 30))
             .transpose()?;
+        for file in &options.copy {
+            file.host
+                .metadata()
+                .with_context(|| format!("cannot copy {}", file.host.display()))?;
+        }
         let (kernel, stock) = match &options.kernel {
             Some(path) => (Kernel::read(path)?, None),
             None => {

@@ -48,6 +48,9 @@ impl Board for Rpi3 {
     }
 
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+        if let Some(card) = &run.sd {
+            run::prepare_card(card)?;
+        }
         if run.native {
             return run::boot(&prepare_guest(build, Some(run))?, None, build, run);
         }

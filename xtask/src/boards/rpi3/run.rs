@@ -39,7 +39,6 @@ pub fn boot(
         None => qemu = load_natively(qemu, guest, &out)?,
     }
     if let Some(card) = &run.sd {
-        prepare_card(card)?;
         qemu = qemu.option("-drive", with_path("if=sd,format=raw,file=", card));
     }
     if run.exec.is_some() {
@@ -65,7 +64,7 @@ fn load_natively(mut qemu: Qemu, guest: &Guest, out: &Path) -> Result<Qemu> {
 }
 
 /// Creates a blank card if there is none. An existing one is never resized.
-fn prepare_card(card: &Path) -> Result<()> {
+pub fn prepare_card(card: &Path) -> Result<()> {
     let context = || format!("cannot use the card {}", card.display());
     if !card.exists() {
         status(

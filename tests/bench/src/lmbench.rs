@@ -1,0 +1,116 @@
+//! Debian's lmbench on the Pi, under the hypervisor and natively.
+//!
+//! One core is busy throughout, so under `--icount` a nanosecond is an instruction.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use ravelin_scenarios::{Case, Invocation};
+use ravelin_tool::provision::Gcc;
+use ravelin_tool::{process, workspace};
+
+use crate::{Row, Suite};
+
+pub const SUITE: Suite = Suite {
+    board: "rpi3",
+    rows: &["rpi3/lmbench/"],
+    measure,
+};
+
+const TARGET: f64 = 1.005;
+
+/// Each sample lasts 100 ms, so that it holds its share of the guest's and the hypervisor's ticks.
+/// lmbench's calibration, which takes minutes, has nothing to find on an exact clock.
+const PREPARE: &str = "set -e
+export PATH=/usr/lib/lmbench/bin:$PATH ENOUGH=100000 TIMING_O=0 LOOP_O=0
+mkdir -p /var/tmp/lmbench
+cp /usr/lib/lmbench/bin/hello /var/tmp/lmbench/
+dd if=/dev/zero of=/tmp/pages bs=1M count=8 2>/dev/null
+taskset -p 2 $$ >/dev/null
+head -c 1 /dev/random >/dev/null
+sleep 5
+";
+
+/// How to read the last number that a benchmark prints.
+#[derive(Clone, Copy)]
+enum Prints {
+    Microseconds,
+    Nanoseconds,
+    MegabytesPerSecond,
+}
+
+const BENCHMARKS: [(&str, &str, Prints); 7] = [
+    ("syscall", "lat_syscall -N 5 null", Prints::Microseconds),
+    ("fork", "lat_proc -N 5 fork", Prints::Microseconds),
+    ("exec", "lat_proc -N 5 exec", Prints::Microseconds),
+    ("pipe", "lat_pipe -N 5", Prints::Microseconds),
+    (
+        "context-switch",
+        "ENOUGH=100000000 LD_PRELOAD=/tmp/fine_clock.so lat_ctx -N 5 2",
+        Prints::Nanoseconds,
+    ),
+    (
+        "page-fault",
+        "lat_pagefault -N 5 /tmp/pages",
+        Prints::Microseconds,
+    ),
+    (
+        "memory-bandwidth",
+        "bw_mem -N 5 8m rdwr",
+        Prints::MegabytesPerSecond,
+    ),
+];
+
+fn measure(case: &Case) -> Result<Vec<Row>> {
+    let clock = case.path("fine_clock.so");
+    let source = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest/fine_clock.c");
+    process::run(
+        Gcc::Arm64Linux
+            .strict()?
+            .args(["-O2", "-shared", "-fPIC", "-o"])
+            .args([&clock, &source]),
+    )?;
+    let native = run_all(case.run().arg("--native"), &clock)?;
+    let guarded = run_all(case.run(), &clock)?;
+    let rows =
+        BENCHMARKS
+            .iter()
+            .zip(guarded)
+            .zip(native)
+            .map(|(((name, _, prints), value), native)| {
+                let unit = match prints {
+                    Prints::MegabytesPerSecond => "instructions/MiB",
+                    Prints::Microseconds | Prints::Nanoseconds => "instructions",
+                };
+                Row::new(format!("rpi3/lmbench/{name}"), unit, value)
+                    .baseline("native", native)
+                    .at_most_times(TARGET, "native")
+            });
+    Ok(rows.collect())
+}
+
+/// The instructions that each of [`BENCHMARKS`] takes.
+fn run_all(run: Invocation, clock: &Path) -> Result<Vec<f64>> {
+    let commands = BENCHMARKS
+        .map(|(name, command, _)| format!("result=$({command} 2>&1); echo {name}: $result\n"));
+    let output = run
+        .args(["--icount", "--package=lmbench", "--timeout", "3600"])
+        // Random addresses change how many page tables a process needs.
+        .flag("--append", "nokaslr norandmaps")
+        .copy(clock, "/tmp/fine_clock.so")
+        .exec(PREPARE.to_owned() + &commands.concat())
+        .succeed()?;
+    let read = |&(name, _, prints): &(&str, &str, Prints)| {
+        let text = output.value(&format!("{name}:"))?;
+        let number = text.rsplit(' ').find_map(|word| word.parse::<f64>().ok());
+        let number = number
+            .filter(|&number| number > 0.0)
+            .with_context(|| format!("{name} printed `{text}`"))?;
+        Ok(match prints {
+            Prints::Microseconds => number * 1e3,
+            Prints::Nanoseconds => number,
+            Prints::MegabytesPerSecond => f64::from(1 << 20) * 1e3 / number,
+        })
+    };
+    BENCHMARKS.iter().map(read).collect()
+}
