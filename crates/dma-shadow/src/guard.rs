@@ -226,8 +226,8 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
             let fifo = config.fifos[index as usize];
             match fifos.route(fifo) {
                 Route::Open => state.fifos |= 1 << index,
-                Route::Closed => return Ok(None),
-                Route::Pumped => shadow.pump(first..end, fifo, config, fifos)?,
+                Route::Pumped if shadow.pump(first..end, fifo, config, fifos)? => {}
+                Route::Closed | Route::Pumped => return Ok(None),
             }
         }
         state.blocks = end;

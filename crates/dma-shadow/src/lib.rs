@@ -71,7 +71,8 @@ pub trait Fifos {
     fn route(&mut self, fifo: BusAddress) -> Route;
 
     /// Fills `length` bytes of the guest's RAM, from `destination`, in the engine's place.
-    fn pump(&mut self, fifo: BusAddress, destination: GuestAddress, length: u32);
+    /// If it cannot, it returns false and the channel stays idle, as if its FIFO had run dry.
+    fn pump(&mut self, fifo: BusAddress, destination: GuestAddress, length: u32) -> bool;
 }
 
 impl Fifos for () {
@@ -79,5 +80,7 @@ impl Fifos for () {
         Route::Open
     }
 
-    fn pump(&mut self, _: BusAddress, _: GuestAddress, _: u32) {}
+    fn pump(&mut self, _: BusAddress, _: GuestAddress, _: u32) -> bool {
+        false
+    }
 }

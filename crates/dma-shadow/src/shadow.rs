@@ -88,24 +88,27 @@ impl<S: Registers> Shadow<S> {
     }
 
     /// Has `fifos` do the blocks that read `fifo`, and takes their transfers out of the copy.
+    /// False if it could not.
     pub fn pump(
         &mut self,
         blocks: Range<u32>,
         fifo: BusAddress,
         config: &Config,
         fifos: &mut impl Fifos,
-    ) -> Result<(), Refusal> {
+    ) -> Result<bool, Refusal> {
         for index in blocks {
             let block = self.block(index);
             if block.source == fifo.0 || block.destination == fifo.0 {
                 let destination = block
                     .filled_from(fifo, config)
                     .ok_or(Refusal::Target(fifo))?;
-                fifos.pump(fifo, destination, block.length);
+                if !fifos.pump(fifo, destination, block.length) {
+                    return Ok(false);
+                }
                 self.store(index, block.without_transfer(self.address(index) + SCRATCH));
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn store(&mut self, index: u32, block: Block) {

@@ -57,7 +57,7 @@ impl SdHostGuard {
         clock: C,
         work: impl FnOnce(&mut Host<&mut R, C>, &Card) -> Result<T, Error>,
     ) -> Result<T, BorrowError> {
-        if self.card.sectors == 0 {
+        if !self.has_card() {
             return Err(BorrowError::Card(Error::NoCard));
         }
         if !self.is_idle(&mut sdhost) {

@@ -20,7 +20,7 @@ const IO_RW_DIRECT: u32 = 52;
 const DISCARD: u32 = 1;
 
 /// What is kept from the guest.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Policy {
     /// This many sectors, from sector 0, cannot be changed.
@@ -42,6 +42,12 @@ pub(crate) enum Plan {
 }
 
 impl Policy {
+    /// Nothing.
+    pub const NONE: Self = Self {
+        protected: 0,
+        hidden: 0..0,
+    };
+
     /// Judges a command by its index alone: a card may take what follows `APP_CMD` either way.
     #[inline]
     pub(crate) fn plan(&self, card: &Card, index: u32, argument: u32) -> Result<Plan, Refusal> {

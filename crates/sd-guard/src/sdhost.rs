@@ -85,9 +85,20 @@ impl SdHostGuard {
         &self.policy
     }
 
+    /// Whether there was a card at boot.
+    pub fn has_card(&self) -> bool {
+        self.card.sectors != 0
+    }
+
     /// The argument of the guest's next or latest command.
     pub fn argument(&self) -> u32 {
         self.argument
+    }
+
+    /// Whether it is neither watching nor diverting DMA, as is usual. Commands change it.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        matches!(self.mode, Mode::Direct)
     }
 
     /// Whether every access, reads included, must come to the guard. Commands change it.
@@ -173,7 +184,7 @@ impl SdHostGuard {
             return Ok(());
         }
         let mut argument = self.argument;
-        if !matches!(self.mode, Mode::Direct) {
+        if !self.is_plain() {
             (command, argument) = self.leave_mode(&mut sdhost, command);
         }
         let index = command & CMD_INDEX;

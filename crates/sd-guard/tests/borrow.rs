@@ -169,7 +169,7 @@ fn failed_transfer_leaves_nothing_for_the_guest_to_read() {
 #[test]
 fn absent_card_is_reported() {
     let mut rig = Rig::new(Kind::High, true);
-    rig.guard = SdHostGuard::new(Card::NONE, Policy::default());
+    rig.guard = SdHostGuard::new(Card::NONE, Policy::NONE);
     assert_eq!(
         store_secret(&mut rig),
         Err(BorrowError::Card(Error::NoCard))

@@ -229,7 +229,7 @@ fn probing_for_other_kinds_of_card_fails_without_a_refusal() {
 #[test]
 fn card_that_was_not_there_at_boot_can_be_read_but_not_written() {
     let mut rig = Rig::new(Kind::High, true);
-    rig.guard = SdHostGuard::new(Card::NONE, Policy::default());
+    rig.guard = SdHostGuard::new(Card::NONE, Policy::NONE);
     let card = rig.driver().initialise().unwrap();
     let mut data = [0; 512];
     rig.driver().read(&card, 9, &mut data).unwrap();

@@ -155,8 +155,9 @@ impl Fifos for Routed {
         self.0
     }
 
-    fn pump(&mut self, _: BusAddress, destination: GuestAddress, length: u32) {
+    fn pump(&mut self, _: BusAddress, destination: GuestAddress, length: u32) -> bool {
         self.1.push((destination.0, length));
+        true
     }
 }
 
