@@ -5,6 +5,7 @@ use core::ops::RangeInclusive;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 
+use ravelin_abi::boot::BootRecord;
 use ravelin_hal::{GuestAddress, GuestMemory, Permissions};
 
 /// The core, as one uberapp sees it. Its [`GuestMemory`] follows the guest's stage-2 permissions.
@@ -58,6 +59,9 @@ pub trait Setup: Hypervisor {
     /// Zeroed, uncached memory that only the hypervisor and devices can reach. It is page-aligned,
     /// and its address is physical. Only load and store it: exclusives need a cache.
     fn uncached(&self, words: usize) -> Result<&'static [AtomicU32], Error>;
+
+    /// What the loader handed over. It is wiped before the guest starts.
+    fn boot_record(&self) -> &BootRecord;
 }
 
 /// Which accesses to a register trap.

@@ -9,6 +9,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicU32;
 use std::time::Duration;
 
+use ravelin_uberapp_api::abi::boot::BootRecord;
 use ravelin_uberapp_api::abi::call::{CallError, WIDE};
 use ravelin_uberapp_api::{
     Access, Call, Denied, Error, GuestAddress, GuestMemory, Hypervisor, PAGE_SIZE, Permissions,
@@ -166,5 +167,9 @@ impl Setup for Mock {
 
     fn uncached(&self, words: usize) -> Result<&'static [AtomicU32], Error> {
         Ok(Vec::leak((0..words).map(|_| AtomicU32::new(0)).collect()))
+    }
+
+    fn boot_record(&self) -> &BootRecord {
+        Box::leak(Box::new(zerocopy::FromZeros::new_zeroed()))
     }
 }

@@ -1,5 +1,6 @@
 //! The QEMU scenarios, one module per area. Run them with `cargo xtask qemu-test`.
 
+mod hypervisor;
 mod runner;
 
 use ravelin_scenarios::Scenario;
@@ -7,6 +8,7 @@ use ravelin_scenarios::Scenario;
 /// Every area's scenarios, one area a line.
 #[rustfmt::skip]
 const AREAS: &[&[Scenario]] = &[
+    hypervisor::SCENARIOS,
 ];
 
 fn main() -> std::process::ExitCode {

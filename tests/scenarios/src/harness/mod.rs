@@ -10,12 +10,14 @@
 //! }
 //! ```
 
+mod bare_metal;
 mod case;
 mod invocation;
 mod output;
 mod session;
 
 pub use anyhow::{Context, Result, bail, ensure};
+pub use bare_metal::{HYPERVISOR, PROTECTED_PAGE};
 pub use case::Case;
 pub use invocation::Invocation;
 pub use output::Output;

@@ -11,7 +11,7 @@ const CHIP: &str = "brcm,bcm2837";
 /// The mini UART, which is on the header's pins. The hypervisor logs on the PL011.
 const COMMAND_LINE: &str = "console=ttyS1,115200 quiet usb_storage.delay_use=0";
 /// A 32-bit kernel's limit, less the terminator.
-const LONGEST_COMMAND_LINE: usize = 1023;
+pub const LONGEST_COMMAND_LINE: usize = 1023;
 
 /// Loaded at boot, in this order. Devices come first, to be probed while the rest load.
 const MODULES: &[&str] = &[

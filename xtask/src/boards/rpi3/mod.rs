@@ -1,18 +1,24 @@
 //! The Raspberry Pi 3: an unmodified guest under the EL2 hypervisor.
 
+mod config;
 mod console;
+mod firmware;
 mod guest;
+mod image;
+mod peripherals;
 mod run;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use self::config::Config;
 use self::guest::Guest;
 use super::{Board, BuildOptions, RunOptions};
 use crate::build::{Elf, LinuxArch};
 use crate::files;
 use crate::linux::Initramfs;
+use crate::signing::Signer;
 
 /// The name of the device tree's copy beside the image.
 const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
@@ -59,6 +65,7 @@ impl Board for Rpi3 {
     }
 
     fn lint(&self) -> Result<()> {
+        firmware::lint()?;
         for architecture in [LinuxArch::Arm64, LinuxArch::Armhf] {
             architecture.rust_program(CLIENT)?.clippy()?;
             // This compiles the guest's C.
@@ -69,8 +76,11 @@ impl Board for Rpi3 {
 }
 
 fn build_image(options: &BuildOptions, run: Option<&RunOptions>) -> Result<(Guest, Image)> {
-    prepare_guest(options, run)?;
-    bail!("this build of the tool has no hypervisor for rpi3: use `run --native`")
+    let config = Config::load(&options.config_path(firmware::PACKAGE)?)?;
+    let signer = Signer::new(&options.signing)?;
+    let guest = prepare_guest(options, run)?;
+    let image = image::write(&config, &guest, &signer, &options.out_dir()?)?;
+    Ok((guest, image))
 }
 
 fn prepare_guest(options: &BuildOptions, run: Option<&RunOptions>) -> Result<Guest> {

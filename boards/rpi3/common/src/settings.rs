@@ -1,0 +1,52 @@
+//! The constants that the tool generates from board.toml.
+//!
+//! They are data, signed and measured as a part of their own, so a change of policy compiles
+//! nothing. Fields are flags and byte-aligned numbers, which leaves no padding.
+
+use zerocopy::little_endian::U64;
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+/// The hypervisor's policy. It is built together with the hypervisor, so it needs no version.
+#[derive(Clone, Copy, Debug, FromZeros, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Settings {
+    /// Whether an access to protected memory aborts the guest.
+    pub aborts_on_protected_access: bool,
+    /// The guest's peripherals, for [`crate::peripherals::select`].
+    pub peripherals: U64,
+    /// A bit for each GPIO pin that is kept from the guest.
+    pub reserved_pins: U64,
+    /// Which guards are on.
+    pub guards: Guards,
+}
+
+/// Which guards are on.
+#[derive(Clone, Copy, Debug, FromZeros, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Guards {
+    /// DMA shadowing.
+    pub dma: bool,
+    /// The USB guard.
+    pub usb: bool,
+    /// The VideoCore mailbox guard.
+    pub mailbox: bool,
+    /// The SD card guard.
+    pub sd: bool,
+    /// The timer guard.
+    pub timer: bool,
+}
+
+/// What the tool writes into the loader, right after its arm64 Image header.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct LoaderSettings {
+    /// The key that the loader trusts.
+    pub key: [u8; 32],
+    /// The size of the image at [`crate::map::IMAGE_OFFSET`], or zero if there is none.
+    pub image_size: U64,
+}
+
+impl LoaderSettings {
+    /// Their offset in `kernel8.img`.
+    pub const OFFSET: usize = 64;
+}

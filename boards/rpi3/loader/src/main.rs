@@ -1,0 +1,77 @@
+//! The Raspberry Pi 3's `kernel8.img`: it verifies an image, places its parts, prepares the guest's
+//! device tree and enters the hypervisor. Its memory is then the guest's.
+#![no_std]
+#![no_main]
+
+mod heap;
+mod machine;
+mod source;
+
+use core::convert::Infallible;
+
+use ravelin_abi::boot::{BootRecord, MAGIC};
+use ravelin_hal::PAGE_SIZE;
+use ravelin_loader::{BootData, Error, MAX_BOOT_DATA, Plan};
+use ravelin_rpi3_common::map;
+use zerocopy::{FromZeros, IntoBytes};
+
+extern "C" fn main(boot_data: u64) -> ! {
+    // SAFETY: nothing else has run.
+    unsafe { machine::start() };
+    let Err(error) = boot(copy_boot_data(boot_data));
+    machine::fatal(format_args!("{error}"))
+}
+
+/// The firmware's copy may lie wherever a part belongs.
+fn copy_boot_data(address: u64) -> &'static [u8] {
+    #[repr(align(8))]
+    struct Copy([u8; MAX_BOOT_DATA]);
+    static mut COPY: Copy = Copy([0; _]);
+
+    let room = if address == 0 {
+        0
+    } else {
+        map::DEVICES.start.saturating_sub(address)
+    };
+    let size = room.min(MAX_BOOT_DATA as u64) as usize;
+    // SAFETY: this runs once, and reads only RAM.
+    unsafe {
+        let copy = (&raw mut COPY.0).cast::<u8>();
+        if size != 0 {
+            copy.copy_from(address as *const u8, size);
+        }
+        core::slice::from_raw_parts(copy, size)
+    }
+}
+
+fn boot(firmware: &[u8]) -> Result<Infallible, Error> {
+    let firmware = BootData::parse(firmware)?;
+    let ram = firmware.ram()?;
+    let ram = ram.start..ram.end.min(map::DEVICES.start) & !(PAGE_SIZE - 1);
+    let (image, in_use_end) = source::image(ram.end);
+    let plan = Plan::new(&image, ram.clone(), in_use_end)?;
+
+    // SAFETY: the plan keeps the heap apart from the loader, the image and every part.
+    unsafe { heap::give(plan.heap.clone()) };
+    let (boot_data, bytes) = firmware.for_guest(&plan)?;
+    for (address, bytes) in plan
+        .copies
+        .into_iter()
+        .flatten()
+        .chain([(boot_data, &bytes[..])])
+    {
+        // SAFETY: the plan found each place free.
+        unsafe { machine::place(address, bytes) };
+    }
+
+    let (kernel_address, kernel) = plan.kernel;
+    let mut record = BootRecord::new_zeroed();
+    (record.magic, record.size) = (MAGIC, size_of::<BootRecord>() as u32);
+    (record.ram_start, record.ram_size) = (ram.start, ram.end - ram.start);
+    record.kernel_source = kernel.as_ptr().expose_provenance() as u64;
+    (record.kernel_address, record.kernel_size) = (kernel_address, kernel.len() as u64);
+    record.kernel_width = if plan.is_64_bit { 64 } else { 32 };
+    record.boot_data = boot_data;
+    // SAFETY: the hypervisor was one of the copies.
+    unsafe { machine::leave(plan.reserved.start, record.as_bytes()) }
+}

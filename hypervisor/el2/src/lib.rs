@@ -1,0 +1,31 @@
+//! Ravelin's EL2 core. It runs one guest on every core, with no scheduler and no heap, and takes no
+//! exit for the guest's interrupts, timers or `wfi`.
+//!
+//! A board defines `ravelin_main`, which calls [`start`], describes the guest's memory and devices
+//! to the [`Builder`], and runs it.
+#![no_std]
+// On a host, nothing calls what the vectors do.
+#![cfg_attr(not(target_os = "none"), allow(dead_code))]
+
+mod abort;
+mod boot;
+mod calls;
+mod context;
+#[cfg(target_os = "none")]
+mod developer_log;
+mod enter;
+mod exit;
+mod inject;
+mod limiter;
+mod log;
+mod memory;
+mod service;
+mod syndrome;
+mod system_registers;
+mod timer;
+mod traps;
+mod vcpu;
+mod vm;
+
+pub use boot::{Board, Builder, Entry, Guest, start};
+pub use log::{fatal, print};

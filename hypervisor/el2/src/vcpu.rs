@@ -1,0 +1,142 @@
+//! One core of a VM: its saved registers, and the EL2 stack that serves its exits.
+
+use core::cell::UnsafeCell;
+use core::mem::offset_of;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+
+use ravelin_hal::PAGE_SIZE;
+
+use crate::syndrome::{AARCH32_BIT, Syndrome, advance_it_block, banked};
+
+pub const MAX_CORES: usize = 4;
+const STACK_SIZE: usize = 28 * 1024;
+/// Opens the gate and counts an exit, in one addition.
+pub const GATE_STEP: u64 = 0x101;
+const SINGLE_STEP: u64 = 1 << 21;
+
+/// A word that one core writes, and any may read.
+#[repr(transparent)]
+pub struct Word(AtomicU64);
+
+impl Word {
+    pub const fn new() -> Self {
+        Self(AtomicU64::new(0))
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
+    pub fn count(&self) {
+        self.set(self.get().wrapping_add(1));
+    }
+}
+
+/// `vectors.S` relies on the order of the fields up to `pstate`.
+#[repr(C, align(16))]
+pub struct Vcpu {
+    /// The low byte is set while this core acts on a trap entry. The rest counts register exits.
+    gate: AtomicU64,
+    /// The address of the VM's trap table.
+    pub traps: Word,
+    /// The address of the VM's first uberapp context.
+    pub contexts: Word,
+    /// Exits for calls and FIQs leave `x20` to `x29` in the processor, and not here.
+    pub x: [Word; 31],
+    pub pc: Word,
+    pub pstate: Word,
+    pub call_exits: Word,
+    pub timer_exits: Word,
+    pub system_register_exits: Word,
+    pub other_exits: Word,
+    /// Set while uberapps hear of a refusal, so that theirs do not recurse.
+    pub is_refusing: Word,
+}
+
+#[repr(C, align(4096))]
+pub struct Stack {
+    /// Left unmapped.
+    guard: [u8; PAGE_SIZE as usize],
+    space: UnsafeCell<[u8; STACK_SIZE - size_of::<Vcpu>()]>,
+    pub vcpu: Vcpu,
+}
+
+// SAFETY: `space` is only ever used as its own core's stack.
+unsafe impl Sync for Stack {}
+
+// SAFETY: zero is a valid value of every field.
+pub static STACKS: [Stack; MAX_CORES] = unsafe { core::mem::zeroed() };
+
+const _: () = assert!(offset_of!(Vcpu, gate) == 0 && offset_of!(Vcpu, traps) == 8);
+
+/// The Vcpu that this core runs.
+pub fn current() -> &'static Vcpu {
+    &STACKS[ravelin_arch::core() % MAX_CORES].vcpu
+}
+
+pub fn all() -> impl Iterator<Item = &'static Vcpu> {
+    STACKS.iter().map(|stack| &stack.vcpu)
+}
+
+impl Vcpu {
+    pub fn is_32_bit(&self) -> bool {
+        self.pstate.get() >> AARCH32_BIT & 1 != 0
+    }
+
+    /// The register that a syndrome names. Number 31 is the zero register.
+    pub fn register(&self, number: usize) -> u64 {
+        let value = self
+            .x
+            .get(banked(number, self.pstate.get()))
+            .map_or(0, Word::get);
+        if self.is_32_bit() {
+            value & u64::from(u32::MAX)
+        } else {
+            value
+        }
+    }
+
+    pub fn set_register(&self, number: usize, value: u64) {
+        if let Some(register) = self.x.get(banked(number, self.pstate.get())) {
+            register.set(value);
+        }
+    }
+
+    /// Moves past the instruction that trapped.
+    pub fn skip(&self, syndrome: Syndrome) {
+        self.pc
+            .set(self.pc.get().wrapping_add(syndrome.instruction_size()));
+        let pstate = self.pstate.get() & !SINGLE_STEP;
+        self.pstate.set(if self.is_32_bit() {
+            advance_it_block(pstate)
+        } else {
+            pstate
+        });
+    }
+
+    /// Runs `action`, which reads a trap entry and acts on it, as `vectors.S` would.
+    pub fn with_gate_open<T>(&self, action: impl FnOnce() -> T) -> T {
+        let open = self.gate.load(Relaxed).wrapping_add(GATE_STEP);
+        self.gate.store(open, SeqCst);
+        let result = action();
+        self.gate.store(open - 1, Release);
+        result
+    }
+
+    /// Waits until this Vcpu cannot be acting on a trap entry that it read before now.
+    pub fn wait_for_gate(&self) {
+        let seen = self.gate.load(SeqCst);
+        while seen as u8 != 0 && self.gate.load(SeqCst) == seen {
+            core::hint::spin_loop();
+        }
+    }
+
+    pub fn register_exits(&self) -> u64 {
+        self.gate.load(Relaxed) >> u8::BITS
+    }
+}

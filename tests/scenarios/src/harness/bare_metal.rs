@@ -1,0 +1,34 @@
+//! The Pi's bare-metal test guests, from `tests/guests`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use ravelin_tool::build::{AARCH64, Firmware};
+use ravelin_tool::workspace;
+
+use crate::{Case, Invocation};
+
+const PACKAGE: &str = "ravelin-test-guests";
+
+/// Where the stock board.toml puts the hypervisor.
+pub const HYPERVISOR: u64 = 0x2c00_0000;
+/// The guests' `protected_page()`: hypervisor memory that holds zeros and is never used.
+pub const PROTECTED_PAGE: u64 = HYPERVISOR + (2 << 20) - 0x2000;
+
+impl Case {
+    /// Builds the guest binary `name` into an arm64 Image, for `--kernel`.
+    pub fn guest(&self, name: &str) -> Result<PathBuf> {
+        let elf = Firmware::new(PACKAGE, AARCH64)
+            .feature("firmware")
+            .bin(name)
+            .linker_script(workspace::package_dir(PACKAGE)?.join("guest.ld"))
+            .build(self.path(&format!("{name}.elf")))?;
+        self.write(&format!("{name}.img"), elf.to_binary()?.1)
+    }
+
+    /// Runs that guest, with `changes` to board.toml.
+    pub fn run_guest(&self, name: &str, changes: &str) -> Result<Invocation> {
+        let run = self.run().flag("--kernel", self.guest(name)?);
+        Ok(run.flag("--config", self.config(changes)?))
+    }
+}

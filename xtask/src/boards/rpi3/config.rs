@@ -1,0 +1,233 @@
+//! The Pi's board.toml, and the constants that it becomes.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ravelin_abi::tree::Change;
+use ravelin_rpi3_common::map;
+use ravelin_rpi3_common::settings::Settings;
+use serde::Deserialize;
+use zerocopy::FromZeros;
+
+use super::peripherals::Peripherals;
+use crate::config::{self, Size, Source, Spanned};
+
+/// The hypervisor takes one block of this size, so the guest's RAM keeps its blocks.
+pub const RESERVED_SIZE: u64 = 2 << 20;
+const DEFAULT_ADDRESS: u64 = 0x2c00_0000;
+/// Below this no guest fits. The VideoCore keeps at least 16 MiB.
+const ADDRESSES: Range<u64> = 64 << 20..map::DEVICES.start - RESERVED_SIZE + 1;
+
+/// A checked board.toml.
+pub struct Config {
+    /// Where the hypervisor lies.
+    pub address: u64,
+    /// The manifest of the user's own board binary.
+    pub binary: Option<PathBuf>,
+    /// More words for the guest's command line.
+    pub command_line: String,
+    /// The hypervisor's policy.
+    pub settings: Settings,
+    /// What the loader does to the guest's device tree.
+    pub changes: Vec<Change>,
+    /// Each way in which the guest is not isolated.
+    pub weaknesses: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct File {
+    hypervisor: Hypervisor,
+    guest: Guest,
+    peripherals: Peripherals,
+    guards: Guards,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Hypervisor {
+    address: Option<Spanned<Size>>,
+    protected_access: ProtectedAccess,
+    binary: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Default, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum ProtectedAccess {
+    #[default]
+    Ignore,
+    Abort,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Guest {
+    command_line: Option<Spanned<String>>,
+}
+
+/// A switch that is on unless the file says otherwise.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(transparent)]
+struct On(bool);
+
+impl Default for On {
+    fn default() -> Self {
+        Self(true)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+struct Guards {
+    dma: On,
+    usb: On,
+    mailbox: On,
+    sd: On,
+    timer: On,
+}
+
+impl Config {
+    /// Reads and checks the file.
+    pub fn load(path: &Path) -> Result<Self> {
+        Self::parse(&config::Source::read(path)?)
+    }
+
+    pub(super) fn parse(source: &Source) -> Result<Self> {
+        let file: File = source.parse()?;
+        let mut config = Self {
+            address: file.hypervisor.address(source)?,
+            binary: file.hypervisor.binary(source)?,
+            command_line: file.guest.command_line(source)?,
+            settings: Settings::new_zeroed(),
+            changes: Vec::new(),
+            weaknesses: Vec::new(),
+        };
+        config.settings.aborts_on_protected_access =
+            file.hypervisor.protected_access == ProtectedAccess::Abort;
+        file.guards.apply(&mut config);
+        file.peripherals.apply(source, &mut config)?;
+        Ok(config)
+    }
+}
+
+impl Hypervisor {
+    fn address(&self, source: &Source) -> Result<u64> {
+        let Some(address) = &self.address else {
+            return Ok(DEFAULT_ADDRESS);
+        };
+        let Size(value) = *address.get_ref();
+        if ADDRESSES.contains(&value) && value.is_multiple_of(RESERVED_SIZE) {
+            return Ok(value);
+        }
+        let (first, last) = (ADDRESSES.start, ADDRESSES.end - 1);
+        let message =
+            format!("the address must be a multiple of 2 MiB from {first:#x} to {last:#x}");
+        Err(source.error(address.span(), message))
+    }
+
+    fn binary(&self, source: &Source) -> Result<Option<PathBuf>> {
+        let Some(binary) = &self.binary else {
+            return Ok(None);
+        };
+        let mut path = source.resolve(binary.get_ref());
+        if path.is_dir() {
+            path.push("Cargo.toml");
+        }
+        if !path.is_file() {
+            let message = format!(
+                "there is no {}: name your crate's Cargo.toml",
+                path.display()
+            );
+            return Err(source.error(binary.span(), message));
+        }
+        Ok(Some(path))
+    }
+}
+
+impl Guest {
+    fn command_line(&self, source: &Source) -> Result<String> {
+        match &self.command_line {
+            Some(text) if text.get_ref().contains(char::is_control) => Err(source.error(
+                text.span(),
+                "a command line is one line, with no control characters",
+            )),
+            text => Ok(text.clone().map(Spanned::into_inner).unwrap_or_default()),
+        }
+    }
+}
+
+impl Guards {
+    fn apply(&self, config: &mut Config) {
+        let guards = &mut config.settings.guards;
+        for (name, On(on), setting) in [
+            ("dma", self.dma, &mut guards.dma),
+            ("usb", self.usb, &mut guards.usb),
+            ("mailbox", self.mailbox, &mut guards.mailbox),
+            ("sd", self.sd, &mut guards.sd),
+            ("timer", self.timer, &mut guards.timer),
+        ] {
+            *setting = on;
+            if !on {
+                config.weaknesses.push(format!("guards.{name} = false"));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use zerocopy::IntoBytes;
+
+    use super::*;
+    use crate::workspace;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse(&Source::new("board.toml", text.as_bytes())?)
+    }
+
+    #[test]
+    fn the_stock_file_shows_the_defaults() {
+        let path = workspace::package_dir(super::super::firmware::PACKAGE).unwrap();
+        let (stock, empty) = (
+            Config::load(&path.join("board.toml")).unwrap(),
+            parse("").unwrap(),
+        );
+        assert_eq!(stock.settings.as_bytes(), empty.settings.as_bytes());
+        assert_eq!(stock.changes.as_bytes(), empty.changes.as_bytes());
+        assert_eq!((stock.address, stock.weaknesses.len()), (empty.address, 0));
+    }
+
+    #[test]
+    fn wrong_values_are_shown_at_their_line_with_the_fix() {
+        for (text, expected) in [
+            ("hypervisor.address = 0x2c00_1000", "multiple of 2 MiB"),
+            ("hypervisor.address = \"1 GiB\"", "to 0x3ee00000"),
+            (
+                "hypervisor.protected-access = \"halt\"",
+                "`ignore` or `abort`",
+            ),
+            ("hypervisor.binary = \"nowhere\"", "Cargo.toml"),
+            ("guest.command-line = \"a\\u0000b\"", "control characters"),
+            ("guards.dmaa = false", "unknown key `dmaa`"),
+            ("peripherals.reserve = [\"gpio\"]", "uart0"),
+            ("peripherals.unguarded = [\"rng\"]", "camera"),
+            ("peripherals.reserve-pins = [54]", "0 to 47"),
+        ] {
+            let message = parse(&format!("\n{text}")).err().expect(text).to_string();
+            assert!(
+                message.contains(expected) && message.contains("board.toml:2:"),
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn every_loss_of_isolation_is_listed() {
+        let config = parse("guards.usb = false\nperipherals.unguarded = [\"GPU\"]").unwrap();
+        assert_eq!(
+            config.weaknesses,
+            ["guards.usb = false", "peripherals.unguarded has gpu"]
+        );
+    }
+}

@@ -1,0 +1,50 @@
+//! Compiling the Pi's loader and hypervisor.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::config::Config;
+use crate::build::{AARCH64, Elf, Firmware};
+use crate::workspace;
+
+/// The board's package, with board.toml and the hypervisor's linker script.
+pub const PACKAGE: &str = "ravelin-rpi3";
+/// The loader's package.
+pub const LOADER: &str = "ravelin-rpi3-loader";
+/// The package of the scenarios' bare-metal guests.
+const TEST_GUESTS: &str = "ravelin-test-guests";
+
+fn ours(package: &str) -> Firmware {
+    Firmware::new(package, AARCH64).feature("firmware")
+}
+
+/// Builds the board's own hypervisor, or the user's.
+pub fn hypervisor(config: &Config, out: &Path) -> Result<Elf> {
+    let firmware = match &config.binary {
+        Some(manifest) => Firmware::from_manifest(manifest, AARCH64),
+        None => ours(PACKAGE).bin("hypervisor"),
+    };
+    firmware
+        .link_arg(format!("--defsym=BASE={:#x}", config.address))
+        .linker_script(workspace::package_dir(PACKAGE)?.join("hypervisor.ld"))
+        .link_arg("-Tdefmt.x")
+        .build(out.join("hypervisor.elf"))
+}
+
+/// Builds the loader, which relocates itself.
+pub fn loader(out: &Path) -> Result<Elf> {
+    ours(LOADER)
+        .bin("loader")
+        .linker_script(workspace::package_dir(LOADER)?.join("loader.ld"))
+        .link_arg("--pie")
+        .link_arg("-znotext")
+        .link_arg("-znorelro")
+        .build(out.join("loader.elf"))
+}
+
+pub fn lint() -> Result<()> {
+    [PACKAGE, LOADER, TEST_GUESTS]
+        .into_iter()
+        .try_for_each(|package| ours(package).clippy())
+}

@@ -1,0 +1,175 @@
+//! Packing the hypervisor and its guest into a signed image, and that into kernel8.img.
+
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use ravelin_loader::{ARM_KERNEL, ARM64_KERNEL, WORKING_SPACE};
+use ravelin_rpi3_common::settings::LoaderSettings;
+use ravelin_rpi3_common::{BOARD, map};
+use ravelin_signed_image::{Kind, NewPart, PublicKey};
+use zerocopy::IntoBytes;
+
+use super::config::{Config, RESERVED_SIZE};
+use super::guest::{Guest, LONGEST_COMMAND_LINE};
+use super::{Image, firmware};
+use crate::linux::KernelFormat;
+use crate::signing::Signer;
+use crate::{files, table};
+
+const BLOCK: u64 = 2 << 20;
+const PAGE: u64 = 4096;
+/// From here a zImage unpacks without first moving itself.
+const ZIMAGE_ADDRESS: u64 = 32 << 20;
+/// The offset of the size in an arm64 Image header.
+const HEADER_SIZE_FIELD: usize = 16;
+
+/// Builds the firmware, writes ravelin.img and kernel8.img, and prints the memory map.
+pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Result<Image> {
+    for weakness in &config.weaknesses {
+        eprintln!("warning: the guest is not isolated: {weakness}");
+    }
+    let layout = Layout::new(config, guest)?;
+    let command_line = command_line(config, guest)?;
+    let hypervisor = firmware::hypervisor(config, out)?;
+    let (_, loader) = firmware::loader(out)?.to_binary()?;
+
+    let (_, code) = hypervisor.to_binary()?;
+    let code_size = code.len();
+    let placed = |kind, name, bytes: &[u8], range: &Range<u64>| {
+        NewPart::new(kind, name, bytes)
+            .load_at(range.start)
+            .memory_size(range.end - range.start)
+    };
+    let settings = NewPart::new(Kind::CONFIGURATION, "", config.settings.as_bytes());
+    let width = if guest.kernel.format == KernelFormat::ZImage {
+        ARM_KERNEL
+    } else {
+        ARM64_KERNEL
+    };
+    let mut builder = signer
+        .builder(BOARD)
+        .part(placed(Kind::HYPERVISOR, "", &code, &layout.hypervisor))
+        .part(settings.load_at(hypervisor.symbol("__settings")?))
+        .part(NewPart::new(
+            Kind::DEVICE_TREE_CHANGES,
+            "",
+            config.changes.as_bytes(),
+        ))
+        .part(NewPart::new(Kind::COMMAND_LINE, "", command_line))
+        .part(placed(
+            Kind::GUEST_KERNEL,
+            width,
+            &guest.kernel.bytes,
+            &layout.kernel,
+        ));
+    if let Some(bytes) = guest.initramfs.as_ref().filter(|bytes| !bytes.is_empty()) {
+        builder = builder.part(placed(Kind::INITRAMFS, "", bytes, &layout.initramfs));
+    }
+    let image = signer.write(&builder, out)?;
+
+    let path = out.join("kernel8.img");
+    let file = kernel8(&loader, signer.public_key(), &image);
+    files::write(&path, &file)?;
+    let row = |name: &str, range: &Range<u64>, size: usize| {
+        [
+            name.to_owned(),
+            format!("{:#010x}", range.start),
+            format!("{:#010x}", range.end),
+            size.to_string(),
+        ]
+    };
+    let rows = [
+        row("guest kernel", &layout.kernel, guest.kernel.bytes.len()),
+        row(
+            "initramfs",
+            &layout.initramfs,
+            guest.initramfs.as_ref().map_or(0, Vec::len),
+        ),
+        row("hypervisor", &layout.hypervisor, code_size),
+    ];
+    let rows = rows.into_iter().filter(|row| row[3] != "0");
+    eprint!("{}", table::render(["Part", "Start", "End", "Bytes"], rows));
+    eprintln!(
+        "{}: {} bytes, of which the loader is {}",
+        path.display(),
+        file.len(),
+        loader.len()
+    );
+    Ok(Image { path, hypervisor })
+}
+
+/// The loader with its key, and with `image` after it unless that is empty.
+pub fn kernel8(loader: &[u8], key: PublicKey, image: &[u8]) -> Vec<u8> {
+    let mut file = loader.to_vec();
+    let settings = LoaderSettings {
+        key,
+        image_size: (image.len() as u64).into(),
+    };
+    file[LoaderSettings::OFFSET..][..size_of_val(&settings)].copy_from_slice(settings.as_bytes());
+    if !image.is_empty() {
+        file.resize(map::IMAGE_OFFSET as usize, 0);
+        file.extend_from_slice(image);
+        let size = file.len() as u64;
+        file[HEADER_SIZE_FIELD..][..8].copy_from_slice(&size.to_le_bytes());
+    }
+    file
+}
+
+fn command_line(config: &Config, guest: &Guest) -> Result<String> {
+    // Words after `--` are for init, so the configuration's go before them.
+    let given = guest.command_line.as_str();
+    let (kernel, init) = given.split_at(given.find(" -- ").unwrap_or(given.len()));
+    let words = [kernel, &config.command_line]
+        .into_iter()
+        .filter(|words| !words.is_empty());
+    let line = Vec::from_iter(words).join(" ") + init;
+    ensure!(
+        line.len() <= LONGEST_COMMAND_LINE,
+        "the kernel's command line is over {LONGEST_COMMAND_LINE} bytes: shorten guest.command-line or --append"
+    );
+    Ok(line)
+}
+
+/// Where the parts go. The loader checks the same again, against the RAM that the board has.
+struct Layout {
+    kernel: Range<u64>,
+    initramfs: Range<u64>,
+    hypervisor: Range<u64>,
+}
+
+impl Layout {
+    fn new(config: &Config, guest: &Guest) -> Result<Self> {
+        let file_size = guest.kernel.bytes.len() as u64;
+        // As the firmware and QEMU place it, but never over the first page and its spin table.
+        let (start, size) = match guest.kernel.format {
+            KernelFormat::Arm64 {
+                text_offset,
+                image_size,
+            } if text_offset < PAGE => (BLOCK + text_offset, image_size),
+            KernelFormat::Arm64 {
+                text_offset,
+                image_size,
+            } => (text_offset, image_size),
+            KernelFormat::ZImage => (ZIMAGE_ADDRESS, file_size),
+        };
+        let initramfs_size = guest.initramfs.as_ref().map_or(0, Vec::len) as u64;
+        let top = initramfs_size.next_multiple_of(BLOCK);
+        // The whole image is in RAM while its parts are copied out of it.
+        let image_end =
+            map::HIGH_LOAD_ADDRESS + map::IMAGE_OFFSET + RESERVED_SIZE + file_size + initramfs_size;
+        let needed = image_end.max(start + size).next_multiple_of(BLOCK) + WORKING_SPACE + top;
+        ensure!(
+            needed <= config.address,
+            "the image is too large for RAM: its kernel and initramfs need {} MiB to load, and there are \
+             {} MiB below the hypervisor; make them smaller, or raise hypervisor.address in board.toml",
+            needed >> 20,
+            config.address >> 20
+        );
+        Ok(Self {
+            kernel: start..start + size,
+            initramfs: config.address - top..config.address - top + initramfs_size,
+            hypervisor: config.address..config.address + RESERVED_SIZE,
+        })
+    }
+}
