@@ -16,7 +16,7 @@ pub const STOP: u32 = function(SERVICE, 2);
 
 /// What the image lets the guest do with the watchdog. Each flag is 0 or 1.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
-#[repr(C)]
+#[repr(C, packed)]
 pub struct Policy {
     /// The time from boot to the first feed. With 0 the watchdog waits for the guest to start it.
     pub boot_timeout_ms: u32,

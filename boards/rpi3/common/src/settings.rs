@@ -3,6 +3,7 @@
 //! They are data, signed and measured as a part of their own, so a change of policy compiles
 //! nothing. Fields are flags and byte-aligned numbers, which leaves no padding.
 
+use ravelin_uberapp_api::abi::wdog::Policy;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -18,6 +19,12 @@ pub struct Settings {
     pub reserved_pins: U64,
     /// Which guards are on.
     pub guards: Guards,
+    /// Whether the watchdog is in the image.
+    pub wdog: bool,
+    /// What the guest may do with it.
+    pub wdog_policy: Policy,
+    /// Whether the tracer is in the image.
+    pub ctxtrace: bool,
 }
 
 /// Which guards are on.

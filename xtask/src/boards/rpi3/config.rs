@@ -11,6 +11,7 @@ use serde::Deserialize;
 use zerocopy::FromZeros;
 
 use super::peripherals::Peripherals;
+use super::services::{Ctxtrace, Wdog};
 use crate::config::{self, Size, Source, Spanned};
 
 /// The hypervisor takes one block of this size, so the guest's RAM keeps its blocks.
@@ -42,6 +43,8 @@ struct File {
     guest: Guest,
     peripherals: Peripherals,
     guards: Guards,
+    wdog: Wdog,
+    ctxtrace: Ctxtrace,
 }
 
 #[derive(Default, Deserialize)]
@@ -69,7 +72,7 @@ struct Guest {
 /// A switch that is on unless the file says otherwise.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(transparent)]
-struct On(bool);
+pub struct On(pub bool);
 
 impl Default for On {
     fn default() -> Self {
@@ -107,6 +110,8 @@ impl Config {
             file.hypervisor.protected_access == ProtectedAccess::Abort;
         file.guards.apply(&mut config);
         file.peripherals.apply(source, &mut config)?;
+        file.wdog.apply(source, &mut config)?;
+        config.settings.ctxtrace = file.ctxtrace.enabled.0;
         Ok(config)
     }
 }

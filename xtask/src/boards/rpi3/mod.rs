@@ -7,6 +7,7 @@ mod guest;
 mod image;
 mod peripherals;
 mod run;
+mod services;
 
 use std::path::PathBuf;
 
