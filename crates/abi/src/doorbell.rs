@@ -14,6 +14,9 @@ pub const COMPATIBLE: &str = "ravelin,doorbell";
 pub const MAGIC: u32 = u32::from_le_bytes(*b"RVLN");
 /// A 32-bit store here makes the call.
 pub const RING_OFFSET: u64 = 4;
+/// A 32-bit store here calls a TEE as `hvc` would, with the program's own registers. It uses no
+/// window and needs no lock. The store's address must not be in registers 0 to 3.
+pub const DIRECT_OFFSET: u64 = 8;
 /// Where the window starts, with the request.
 pub const WINDOW_OFFSET: u64 = 0x1000;
 /// Where the window's space for buffers starts.

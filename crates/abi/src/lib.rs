@@ -7,6 +7,7 @@ pub mod call;
 pub mod ctxtrace;
 pub mod doorbell;
 pub mod status;
+pub mod tee;
 mod text;
 pub mod tree;
 pub mod update;

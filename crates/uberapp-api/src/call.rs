@@ -1,10 +1,8 @@
 //! A hypercall, and checked copies of its buffers.
 
 use ravelin_abi::call::{CallError, WIDE};
-use ravelin_hal::GuestAddress;
+use ravelin_hal::{GuestAddress, GuestMemory};
 use zerocopy::{Immutable, IntoBytes};
-
-use crate::Hypervisor;
 
 /// A call's three results, or why it failed.
 pub type Reply = Result<[u64; 3], CallError>;
@@ -34,13 +32,13 @@ impl Call {
     /// Copies the buffer that arguments 0 and 1 name into the start of `space`.
     pub fn copy_in<'a>(
         &self,
-        hypervisor: &dyn Hypervisor,
+        caller: &dyn GuestMemory,
         space: &'a mut [u8],
     ) -> Result<&'a mut [u8], CallError> {
         let [address, length, ..] = self.arguments;
         let length = usize::try_from(length).map_err(|_| CallError::BAD_BUFFER)?;
         let copy = space.get_mut(..length).ok_or(CallError::BAD_BUFFER)?;
-        let copied = hypervisor.read(GuestAddress(address), copy);
+        let copied = caller.read(GuestAddress(address), copy);
         copied.map_err(|_| CallError::BAD_BUFFER)?;
         Ok(copy)
     }
@@ -48,14 +46,14 @@ impl Call {
     /// Copies `value` to the start of the buffer that arguments 0 and 1 name.
     pub fn copy_out<T: IntoBytes + Immutable + ?Sized>(
         &self,
-        hypervisor: &dyn Hypervisor,
+        caller: &dyn GuestMemory,
         value: &T,
     ) -> Result<(), CallError> {
         let [address, length, ..] = self.arguments;
         if length < size_of_val(value) as u64 {
             return Err(CallError::BAD_BUFFER);
         }
-        let copied = hypervisor.write(GuestAddress(address), value.as_bytes());
+        let copied = caller.write(GuestAddress(address), value.as_bytes());
         copied.map_err(|_| CallError::BAD_BUFFER)
     }
 }

@@ -13,4 +13,4 @@ pub use ravelin_abi as abi;
 pub use ravelin_hal::{
     Access, Denied, GuestAddress, GuestMemory, HostAddress, PAGE_SIZE, Permissions, Registers,
 };
-pub use uberapp::{Refusal, Uberapp};
+pub use uberapp::{Refusal, Tee, Uberapp};

@@ -1,7 +1,7 @@
 //! What the core asks of an uberapp.
 
 use ravelin_abi::call::CallError;
-use ravelin_hal::GuestAddress;
+use ravelin_hal::{GuestAddress, GuestMemory};
 
 use crate::{Call, Error, Hypervisor, Reply, Setup, SystemRegister};
 
@@ -18,6 +18,11 @@ pub trait Uberapp: Sync {
 
     /// Answers a function that it claimed with [`Setup::answer_calls`].
     fn hypercall(&self, hypervisor: &dyn Hypervisor, call: &Call) -> Reply {
+        Err(CallError::NOT_SUPPORTED)
+    }
+
+    /// Answers a TEE's call that the core does not. Uberapps are asked in turn until one supports it.
+    fn tee_call(&self, hypervisor: &dyn Hypervisor, tee: &dyn Tee, call: &Call) -> Reply {
         Err(CallError::NOT_SUPPORTED)
     }
 
@@ -55,6 +60,18 @@ pub trait Uberapp: Sync {
 
     /// Wipes its secrets: the board is about to reset. Any lock may be held, so it waits for none.
     fn before_reset(&self, hypervisor: &dyn Hypervisor) {}
+}
+
+/// A TEE that is calling. Its [`GuestMemory`] is what that TEE can reach.
+pub trait Tee: GuestMemory {
+    /// Its name in board.toml.
+    fn name(&self) -> &str;
+
+    /// The SHA-512 of its part of the image.
+    fn measurement(&self) -> &[u8; 64];
+
+    /// Whether it is the one that speaks OP-TEE's ABI.
+    fn speaks_optee(&self) -> bool;
 }
 
 /// Something that the guest tried and was not allowed.
