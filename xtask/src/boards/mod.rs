@@ -4,7 +4,7 @@ mod options;
 mod rpi3;
 
 use anyhow::{Result, bail};
-pub use options::{BuildOptions, CopiedFile, MemoryDump, RunOptions};
+pub use options::{BuildOptions, CopiedFile, MemoryDump, OutputLock, RunOptions};
 
 use crate::size::Component;
 

@@ -1,7 +1,9 @@
 //! The flags of `build` and `run`. A board lists the ones it takes in [`super::Board::flags`].
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{self, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::parser::ValueSource;
@@ -106,6 +108,9 @@ pub struct RunOptions {
     /// Pass one argument to QEMU; may be repeated
     #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
     pub qemu_arg: Vec<OsString>,
+    /// Released by the machine once it has loaded the image.
+    #[arg(skip)]
+    pub output_lock: OutputLock,
 }
 
 impl BuildOptions {
@@ -125,6 +130,13 @@ impl BuildOptions {
         };
         files::create_dir(&directory)?;
         Ok(directory)
+    }
+
+    /// Keeps other commands from writing to [`Self::out_dir`].
+    pub(crate) fn lock_output(&self) -> Result<OutputLock> {
+        let directory = self.out_dir()?;
+        let file = files::lock(&directory.join(".lock"), &directory.display().to_string())?;
+        Ok(OutputLock(Arc::new(Mutex::new(Some(file)))))
     }
 
     /// Where `run` keeps the console.
@@ -153,6 +165,18 @@ impl BuildOptions {
             }
         }
         Ok(board)
+    }
+}
+
+/// Without this, of two runs started together one could boot the other's image.
+#[derive(Clone, Debug, Default)]
+pub struct OutputLock(Arc<Mutex<Option<File>>>);
+
+impl OutputLock {
+    pub(crate) fn release(&self) {
+        if let Ok(mut file) = self.0.lock() {
+            *file = None;
+        }
     }
 }
 

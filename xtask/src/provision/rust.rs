@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::{cache_dir, cached};
+use crate::files;
 use crate::process::{self, status, which};
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
@@ -103,6 +104,8 @@ fn rustup_add(kind: &str, name: &str) -> bool {
     let Some(rustup) = which("rustup") else {
         return false;
     };
+    // Two rustups at once can damage a toolchain.
+    let _lock = cache_dir().and_then(|cache| files::lock(&cache.join(".locks/rustup"), "rustup"));
     status(
         "Installing",
         format_args!("the Rust {kind} {name} with rustup"),

@@ -21,6 +21,8 @@ pub struct Log {
 impl Log {
     pub fn create(path: PathBuf) -> Result<Self> {
         files::create_dir(path.parent().unwrap_or(Path::new(".")))?;
+        // An earlier run may still be writing to its own.
+        let _ = std::fs::remove_file(&path);
         let file =
             File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self {

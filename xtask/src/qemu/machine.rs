@@ -153,6 +153,7 @@ impl Machine {
         let Ok(monitor) = monitor else {
             bail!("QEMU did not start\n{}", process.messages())
         };
+        qemu.output_lock.release();
         let (output, started) = (VecDeque::new(), Instant::now());
         Ok(Self {
             process,

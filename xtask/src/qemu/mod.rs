@@ -20,7 +20,7 @@ pub use firmware_log::FirmwareLog;
 pub use machine::{Event, Machine, Stop};
 pub use monitor::Monitor;
 
-use crate::boards::{MemoryDump, RunOptions};
+use crate::boards::{MemoryDump, OutputLock, RunOptions};
 use crate::provision;
 
 /// The exit status of a run that timed out, as with timeout(1).
@@ -38,6 +38,7 @@ pub struct Qemu {
     gdb_port: Option<u16>,
     dumps: Vec<MemoryDump>,
     reboots: bool,
+    output_lock: OutputLock,
 }
 
 impl Qemu {
@@ -70,6 +71,7 @@ impl Qemu {
             gdb_port: None,
             dumps: Vec::new(),
             reboots: false,
+            output_lock: OutputLock::default(),
         })
     }
 
@@ -108,6 +110,7 @@ impl Qemu {
         let default = self.timeout.filter(|_| options.gdb.is_none());
         self.timeout = options.timeout.map(Duration::from_secs).or(default);
         self.dumps.clone_from(&options.dump);
+        self.output_lock = options.output_lock.clone();
         self.reboots |= options.reboot;
         if let Some(socket) = &options.qmp {
             self = self
@@ -167,4 +170,17 @@ pub fn with_path(options: &str, path: &Path) -> OsString {
         .split(|&byte| byte == b',')
         .collect();
     OsString::from_vec([options.as_bytes(), &pieces.join(&b",,"[..])].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comma_in_a_path_cannot_start_another_option() {
+        assert_eq!(
+            with_path("file=", Path::new("/a,snapshot=on")),
+            "file=/a,,snapshot=on"
+        );
+    }
 }

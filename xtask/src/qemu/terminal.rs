@@ -80,3 +80,20 @@ extern "C" fn restore_and_die(signal: c_int) {
         libc::raise(signal);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_control_a_then_x_is_kept_from_the_guest() {
+        let mut terminal = RawTerminal {
+            after_control_a: false,
+        };
+        assert_eq!(
+            terminal.filter(b"x\x03\x01e\x01\x01x\x01").unwrap(),
+            b"x\x03\x01e\x01x"
+        );
+        assert_eq!(terminal.filter(b"x"), None);
+    }
+}

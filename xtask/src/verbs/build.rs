@@ -12,8 +12,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<()> {
-    arguments
-        .build
-        .checked_board(given)?
-        .build(&arguments.build)
+    let board = arguments.build.checked_board(given)?;
+    let _lock = arguments.build.lock_output()?;
+    board.build(&arguments.build)
 }

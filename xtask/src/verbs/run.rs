@@ -14,8 +14,13 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<u8> {
-    arguments
-        .build
-        .checked_board(given)?
-        .run(&arguments.build, &arguments.run)
+    let board = arguments.build.checked_board(given)?;
+    let output_lock = arguments.build.lock_output()?;
+    board.run(
+        &arguments.build,
+        &RunOptions {
+            output_lock,
+            ..arguments.run.clone()
+        },
+    )
 }
