@@ -41,7 +41,7 @@ pub struct End {
 }
 
 /// What a chain's blocks are checked against.
-pub struct Checker<'a, M> {
+pub struct Checker<'a, M: ?Sized> {
     pub config: &'a Config,
     pub memory: &'a M,
     pub lite: bool,
@@ -76,7 +76,7 @@ impl Block {
     /// Copies the guest's block at `address`, and returns the copy if it is safe to run.
     pub fn fetch(
         address: BusAddress,
-        checker: &mut Checker<impl GuestMemory>,
+        checker: &mut Checker<impl GuestMemory + ?Sized>,
     ) -> Result<Self, Refusal> {
         let mut words = [[0; 4]; 6];
         let ram = checker.config.bus.ram(address, BLOCK_SIZE);
@@ -144,7 +144,7 @@ impl Block {
     fn check(
         &self,
         end: End,
-        checker: &mut Checker<impl GuestMemory>,
+        checker: &mut Checker<impl GuestMemory + ?Sized>,
     ) -> Result<BusAddress, Refusal> {
         if end.is_ignored(checker.lite) {
             return Ok(end.address);

@@ -70,7 +70,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
     /// A chain is refused whole: none of it runs, and the channel is idle with its error flag set.
     pub fn write(
         &mut self,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         fifos: &mut impl Fifos,
         offset: u32,
         value: u32,
@@ -127,7 +127,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
 
     fn write_status(
         &mut self,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         fifos: &mut impl Fifos,
         channel: usize,
         value: u32,
@@ -184,7 +184,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
     /// Ends the chain after the current block, or sends a paused channel on to another chain.
     fn write_next_block(
         &mut self,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         fifos: &mut impl Fifos,
         channel: usize,
         value: u32,
@@ -204,7 +204,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
     /// FIFO that it names is closed.
     fn append_chain(
         &mut self,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         fifos: &mut impl Fifos,
         channel: usize,
         head: u32,

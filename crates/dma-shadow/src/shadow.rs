@@ -57,7 +57,7 @@ impl<S: Registers> Shadow<S> {
         &mut self,
         head: u32,
         first: u32,
-        checker: &mut Checker<impl GuestMemory>,
+        checker: &mut Checker<impl GuestMemory + ?Sized>,
     ) -> Result<u32, Refusal> {
         let mut origin = head;
         for index in first..self.capacity {

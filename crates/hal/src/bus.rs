@@ -41,7 +41,7 @@ impl BusMap {
     #[inline]
     pub fn guest_ram(
         &self,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         start: BusAddress,
         length: u32,
         access: Access,

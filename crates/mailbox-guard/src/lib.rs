@@ -135,7 +135,7 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
     /// A refused property request is still answered, with the firmware's own error code.
     pub fn write(
         &mut self,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         offset: u32,
         value: u32,
     ) -> Result<(), Refusal> {
@@ -150,7 +150,7 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
     }
 
     /// Answers the guest's read. A reply is copied to the guest's buffer before it hears of it.
-    pub fn read(&mut self, memory: &impl GuestMemory, offset: u32) -> u32 {
+    pub fn read(&mut self, memory: &(impl GuestMemory + ?Sized), offset: u32) -> u32 {
         // An empty mailbox can repeat an old message, whose slot may be in use again.
         let is_message = (READ.contains(&offset) || offset == PEEK)
             && self.mailbox.read(READ_STATUS) & STATUS_EMPTY == 0;
@@ -173,7 +173,7 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
         outstanding.message
     }
 
-    fn post(&mut self, memory: &impl GuestMemory, message: u32) -> Result<(), Refusal> {
+    fn post(&mut self, memory: &(impl GuestMemory + ?Sized), message: u32) -> Result<(), Refusal> {
         if message & CHANNEL_MASK != PROPERTY_CHANNEL {
             return Err(Refusal::Channel(message & CHANNEL_MASK));
         }

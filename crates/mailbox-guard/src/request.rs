@@ -37,7 +37,7 @@ impl<S: Registers> Slot<S> {
     pub fn copy_in(
         &mut self,
         config: &Config,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         buffer: BusAddress,
     ) -> Result<u32, Refusal> {
         let denied = |Denied| Refusal::Buffer(buffer);
@@ -75,7 +75,7 @@ impl<S: Registers> Slot<S> {
     pub fn copy_out(
         &mut self,
         config: &Config,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         buffer: BusAddress,
         length: Option<u32>,
     ) -> Result<(), Denied> {
@@ -130,14 +130,18 @@ impl<S: Registers> Slot<S> {
     }
 }
 
-fn read_word(memory: &impl GuestMemory, start: GuestAddress, offset: u32) -> Result<u32, Denied> {
+fn read_word(
+    memory: &(impl GuestMemory + ?Sized),
+    start: GuestAddress,
+    offset: u32,
+) -> Result<u32, Denied> {
     let mut bytes = [0; 4];
     memory.read(GuestAddress(start.0 + u64::from(offset)), &mut bytes)?;
     Ok(u32::from_le_bytes(bytes))
 }
 
 fn write_word(
-    memory: &impl GuestMemory,
+    memory: &(impl GuestMemory + ?Sized),
     start: GuestAddress,
     offset: u32,
     value: u32,

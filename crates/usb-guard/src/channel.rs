@@ -58,7 +58,7 @@ impl Channel {
         &mut self,
         registers: &mut impl Registers,
         bus: &BusMap,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         character: u32,
     ) -> Result<(), Refusal> {
         let live = registers.read(CHARACTER);
@@ -85,7 +85,7 @@ impl Channel {
         &mut self,
         registers: &mut impl Registers,
         bus: &BusMap,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         character: u32,
     ) -> Result<(), Refusal> {
         let (mut size, mut address) = (registers.read(SIZE), registers.read(ADDRESS));

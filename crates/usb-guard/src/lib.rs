@@ -66,7 +66,7 @@ impl UsbGuard {
         &mut self,
         controller: &mut impl Registers,
         bus: &BusMap,
-        memory: &impl GuestMemory,
+        memory: &(impl GuestMemory + ?Sized),
         offset: u32,
         value: u32,
     ) -> Result<(), Refusal> {

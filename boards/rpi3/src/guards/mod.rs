@@ -1,18 +1,33 @@
 //! The board's own uberapps: each guard's crate, joined to the Pi's addresses and to board.toml.
 
+mod bus;
+mod dma;
+mod mailbox;
 mod services;
+mod usb;
 
+use ravelin_hal::GuestAddress;
+use ravelin_rpi3_common::peripherals;
 use ravelin_uberapp_api::Uberapp;
 
-use crate::settings;
+use crate::{map, settings};
 
 /// Those that board.toml turns on, in the order in which they start.
 pub fn enabled() -> impl Iterator<Item = &'static dyn Uberapp> {
-    let _on = settings().guards;
+    let on = settings().guards;
     let all: [(bool, &dyn Uberapp); _] = [
+        (on.dma, &dma::Dma),
+        (on.usb && is_the_guests(map::USB.address(0)), &usb::Usb),
+        (on.mailbox, &mailbox::Mailbox),
         (settings().wdog, services::wdog()),
         (settings().ctxtrace, &services::CTXTRACE),
     ];
     all.into_iter()
         .filter_map(|(on, uberapp)| on.then_some(uberapp))
+}
+
+/// Whether board.toml leaves the guest the peripheral that has this register.
+fn is_the_guests(register: GuestAddress) -> bool {
+    let mut granted = peripherals::select(settings().peripherals.get());
+    granted.any(|peripheral| peripheral.range.contains(&register.0))
 }

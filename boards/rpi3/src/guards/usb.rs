@@ -1,0 +1,54 @@
+//! The USB guard on the Pi's DWC2.
+
+use ravelin_hal::{GuestAddress, PAGE_SIZE};
+use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
+use ravelin_usb_guard::{Refusal, UsbGuard, is_harmless};
+use spin::mutex::SpinMutex;
+
+use super::bus::BUS;
+use crate::map;
+
+static GUARD: SpinMutex<UsbGuard> = SpinMutex::new(UsbGuard::new());
+
+pub struct Usb;
+
+impl Uberapp for Usb {
+    fn name(&self) -> &'static str {
+        "usb"
+    }
+
+    fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        setup.trap_registers(map::USB.address(0), PAGE_SIZE, Trap::Writes)?;
+        let words = (0..PAGE_SIZE as u32).step_by(4);
+        words
+            .filter(|&offset| is_harmless(offset))
+            .try_for_each(|offset| setup.trap_registers(map::USB.address(offset), 4, Trap::Nothing))
+    }
+
+    fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+        let offset = map::USB.offset(address);
+        let outcome = GUARD
+            .lock()
+            .write(&mut { map::USB }, &BUS, hypervisor, offset, value);
+        if let Err(refusal) = outcome {
+            report(hypervisor, refusal, address, value);
+        }
+    }
+
+    fn transfer_covers(&self, start: GuestAddress, length: u64) -> bool {
+        GUARD.lock().covers(&mut { map::USB }, start, length)
+    }
+}
+
+#[cold]
+fn report(hypervisor: &dyn Hypervisor, refusal: Refusal, address: GuestAddress, value: u32) {
+    let (reason, value) = match refusal {
+        Refusal::Buffer(at) => ("buffer outside the guest's RAM", at.0),
+        Refusal::ChannelBusy => ("change to an enabled channel", value),
+        Refusal::DescriptorDma => ("descriptor DMA", value),
+        Refusal::DeviceMode => ("device mode", value),
+        Refusal::FifoLayout => ("FIFO beyond the controller's FIFO RAM", value),
+        _ => ("write to a register that is not the guest's", value),
+    };
+    hypervisor.refuse(reason, address, value.into());
+}
