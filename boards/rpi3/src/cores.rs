@@ -4,15 +4,13 @@ use ravelin_arch::{address_of, cache, instructions};
 use ravelin_el2::{Entry, Guest};
 use ravelin_hal::{HostAddress, Registers};
 use ravelin_rpi3_common::CORES;
-use ravelin_rpi3_common::map::{LOCAL, PARKING, SPIN_TABLE};
+use ravelin_rpi3_common::map::{EL2_TIMER_FIQ, LOCAL, PARKING, SPIN_TABLE, TIMER_CONTROL};
 
 #[cfg(target_os = "none")]
 core::arch::global_asm!(include_str!("parking.S"), PARKING_32 = const PARKING_32);
 
 /// The offset of the 32-bit loop in the parking page.
 const PARKING_32: u64 = 0x40;
-const TIMER_CONTROL: u32 = 0x40;
-const EL2_TIMER_FIQ: u32 = 1 << 6;
 const MAILBOX_3_READ: u32 = 0xcc;
 /// What the firmware tells a 32-bit kernel that the board is.
 const MACHINE_BCM2708: u64 = 3138;

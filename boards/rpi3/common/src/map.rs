@@ -50,3 +50,7 @@ pub const EMMC: Mmio = device(0x30_0000);
 pub const USB: Mmio = device(0x98_0000);
 /// The cores' own interrupt controller, timers and mailboxes.
 pub const LOCAL: Mmio = device(0x100_0000);
+/// The register in [`LOCAL`] that routes the first core's timers. The other cores' follow.
+pub const TIMER_CONTROL: u32 = 0x40;
+/// Its bit that makes EL2's timer a FIQ.
+pub const EL2_TIMER_FIQ: u32 = 1 << 6;

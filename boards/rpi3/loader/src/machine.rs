@@ -7,13 +7,17 @@ use ravelin_arch::mmu::{self, El2, map_in_place};
 use ravelin_arch::{address_of, cache};
 use ravelin_hal::{GuestAddress, PAGE_SIZE, Permissions};
 use ravelin_rpi3_common::settings::LoaderSettings;
-use ravelin_rpi3_common::{console, map};
+use ravelin_rpi3_common::{CORES, console, map};
 use ravelin_stage2::{AddressSpace, Memory};
 
 core::arch::global_asm!(
     include_str!("entry.S"),
     main = sym crate::main,
     exception = sym exception,
+    LOCAL = const map::LOCAL.address(0).0,
+    TIMER_CONTROL = const map::TIMER_CONTROL,
+    EL2_TIMER_FIQ = const map::EL2_TIMER_FIQ,
+    SPIN_TABLE = const map::SPIN_TABLE,
     IMAGE_OFFSET = const map::IMAGE_OFFSET,
     SETTINGS_SIZE = const size_of::<LoaderSettings>(),
 );
@@ -57,6 +61,12 @@ pub unsafe fn start() {
     if let Err(error) = started {
         fatal(format_args!("the loader cannot map memory: {error}"));
     }
+    let park = address_of!(ravelin_loader_park).to_le_bytes();
+    for core in 1..CORES as u64 {
+        // SAFETY: it is that core's word of the spin table.
+        unsafe { place(map::SPIN_TABLE + 8 * core, &park) };
+    }
+    aarch64_cpu::asm::sev();
 }
 
 /// Copies bytes to RAM, where a core with its caches off will see them.
