@@ -6,10 +6,12 @@
 mod cores;
 mod guards;
 
+pub use guards::sd::borrow_card;
 use ravelin_el2::Board;
 pub use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::settings::Settings;
 use ravelin_rpi3_common::{CORES, console, peripherals, power};
+pub use ravelin_sd_guard::BorrowError;
 pub use ravelin_uberapp_api as api;
 use ravelin_uberapp_api::Uberapp;
 use ravelin_uberapp_api::abi::boot::BootRecord;

@@ -30,6 +30,12 @@ pub struct Context {
 
 const _: () = assert!(size_of::<Context>() == 1 << traps::OWNER_SHIFT);
 
+/// The core as this uberapp sees it, if it runs. It lets one of a board's uberapps serve another.
+pub fn context_of(uberapp: &dyn Uberapp) -> Option<&'static dyn Hypervisor> {
+    let mut contexts = crate::vm::VM.contexts().iter();
+    Some(contexts.find(|context| context.uberapp.name() == uberapp.name())?)
+}
+
 impl GuestMemory for Context {
     fn allows(&self, start: GuestAddress, length: u64, access: Access) -> bool {
         self.vm.allows(start, length, access)

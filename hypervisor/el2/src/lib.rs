@@ -28,4 +28,5 @@ mod vcpu;
 mod vm;
 
 pub use boot::{Board, Builder, Entry, Guest, start};
+pub use context::context_of;
 pub use log::{fatal, print};

@@ -1,5 +1,6 @@
 //! The benchmarks, one module per suite. Run them with `cargo xtask bench`.
 
+mod card;
 mod lmbench;
 mod row;
 mod runner;
@@ -11,6 +12,7 @@ pub use runner::Suite;
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     lmbench::SUITE,
+    card::SUITE,
 ];
 
 fn main() -> std::process::ExitCode {

@@ -3,6 +3,8 @@
 #![no_std]
 #![cfg(target_os = "none")]
 
+pub mod card;
+
 use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};
 use core::ops::Range;

@@ -2,6 +2,8 @@
 
 mod hypervisor;
 mod runner;
+mod sd;
+mod timer;
 
 use ravelin_scenarios::Scenario;
 
@@ -9,6 +11,8 @@ use ravelin_scenarios::Scenario;
 #[rustfmt::skip]
 const AREAS: &[&[Scenario]] = &[
     hypervisor::SCENARIOS,
+    sd::SCENARIOS,
+    timer::SCENARIOS,
 ];
 
 fn main() -> std::process::ExitCode {

@@ -32,6 +32,8 @@ pub const DMA: Mmio = device(0x7000);
 pub const DMA_15: Mmio = device(0xe0_5000);
 /// The page of the peripherals' interrupt controller and the VideoCore's mailboxes.
 pub const ARM_CONTROL: Mmio = device(0xb000);
+/// The peripherals' interrupt controller.
+pub const INTERRUPTS: Mmio = device(0xb200);
 /// The power manager, with the watchdog.
 pub const POWER: Mmio = device(0x10_0000);
 /// The random number generator.

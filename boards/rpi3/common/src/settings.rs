@@ -4,7 +4,7 @@
 //! nothing. Fields are flags and byte-aligned numbers, which leaves no padding.
 
 use ravelin_uberapp_api::abi::wdog::Policy;
-use zerocopy::little_endian::U64;
+use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 /// The hypervisor's policy. It is built together with the hypervisor, so it needs no version.
@@ -19,6 +19,8 @@ pub struct Settings {
     pub reserved_pins: U64,
     /// Which guards are on.
     pub guards: Guards,
+    /// The card's guarded sectors.
+    pub sd: Sd,
     /// Whether the watchdog is in the image.
     pub wdog: bool,
     /// What the guest may do with it.
@@ -41,6 +43,20 @@ pub struct Guards {
     pub sd: bool,
     /// The timer guard.
     pub timer: bool,
+}
+
+/// What board.toml says of the card's guarded sectors.
+#[derive(Clone, Copy, Debug, FromZeros, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Sd {
+    /// Whether `protected` takes the place of the card's partition table.
+    pub overrides_protected: bool,
+    /// How many sectors, from the first, are write-protected.
+    pub protected: U32,
+    /// The first hidden sector.
+    pub hidden_start: U32,
+    /// The sector after the last hidden one.
+    pub hidden_end: U32,
 }
 
 /// What the tool writes into the loader, right after its arm64 Image header.

@@ -42,7 +42,9 @@ pub fn without_port<R>(fifo: BusAddress, action: impl FnOnce() -> R) -> Option<R
 }
 
 /// Decides how chains reach the FIFOs. It is asked under this guard's lock.
-fn fifos(_hypervisor: &dyn Hypervisor) -> impl Fifos {}
+fn fifos(hypervisor: &dyn Hypervisor) -> impl Fifos {
+    super::sd::SdFifo(hypervisor)
+}
 
 impl Uberapp for Dma {
     fn name(&self) -> &'static str {

@@ -2,8 +2,11 @@
 
 mod bus;
 mod dma;
+mod gpio;
 mod mailbox;
+pub mod sd;
 mod services;
+mod timer;
 mod usb;
 
 use ravelin_hal::GuestAddress;
@@ -19,6 +22,9 @@ pub fn enabled() -> impl Iterator<Item = &'static dyn Uberapp> {
         (on.dma, &dma::Dma),
         (on.usb && is_the_guests(map::USB.address(0)), &usb::Usb),
         (on.mailbox, &mailbox::Mailbox),
+        (on.sd, &sd::Sd),
+        (on.sd || settings().reserved_pins != 0, &gpio::Gpio),
+        (on.timer, &timer::Timer),
         (settings().wdog, services::wdog()),
         (settings().ctxtrace, &services::CTXTRACE),
     ];

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use zerocopy::FromZeros;
 
 use super::peripherals::Peripherals;
+use super::sd::Sd;
 use super::services::{Ctxtrace, Wdog};
 use crate::config::{self, Size, Source, Spanned};
 
@@ -43,6 +44,7 @@ struct File {
     guest: Guest,
     peripherals: Peripherals,
     guards: Guards,
+    sd: Sd,
     wdog: Wdog,
     ctxtrace: Ctxtrace,
 }
@@ -110,6 +112,7 @@ impl Config {
             file.hypervisor.protected_access == ProtectedAccess::Abort;
         file.guards.apply(&mut config);
         file.peripherals.apply(source, &mut config)?;
+        file.sd.apply(source, &mut config)?;
         file.wdog.apply(source, &mut config)?;
         config.settings.ctxtrace = file.ctxtrace.enabled.0;
         Ok(config)
@@ -217,6 +220,10 @@ mod tests {
             ("guards.dmaa = false", "unknown key `dmaa`"),
             ("peripherals.reserve = [\"gpio\"]", "uart0"),
             ("peripherals.unguarded = [\"rng\"]", "camera"),
+            ("sd.protected = 1000", "multiple of 512"),
+            ("sd.protected = \"2048 GiB\"", "smaller than 2 TiB"),
+            ("sd.hidden = { start = 0, size = 512 }", "start at 512"),
+            ("sd.hidden = { start = 512 }", "size"),
             ("peripherals.reserve-pins = [54]", "0 to 47"),
         ] {
             let message = parse(&format!("\n{text}")).err().expect(text).to_string();

@@ -14,6 +14,8 @@ pub const PACKAGE: &str = "ravelin-rpi3";
 pub const LOADER: &str = "ravelin-rpi3-loader";
 /// The package of the scenarios' bare-metal guests.
 const TEST_GUESTS: &str = "ravelin-test-guests";
+/// The package of the scenarios' board that borrows the card.
+const TEST_BOARD: &str = "ravelin-test-borrower";
 
 fn ours(package: &str) -> Firmware {
     Firmware::new(package, AARCH64).feature("firmware")
@@ -44,6 +46,7 @@ pub fn loader(out: &Path) -> Result<Elf> {
 }
 
 pub fn lint() -> Result<()> {
+    Firmware::new(TEST_BOARD, AARCH64).clippy()?;
     [PACKAGE, LOADER, TEST_GUESTS]
         .into_iter()
         .try_for_each(|package| ours(package).clippy())

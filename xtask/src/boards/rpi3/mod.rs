@@ -7,6 +7,7 @@ mod guest;
 mod image;
 mod peripherals;
 mod run;
+mod sd;
 mod services;
 
 use std::path::PathBuf;

@@ -1,0 +1,43 @@
+//! The pin guard: the card's pins, JTAG, and the pins that board.toml reserves.
+
+use ravelin_hal::{GuestAddress, PAGE_SIZE};
+use ravelin_rpi3_common::map::GPIO;
+use ravelin_sd_guard::PinGuard;
+use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
+
+use crate::settings;
+
+pub struct Gpio;
+
+fn guard() -> PinGuard {
+    PinGuard::new(settings().reserved_pins.get(), settings().guards.sd)
+}
+
+impl Uberapp for Gpio {
+    fn name(&self) -> &'static str {
+        "gpio"
+    }
+
+    fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        setup.trap_registers(GPIO.address(0), PAGE_SIZE, Trap::Writes)?;
+        let mut harmless = (0..PAGE_SIZE as u32).filter(|&offset| guard().is_harmless(offset));
+        harmless.try_for_each(|offset| setup.trap_registers(GPIO.address(offset), 4, Trap::Nothing))
+    }
+
+    fn read_register(&self, _: &dyn Hypervisor, address: GuestAddress) -> u32 {
+        guard().read(GPIO, GPIO.offset(address))
+    }
+
+    fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+        if let Err(refusal) = guard().write(GPIO, GPIO.offset(address), value) {
+            hypervisor.refuse(refusal.reason(), address, value.into());
+        }
+    }
+}
+
+/// Stops the guest from sampling the card's bus, or lets it again.
+pub fn hide_card_levels(hidden: bool) -> Result<(), Error> {
+    let hypervisor = ravelin_el2::context_of(&Gpio).ok_or(Error::BadRange)?;
+    let trap = if hidden { Trap::Accesses } else { Trap::Writes };
+    hypervisor.trap_registers(GPIO.address(0), PAGE_SIZE, trap)
+}

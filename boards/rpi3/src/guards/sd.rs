@@ -1,0 +1,295 @@
+//! The SD card guard: SDHOST, EMMC and the reset partition. The card's pins are in `gpio`.
+
+use core::ops::Range;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicBool, AtomicU32};
+use core::time::Duration;
+
+use ravelin_boot_slots::{CardError, Layout, Sector};
+use ravelin_dma_shadow::{Fifos, Route};
+use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE};
+use ravelin_rpi3_common::map::{EMMC, GPIO, POWER, SDHOST};
+use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHCFG};
+use ravelin_sd_card::{Card, Error as CardFault, Host, SECTOR_SIZE, boot_partition, route_pins};
+use ravelin_sd_guard::{BorrowError, EMMC_INSPECTED, Policy, Port, RESET_STATUS, Refusal};
+use ravelin_sd_guard::{SdHostGuard, write_emmc, write_reset_status};
+use ravelin_uberapp_api::{Error, Hypervisor, Mmio, Setup, Trap, Uberapp};
+use spin::mutex::SpinMutex;
+
+use super::{dma, gpio};
+use crate::settings;
+
+const FIFO: BusAddress = BusAddress(0x7e20_2040);
+/// How long a borrower waits for the guest's request to end. It may need this very core.
+const PATIENCE: Duration = Duration::from_millis(10);
+const RETRY_INTERVAL: Duration = Duration::from_micros(100);
+
+/// Taken after the DMA guard's lock, never before it.
+static GUARD: SpinMutex<SdHostGuard> = SpinMutex::new(SdHostGuard::new(Card::NONE, Policy::NONE));
+/// Whether the guard is in any but its plain state, in which the harmless registers do not trap
+/// and DMA runs. Changed under the lock.
+static IS_SPECIAL: AtomicBool = AtomicBool::new(false);
+/// Odd while a borrower waits or works.
+static LOANS: AtomicU32 = AtomicU32::new(0);
+
+pub struct Sd;
+
+impl Uberapp for Sd {
+    fn name(&self) -> &'static str {
+        "sd"
+    }
+
+    fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        let (card, policy) = survey(setup);
+        let guard = SdHostGuard::new(card, policy);
+        let Policy { protected, hidden } = guard.policy();
+        if card.sectors != 0 && *protected != 0 {
+            setup.log(format_args!(
+                "sectors 0 to {} are write-protected",
+                protected - 1
+            ));
+        }
+        if card.sectors != 0 && !hidden.is_empty() {
+            setup.log(format_args!(
+                "sectors {} to {} are hidden",
+                hidden.start,
+                hidden.end - 1
+            ));
+        }
+        *GUARD.lock() = guard;
+        for Range { start, end } in EMMC_INSPECTED {
+            setup.trap_registers(EMMC.address(start), (end - start).into(), Trap::Writes)?;
+        }
+        setup.trap_registers(POWER.address(RESET_STATUS), 4, Trap::Writes)?;
+        trap_sdhost(setup, false)
+    }
+
+    fn read_register(&self, _: &dyn Hypervisor, address: GuestAddress) -> u32 {
+        GUARD.lock().read(SDHOST, SDHOST.offset(address))
+    }
+
+    fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+        // Every request writes these three. Only a command can be refused.
+        match SDHOST.offset(address) {
+            SDARG => _ = GUARD.lock().write(SDHOST, SDARG, value),
+            SDHCFG => _ = GUARD.lock().write(SDHOST, SDHCFG, value),
+            SDCMD => command(hypervisor, value),
+            _ => write_other(hypervisor, address, value),
+        }
+    }
+}
+
+#[inline(never)]
+fn write_other(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+    let is_in = |device: Mmio| u64::from(device.offset(address)) < PAGE_SIZE;
+    let verdict = if is_in(SDHOST) {
+        GUARD.lock().write(SDHOST, SDHOST.offset(address), value)
+    } else if is_in(EMMC) {
+        write_emmc(EMMC, EMMC.offset(address), value)
+    } else {
+        write_reset_status(POWER, value)
+    };
+    if let Err(refusal) = verdict {
+        hypervisor.refuse(refusal.reason(), address, value.into());
+    }
+}
+
+#[inline(never)]
+fn command(hypervisor: &dyn Hypervisor, word: u32) {
+    let loans = LOANS.load(Relaxed);
+    if loans % 2 == 1 {
+        make_way(loans);
+    }
+    let mut guard = GUARD.lock();
+    let verdict = guard.write(SDHOST, SDCMD, word);
+    if IS_SPECIAL.load(Relaxed) || !guard.is_plain() {
+        follow_mode(hypervisor, &guard);
+    }
+    if let Err(refusal) = verdict {
+        let argument = guard.argument();
+        drop(guard);
+        refuse_command(hypervisor, refusal, word, argument);
+    }
+}
+
+/// The logged value has the command's index in its upper half and its argument in the lower.
+#[cold]
+fn refuse_command(hypervisor: &dyn Hypervisor, refusal: Refusal, word: u32, argument: u32) {
+    let value = u64::from(word & 0x3f) << 32 | u64::from(argument);
+    hypervisor.refuse(refusal.reason(), SDHOST.address(SDCMD), value);
+}
+
+/// Lets a waiting borrower go before a new request, or a busy guest would starve it.
+#[cold]
+fn make_way(loans: u32) {
+    if GUARD.lock().is_idle(SDHOST) {
+        while LOANS.load(Relaxed) == loans {
+            core::hint::spin_loop();
+        }
+    }
+}
+
+#[cold]
+fn follow_mode(hypervisor: &dyn Hypervisor, guard: &SdHostGuard) {
+    IS_SPECIAL.store(!guard.is_plain(), Relaxed);
+    // The page has been ours since the start, so this cannot fail.
+    let _ = trap_sdhost(hypervisor, guard.is_watching());
+}
+
+/// At no moment is a register untrapped that is not harmless.
+fn trap_sdhost(hypervisor: &dyn Hypervisor, is_watching: bool) -> Result<(), Error> {
+    static IS_WATCHING: AtomicBool = AtomicBool::new(true);
+    if IS_WATCHING.swap(is_watching, Relaxed) == is_watching {
+        return Ok(());
+    }
+    if is_watching {
+        return hypervisor.trap_registers(SDHOST.address(0), PAGE_SIZE, Trap::Accesses);
+    }
+    hypervisor.trap_registers(SDHOST.address(0), PAGE_SIZE, Trap::Writes)?;
+    let mut harmless = SdHostGuard::HARMLESS.into_iter();
+    harmless.try_for_each(|at| hypervisor.trap_registers(SDHOST.address(at), 4, Trap::Nothing))
+}
+
+fn microseconds() -> u64 {
+    ravelin_arch::now().as_micros() as u64
+}
+
+/// Finds the card, and what to keep from the guest.
+fn survey(setup: &dyn Setup) -> (Card, Policy) {
+    let wanted = settings().sd;
+    let mut hidden = wanted.hidden_start.get()..wanted.hidden_end.get();
+    route_pins(GPIO);
+    let mut host = Host::new(SDHOST, microseconds);
+    let mut first = [0; SECTOR_SIZE];
+    let found = host
+        .initialise()
+        .and_then(|card| host.read(&card, 0, &mut first).map(|()| card));
+    let card = found.unwrap_or(Card::NONE);
+    let boot_end = boot_partition(&first).map_or(0, |partition| partition.end);
+    let mut protected = if wanted.overrides_protected {
+        wanted.protected.get()
+    } else {
+        boot_end
+    };
+    if let Ok(layout) = Layout::parse(&first) {
+        protected = protected.max(boot_end).max(layout.end());
+        hidden = match layout.private() {
+            private if hidden.is_empty() => private,
+            private => private.start.min(hidden.start)..private.end.max(hidden.end),
+        };
+    }
+    match found {
+        Err(CardFault::NoCard) => setup.log(format_args!("no card: one put in later is read-only")),
+        Err(fault) => {
+            // It may hold secrets, and nothing says where.
+            hidden = 0..u32::MAX;
+            setup.log(format_args!("the card failed ({fault:?}), so the guest cannot use it"));
+        }
+        Ok(_) if protected == 0 && hidden.is_empty() => setup.log(format_args!(
+            "no sector is write-protected: that takes a FAT partition, or sd.protected in board.toml"
+        )),
+        Ok(_) => {}
+    }
+    (card, Policy { protected, hidden })
+}
+
+/// The SD guard's say in DMA to and from its FIFO.
+pub struct SdFifo<'a>(pub &'a dyn Hypervisor);
+
+impl Fifos for SdFifo<'_> {
+    #[inline]
+    fn route(&mut self, fifo: BusAddress) -> Route {
+        if !IS_SPECIAL.load(Relaxed) || fifo != FIFO {
+            return Route::Open;
+        }
+        match GUARD.lock().port() {
+            Port::Open => Route::Open,
+            Port::Closed => Route::Closed,
+            Port::Pumped => Route::Pumped,
+        }
+    }
+
+    #[cold]
+    fn pump(&mut self, _: BusAddress, destination: GuestAddress, length: u32) -> bool {
+        let mut guard = GUARD.lock();
+        let mut buffer = [0; SECTOR_SIZE];
+        (0..length as usize).step_by(SECTOR_SIZE).all(|done| {
+            let part = &mut buffer[..SECTOR_SIZE.min(length as usize - done)];
+            let mut words = part.as_chunks_mut().0.iter_mut();
+            words.all(|word| {
+                guard
+                    .pump(SDHOST)
+                    .map(|it| *word = it.to_le_bytes())
+                    .is_some()
+            }) && self
+                .0
+                .write(GuestAddress(destination.0 + done as u64), part)
+                .is_ok()
+        })
+    }
+}
+
+struct Loan<'a, 'b, C>(&'a mut Host<&'b mut Mmio, C>, &'a Card);
+
+impl<C: FnMut() -> u64> ravelin_boot_slots::Card for Loan<'_, '_, C> {
+    fn read(&mut self, first: u32, into: &mut [Sector]) -> Result<(), CardError> {
+        self.0
+            .read(self.1, first, into.as_flattened_mut())
+            .map_err(|_| CardError)
+    }
+
+    fn write(&mut self, first: u32, from: &[Sector]) -> Result<(), CardError> {
+        self.0
+            .write(self.1, first, from.as_flattened())
+            .map_err(|_| CardError)
+    }
+}
+
+/// Runs `work` on the whole card, guarded sectors included, between two of the guest's requests.
+/// No core and no DMA channel can see or alter its transfers, and only one core's work runs at once.
+///
+/// After [`BorrowError::Busy`], let the guest run and call again. With `guards.sd = false` there
+/// is no card to borrow.
+pub fn borrow_card<R>(
+    work: impl FnOnce(&mut dyn ravelin_boot_slots::Card) -> R,
+) -> Result<R, BorrowError> {
+    let hypervisor = ravelin_el2::context_of(&Sd).filter(|_| GUARD.lock().has_card());
+    let hypervisor = hypervisor.ok_or(BorrowError::Card(CardFault::NoCard))?;
+    if LOANS.fetch_or(1, SeqCst) % 2 == 1 {
+        return Err(BorrowError::Busy);
+    }
+    let (mut work, deadline) = (Some(work), hypervisor.now() + PATIENCE);
+    let result = loop {
+        let attempt = dma::without_port(FIFO, || lend(hypervisor, &mut work));
+        match attempt.unwrap_or(Err(BorrowError::Busy)) {
+            Err(BorrowError::Busy) if hypervisor.now() < deadline => {
+                ravelin_arch::wait_until(RETRY_INTERVAL, || false);
+            }
+            result => break result,
+        }
+    };
+    LOANS.fetch_add(1, SeqCst);
+    result
+}
+
+fn lend<R>(
+    hypervisor: &dyn Hypervisor,
+    work: &mut Option<impl FnOnce(&mut dyn ravelin_boot_slots::Card) -> R>,
+) -> Result<R, BorrowError> {
+    let mut guard = GUARD.lock();
+    if !guard.is_idle(SDHOST) {
+        return Err(BorrowError::Busy);
+    }
+    let is_alone = trap_sdhost(hypervisor, true).and(gpio::hide_card_levels(true));
+    let result = is_alone.map_err(|_| BorrowError::Busy).and_then(|()| {
+        guard.borrow(SDHOST, microseconds, |host, card| {
+            work.take()
+                .map(|work| work(&mut Loan(host, card)))
+                .ok_or(CardFault::Failed)
+        })
+    });
+    // Left hidden, they would only be slower to read.
+    let _ = gpio::hide_card_levels(false);
+    follow_mode(hypervisor, &guard);
+    result
+}
