@@ -1,7 +1,9 @@
 //! The benchmarks, one module per suite. Run them with `cargo xtask bench`.
 
 mod card;
+mod guarded_write;
 mod lmbench;
+mod netperf;
 mod row;
 mod runner;
 
@@ -11,8 +13,10 @@ pub use runner::Suite;
 /// Every suite, one a line.
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
+    guarded_write::SUITE,
     lmbench::SUITE,
     card::SUITE,
+    netperf::SUITE,
 ];
 
 fn main() -> std::process::ExitCode {

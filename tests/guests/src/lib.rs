@@ -3,6 +3,7 @@
 #![no_std]
 #![cfg(target_os = "none")]
 
+pub mod attempts;
 pub mod card;
 
 use core::arch::{asm, global_asm};

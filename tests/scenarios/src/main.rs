@@ -1,5 +1,6 @@
 //! The QEMU scenarios, one module per area. Run them with `cargo xtask qemu-test`.
 
+mod bus_masters;
 mod hypervisor;
 mod runner;
 mod sd;
@@ -10,6 +11,7 @@ use ravelin_scenarios::Scenario;
 /// Every area's scenarios, one area a line.
 #[rustfmt::skip]
 const AREAS: &[&[Scenario]] = &[
+    bus_masters::SCENARIOS,
     hypervisor::SCENARIOS,
     sd::SCENARIOS,
     timer::SCENARIOS,
