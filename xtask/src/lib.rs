@@ -16,5 +16,6 @@ pub mod qemu;
 pub mod signing;
 pub mod size;
 pub mod table;
+pub mod tees;
 pub mod verbs;
 pub mod workspace;

@@ -5,6 +5,8 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::tee::{MAX_TEES, Placement};
+
 /// The first field of a [`BootRecord`].
 pub const MAGIC: u32 = u32::from_le_bytes(*b"RVBR");
 
@@ -31,6 +33,8 @@ pub struct BootRecord {
     pub kernel_width: u64,
     /// The address of the guest's device tree or ATAGS.
     pub boot_data: u64,
+    /// The TEEs, which lie right below the hypervisor.
+    pub tees: [Placement; MAX_TEES],
 }
 
 /// Where the running image came from, and what the device knows that its guest must not.

@@ -119,6 +119,9 @@ pub mod payload {
     /// Where a TEE sees its private memory, on every board.
     pub const BASE: u64 = 0xd000_0000;
 
+    /// The stack of each thread of a TEE that uses `ravelin-tee-payload`.
+    pub const STACK_SIZE: u64 = 32 << 10;
+
     /// Ends the call, with registers 1 to 4 as the caller's 0 to 3. It returns with the thread's
     /// next call in registers 0 to 7.
     pub const RETURN: u32 = function(6, 0);

@@ -4,11 +4,14 @@ use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::fence;
 
 use aarch64_cpu::registers::{FAR_EL2, HPFAR_EL2, PAR_EL1, Readable, Writeable};
+use ravelin_abi::doorbell::DIRECT_OFFSET;
 use ravelin_arch::instructions;
 use ravelin_hal::{Access, GuestAddress, PAGE_SIZE, Permissions, Registers};
 use ravelin_stage2::Memory;
 use ravelin_uberapp_api::{Hypervisor, Mmio};
 
+use crate::boot::board;
+use crate::calls;
 use crate::context::Context;
 use crate::inject::{Exception, inject};
 use crate::syndrome::{Fault, Syndrome, Transfer, class};
@@ -70,6 +73,9 @@ pub fn handle(vcpu: &Vcpu, syndrome: Syndrome) {
             address,
         );
     };
+    if access == Access::Write && address.0 == board().doorbell.0 + DIRECT_OFFSET {
+        return calls::trapped_call(vcpu, syndrome);
+    }
     let value = vcpu.register(transfer.register);
     let loaded = match VM.traps.page(address) {
         Some(_) if transfer.bytes != 4 || !address.0.is_multiple_of(4) => {
@@ -120,6 +126,7 @@ fn access_register(
 ) -> Option<u32> {
     let order = || transfer.ordered.then(|| fence(SeqCst));
     let mut loaded = 0;
+    vcpu.count_register_exit();
     order();
     let action = vcpu.with_gate_open(|| {
         let action = Traps::action(page, address, access);

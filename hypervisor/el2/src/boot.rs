@@ -14,7 +14,7 @@ use ravelin_uberapp_api::{Reset, Uberapp};
 use crate::context::Context;
 use crate::service::Service;
 use crate::vm::{MAX_UBERAPPS, VM};
-use crate::{enter, fatal, memory, print};
+use crate::{enter, fatal, memory, passive, print};
 
 /// How long a core may take to answer its release.
 const RELEASE_TIME: Duration = Duration::from_secs(20);
@@ -57,6 +57,7 @@ pub struct Guest {
     pub entry: u64,
     /// Its device tree or ATAGS.
     pub boot_data: u64,
+    pub(crate) reserved: Range<u64>,
     pub(crate) aborts_on_protected_access: bool,
 }
 
@@ -99,10 +100,14 @@ pub unsafe fn start(
             "the loader is not one that this hypervisor knows: flash a new card"
         ));
     }
-    let (ram, reserved) = (
-        record.ram_start..record.ram_start + record.ram_size,
-        memory::reserved(),
-    );
+    let ram = record.ram_start..record.ram_start + record.ram_size;
+    // The TEEs lie right below the hypervisor.
+    let tees = record
+        .tees
+        .iter()
+        .map(|tee| tee.address)
+        .filter(|&address| address != 0);
+    let reserved = tees.fold(memory::reserved().start, u64::min)..memory::reserved().end;
     // SAFETY: the loader found this RAM, and has started no other core.
     or_stop(unsafe { memory::start(ram.clone(), board.devices.clone()) });
     print(format_args!(
@@ -136,11 +141,14 @@ pub unsafe fn start(
     VM.traps.initialise();
     VM.guest.call_once(|| Guest {
         ram,
+        reserved,
         is_64_bit: record.kernel_width == 64,
         entry: record.kernel_address,
         boot_data: record.boot_data,
         aborts_on_protected_access,
     });
+    // SAFETY: the loader verified and placed them, and the guest's RAM leaves them out.
+    unsafe { passive::load(&record.tees) };
     Builder
 }
 

@@ -4,9 +4,11 @@ use core::ops::RangeInclusive;
 
 use ravelin_abi::call::{CallError, QUERY_UID, SMCCC_VERSION, UID, WIDE};
 use ravelin_abi::status::{ABI_VERSION, VERSION};
-use ravelin_uberapp_api::{Call, Error};
+use ravelin_uberapp_api::{Call, Error, Reply};
 use spin::Once;
 
+use crate::passive::{self, Outcome};
+use crate::syndrome::Syndrome;
 use crate::vcpu::Vcpu;
 use crate::vm::{MAX_UBERAPPS, VM};
 
@@ -47,34 +49,65 @@ impl Claims {
 /// Answers `hvc #0`.
 pub extern "C" fn hypercall(vcpu: &Vcpu) {
     vcpu.call_exits.count();
-    let results = answer(vcpu.x[0].get() as u32, || {
-        core::array::from_fn(|n| vcpu.x[n + 1].get())
-    });
-    for (register, result) in vcpu.x.iter().zip(results) {
-        register.set(result);
+    match identify(vcpu.x[0].get() as u32) {
+        Some(results) => vcpu.set_results(results),
+        None => pass_on(vcpu),
     }
 }
 
-/// Registers 0 to 3 after a call. The calls that say what is running take no arguments.
+#[inline(never)]
+fn pass_on(vcpu: &Vcpu) {
+    match passive::call(vcpu) {
+        Some(Outcome::Done) => {}
+        Some(Outcome::Again) => vcpu.pc.set(vcpu.pc.get().wrapping_sub(4)),
+        None => {
+            let arguments = core::array::from_fn(|n| vcpu.x[n + 1].get());
+            vcpu.set_results(answer(vcpu.x[0].get() as u32, arguments));
+        }
+    }
+}
+
+/// Answers `smc`, or a store to the doorbell's direct word. Both reach only TEEs.
+pub fn trapped_call(vcpu: &Vcpu, syndrome: Syndrome) {
+    vcpu.call_exits.count();
+    vcpu.narrow_arguments();
+    match passive::call(vcpu) {
+        Some(Outcome::Again) => return,
+        Some(Outcome::Done) => {}
+        None => vcpu.x[0].set(register_value(CallError::NOT_SUPPORTED)),
+    }
+    vcpu.skip(syndrome);
+}
+
+/// The calls that say what is running.
 #[inline]
-pub fn answer(function: u32, arguments: impl FnOnce() -> [u64; 6]) -> [u64; 4] {
+fn identify(function: u32) -> Option<[u64; 4]> {
     match function & !WIDE {
-        VERSION => [0, ABI_VERSION, 0, 0],
-        SMCCC_VERSION => [SMCCC_1_1, 0, 0, 0],
-        QUERY_UID => UID.map(u64::from),
-        _ => ask_uberapp(&Call::new(function, arguments())),
+        VERSION => Some([0, ABI_VERSION, 0, 0]),
+        SMCCC_VERSION => Some([SMCCC_1_1, 0, 0, 0]),
+        QUERY_UID => Some(UID.map(u64::from)),
+        _ => None,
     }
 }
 
-fn ask_uberapp(call: &Call) -> [u64; 4] {
-    let context = VM
-        .claims
-        .owner(call.function)
-        .and_then(|owner| VM.contexts().get(owner));
-    match context.map(|context| context.uberapp.hypercall(context, call)) {
-        Some(Ok([first, second, third])) => [0, first, second, third],
-        Some(Err(error)) => [register_value(error), 0, 0, 0],
-        None => [register_value(CallError::NOT_SUPPORTED), 0, 0, 0],
+/// Registers 0 to 3 after a call that is not for a TEE.
+#[inline(never)]
+pub fn answer(function: u32, arguments: [u64; 6]) -> [u64; 4] {
+    identify(function).unwrap_or_else(|| {
+        let call = Call::new(function, arguments);
+        let context = VM
+            .claims
+            .owner(call.function)
+            .and_then(|owner| VM.contexts().get(owner));
+        let reply = context.map(|context| context.uberapp.hypercall(context, &call));
+        registers(reply.unwrap_or(Err(CallError::NOT_SUPPORTED)))
+    })
+}
+
+pub fn registers(reply: Reply) -> [u64; 4] {
+    match reply {
+        Ok([first, second, third]) => [0, first, second, third],
+        Err(error) => [register_value(error), 0, 0, 0],
     }
 }
 

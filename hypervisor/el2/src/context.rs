@@ -15,7 +15,7 @@ use spin::mutex::SpinMutex;
 
 use crate::limiter::Limiter;
 use crate::vm::Vm;
-use crate::{boot, log, memory, system_registers, traps, vcpu};
+use crate::{boot, copy, log, memory, passive, system_registers, traps, vcpu};
 
 /// One uberapp of a VM. Its size lets `vectors.S` add a trap entry's owner field to an address.
 #[repr(align(128))]
@@ -42,25 +42,11 @@ impl GuestMemory for Context {
     }
 
     fn read(&self, start: GuestAddress, into: &mut [u8]) -> Result<(), Denied> {
-        self.vm
-            .copy(start, into.len(), Access::Read, |guest, part| {
-                let into = &mut into[part];
-                // SAFETY: `copy` found this much guest memory there, which no reference covers. If the
-                // guest changes it meanwhile we get some mix of its bytes, and any bytes are valid.
-                unsafe { guest.copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) };
-            })?;
-        // Checks must see our copy, never a second fetch from the guest.
-        core::hint::black_box(into);
-        Ok(())
+        copy::read(&self.vm.space, start, into)
     }
 
     fn write(&self, start: GuestAddress, from: &[u8]) -> Result<(), Denied> {
-        self.vm
-            .copy(start, from.len(), Access::Write, |guest, part| {
-                let from = &from[part];
-                // SAFETY: `copy` found this much guest memory there, which no reference covers.
-                unsafe { guest.copy_from_nonoverlapping(from.as_ptr(), from.len()) };
-            })
+        copy::write(&self.vm.space, start, from)
     }
 }
 
@@ -109,9 +95,9 @@ impl Hypervisor for Context {
     }
 
     fn protect(&self, start: GuestAddress, length: u64, to: Permissions) -> Result<(), Error> {
-        self.vm.protect(start, length, to)?;
-        let covers = |context: &Context| context.uberapp.transfer_covers(start, length);
-        if !to.contains(Permissions::READ_WRITE) && self.vm.contexts().iter().any(covers) {
+        passive::protect(start, length, to)?;
+        vcpu::all().for_each(vcpu::Vcpu::wait_for_gate);
+        if !to.contains(Permissions::READ_WRITE) && self.vm.transfer_covers(start, length) {
             return Err(Error::Busy);
         }
         Ok(())

@@ -13,9 +13,11 @@ use crate::vm::{ADDRESS_BITS, VM};
 use crate::{memory, timer};
 
 /// The reserved-as-one bits alone: the MMU is off, and nothing traps.
-const SCTLR_64: u64 = 0x30d0_0800;
+pub const SCTLR_64: u64 = 0x30d0_0800;
 const SCTLR_32: u64 = 0x00c5_0838;
-const CPTR_NO_TRAPS: u64 = 0x33ff;
+pub const CPTR_NO_TRAPS: u64 = 0x33ff;
+/// The physical counter and timer are the guest's.
+pub const CNTHCTL_GUEST: u64 = CNTHCTL_EL2::EL1PCEN::SET.value | CNTHCTL_EL2::EL1PCTEN::SET.value;
 /// Supervisor mode, with all interrupts masked.
 const PSTATE_SUPERVISOR: u64 = 0x1d3;
 
@@ -48,7 +50,7 @@ pub fn configure_core() {
     // With the Cortex-A53's own controls, a guest could take its core out of coherency.
     ACTLR_EL2.set(0);
     CPTR_EL2.set(CPTR_NO_TRAPS);
-    CNTHCTL_EL2.write(CNTHCTL_EL2::EL1PCEN::SET + CNTHCTL_EL2::EL1PCTEN::SET);
+    CNTHCTL_EL2.set(CNTHCTL_GUEST);
     CNTVOFF_EL2.set(0);
     VMPIDR_EL2.set(MPIDR_EL1.get());
     SCTLR_EL1.set(if is_64_bit { SCTLR_64 } else { SCTLR_32 });

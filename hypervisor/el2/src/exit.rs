@@ -13,22 +13,17 @@ use crate::{abort, calls, fatal, system_registers};
 
 extern "C" fn exit(vcpu: &Vcpu) {
     let syndrome = Syndrome(ESR_EL2.get());
-    let not_supported = || {
-        vcpu.call_exits.count();
-        vcpu.x[0].set(calls::register_value(CallError::NOT_SUPPORTED));
-    };
     match syndrome.class() {
         class::DATA_ABORT | class::INSTRUCTION_ABORT => abort::handle(vcpu, syndrome),
         class::HVC32 if syndrome.field(0, 16) == 0 => {
-            // The high halves of a 32-bit guest's registers are unknown.
-            (1..=6).for_each(|n| vcpu.x[n].set(vcpu.register(n)));
+            vcpu.narrow_arguments();
             calls::hypercall(vcpu);
         }
-        class::HVC32 | class::HVC64 => not_supported(),
-        class::SMC32 | class::SMC64 => {
-            not_supported();
-            vcpu.skip(syndrome);
+        class::HVC32 | class::HVC64 => {
+            vcpu.call_exits.count();
+            vcpu.x[0].set(calls::register_value(CallError::NOT_SUPPORTED));
         }
+        class::SMC32 | class::SMC64 => calls::trapped_call(vcpu, syndrome),
         class::MCR | class::MCRR if !syndrome.condition_holds(vcpu.pstate.get()) => {
             vcpu.skip(syndrome);
         }

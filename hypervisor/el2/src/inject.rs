@@ -30,24 +30,29 @@ pub fn inject(vcpu: &Vcpu, exception: Exception) {
     }
 }
 
-fn inject_64(vcpu: &Vcpu, exception: Exception) {
-    let (vector, from_el1) = match vcpu.pstate.get() & MODE {
+/// How a 64-bit kernel takes an exception from `pstate`: its vector's offset, its syndrome and its
+/// fault address.
+pub fn entry_64(exception: Exception, pstate: u64) -> (u64, u64, Option<u64>) {
+    let (vector, from_el1) = match pstate & MODE {
         0b00100 => (0x000, 1),
         0b00101 => (0x200, 1),
         0b00000 => (0x400, 0),
         _ => (0x600, 0),
     };
-    let abort = |class: u64, address| {
-        FAR_EL1.set(address);
-        (class + from_el1) << CLASS_SHIFT | EXTERNAL_ABORT
+    let abort = |class: u64| (class + from_el1) << CLASS_SHIFT | EXTERNAL_ABORT;
+    let (syndrome, address) = match exception {
+        Exception::Undefined => (0, None),
+        Exception::InstructionAbort(at) => (abort(class::INSTRUCTION_ABORT), Some(at)),
+        Exception::DataAbort(at, Access::Read) => (abort(class::DATA_ABORT), Some(at)),
+        Exception::DataAbort(at, Access::Write) => (abort(class::DATA_ABORT) | WRITE, Some(at)),
     };
-    let syndrome = match exception {
-        Exception::Undefined => 0,
-        Exception::InstructionAbort(address) => abort(class::INSTRUCTION_ABORT, address),
-        Exception::DataAbort(address, Access::Read) => abort(class::DATA_ABORT, address),
-        Exception::DataAbort(address, Access::Write) => abort(class::DATA_ABORT, address) | WRITE,
-    };
-    ESR_EL1.set(syndrome | LONG_INSTRUCTION);
+    (vector, syndrome | LONG_INSTRUCTION, address)
+}
+
+fn inject_64(vcpu: &Vcpu, exception: Exception) {
+    let (vector, syndrome, address) = entry_64(exception, vcpu.pstate.get());
+    address.inspect(|&address| FAR_EL1.set(address));
+    ESR_EL1.set(syndrome);
     ELR_EL1.set(vcpu.pc.get());
     SPSR_EL1.set(vcpu.pstate.get());
     vcpu.pc.set(VBAR_EL1.get() & !0x7ff | vector);

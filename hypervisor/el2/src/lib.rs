@@ -11,6 +11,7 @@ mod abort;
 mod boot;
 mod calls;
 mod context;
+mod copy;
 #[cfg(target_os = "none")]
 mod developer_log;
 mod enter;
@@ -19,6 +20,7 @@ mod inject;
 mod limiter;
 mod log;
 mod memory;
+mod passive;
 mod service;
 mod syndrome;
 mod system_registers;

@@ -7,7 +7,8 @@ use ravelin_abi::Text;
 use ravelin_abi::call::{self, CallError};
 use ravelin_abi::doorbell::{self, Request};
 use ravelin_abi::status::{self, Status, UberappStatus};
-use ravelin_hal::{GuestAddress, HostAddress, PAGE_SIZE, Permissions};
+use ravelin_abi::tee;
+use ravelin_hal::{GuestAddress, HostAddress, Permissions};
 use ravelin_stage2::Memory;
 use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Setup, Trap, Uberapp};
 use zerocopy::IntoBytes;
@@ -15,7 +16,7 @@ use zerocopy::IntoBytes;
 use crate::boot::board;
 use crate::vcpu::{self, Vcpu};
 use crate::vm::{BLOCK_SIZE, VM, is_ram};
-use crate::{calls, log, memory};
+use crate::{calls, log, memory, passive};
 
 const WINDOW_SIZE: u64 = doorbell::SIZE - doorbell::WINDOW_OFFSET;
 
@@ -45,7 +46,9 @@ impl Uberapp for Service {
             Permissions::READ_WRITE,
         );
         mapped.map_err(|_| Error::BadRange)?;
-        setup.trap_registers(bell, PAGE_SIZE, Trap::Accesses)?;
+        // A store to the next word needs all the guest's registers, and so takes the general path.
+        setup.trap_registers(bell, doorbell::DIRECT_OFFSET, Trap::Accesses)?;
+        setup.answer_calls(tee::STATUS..=tee::TAKE_BACK)?;
         setup.answer_calls(call::service(0))
     }
 
@@ -64,7 +67,7 @@ impl Uberapp for Service {
                 .read(window(bell), request.as_mut_bytes())
                 .is_ok()
         {
-            let response = calls::answer(request.function as u32, || request.arguments);
+            let response = calls::answer(request.function as u32, request.arguments);
             let _ = hypervisor.write(window(bell), response.as_bytes());
         }
     }
@@ -85,7 +88,7 @@ impl Uberapp for Service {
                     return call.copy_out(hypervisor, &record).map(|()| [1, 0, 0]);
                 }
             }
-            _ => return Err(CallError::NOT_SUPPORTED),
+            _ => return passive::manage(hypervisor, call),
         }
         Ok([0; 3])
     }
@@ -97,7 +100,7 @@ fn window(bell: GuestAddress) -> GuestAddress {
 
 fn summary() -> Status {
     let total = |count: fn(&Vcpu) -> u64| vcpu::all().map(count).fold(0, u64::wrapping_add);
-    let (guest, reserved) = (VM.guest(), memory::reserved());
+    let (guest, reserved) = (VM.guest(), &VM.guest().reserved);
     let in_block = |&block: &u64| {
         let mapping = VM.space.look_up(GuestAddress(block));
         mapping.is_some_and(|to| is_ram(GuestAddress(block), to) && to.block_size >= BLOCK_SIZE)

@@ -11,6 +11,7 @@ pub const THUMB: u64 = 1 << 5;
 
 /// Exception classes.
 pub mod class {
+    pub const WAIT: u64 = 0x01;
     pub const MCR: u64 = 0x03;
     pub const MCRR: u64 = 0x04;
     pub const HVC32: u64 = 0x12;
@@ -57,7 +58,6 @@ pub struct Transfer {
     pub ordered: bool,
 }
 
-#[cfg(any(target_os = "none", test))]
 impl Syndrome {
     /// A plain `ldr w0` from a trapped page.
     pub const WORD_READ: u64 =

@@ -2,8 +2,8 @@
 
 use core::cell::UnsafeCell;
 use core::mem::offset_of;
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use core::sync::atomic::{AtomicU64, fence};
 
 use ravelin_hal::PAGE_SIZE;
 
@@ -119,16 +119,35 @@ impl Vcpu {
         });
     }
 
-    /// Runs `action`, which reads a trap entry and acts on it, as `vectors.S` would.
+    /// Runs `action`, which reads a trap entry or a mapping and acts on it, as `vectors.S` would.
     pub fn with_gate_open<T>(&self, action: impl FnOnce() -> T) -> T {
-        let open = self.gate.load(Relaxed).wrapping_add(GATE_STEP);
-        self.gate.store(open, SeqCst);
+        let closed = self.gate.load(Relaxed);
+        self.gate.store(closed | 1, SeqCst);
+        fence(SeqCst);
         let result = action();
-        self.gate.store(open - 1, Release);
+        self.gate.store(closed, Release);
         result
     }
 
-    /// Waits until this Vcpu cannot be acting on a trap entry that it read before now.
+    pub fn count_register_exit(&self) {
+        self.gate
+            .store(self.gate.load(Relaxed).wrapping_add(GATE_STEP - 1), Relaxed);
+    }
+
+    #[inline]
+    pub fn set_results(&self, results: [u64; 4]) {
+        self.x
+            .iter()
+            .zip(results)
+            .for_each(|(register, result)| register.set(result));
+    }
+
+    /// Clears the high halves of a 32-bit caller's arguments, which are unknown.
+    pub fn narrow_arguments(&self) {
+        (0..8).for_each(|number| self.x[number].set(self.register(number)));
+    }
+
+    /// Waits until this Vcpu cannot be acting on an entry that it read before now.
     pub fn wait_for_gate(&self) {
         let seen = self.gate.load(SeqCst);
         while seen as u8 != 0 && self.gate.load(SeqCst) == seen {

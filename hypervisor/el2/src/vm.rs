@@ -5,8 +5,8 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use heapless::Vec;
-use ravelin_arch::{cache, instructions};
-use ravelin_hal::{Access, Denied, GuestAddress, PAGE_SIZE, Permissions};
+use ravelin_arch::instructions;
+use ravelin_hal::{Access, GuestAddress, Permissions};
 use ravelin_stage2::{AddressSpace, Mapping, Memory, Mmu};
 use ravelin_uberapp_api::Error;
 use spin::Once;
@@ -24,6 +24,8 @@ pub const BLOCK_SIZE: u64 = 2 << 20;
 pub const ADDRESS_BITS: u64 = 32;
 const TABLES: usize = 64;
 
+pub type Space = AddressSpace<GuestTlb, TABLES>;
+
 pub static VM: Vm = Vm {
     space: AddressSpace::new(GuestTlb),
     traps: Traps::new(),
@@ -35,7 +37,7 @@ pub static VM: Vm = Vm {
 };
 
 pub struct Vm {
-    pub space: AddressSpace<GuestTlb, TABLES>,
+    pub space: Space,
     pub traps: Traps,
     /// The blocks that are all readable and writable RAM, which spares guards a table walk.
     open_blocks: [AtomicBool; ((1 << ADDRESS_BITS) / BLOCK_SIZE) as usize],
@@ -45,13 +47,13 @@ pub struct Vm {
     pub guest: Once<Guest>,
 }
 
-/// The TLBs of the VM in `VTTBR_EL2`.
+/// The TLBs of every VM. Changes are rare, and often span VMs.
 pub struct GuestTlb;
 
 impl Mmu for GuestTlb {
     fn invalidate(&self) {
         // SAFETY: TLBs refill from the tables.
-        unsafe { instructions!("dsb ishst", "tlbi vmalls12e1is", "dsb ish", "isb") };
+        unsafe { instructions!("dsb ishst", "tlbi alle1is", "dsb ish", "isb") };
     }
 }
 
@@ -120,33 +122,10 @@ impl Vm {
         }
     }
 
-    /// Gives `copy` each piece of a guest buffer: its place on the host, and within the buffer.
-    ///
-    /// The guest or a device may use the buffer uncached, so it is flushed before, and after a write.
-    pub fn copy(
-        &self,
-        start: GuestAddress,
-        length: usize,
-        access: Access,
-        mut copy: impl FnMut(*mut u8, Range<usize>),
-    ) -> Result<(), Denied> {
-        let usable =
-            |to: &Mapping| to.memory == Memory::Normal && to.permissions.contains(access.into());
-        if !self.space.all(start, length as u64, |_, to| usable(&to)) {
-            return Err(Denied);
-        }
-        let mut done = 0;
-        while done < length {
-            let at = GuestAddress(start.0 + done as u64);
-            let host = self.space.look_up(at).filter(usable).ok_or(Denied)?.host.0;
-            let size = (length - done).min((PAGE_SIZE - at.0 % PAGE_SIZE) as usize);
-            cache::flush(host..host + size as u64);
-            copy(host as *mut u8, done..done + size);
-            if access == Access::Write {
-                cache::flush(host..host + size as u64);
-            }
-            done += size;
-        }
-        Ok(())
+    /// Whether a device transfer may still touch any of a range.
+    pub fn transfer_covers(&self, start: GuestAddress, length: u64) -> bool {
+        self.contexts()
+            .iter()
+            .any(|context| context.uberapp.transfer_covers(start, length))
     }
 }

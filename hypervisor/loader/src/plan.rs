@@ -1,13 +1,14 @@
 //! Checks that an image's parts fit where its manifest puts them.
 //!
-//! From the top down: the hypervisor, the initramfs, the boot data, the loader's heap. The loader
-//! and the image lie below those, and so does the kernel, which the hypervisor moves last.
+//! From the top down: the hypervisor, the TEEs, the initramfs, the boot data, the loader's heap. The
+//! loader and the image lie below those, and so does the kernel, which the hypervisor moves last.
 
 use core::ops::Range;
 
+use ravelin_abi::tee::{MAX_TEES, Placement};
 use ravelin_abi::tree::Change;
 use ravelin_signed_image::{Image, Kind, Part};
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, FromZeros};
 
 use crate::Error;
 
@@ -24,10 +25,14 @@ pub const WORKING_SPACE: u64 = 5 * BLOCK;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Plan<'a> {
-    /// The hypervisor's memory, which starts with its entry point.
+    /// The hypervisor's first instruction.
+    pub entry: u64,
+    /// The memory of the hypervisor and the TEEs.
     pub reserved: Range<u64>,
     /// The parts to copy now, in order, with their addresses.
-    pub copies: [Option<(u64, &'a [u8])>; 3],
+    pub copies: [Option<(u64, &'a [u8])>; 3 + MAX_TEES],
+    /// Where the TEEs are.
+    pub tees: [Placement; MAX_TEES],
     /// The kernel and its address.
     pub kernel: (u64, &'a [u8]),
     /// Whether the kernel is 64-bit.
@@ -61,10 +66,30 @@ impl<'a> Plan<'a> {
             (image.find(Kind::CONFIGURATION), image.find(Kind::INITRAMFS));
 
         let floor = in_use_end.next_multiple_of(BLOCK) + WORKING_SPACE;
-        let reserved = fit(hypervisor.0, floor..ram.end)?;
+        let mut reserved = fit(hypervisor.0, floor..ram.end)?;
         configuration
             .map(|(part, _)| fit(part, reserved.clone()))
             .transpose()?;
+        let placed = |(part, bytes): (Part<'_>, &'a [u8])| (part.load_address(), bytes);
+        let mut copies = [None; _];
+        copies[..3].copy_from_slice(
+            &[Some(hypervisor), configuration, initramfs].map(|part| part.map(placed)),
+        );
+        let mut tees = <[Placement; MAX_TEES]>::new_zeroed();
+        for (index, (part, bytes)) in image
+            .parts()
+            .filter(|(part, _)| part.kind() == Kind::TEE)
+            .enumerate()
+        {
+            reserved.start = fit(part, floor..reserved.start)?.start;
+            *tees.get_mut(index).ok_or(Error::Unusable(Kind::TEE))? = Placement {
+                address: part.load_address(),
+                size: part.memory_size(),
+                part_size: bytes.len() as u64,
+                measurement: *part.digest(),
+            };
+            copies[3 + index] = Some(placed((part, bytes)));
+        }
         let initramfs_range = initramfs
             .map(|(part, _)| fit(part, floor..reserved.start))
             .transpose()?;
@@ -72,10 +97,11 @@ impl<'a> Plan<'a> {
         let tree_address = lowest - BLOCK;
         fit(kernel.0, ram.start..tree_address)?;
 
-        let placed = |(part, bytes): (Part<'_>, &'a [u8])| (part.load_address(), bytes);
         Ok(Self {
+            entry: hypervisor.0.load_address(),
             reserved,
-            copies: [Some(hypervisor), configuration, initramfs].map(|part| part.map(placed)),
+            copies,
+            tees,
             kernel: placed(kernel),
             is_64_bit: match kernel.0.name() {
                 ARM64_KERNEL => true,

@@ -2,6 +2,7 @@
 
 mod card;
 mod guarded_write;
+mod hypervisor;
 mod lmbench;
 mod netperf;
 mod row;
@@ -14,6 +15,7 @@ pub use runner::Suite;
 #[rustfmt::skip]
 const SUITES: &[Suite] = &[
     guarded_write::SUITE,
+    hypervisor::SUITE,
     lmbench::SUITE,
     card::SUITE,
     netperf::SUITE,

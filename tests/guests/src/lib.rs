@@ -6,6 +6,8 @@
 pub mod attempts;
 pub mod card;
 
+pub mod probe;
+
 use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};
 use core::ops::Range;
@@ -138,12 +140,24 @@ pub fn exception_in(action: impl FnOnce()) -> Option<u64> {
     (syndrome != 0).then_some(syndrome)
 }
 
-/// Makes a hypercall, and returns registers 0 to 3.
-pub fn hypercall(function: u32, arguments: [u64; 3]) -> [u64; 4] {
-    let ([mut x1, mut x2, mut x3], mut x0) = (arguments, u64::from(function));
+/// Makes a hypercall with up to four arguments, and returns registers 0 to 3.
+pub fn hypercall<const N: usize>(function: u32, arguments: [u64; N]) -> [u64; 4] {
+    let mut x = [function.into(), 0, 0, 0, 0];
+    x[1..=N].copy_from_slice(&arguments);
     // SAFETY: it changes these registers, and buffers that the arguments name.
-    unsafe { asm!("hvc #0", inout("x0") x0, inout("x1") x1, inout("x2") x2, inout("x3") x3) };
-    [x0, x1, x2, x3]
+    unsafe {
+        asm!("hvc #0", inout("x0") x[0], inout("x1") x[1], inout("x2") x[2], inout("x3") x[3], in("x4") x[4])
+    };
+    [x[0], x[1], x[2], x[3]]
+}
+
+/// Calls a TEE, and resumes the call until it ends: these guests keep their interrupts masked.
+pub fn call_tee<const N: usize>(index: u8, arguments: [u64; N]) -> [u64; 4] {
+    let mut results = hypercall(abi::tee::call(index), arguments);
+    while results[0] as i32 == abi::tee::INTERRUPTED.0 {
+        results = hypercall(abi::tee::RESUME, [results[1]]);
+    }
+    results
 }
 
 /// The hypervisor's counters.

@@ -1,6 +1,6 @@
 //! The EL2 core under bare-metal guests: its memory, and accesses that it cannot emulate.
 
-use ravelin_scenarios::{Case, HYPERVISOR, Output, PROTECTED_PAGE, Result, Scenario, scenario};
+use ravelin_scenarios::{Case, HYPERVISOR, PROTECTED_PAGE, Result, Scenario, scenario};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", protected_memory_reads_zero_and_keeps_its_contents),
@@ -12,15 +12,6 @@ const LOAD_ABORT: &str = "Some(96000010)";
 const STORE_ABORT: &str = "Some(96000050)";
 const FETCH_ABORT: &str = "Some(86000010)";
 
-fn expect_values(output: &Output, expected: &[(&str, &str)]) -> Result<()> {
-    expected.iter().try_for_each(|(label, value)| {
-        output.check(
-            output.value(label)? == *value,
-            format_args!("expected {label} {value}"),
-        )
-    })
-}
-
 /// The control is the same guest with the hypervisor moved: its store then lands at that address.
 fn protected_memory_reads_zero_and_keeps_its_contents(case: &Case) -> Result<()> {
     let output = case
@@ -29,34 +20,31 @@ fn protected_memory_reads_zero_and_keeps_its_contents(case: &Case) -> Result<()>
         .dump(HYPERVISOR, 4)
         .succeed()?;
     (0..4).try_for_each(|core| output.expect_stdout(&format!("core {core} EL1")))?;
-    expect_values(
-        &output,
-        &[
-            ("below:", "600dcafe None"),
-            ("above:", "600dcafe None"),
-            ("code:", "0 None"),
-            ("spare:", "0 None"),
-            ("withheld:", "0 None"),
-            ("parking kept:", "true"),
-            ("byte:", "None"),
-            ("flush:", "None"),
-            ("pair:", LOAD_ABORT),
-            ("execute:", FETCH_ABORT),
-            ("register word:", "None"),
-            ("register pair:", STORE_ABORT),
-            ("register write-back:", STORE_ABORT),
-            ("register byte:", STORE_ABORT),
-            ("register wide:", LOAD_ABORT),
-            ("register exclusive:", LOAD_ABORT),
-            ("smc:", "None"),
-            ("uid:", "true"),
-            ("unknown call:", "-1"),
-            ("protected buffer:", "-4"),
-            ("straddling buffer:", "-4"),
-            ("device buffer:", "-4"),
-            ("flood:", "2000"),
-        ],
-    )?;
+    output.expect_values(&[
+        ("below:", "600dcafe None"),
+        ("above:", "600dcafe None"),
+        ("code:", "0 None"),
+        ("spare:", "0 None"),
+        ("withheld:", "0 None"),
+        ("parking kept:", "true"),
+        ("byte:", "None"),
+        ("flush:", "None"),
+        ("pair:", LOAD_ABORT),
+        ("execute:", FETCH_ABORT),
+        ("register word:", "None"),
+        ("register pair:", STORE_ABORT),
+        ("register write-back:", STORE_ABORT),
+        ("register byte:", STORE_ABORT),
+        ("register wide:", LOAD_ABORT),
+        ("register exclusive:", LOAD_ABORT),
+        ("smc:", "None"),
+        ("uid:", "true"),
+        ("unknown call:", "-1"),
+        ("protected buffer:", "-4"),
+        ("straddling buffer:", "-4"),
+        ("device buffer:", "-4"),
+        ("flood:", "2000"),
+    ])?;
     output.check(output.dump(0)? == [0; 4], "the spare page changed")?;
     let code = std::fs::read(output.dir.join("hypervisor.elf"))?;
     let first = output.dump(1)?;
@@ -84,14 +72,11 @@ fn protected_memory_aborts_when_configured(case: &Case) -> Result<()> {
         .dump(HYPERVISOR, 4)
         .succeed()?;
     let aborted = format!("ffffffff {LOAD_ABORT}");
-    expect_values(
-        &output,
-        &[
-            ("above:", "600dcafe None"),
-            ("code:", &aborted),
-            ("withheld:", &aborted),
-        ],
-    )?;
+    output.expect_values(&[
+        ("above:", "600dcafe None"),
+        ("code:", &aborted),
+        ("withheld:", &aborted),
+    ])?;
     output.check(
         output.dump(0)? == 0x600d_cafe_u32.to_le_bytes(),
         "the control's store did not land",

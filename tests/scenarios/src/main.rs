@@ -2,6 +2,7 @@
 
 mod bus_masters;
 mod hypervisor;
+mod passive;
 mod runner;
 mod sd;
 mod timer;
@@ -13,6 +14,7 @@ use ravelin_scenarios::Scenario;
 const AREAS: &[&[Scenario]] = &[
     bus_masters::SCENARIOS,
     hypervisor::SCENARIOS,
+    passive::SCENARIOS,
     sd::SCENARIOS,
     timer::SCENARIOS,
 ];

@@ -67,6 +67,22 @@ impl Source {
         self.path.parent().unwrap_or(Path::new("")).join(path)
     }
 
+    /// The Cargo.toml that the file names, by its own path or by its directory's.
+    pub fn manifest(&self, named: &Spanned<PathBuf>) -> Result<PathBuf> {
+        let mut path = self.resolve(named.get_ref());
+        if path.is_dir() {
+            path.push("Cargo.toml");
+        }
+        if !path.is_file() {
+            let message = format!(
+                "there is no {}: name your crate's Cargo.toml",
+                path.display()
+            );
+            return Err(self.error(named.span(), message));
+        }
+        Ok(path)
+    }
+
     /// Reads the text as a `T`. The schema's keys and choices are accepted in any letter case;
     /// the user's own names and paths are kept as written.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

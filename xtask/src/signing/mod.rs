@@ -81,6 +81,11 @@ impl Signer {
         })
     }
 
+    /// Whether this is a production build.
+    pub fn is_production(&self) -> bool {
+        self.options.production
+    }
+
     /// The key that the loader must trust.
     pub fn public_key(&self) -> PublicKey {
         self.key.public()

@@ -5,6 +5,7 @@ pub mod console;
 pub mod map;
 pub mod peripherals;
 pub mod power;
+pub mod random;
 pub mod settings;
 
 /// The board's name in a signed image.

@@ -72,6 +72,7 @@ fn boot(firmware: &[u8]) -> Result<Infallible, Error> {
     (record.kernel_address, record.kernel_size) = (kernel_address, kernel.len() as u64);
     record.kernel_width = if plan.is_64_bit { 64 } else { 32 };
     record.boot_data = boot_data;
+    record.tees = plan.tees;
     // SAFETY: the hypervisor was one of the copies.
-    unsafe { machine::leave(plan.reserved.start, record.as_bytes()) }
+    unsafe { machine::leave(plan.entry, record.as_bytes()) }
 }

@@ -6,6 +6,7 @@ mod gpio;
 mod mailbox;
 pub mod sd;
 mod services;
+mod tee_keys;
 mod timer;
 mod usb;
 
@@ -27,6 +28,7 @@ pub fn enabled() -> impl Iterator<Item = &'static dyn Uberapp> {
         (on.timer, &timer::Timer),
         (settings().wdog, services::wdog()),
         (settings().ctxtrace, &services::CTXTRACE),
+        (settings().has_tees, &tee_keys::TEE_KEYS),
     ];
     all.into_iter()
         .filter_map(|(on, uberapp)| on.then_some(uberapp))

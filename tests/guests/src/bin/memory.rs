@@ -46,7 +46,7 @@ fn main() {
     let reserved = reserved();
     store_and_load("below:", reserved.start - 4);
     store_and_load("above:", reserved.end);
-    store_and_load("code:", reserved.start);
+    store_and_load("code:", reserved.end - (2 << 20));
     store_and_load("spare:", protected_page());
     store_and_load("withheld:", V3D);
     store_and_load("beyond:", 1 << 33);

@@ -15,6 +15,12 @@ pub const HYPERVISOR: u64 = 0x2c00_0000;
 /// The guests' `protected_page()`: hypervisor memory that holds zeros and is never used.
 pub const PROTECTED_PAGE: u64 = HYPERVISOR + (2 << 20) - 0x2000;
 
+/// The changes to board.toml that make its TEEs this many probes, called `probe0` and so on.
+pub fn probe_tees(count: usize) -> String {
+    let tee = |n| format!("{{ name = 'probe{n}', package = '{PACKAGE}', bin = 'probe-tee' }},");
+    format!("tee = [{}]\n", String::from_iter((0..count).map(tee)))
+}
+
 impl Case {
     /// Builds the guest binary `name` into an arm64 Image, for `--kernel`.
     pub fn guest(&self, name: &str) -> Result<PathBuf> {

@@ -17,7 +17,7 @@ mod output;
 mod session;
 
 pub use anyhow::{Context, Result, bail, ensure};
-pub use bare_metal::{HYPERVISOR, PROTECTED_PAGE};
+pub use bare_metal::{HYPERVISOR, PROTECTED_PAGE, probe_tees};
 pub use case::Case;
 pub use invocation::Invocation;
 pub use output::Output;

@@ -54,6 +54,16 @@ impl Output {
         Ok(value.unwrap_or_default().trim())
     }
 
+    /// Expects each label's [`Self::value`] to be as given.
+    pub fn expect_values(&self, expected: &[(&str, &str)]) -> Result<()> {
+        expected.iter().try_for_each(|(label, value)| {
+            self.check(
+                self.value(label)? == *value,
+                format_args!("expected {label} {value}"),
+            )
+        })
+    }
+
     /// Fails with `message` and the end of the output unless `condition` holds.
     pub fn check(&self, condition: bool, message: impl Display) -> Result<()> {
         ensure!(

@@ -14,6 +14,7 @@ use super::peripherals::Peripherals;
 use super::sd::Sd;
 use super::services::{Ctxtrace, Wdog};
 use crate::config::{self, Size, Source, Spanned};
+use crate::tees::{self, Tee};
 
 /// The hypervisor takes one block of this size, so the guest's RAM keeps its blocks.
 pub const RESERVED_SIZE: u64 = 2 << 20;
@@ -27,6 +28,8 @@ pub struct Config {
     pub address: u64,
     /// The manifest of the user's own board binary.
     pub binary: Option<PathBuf>,
+    /// The TEEs.
+    pub tees: Vec<Tee>,
     /// More words for the guest's command line.
     pub command_line: String,
     /// The hypervisor's policy.
@@ -45,6 +48,7 @@ struct File {
     peripherals: Peripherals,
     guards: Guards,
     sd: Sd,
+    tee: Vec<tees::Table>,
     wdog: Wdog,
     ctxtrace: Ctxtrace,
 }
@@ -102,7 +106,13 @@ impl Config {
         let file: File = source.parse()?;
         let mut config = Self {
             address: file.hypervisor.address(source)?,
-            binary: file.hypervisor.binary(source)?,
+            binary: file
+                .hypervisor
+                .binary
+                .as_ref()
+                .map(|path| source.manifest(path))
+                .transpose()?,
+            tees: tees::check(&file.tee, source)?,
             command_line: file.guest.command_line(source)?,
             settings: Settings::new_zeroed(),
             changes: Vec::new(),
@@ -110,6 +120,7 @@ impl Config {
         };
         config.settings.aborts_on_protected_access =
             file.hypervisor.protected_access == ProtectedAccess::Abort;
+        config.settings.has_tees = !config.tees.is_empty();
         file.guards.apply(&mut config);
         file.peripherals.apply(source, &mut config)?;
         file.sd.apply(source, &mut config)?;
@@ -132,24 +143,6 @@ impl Hypervisor {
         let message =
             format!("the address must be a multiple of 2 MiB from {first:#x} to {last:#x}");
         Err(source.error(address.span(), message))
-    }
-
-    fn binary(&self, source: &Source) -> Result<Option<PathBuf>> {
-        let Some(binary) = &self.binary else {
-            return Ok(None);
-        };
-        let mut path = source.resolve(binary.get_ref());
-        if path.is_dir() {
-            path.push("Cargo.toml");
-        }
-        if !path.is_file() {
-            let message = format!(
-                "there is no {}: name your crate's Cargo.toml",
-                path.display()
-            );
-            return Err(source.error(binary.span(), message));
-        }
-        Ok(Some(path))
     }
 }
 

@@ -47,6 +47,7 @@ pub fn loader(out: &Path) -> Result<Elf> {
 
 pub fn lint() -> Result<()> {
     Firmware::new(TEST_BOARD, AARCH64).clippy()?;
+    ours("ravelin-tee-payload").example("counter").clippy()?;
     [PACKAGE, LOADER, TEST_GUESTS]
         .into_iter()
         .try_for_each(|package| ours(package).clippy())

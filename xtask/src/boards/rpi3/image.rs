@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ravelin_loader::{ARM_KERNEL, ARM64_KERNEL, WORKING_SPACE};
-use ravelin_rpi3_common::settings::LoaderSettings;
+use ravelin_rpi3_common::settings::{LoaderSettings, Settings};
 use ravelin_rpi3_common::{BOARD, map};
 use ravelin_signed_image::{Kind, NewPart, PublicKey};
 use zerocopy::IntoBytes;
@@ -15,6 +15,7 @@ use super::guest::{Guest, LONGEST_COMMAND_LINE};
 use super::{Image, firmware};
 use crate::linux::KernelFormat;
 use crate::signing::Signer;
+use crate::tees::Built;
 use crate::{files, table};
 
 const BLOCK: u64 = 2 << 20;
@@ -29,7 +30,12 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     for weakness in &config.weaknesses {
         eprintln!("warning: the guest is not isolated: {weakness}");
     }
-    let layout = Layout::new(config, guest)?;
+    let tees = config
+        .tees
+        .iter()
+        .map(|tee| tee.build(out))
+        .collect::<Result<Vec<_>>>()?;
+    let layout = Layout::new(config, guest, &tees)?;
     let command_line = command_line(config, guest)?;
     let hypervisor = firmware::hypervisor(config, out)?;
     let (_, loader) = firmware::loader(out)?.to_binary()?;
@@ -41,7 +47,11 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
             .load_at(range.start)
             .memory_size(range.end - range.start)
     };
-    let settings = NewPart::new(Kind::CONFIGURATION, "", config.settings.as_bytes());
+    let settings = Settings {
+        is_production: signer.is_production(),
+        ..config.settings
+    };
+    let settings = NewPart::new(Kind::CONFIGURATION, "", settings.as_bytes());
     let width = if guest.kernel.format == KernelFormat::ZImage {
         ARM_KERNEL
     } else {
@@ -63,6 +73,9 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
             &guest.kernel.bytes,
             &layout.kernel,
         ));
+    for (tee, range) in tees.iter().zip(&layout.tees) {
+        builder = builder.part(placed(Kind::TEE, &tee.name, &tee.part, range));
+    }
     if let Some(bytes) = guest.initramfs.as_ref().filter(|bytes| !bytes.is_empty()) {
         builder = builder.part(placed(Kind::INITRAMFS, "", bytes, &layout.initramfs));
     }
@@ -88,7 +101,11 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
         ),
         row("hypervisor", &layout.hypervisor, code_size),
     ];
-    let rows = rows.into_iter().filter(|row| row[3] != "0");
+    let tee_rows = tees
+        .iter()
+        .zip(&layout.tees)
+        .map(|(tee, range)| row(&format!("TEE {}", tee.name), range, tee.part.len()));
+    let rows = rows.into_iter().filter(|row| row[3] != "0").chain(tee_rows);
     eprint!("{}", table::render(["Part", "Start", "End", "Bytes"], rows));
     eprintln!(
         "{}: {} bytes, of which the loader is {}",
@@ -135,11 +152,12 @@ fn command_line(config: &Config, guest: &Guest) -> Result<String> {
 struct Layout {
     kernel: Range<u64>,
     initramfs: Range<u64>,
+    tees: Vec<Range<u64>>,
     hypervisor: Range<u64>,
 }
 
 impl Layout {
-    fn new(config: &Config, guest: &Guest) -> Result<Self> {
+    fn new(config: &Config, guest: &Guest, tees: &[Built]) -> Result<Self> {
         let file_size = guest.kernel.bytes.len() as u64;
         // As the firmware and QEMU place it, but never over the first page and its spin table.
         let (start, size) = match guest.kernel.format {
@@ -154,19 +172,26 @@ impl Layout {
             KernelFormat::ZImage => (ZIMAGE_ADDRESS, file_size),
         };
         let initramfs_size = guest.initramfs.as_ref().map_or(0, Vec::len) as u64;
-        let top = initramfs_size.next_multiple_of(BLOCK);
+        let top = initramfs_size.next_multiple_of(BLOCK)
+            + tees.iter().map(|tee| tee.reserved).sum::<u64>();
+        let parts =
+            file_size + initramfs_size + tees.iter().map(|tee| tee.part.len() as u64).sum::<u64>();
         // The whole image is in RAM while its parts are copied out of it.
-        let image_end =
-            map::HIGH_LOAD_ADDRESS + map::IMAGE_OFFSET + RESERVED_SIZE + file_size + initramfs_size;
+        let image_end = map::HIGH_LOAD_ADDRESS + map::IMAGE_OFFSET + RESERVED_SIZE + parts;
         let needed = image_end.max(start + size).next_multiple_of(BLOCK) + WORKING_SPACE + top;
         ensure!(
             needed <= config.address,
-            "the image is too large for RAM: its kernel and initramfs need {} MiB to load, and there are \
+            "the image is too large for RAM: its kernel, initramfs and TEEs need {} MiB to load, and there are \
              {} MiB below the hypervisor; make them smaller, or raise hypervisor.address in board.toml",
             needed >> 20,
             config.address >> 20
         );
+        let tees = tees.iter().scan(config.address, |end, tee| {
+            *end -= tee.reserved;
+            Some(*end..*end + tee.reserved)
+        });
         Ok(Self {
+            tees: tees.collect(),
             kernel: start..start + size,
             initramfs: config.address - top..config.address - top + initramfs_size,
             hypervisor: config.address..config.address + RESERVED_SIZE,

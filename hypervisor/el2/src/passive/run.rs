@@ -1,0 +1,181 @@
+//! Running a thread until it stops, and serving its exits meanwhile.
+
+use core::fmt::{self, Write};
+use core::sync::atomic::Ordering::SeqCst;
+
+use aarch64_cpu::registers::{FAR_EL2, HPFAR_EL2, Readable};
+use ravelin_abi::call::{CallError, WIDE};
+use ravelin_abi::tee::payload;
+use ravelin_hal::{GuestAddress, GuestMemory, PAGE_SIZE};
+use ravelin_uberapp_api::{Call, Reply, Tee as _};
+
+use super::switch::{self, FIQ, IRQ, SERROR};
+use super::tee::Tee;
+use super::thread::Saved;
+use super::transfer;
+use crate::calls::{register_value, registers};
+use crate::inject::{Exception, PSTATE_EL1, entry_64};
+use crate::syndrome::{Fault, Syndrome, class};
+use crate::vm::VM;
+use crate::{print, timer, vcpu};
+
+/// How many ticks a thread keeps a core from a caller that has masked its interrupts.
+const LONGEST_RUN: u32 = 10;
+const LONGEST_LINE: usize = 256;
+
+/// Why a thread gives its core back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Returned,
+    Suspended,
+    Interrupted,
+    Dead,
+}
+
+#[inline(always)]
+pub fn run(tee: &Tee, saved: &mut Saved, is_interruptible: bool) -> Stop {
+    let mut ticks = 0;
+    loop {
+        if tee.is_dead.load(SeqCst) {
+            return Stop::Dead;
+        }
+        let cause = switch::enter(saved, tee.vttbr, is_interruptible);
+        if cause == Syndrome::HYPERCALL && saved.x[0] as u32 == payload::RETURN {
+            return Stop::Returned;
+        }
+        if let Some(stop) = serve(tee, saved, cause, &mut ticks) {
+            return stop;
+        }
+    }
+}
+
+#[inline(never)]
+fn serve(tee: &Tee, saved: &mut Saved, cause: u64, ticks: &mut u32) -> Option<Stop> {
+    let syndrome = Syndrome(cause);
+    match (cause, syndrome.class()) {
+        (IRQ, _) => return Some(Stop::Interrupted),
+        (FIQ, _) => {
+            timer::fiq(vcpu::current());
+            *ticks += 1;
+            return (*ticks == LONGEST_RUN).then_some(Stop::Interrupted);
+        }
+        (SERROR, _) => return kill(tee, saved, format_args!("a bus error")),
+        (Syndrome::HYPERCALL, _) => return hypercall(tee, saved),
+        (_, class::HVC64) => saved.x[0] = register_value(CallError::NOT_SUPPORTED),
+        (_, class::SMC64) => {
+            saved.x[0] = register_value(CallError::NOT_SUPPORTED);
+            saved.pc = saved.pc.wrapping_add(4);
+        }
+        (_, class::WAIT) => {
+            saved.pc = saved.pc.wrapping_add(syndrome.instruction_size());
+            return Some(Stop::Interrupted);
+        }
+        // The registers that stay the guest's read as zero, and ignore writes.
+        (_, class::MSR) => {
+            let read = saved
+                .x
+                .get_mut(syndrome.field(5, 5) as usize)
+                .filter(|_| syndrome.field(0, 1) == 1);
+            read.into_iter().for_each(|register| *register = 0);
+            saved.pc = saved.pc.wrapping_add(4);
+        }
+        _ => return fault(tee, saved, syndrome),
+    }
+    None
+}
+
+fn fault(tee: &Tee, saved: &mut Saved, syndrome: Syndrome) -> Option<Stop> {
+    let (address, page) = (FAR_EL2.get(), HPFAR_EL2.read(HPFAR_EL2::FIPA));
+    let exception = match syndrome.class() {
+        class::DATA_ABORT => Exception::DataAbort(address, syndrome.access()),
+        class::INSTRUCTION_ABORT => Exception::InstructionAbort(address),
+        _ => Exception::Undefined,
+    };
+    let was_unmapped =
+        !matches!(exception, Exception::Undefined) && syndrome.fault() == Fault::Unmapped;
+    if was_unmapped && tee.space.look_up(GuestAddress(page * PAGE_SIZE)).is_some() {
+        // Another core was changing stage 2.
+        return None;
+    }
+    // The guest chooses the addresses in OP-TEE's messages, and must not be able to end that TEE.
+    if !tee.is_optee()
+        || matches!(exception, Exception::InstructionAbort(_)) && saved.pstate & 0x1c == 4
+    {
+        let syndrome = syndrome.0;
+        return kill(
+            tee,
+            saved,
+            format_args!("syndrome {syndrome:#x} at address {address:#x}"),
+        );
+    }
+    let (vector, esr, far) = entry_64(exception, saved.pstate);
+    let system = &mut saved.system;
+    (system.esr, system.far) = (esr, far.unwrap_or(system.far));
+    (system.elr, system.spsr) = (saved.pc, saved.pstate);
+    (saved.pc, saved.pstate) = (system.vbar & !0x7ff | vector, PSTATE_EL1);
+    None
+}
+
+fn kill(tee: &Tee, saved: &Saved, reason: fmt::Arguments<'_>) -> Option<Stop> {
+    tee.kill();
+    // Not rate-limited: a flood of the guest's refusals must not hide this.
+    print(format_args!(
+        "TEE {} faulted at pc {:#x}: {reason}",
+        tee.name(),
+        saved.pc
+    ));
+    Some(Stop::Dead)
+}
+
+fn hypercall(tee: &Tee, saved: &mut Saved) -> Option<Stop> {
+    let call = Call::new(
+        saved.x[0] as u32 | WIDE,
+        core::array::from_fn(|n| saved.x[n + 1]),
+    );
+    let [address, length, ..] = call.arguments;
+    let reply = match call.function {
+        payload::RETURN => return Some(Stop::Returned),
+        payload::SUSPEND if tee.is_optee() => return Some(Stop::Suspended),
+        payload::YIELD => return Some(Stop::Interrupted),
+        payload::LOG | payload::PANIC => {
+            let mut line = [0; LONGEST_LINE];
+            let line = &mut line[..length.min(LONGEST_LINE as u64) as usize];
+            let read = tee.read(GuestAddress(address), line);
+            let text =
+                fmt::from_fn(|f| printable(line).try_for_each(|letter| f.write_char(letter)));
+            if call.function == payload::PANIC {
+                return kill(tee, saved, format_args!("{text}"));
+            }
+            let printed = read.map(|()| print(format_args!("tee {}: {text}", tee.name())));
+            printed.map(|()| [0; 3]).map_err(|_| CallError::BAD_BUFFER)
+        }
+        payload::HOLDING => Ok([
+            transfer::holding(tee, GuestAddress(address), length).0,
+            0,
+            0,
+        ]),
+        _ => ask_uberapps(tee, &call),
+    };
+    saved.x[..4].copy_from_slice(&registers(reply));
+    None
+}
+
+/// One line that cannot steer a terminal, or pass for the hypervisor's own.
+fn printable(bytes: &[u8]) -> impl Iterator<Item = char> {
+    let letters = bytes
+        .trim_ascii_end()
+        .utf8_chunks()
+        .flat_map(|chunk| chunk.valid().chars());
+    letters.map(|letter| if letter.is_control() { ' ' } else { letter })
+}
+
+fn ask_uberapps(tee: &Tee, call: &Call) -> Reply {
+    let unsupported = Err(CallError::NOT_SUPPORTED);
+    let mut replies = VM
+        .contexts()
+        .iter()
+        .map(|context| context.uberapp.tee_call(context, tee, call));
+    replies
+        .find(|reply| *reply != unsupported)
+        .unwrap_or(unsupported)
+}

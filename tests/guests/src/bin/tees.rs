@@ -1,0 +1,173 @@
+//! Calls eight probe TEEs, and has each try what it must not.
+#![no_std]
+#![no_main]
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::SeqCst;
+
+use ravelin_test_guests::abi::call::WIDE;
+use ravelin_test_guests::abi::tee::{self, GIVE, INTERRUPTED, LEND, RESTART, RESUME, TAKE_BACK};
+use ravelin_test_guests::probe::{self, COUNT, HOLDING, KEY, PEEK, POKE, RANDOM};
+use ravelin_test_guests::{
+    call_tee, hypercall, on_all_cores, println, protected_page, read32, reserved, write32,
+};
+
+const TEES: u8 = 8;
+const PAGE: u64 = 0x1000_0000;
+const MARK: u32 = 0x600d_cafe;
+
+ravelin_test_guests::main!(main);
+
+/// A call's status, and its first result.
+fn ask(tee: u8, operation: u64, first: u64) -> (i64, u64) {
+    let [status, result, ..] = call_tee(tee, [operation, first, MARK.into()]);
+    (status.cast_signed(), result)
+}
+
+fn manage<const N: usize>(function: u32, arguments: [u64; N]) -> i64 {
+    hypercall(function | WIDE, arguments)[0].cast_signed()
+}
+
+/// Prints how an attempt ends, then brings the TEE back.
+fn attempt(label: &str, tee: u8, operation: u64, address: u64) {
+    let (status, value) = ask(tee, operation, address);
+    println!("{label} {status} {value:x}");
+    assert_eq!(manage(RESTART, [tee.into()]), 0);
+}
+
+fn main() {
+    separate_memory();
+    lending();
+    giving();
+    registers();
+    faults();
+    keys();
+    static MET: AtomicU64 = AtomicU64::new(0);
+    on_all_cores(|_| _ = MET.fetch_add(ask(7, probe::MEET, 4).1, SeqCst));
+    println!("met: {}", MET.load(SeqCst));
+}
+
+fn separate_memory() {
+    (0..TEES).for_each(|tee| (0..tee).for_each(|_| _ = ask(tee, COUNT, 0)));
+    println!(
+        "counts: {:?}",
+        core::array::from_fn::<_, 8, _>(|tee| ask(tee as u8, COUNT, 0).1)
+    );
+    println!("no such TEE: {}", ask(TEES, COUNT, 0).0);
+    let words = reserved()
+        .step_by(0x8_0000)
+        .map(read32)
+        .fold(0, |all, word| all | word);
+    println!("guest reads TEEs: {words}");
+    write32(PAGE, MARK);
+    attempt("reads guest:", 0, PEEK, PAGE);
+    attempt("reads hypervisor:", 0, PEEK, protected_page());
+    attempt("reads another TEE:", 0, PEEK, reserved().start);
+    attempt("reads a device:", 0, PEEK, 0x3f20_1018);
+}
+
+fn lending() {
+    assert_eq!(manage(LEND, [1, PAGE, 4096, 0]), 0);
+    println!("lent twice: {}", manage(LEND, [2, PAGE, 4096, 1]));
+    attempt("reads lent:", 1, PEEK, PAGE);
+    attempt("writes read-only:", 1, POKE, PAGE + 4);
+    attempt("reads past lent:", 1, PEEK, PAGE + 4096);
+    attempt("other reads lent:", 2, PEEK, PAGE);
+    println!(
+        "taken back by another: {}",
+        manage(TAKE_BACK, [2, PAGE, 4096])
+    );
+    assert_eq!(manage(TAKE_BACK, [1, PAGE, 4096]), 0);
+    attempt("reads taken back:", 1, PEEK, PAGE);
+    assert_eq!(manage(LEND, [1, PAGE, 4096, 1]), 0);
+    println!(
+        "writes lent: {:x} {} {:x}",
+        read32(PAGE + 4),
+        ask(1, POKE, PAGE + 4).0,
+        read32(PAGE + 4)
+    );
+    assert_eq!(manage(TAKE_BACK, [1, PAGE, 4096]), 0);
+    let refused = [
+        protected_page(),
+        reserved().start,
+        0x3f20_1000,
+        0x4011_1000,
+        PAGE + 1,
+        !0xfff,
+    ];
+    println!(
+        "not the guest's to lend: {:?}",
+        refused.map(|at| manage(LEND, [1, at, 4096, 1]))
+    );
+    println!(
+        "not the guest's to give: {:?}",
+        refused.map(|at| manage(GIVE, [1, at, 4096]))
+    );
+}
+
+fn giving() {
+    let blocks = ravelin_test_guests::status().ram_in_blocks;
+    assert_eq!(manage(GIVE, [3, PAGE, 8192]), 0);
+    println!(
+        "given: holding {} with {:x}",
+        ask(3, HOLDING, PAGE).1,
+        ask(3, PEEK, PAGE).1
+    );
+    ask(3, POKE, PAGE);
+    write32(PAGE, 1);
+    println!(
+        "guest reads given: {:x}, TEE {:x}",
+        read32(PAGE),
+        ask(3, PEEK, PAGE).1
+    );
+    println!("given twice: {}", manage(GIVE, [4, PAGE, 4096]));
+    assert_eq!(manage(TAKE_BACK, [3, PAGE, 8192]), 0);
+    let scrubbed = read32(PAGE);
+    write32(PAGE, MARK);
+    println!("returned: {scrubbed:x} {:x}", read32(PAGE));
+    println!(
+        "blocks restored: {}",
+        ravelin_test_guests::status().ram_in_blocks == blocks
+    );
+}
+
+fn registers() {
+    probe::swap_registers(0x1000);
+    let seen = [4, 5, 4]
+        .map(|tee| ask(tee, probe::SWAP_REGISTERS, u64::from(tee) << 12).1 / probe::SWAPPED);
+    println!("TEEs find: {seen:x?}");
+    println!(
+        "guest finds: {:x}",
+        probe::swap_registers(0) / probe::SWAPPED
+    );
+}
+
+fn faults() {
+    let [status, token, ..] = hypercall(tee::call(5), [probe::HANG]);
+    println!("hung: {}", status as i32 == INTERRUPTED.0);
+    println!("beside it: {:?}", ask(5, COUNT, 0));
+    println!(
+        "restart: {} then {:?}",
+        manage(RESTART, [5]),
+        ask(5, COUNT, 0)
+    );
+    println!("stale token: {}", manage(RESUME, [token]));
+    println!(
+        "panic: {} then {} beside {}",
+        ask(6, probe::PANIC, 0).0,
+        ask(6, COUNT, 0).0,
+        ask(7, COUNT, 0).1
+    );
+    println!("back: {} then {:?}", manage(RESTART, [6]), ask(6, COUNT, 0));
+}
+
+fn keys() {
+    let [first, again, other, measured] =
+        [(0, 0), (0, 0), (1, 0), (0, 1)].map(|(tee, to)| ask(tee, KEY, to));
+    println!("key: {:x}", first.1);
+    println!(
+        "keys differ: {:?}",
+        [again, other, measured].map(|key| key != first)
+    );
+    println!("random differs: {}", ask(0, RANDOM, 0) != ask(0, RANDOM, 0));
+}

@@ -1,0 +1,51 @@
+//! Passive VMs on the Pi: probe TEEs under a bare-metal guest, and under Linux.
+
+use ravelin_scenarios::{Case, Result, Scenario, probe_tees, scenario};
+
+pub const SCENARIOS: &[Scenario] = &[scenario!(
+    "rpi3",
+    eight_tees_are_isolated_and_outlive_each_others_faults
+)];
+
+/// Each refusal has its control: the same access succeeds while the page is lent or given.
+fn eight_tees_are_isolated_and_outlive_each_others_faults(case: &Case) -> Result<()> {
+    const DEAD: &str = "-257 0";
+    let output = case.run_guest("tees", &probe_tees(8))?.succeed()?;
+    output.expect_values(&[
+        ("counts:", "[1, 2, 3, 4, 5, 6, 7, 8]"),
+        ("no such TEE:", "-1"),
+        ("guest reads TEEs:", "0"),
+        ("reads guest:", DEAD),
+        ("reads hypervisor:", DEAD),
+        ("reads another TEE:", DEAD),
+        ("reads a device:", DEAD),
+        ("lent twice:", "-5"),
+        ("reads lent:", "0 600dcafe"),
+        ("writes read-only:", DEAD),
+        ("reads past lent:", DEAD),
+        ("other reads lent:", DEAD),
+        ("taken back by another:", "-5"),
+        ("reads taken back:", DEAD),
+        ("writes lent:", "0 0 600dcafe"),
+        ("not the guest's to lend:", "[-5, -5, -5, -5, -3, -3]"),
+        ("not the guest's to give:", "[-5, -5, -5, -5, -3, -3]"),
+        ("given:", "holding 3 with 0"),
+        ("guest reads given:", "0, TEE 600dcafe"),
+        ("given twice:", "-5"),
+        ("returned:", "0 600dcafe"),
+        ("blocks restored:", "true"),
+        ("TEEs find:", "[0, 0, 4000]"),
+        ("guest finds:", "1000"),
+        ("hung:", "true"),
+        ("beside it:", "(0, 7)"),
+        ("restart:", "0 then (0, 1)"),
+        ("stale token:", "-257"),
+        ("panic:", "-257 then -257 beside 9"),
+        ("back:", "0 then (0, 1)"),
+        ("keys differ:", "[false, true, true]"),
+        ("random differs:", "true"),
+        ("met:", "16"),
+    ])?;
+    output.expect_log("TEE probe6 faulted")?;
+    output.expect_log("as asked")
+}

@@ -1,0 +1,131 @@
+//! Gives each TEE its own keys and random numbers, all as HMAC-SHA-512 cut to 32 bytes.
+//!
+//! Stored data depends on these keys, so the derivation never changes: the key is the device's
+//! secret, and the message is a label, the TEE's name and perhaps its measurement, each followed by
+//! a zero byte.
+#![no_std]
+#![forbid(unsafe_code)]
+
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+use hmac::{Hmac, Mac};
+use ravelin_uberapp_api::abi::call::CallError;
+use ravelin_uberapp_api::abi::tee::payload::{KEY, RANDOM};
+use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Setup, Tee, Uberapp};
+use sha2::Sha512;
+use spin::mutex::SpinMutex;
+use zeroize::{Zeroize, Zeroizing};
+
+/// What the board supplies.
+pub trait Board: Sync {
+    /// Copies the device's secret. False if the device has none.
+    fn secret(&self, into: &mut [u8; 32]) -> bool;
+
+    /// Fills `into` with entropy. It is asked once, before the guest can touch the source.
+    fn seed(&self, setup: &dyn Setup, into: &mut [u8; 64]) -> Result<(), Error>;
+
+    /// Whether a device with no secret may use zeros in its place.
+    fn is_for_development(&self) -> bool;
+}
+
+/// The uberapp.
+pub struct TeeKeys<B> {
+    board: B,
+    seed: SpinMutex<[u8; 64]>,
+    draws: AtomicU64,
+    has_warned: AtomicBool,
+}
+
+impl<B> TeeKeys<B> {
+    /// The uberapp for this board.
+    pub const fn new(board: B) -> Self {
+        Self {
+            board,
+            seed: SpinMutex::new([0; 64]),
+            draws: AtomicU64::new(0),
+            has_warned: AtomicBool::new(false),
+        }
+    }
+}
+
+fn derive(key: &[u8], fields: &[&[u8]]) -> Result<Zeroizing<[u8; 32]>, CallError> {
+    let mut mac = Hmac::<Sha512>::new_from_slice(key).map_err(|_| CallError::FAILED)?;
+    for field in fields {
+        mac.update(field);
+        mac.update(&[0]);
+    }
+    let (mut whole, mut half) = (mac.finalize().into_bytes(), Zeroizing::new([0; 32]));
+    half.copy_from_slice(&whole[..32]);
+    whole[..].zeroize();
+    Ok(half)
+}
+
+impl<B: Board> TeeKeys<B> {
+    fn key(
+        &self,
+        hypervisor: &dyn Hypervisor,
+        tee: &dyn Tee,
+        binding: u64,
+    ) -> Result<Zeroizing<[u8; 32]>, CallError> {
+        let mut secret = Zeroizing::new([0; 32]);
+        if !self.board.secret(&mut secret) {
+            if !self.board.is_for_development() {
+                return Err(CallError::DENIED);
+            }
+            if !self.has_warned.swap(true, Relaxed) {
+                hypervisor.log(format_args!(
+                    "this device has no secret, so anyone can work out its TEEs' keys"
+                ));
+            }
+        }
+        let name = tee.name().as_bytes();
+        match binding {
+            0 => derive(&*secret, &[b"ravelin tee name", name]),
+            1 => derive(
+                &*secret,
+                &[b"ravelin tee measurement", name, tee.measurement()],
+            ),
+            _ => Err(CallError::INVALID_ARGUMENT),
+        }
+    }
+}
+
+impl<B: Board> Uberapp for TeeKeys<B> {
+    fn name(&self) -> &'static str {
+        "tee-keys"
+    }
+
+    fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        self.board.seed(setup, &mut self.seed.lock())
+    }
+
+    fn tee_call(&self, hypervisor: &dyn Hypervisor, tee: &dyn Tee, call: &Call) -> Reply {
+        let bytes = match call.function {
+            KEY => self.key(hypervisor, tee, call.arguments[2])?,
+            RANDOM => derive(
+                &*self.seed.lock(),
+                &[&self.draws.fetch_add(1, Relaxed).to_le_bytes()],
+            )?,
+            _ => return Err(CallError::NOT_SUPPORTED),
+        };
+        call.copy_out(tee, &*bytes).map(|()| [0; 3])
+    }
+
+    fn before_reset(&self, _: &dyn Hypervisor) {
+        // Its holder only hashes, so it is soon free.
+        self.seed.lock().zeroize();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected bytes are from `openssl mac -digest sha512 -macopt key:secret HMAC`.
+    #[test]
+    fn the_derivation_is_the_documented_one() {
+        let key = derive(b"secret", &[b"ravelin tee name", b"vault"]).unwrap();
+        assert_eq!(key[..8], 0xc979389d34d99129_u64.to_be_bytes());
+    }
+}
