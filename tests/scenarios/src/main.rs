@@ -6,6 +6,7 @@ mod passive;
 mod runner;
 mod sd;
 mod timer;
+mod uberapps;
 
 use ravelin_scenarios::Scenario;
 
@@ -17,6 +18,9 @@ const AREAS: &[&[Scenario]] = &[
     passive::SCENARIOS,
     sd::SCENARIOS,
     timer::SCENARIOS,
+    uberapps::client::SCENARIOS,
+    uberapps::example::SCENARIOS,
+    uberapps::wdog::SCENARIOS,
 ];
 
 fn main() -> std::process::ExitCode {

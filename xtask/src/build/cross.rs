@@ -70,6 +70,12 @@ impl Firmware {
         self
     }
 
+    /// Picks a package's one binary, whatever its name, and not the library beside it.
+    pub fn only_bin(mut self) -> Self {
+        self.selection = vec!["--bins".to_owned()];
+        self
+    }
+
     /// Picks an example.
     pub fn example(mut self, name: &str) -> Self {
         self.selection = vec![format!("--example={name}")];

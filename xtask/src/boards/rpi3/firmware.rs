@@ -14,6 +14,8 @@ pub const PACKAGE: &str = "ravelin-rpi3";
 pub const LOADER: &str = "ravelin-rpi3-loader";
 /// The package of the scenarios' bare-metal guests.
 const TEST_GUESTS: &str = "ravelin-test-guests";
+/// The package of the example uberapp.
+const EXAMPLE: &str = "locker";
 /// The package of the scenarios' board that borrows the card.
 const TEST_BOARD: &str = "ravelin-test-borrower";
 
@@ -24,7 +26,7 @@ fn ours(package: &str) -> Firmware {
 /// Builds the board's own hypervisor, or the user's.
 pub fn hypervisor(config: &Config, out: &Path) -> Result<Elf> {
     let firmware = match &config.binary {
-        Some(manifest) => Firmware::from_manifest(manifest, AARCH64),
+        Some(manifest) => Firmware::from_manifest(manifest, AARCH64).only_bin(),
         None => ours(PACKAGE).bin("hypervisor"),
     };
     firmware
@@ -48,6 +50,7 @@ pub fn loader(out: &Path) -> Result<Elf> {
 pub fn lint() -> Result<()> {
     Firmware::new(TEST_BOARD, AARCH64).clippy()?;
     ours("ravelin-tee-payload").example("counter").clippy()?;
+    Firmware::new(EXAMPLE, AARCH64).clippy()?;
     [PACKAGE, LOADER, TEST_GUESTS]
         .into_iter()
         .try_for_each(|package| ours(package).clippy())

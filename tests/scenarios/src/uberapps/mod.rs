@@ -1,0 +1,35 @@
+//! What the scenarios of the uberapps and their clients share.
+
+pub mod client;
+pub mod example;
+pub mod wdog;
+
+use std::path::{Path, PathBuf};
+
+use ravelin_scenarios::{Case, Output, Result};
+use ravelin_tool::build::LinuxArch;
+use ravelin_tool::workspace;
+
+/// A file of this package's `guest` directory.
+fn guest_file(name: &str) -> Result<PathBuf> {
+    let package = workspace::package_dir(env!("CARGO_PKG_NAME"))?;
+    Ok(package.join("guest").join(name))
+}
+
+/// Compiles a program that uses the doorbell's C header.
+fn c_client(case: &Case, architecture: LinuxArch, source: &Path) -> Result<PathBuf> {
+    let include = workspace::package_dir("ravelin-doorbell")?.join("include");
+    let flags = ["-std=c99", "-pedantic", "-I"].map(Path::new);
+    let program = case.path("client");
+    architecture.c_program(flags.into_iter().chain([&include, source]), &program)?;
+    Ok(program)
+}
+
+fn expect_values(output: &Output, expected: &[(&str, &str)]) -> Result<()> {
+    for (label, value) in expected {
+        let found = output.value(label)?;
+        let complaint = format_args!("expected {label} {value}, found {found}");
+        output.check(found == *value, complaint)?;
+    }
+    Ok(())
+}
