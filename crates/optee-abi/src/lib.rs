@@ -1,0 +1,112 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+
+/// Defines numbers whose documentation is their name in the C headers.
+macro_rules! numbers {
+    ($prefix:literal, $type:ty: $($name:ident = $value:expr),* $(,)?) => {
+        $(
+            #[doc = concat!("`", $prefix, stringify!($name), "`.")]
+            pub const $name: $type = $value;
+        )*
+    };
+}
+
+mod error;
+pub mod message;
+pub mod object;
+pub mod signed;
+pub mod ta;
+mod uuid;
+
+pub use error::{Error, Result, origin};
+pub use uuid::Uuid;
+
+/// The calls that Linux makes with SMC or HVC. Each is 32-bit: wider values are (high, low) pairs.
+pub mod smc {
+    numbers!("OPTEE_SMC_", u32:
+        CALLS_UID = 0xbf00_ff01, CALLS_REVISION = 0xbf00_ff03,
+        CALL_GET_OS_UUID = 0xb200_0000, CALL_GET_OS_REVISION = 0xb200_0001,
+        EXCHANGE_CAPABILITIES = 0xb200_0009, DISABLE_SHM_CACHE = 0xb200_000a,
+        ENABLE_SHM_CACHE = 0xb200_000b, GET_THREAD_COUNT = 0xb200_000f,
+        CALL_WITH_ARG = 0x3200_0004, CALL_WITH_RPC_ARG = 0x3200_0012,
+        CALL_WITH_REGD_ARG = 0x3200_0013,
+        SEC_CAP_DYNAMIC_SHM = 1 << 2, SEC_CAP_MEMREF_NULL = 1 << 4, SEC_CAP_RPC_ARG = 1 << 6,
+        RETURN_OK = 0, RETURN_EBADADDR = 4, RETURN_EBADCMD = 5, RETURN_ENOTAVAIL = 7,
+        RETURN_UNKNOWN_FUNCTION = 0xffff_ffff, RETURN_RPC_ALLOC = 0xffff_0000,
+        RETURN_RPC_FREE = 0xffff_0002, RETURN_RPC_CMD = 0xffff_0005,
+    );
+
+    /// The answer to [`CALLS_UID`].
+    pub const API_UID: [u32; 4] = [0x384f_b3e0, 0xe7f8_11e3, 0xaf63_0002, 0xa5d5_c51b];
+    /// The answer to [`CALLS_REVISION`].
+    pub const API_REVISION: [u32; 4] = [2, 0, 0, 0];
+}
+
+/// What the trusted OS asks of Linux and its supplicant.
+pub mod rpc {
+    numbers!("OPTEE_RPC_", u32:
+        CMD_LOAD_TA = 0, CMD_FS = 2, CMD_GET_TIME = 3, CMD_NOTIFICATION = 4, CMD_SUSPEND = 5,
+        CMD_SHM_ALLOC = 6, CMD_SHM_FREE = 7, CMD_SUPP_PLUGIN = 12,
+    );
+    numbers!("OPTEE_RPC_", u64:
+        NOTIFICATION_WAIT = 0, NOTIFICATION_SEND = 1, SHM_TYPE_APPL = 0, SUPP_PLUGIN_INVOKE = 0,
+        FS_OPEN = 0, FS_CREATE = 1, FS_CLOSE = 2, FS_READ = 3, FS_WRITE = 4,
+        FS_OPENDIR = 8, FS_CLOSEDIR = 9, FS_READDIR = 10,
+    );
+}
+
+/// A TA's system calls: `svc #0`, with the number in x8 and the arguments from x0.
+pub mod syscall {
+    numbers!("TEE_SCN_", u64:
+        RETURN = 0, LOG = 1, PANIC = 2, GET_PROPERTY = 3, GET_PROPERTY_NAME_TO_INDEX = 4,
+        OPEN_TA_SESSION = 5, CLOSE_TA_SESSION = 6, INVOKE_TA_COMMAND = 7, CHECK_ACCESS_RIGHTS = 8,
+        GET_CANCELLATION_FLAG = 9, UNMASK_CANCELLATION = 10, MASK_CANCELLATION = 11,
+        WAIT = 12, GET_TIME = 13, SET_TA_TIME = 14,
+        CRYP_STATE_ALLOC = 15, CRYP_STATE_COPY = 16, CRYP_STATE_FREE = 17,
+        HASH_INIT = 18, HASH_UPDATE = 19, HASH_FINAL = 20,
+        CIPHER_INIT = 21, CIPHER_UPDATE = 22, CIPHER_FINAL = 23,
+        CRYP_OBJ_GET_INFO = 24, CRYP_OBJ_RESTRICT_USAGE = 25, CRYP_OBJ_GET_ATTR = 26,
+        CRYP_OBJ_ALLOC = 27, CRYP_OBJ_CLOSE = 28, CRYP_OBJ_RESET = 29, CRYP_OBJ_POPULATE = 30,
+        CRYP_OBJ_COPY = 31, CRYP_DERIVE_KEY = 32, CRYP_RANDOM_NUMBER_GENERATE = 33,
+        AUTHENC_INIT = 34, AUTHENC_UPDATE_AAD = 35, AUTHENC_UPDATE_PAYLOAD = 36,
+        AUTHENC_ENC_FINAL = 37, AUTHENC_DEC_FINAL = 38, ASYMM_OPERATE = 39, ASYMM_VERIFY = 40,
+        STORAGE_OBJ_OPEN = 41, STORAGE_OBJ_CREATE = 42, STORAGE_OBJ_DEL = 43,
+        STORAGE_OBJ_RENAME = 44, STORAGE_ENUM_ALLOC = 45, STORAGE_ENUM_FREE = 46,
+        STORAGE_ENUM_RESET = 47, STORAGE_ENUM_START = 48, STORAGE_ENUM_NEXT = 49,
+        STORAGE_OBJ_READ = 50, STORAGE_OBJ_WRITE = 51, STORAGE_OBJ_TRUNC = 52,
+        STORAGE_OBJ_SEEK = 53, CRYP_OBJ_GENERATE_KEY = 54, CACHE_OPERATION = 70,
+    );
+}
+
+/// Cryptographic algorithms, and the modes that an operation runs them in.
+pub mod algorithm {
+    numbers!("TEE_ALG_", u32:
+        AES_ECB_NOPAD = 0x1000_0010, AES_CBC_NOPAD = 0x1000_0110, AES_CTR = 0x1000_0210,
+        AES_GCM = 0x4000_0810,
+        SHA1 = 0x5000_0002, SHA224 = 0x5000_0003, SHA256 = 0x5000_0004, SHA384 = 0x5000_0005,
+        SHA512 = 0x5000_0006,
+        HMAC_SHA1 = 0x3000_0002, HMAC_SHA224 = 0x3000_0003, HMAC_SHA256 = 0x3000_0004,
+        HMAC_SHA384 = 0x3000_0005, HMAC_SHA512 = 0x3000_0006,
+        RSASSA_PKCS1_V1_5_SHA256 = 0x7000_4830, RSASSA_PKCS1_PSS_MGF1_SHA256 = 0x7041_4930,
+    );
+    numbers!("TEE_", u32: MODE_ENCRYPT = 0, MODE_DECRYPT = 1, MODE_MAC = 4, MODE_DIGEST = 5);
+}
+
+/// The system service, which a TA opens like another TA.
+pub mod system {
+    use crate::Uuid;
+
+    /// Its name.
+    pub const UUID: Uuid = Uuid::from_text("3a2f8978-5dc0-11e8-9c2d-fa7ae01bbebc");
+    /// The service that Linux asks for TAs to bind kernel drivers to.
+    pub const DEVICE_ENUMERATION: Uuid = Uuid::from_text("7011a688-ddde-4053-a5a9-7b3c4ddf13b8");
+
+    numbers!("PTA_SYSTEM_", u32:
+        ADD_RNG_ENTROPY = 0, DERIVE_TA_UNIQUE_KEY = 1, MAP_ZI = 2, UNMAP = 3, DLOPEN = 10,
+        DLSYM = 11, SUPP_PLUGIN_INVOKE = 13, MAP_FLAG_SHAREABLE = 1,
+    );
+
+    /// Ravelin's own command: fills an output buffer with the signed manifest of the running image.
+    pub const BOOT_MANIFEST: u32 = 0x5256_0000;
+}

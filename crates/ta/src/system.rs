@@ -1,0 +1,130 @@
+//! The TEE's services, apart from storage.
+
+use alloc::vec::Vec;
+use core::fmt::{self, Write};
+use core::time::Duration;
+
+pub use ravelin_optee_abi::ta::Identity;
+use ravelin_optee_abi::{syscall as number, system, ta};
+use zerocopy::FromZeros;
+
+use crate::parameters::zeroed;
+use crate::runtime::{input, output, syscall};
+use crate::{Error, Parameter, Parameters, Result};
+
+/// Fills `bytes` with random ones that Linux can neither see nor influence.
+pub fn random(bytes: &mut [u8]) -> Result {
+    // SAFETY: the TEE writes only `bytes`.
+    unsafe {
+        syscall(
+            number::CRYP_RANDOM_NUMBER_GENERATE,
+            [output(bytes), bytes.len()],
+        )
+    }
+}
+
+/// A key that only this TA gets, only on this device. Each `context`, of up to 1 KiB, has its own.
+pub fn unique_key(context: &[u8]) -> Result<[u8; 32]> {
+    let mut key = [0; 32];
+    let (context, room) = (Parameter::Input(context), Parameter::Output(&mut key));
+    call(system::DERIVE_TA_UNIQUE_KEY, context, room)?;
+    Ok(key)
+}
+
+/// The signed manifest of the image that the device booted, which has each part's hash. OP-TEE
+/// gives `NOT_IMPLEMENTED`.
+pub fn boot_manifest() -> Result<Vec<u8>> {
+    let mut manifest = zeroed(16 << 10)?;
+    let length = call(
+        system::BOOT_MANIFEST,
+        Parameter::None,
+        Parameter::Output(&mut manifest),
+    )?;
+    manifest.truncate(length);
+    manifest.shrink_to_fit();
+    Ok(manifest)
+}
+
+/// Runs a command of the system service. Returns the length of `second`.
+fn call(command: u32, first: Parameter, second: Parameter) -> Result<usize> {
+    let uuid = system::UUID.to_native();
+    let mut parameters = Parameters::new([first, second, Parameter::None, Parameter::None]);
+    let (mut session, mut origin) = (0_u32, 0_u32);
+    let (forever, origin) = (ta::TIMEOUT_INFINITE as usize, output(&mut origin));
+    // SAFETY: every address is of a live value of the type that the call takes.
+    unsafe {
+        syscall(
+            number::OPEN_TA_SESSION,
+            [input(&uuid), forever, 0, output(&mut session), origin],
+        )?;
+        let (session, raw) = (session as usize, output(&mut parameters.0));
+        let result = syscall(
+            number::INVOKE_TA_COMMAND,
+            [session, forever, command as usize, raw, origin],
+        );
+        syscall(number::CLOSE_TA_SESSION, [session]).and(result)?;
+    }
+    Ok(parameters.0.values[1][1] as usize)
+}
+
+/// Who opened the current session. Linux vouches for every login but that of another TA.
+pub fn client() -> Result<Identity> {
+    let (set, name) = (
+        ta::PROPSET_CURRENT_CLIENT as usize,
+        b"gpd.client.identity\0",
+    );
+    let (mut index, mut identity) = (0_u32, Identity::new_zeroed());
+    let mut length = size_of::<Identity>() as u32;
+    // SAFETY: every address is of a live value of the type that the call takes.
+    unsafe {
+        syscall(
+            number::GET_PROPERTY_NAME_TO_INDEX,
+            [set, input(name), name.len(), output(&mut index)],
+        )?;
+        let (value, length) = (output(&mut identity), output(&mut length));
+        syscall(
+            number::GET_PROPERTY,
+            [set, index as usize, 0, 0, value, length, 0],
+        )?;
+    }
+    Ok(identity)
+}
+
+/// The time since the board started, which Linux cannot change.
+pub fn uptime() -> Result<Duration> {
+    let mut time = ta::Time::default();
+    // SAFETY: the TEE writes only `time`.
+    unsafe {
+        syscall(
+            number::GET_TIME,
+            [ta::TIME_CAT_SYSTEM as usize, output(&mut time)],
+        )
+    }?;
+    Ok(Duration::from_secs(time.seconds.into()) + Duration::from_millis(time.milliseconds.into()))
+}
+
+/// Waits, leaving the core to Linux.
+pub fn sleep(duration: Duration) -> Result {
+    let milliseconds = u32::try_from(duration.as_millis()).or(Err(Error::OVERFLOW))?;
+    // SAFETY: the argument is no address.
+    unsafe { syscall(number::WAIT, [milliseconds as usize]) }
+}
+
+/// What [`log!`](crate::log) calls. It needs no heap, and cuts a line at 255 bytes.
+pub fn log(arguments: fmt::Arguments) {
+    struct Line([u8; 256], usize);
+
+    impl Write for Line {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            let length = text.len().min(self.0.len() - 1 - self.1);
+            self.0[self.1..][..length].copy_from_slice(&text.as_bytes()[..length]);
+            self.1 += length;
+            Ok(())
+        }
+    }
+
+    let mut line = Line([b'\n'; 256], 0);
+    let _ = line.write_fmt(arguments);
+    // SAFETY: the TEE reads only the line and the newline after it.
+    let _ = unsafe { syscall(number::LOG, [input(&line.0), line.1 + 1]) };
+}
