@@ -23,17 +23,15 @@ fn measure(case: &Case) -> Result<Vec<Row>> {
     };
     let (plain, with_tee) = (run(0)?, run(1)?);
     let value = |label| Ok::<f64, anyhow::Error>(plain.value(label)?.parse()?);
-    // A native kernel has no hypervisor to call, and keeps all its memory.
-    let row = |name, unit, value| Row::new(name, unit, value).baseline("native", 0.0);
     Ok(vec![
-        row("rpi3/hypercall", "instructions", value("hypercall")?).at_most(60.0),
-        row("rpi3/hypercall/uberapp", "instructions", value("uberapp")?),
-        row(
+        Row::new("rpi3/hypercall", "instructions", value("hypercall")?).at_most(60.0),
+        Row::new("rpi3/hypercall/uberapp", "instructions", value("uberapp")?),
+        Row::new(
             "rpi3/tee-call",
             "instructions",
             with_tee.value("tee")?.parse()?,
         ),
-        row("rpi3/reserved-memory", "bytes", value("reserved")?).at_most(f64::from(2 << 20)),
-        row("rpi3/ram-in-small-pages", "bytes", value("small-pages")?),
+        Row::new("rpi3/reserved-memory", "bytes", value("reserved")?).at_most(f64::from(2 << 20)),
+        Row::new("rpi3/ram-in-small-pages", "bytes", value("small-pages")?),
     ])
 }

@@ -1,10 +1,15 @@
 //! The EL2 core under bare-metal guests: its memory, and accesses that it cannot emulate.
 
 use ravelin_scenarios::{Case, HYPERVISOR, PROTECTED_PAGE, Result, Scenario, scenario};
+use ravelin_tool::workspace;
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", protected_memory_reads_zero_and_keeps_its_contents),
     scenario!("rpi3", protected_memory_aborts_when_configured),
+    scenario!(
+        "rpi3",
+        el2_stops_at_a_write_to_code_a_jump_to_data_or_a_stack_overflow
+    ),
 ];
 
 /// External aborts at EL1, as the guest prints them.
@@ -64,7 +69,7 @@ fn protected_memory_reads_zero_and_keeps_its_contents(case: &Case) -> Result<()>
 fn protected_memory_aborts_when_configured(case: &Case) -> Result<()> {
     // The hypervisor moves down, so that the word "above" it is where its code was before.
     let changes = format!(
-        "hypervisor.protected-access = 'abort'\nhypervisor.address = {}",
+        "tee = []\nhypervisor.protected-access = 'abort'\nhypervisor.address = {}",
         HYPERVISOR - (2 << 20)
     );
     let output = case
@@ -81,4 +86,28 @@ fn protected_memory_aborts_when_configured(case: &Case) -> Result<()> {
         output.dump(0)? == 0x600d_cafe_u32.to_le_bytes(),
         "the control's store did not land",
     )
+}
+
+fn el2_stops_at_a_write_to_code_a_jump_to_data_or_a_stack_overflow(case: &Case) -> Result<()> {
+    let binary = toml::Value::from(
+        workspace::package_dir("ravelin-test-faulty")?
+            .display()
+            .to_string(),
+    );
+    // A permission fault on a store, one on a fetch, and a translation fault on a store.
+    for (bug, syndrome) in [
+        ("write", "0x9600004f"),
+        ("jump", "0x8600000f"),
+        ("recursion", "0x96000047"),
+    ] {
+        let run = case.run_guest(
+            "provoke",
+            &format!("tee = []\nhypervisor.binary = {binary}"),
+        )?;
+        let output = run.flag("--append", bug).output()?;
+        output.expect_stdout(&format!("{bug}, bug false: 0"))?;
+        output.expect_stderr(&format!("exception at EL2 on core 0: syndrome {syndrome}"))?;
+        output.expect_status(125)?;
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The QEMU scenarios, one module per area. Run them with `cargo xtask qemu-test`.
 
+mod boot;
 mod bus_masters;
 mod hypervisor;
 mod passive;
@@ -14,6 +15,7 @@ use ravelin_scenarios::Scenario;
 #[rustfmt::skip]
 const AREAS: &[&[Scenario]] = &[
     bus_masters::SCENARIOS,
+    boot::SCENARIOS,
     hypervisor::SCENARIOS,
     passive::SCENARIOS,
     sd::SCENARIOS,

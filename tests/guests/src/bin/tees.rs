@@ -39,6 +39,8 @@ fn main() {
     separate_memory();
     lending();
     giving();
+    giving_under_load();
+    giving_under_a_transfer();
     registers();
     faults();
     keys();
@@ -128,6 +130,56 @@ fn giving() {
     println!(
         "blocks restored: {}",
         ravelin_test_guests::status().ram_in_blocks == blocks
+    );
+}
+
+/// Each gift splits the block that the other cores are counting in, and each return joins it.
+fn giving_under_load() {
+    static GIFTS: AtomicU64 = AtomicU64::new(0);
+    static LOST: AtomicU64 = AtomicU64::new(0);
+    on_all_cores(|core| {
+        let (word, mut count) = (PAGE + 4096 * core as u64, 0);
+        write32(word, 0);
+        while GIFTS.load(SeqCst) < 100 {
+            if core == 0 {
+                assert_eq!(
+                    [GIVE, TAKE_BACK].map(|call| manage(call, [3, PAGE, 4096])),
+                    [0; 2]
+                );
+                GIFTS.fetch_add(1, SeqCst);
+            } else {
+                write32(word, read32(word).wrapping_add(1));
+                count = u32::wrapping_add(count, 1);
+            }
+        }
+        LOST.fetch_add(count.abs_diff(read32(word)).into(), SeqCst);
+    });
+    println!("stores lost beside gifts: {}", LOST.load(SeqCst));
+}
+
+/// With no device attached, a USB channel stays enabled until it is halted.
+fn giving_under_a_transfer() {
+    const CHANNEL: u64 = 0x3f98_0500;
+    const ENABLED_BULK_IN: u32 = 1 << 31 | 2 << 18 | 1 << 15 | 64;
+    const HALT: u32 = 1 << 30;
+    write32(PAGE, MARK);
+    for (offset, value) in [
+        (0x10, 1 << 19 | 64),
+        (0x14, PAGE as u32),
+        (0, ENABLED_BULK_IN),
+    ] {
+        write32(CHANNEL + offset, value);
+    }
+    println!(
+        "given under USB: {} {:x}",
+        manage(GIVE, [3, PAGE, 4096]),
+        read32(PAGE)
+    );
+    write32(CHANNEL, ENABLED_BULK_IN | HALT);
+    println!(
+        "given after USB: {} {}",
+        manage(GIVE, [3, PAGE, 4096]),
+        manage(TAKE_BACK, [3, PAGE, 4096])
     );
 }
 

@@ -49,6 +49,7 @@ pub fn loader(out: &Path) -> Result<Elf> {
 
 pub fn lint() -> Result<()> {
     Firmware::new(TEST_BOARD, AARCH64).clippy()?;
+    Firmware::new("ravelin-test-faulty", AARCH64).clippy()?;
     ours("ravelin-tee-payload").example("counter").clippy()?;
     Firmware::new(EXAMPLE, AARCH64).clippy()?;
     [PACKAGE, LOADER, TEST_GUESTS]

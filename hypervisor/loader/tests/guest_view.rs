@@ -1,0 +1,232 @@
+//! What a guest is told, from a small firmware tree and from ATAGS.
+
+use dtoolkit::fdt::Fdt;
+use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
+use dtoolkit::{Node, Property};
+use ravelin_abi::tree::Change;
+use ravelin_loader::{ARM_KERNEL, BootData, Error, Plan};
+use ravelin_signed_image::{Builder, Image, Kind, NewPart, Policy, SecretKey, sign};
+use zerocopy::IntoBytes;
+
+const MIB: u64 = 1 << 20;
+const RAM: std::ops::Range<u64> = 0..256 * MIB;
+
+fn image(changes: &[Change], initramfs_at: u64) -> Image<'static> {
+    let part = |kind, name, at, size| {
+        NewPart::new(kind, name, *b"code")
+            .load_at(at)
+            .memory_size(size)
+    };
+    let builder = Builder::new("board", 1)
+        .part(part(Kind::HYPERVISOR, "", 128 * MIB, 2 * MIB))
+        .part(part(Kind::TEE, "tee", 126 * MIB, 2 * MIB))
+        .part(part(Kind::GUEST_KERNEL, ARM_KERNEL, 32 * MIB, 4))
+        .part(part(Kind::INITRAMFS, "", initramfs_at, 4))
+        .part(NewPart::new(
+            Kind::COMMAND_LINE,
+            "",
+            "ours \"a b\" -- single",
+        ))
+        .part(NewPart::new(
+            Kind::DEVICE_TREE_CHANGES,
+            "",
+            changes.as_bytes(),
+        ));
+    let (bytes, key) = (
+        builder.build().unwrap().leak(),
+        SecretKey::from_seed(&[1; 32]),
+    );
+    sign(bytes, &key).unwrap();
+    Image::verify(
+        bytes,
+        &Policy {
+            board: "board",
+            keys: &[key.public()],
+            lowest_version: 0,
+        },
+    )
+    .unwrap()
+}
+
+fn plan(changes: &[Change]) -> Plan<'static> {
+    Plan::new(&image(changes, 124 * MIB), RAM, 4 * MIB).unwrap()
+}
+
+fn cells(values: &[u32]) -> Vec<u8> {
+    values
+        .iter()
+        .flat_map(|value| value.to_be_bytes())
+        .collect()
+}
+
+fn node(name: &str, properties: &[(&str, &[u8])], children: Vec<DeviceTreeNode>) -> DeviceTreeNode {
+    let mut node = DeviceTreeNode::new_unchecked(name);
+    properties.iter().for_each(|(name, value)| {
+        node.add_property(DeviceTreeProperty::new_unchecked(*name, *value))
+    });
+    children.into_iter().for_each(|child| node.add_child(child));
+    node
+}
+
+fn firmware_tree() -> Vec<u8> {
+    let one = &cells(&[1])[..];
+    let leaf = |name, properties: &[(&str, &[u8])]| node(name, properties, vec![]);
+    let devices = vec![
+        leaf("uart@7e001000", &[("reg", &cells(&[0x7e00_1000, 0x100]))]),
+        leaf("gpu@7e002000", &[("reg", &cells(&[0x7e00_2000, 0x100]))]),
+        leaf(
+            "dsi@7e002800",
+            &[
+                ("reg", &cells(&[0x7e00_2800, 0x100])),
+                ("status", b"disabled\0"),
+            ],
+        ),
+        leaf("display", &[("compatible", b"new,display\0old,display\0")]),
+        leaf("gpio", &[("compatible", b"pins\0")]),
+    ];
+    let ranges = cells(&[0x7e00_0000, 0x3f00_0000, 0x100_0000]);
+    let mut tree = DeviceTree::new();
+    tree.root = node(
+        "",
+        &[("#address-cells", one), ("#size-cells", one)],
+        vec![
+            leaf("memory@0", &[("reg", &cells(&[0, RAM.end as u32]))]),
+            leaf(
+                "chosen",
+                &[("bootargs", b"theirs\0"), ("linux,initrd-start", one)],
+            ),
+            leaf(
+                "aliases",
+                &[
+                    ("serial0", b"/soc/uart@7e001000\0"),
+                    ("gpu", b"/soc/gpu@7e002000\0"),
+                ],
+            ),
+            node(
+                "soc",
+                &[
+                    ("#address-cells", one),
+                    ("#size-cells", one),
+                    ("ranges", &ranges),
+                ],
+                devices,
+            ),
+        ],
+    );
+    tree.to_dtb()
+}
+
+fn atags() -> Vec<u8> {
+    let words = [2, 0x5441_0001, 4, 0x5441_0002, RAM.end as u32, 0, 0, 0];
+    words.map(u32::to_le_bytes).concat()
+}
+
+#[test]
+fn the_tree_gains_our_memory_and_loses_withheld_devices() {
+    let plan = plan(&[
+        Change::new(Change::REMOVE_RANGE, 0x3f00_2000, 0x1000, ""),
+        Change::new(Change::REMOVE_COMPATIBLE, 0, 0, "old,display"),
+        Change::new(Change::ADD_DEVICE, 0x4000_0000, 0x1000, "ravelin,doorbell"),
+        Change::new(Change::RESERVE_PINS, 17, 1, "pins"),
+    ]);
+    let (_, bytes) = BootData::parse(&firmware_tree())
+        .unwrap()
+        .for_guest(&plan)
+        .unwrap();
+    let tree = Fdt::new(&bytes).unwrap();
+    let get = |path, name| Some(tree.find_node(path)?.property(name)?.value().to_vec());
+    assert_eq!(
+        get("/reserved-memory/ravelin@7e00000", "reg"),
+        Some(cells(&[0x7e0_0000, 0x40_0000]))
+    );
+    assert_eq!(
+        get("/ravelin-doorbell@40000000", "reg"),
+        Some(cells(&[0x4000_0000, 0x1000]))
+    );
+    assert_eq!(
+        get("/soc/gpio", "gpio-reserved-ranges"),
+        Some(cells(&[17, 1]))
+    );
+    assert_eq!(
+        get("/chosen", "bootargs").unwrap(),
+        b"ours \"a b\" theirs -- single\0"
+    );
+    assert_eq!(
+        get("/chosen", "linux,initrd-start"),
+        Some(cells(&[0, 0x7c0_0000]))
+    );
+    let soc = tree.find_node("/soc").unwrap();
+    let kept: Vec<_> = soc
+        .children()
+        .map(|child| child.name().to_owned())
+        .collect();
+    assert_eq!(kept, ["uart@7e001000", "dsi@7e002800", "gpio"]);
+    assert!(get("/aliases", "gpu").is_none() && get("/aliases", "serial0").is_some());
+}
+
+#[test]
+fn atags_get_a_bank_on_each_side_of_our_memory() {
+    let (address, bytes) = BootData::parse(&atags())
+        .unwrap()
+        .for_guest(&plan(&[]))
+        .unwrap();
+    let words: Vec<_> = bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&word| u32::from_le_bytes(word))
+        .collect();
+    let banks = [
+        4,
+        0x5441_0002,
+        126 << 20,
+        0,
+        4,
+        0x5441_0002,
+        126 << 20,
+        130 << 20,
+    ];
+    assert_eq!((address, &words[2..10]), (0x1000, &banks[..]));
+}
+
+#[test]
+fn parts_that_overlap_or_leave_ram_are_refused() {
+    let refusal = |initramfs_at, ram| Plan::new(&image(&[], initramfs_at), ram, 4 * MIB).err();
+    let misfit = |kind, ram_end| Some(Error::DoesNotFit { kind, ram_end });
+    assert_eq!(refusal(127 * MIB, RAM), misfit(Kind::INITRAMFS, RAM.end));
+    assert_eq!(refusal(3 * MIB, RAM), misfit(Kind::INITRAMFS, RAM.end));
+    assert_eq!(refusal(32 * MIB, RAM), misfit(Kind::GUEST_KERNEL, RAM.end));
+    assert_eq!(
+        refusal(124 * MIB, 0..129 * MIB),
+        misfit(Kind::HYPERVISOR, 129 * MIB)
+    );
+}
+
+#[test]
+fn a_change_from_a_later_release_is_refused() {
+    let edited = BootData::parse(&firmware_tree())
+        .unwrap()
+        .for_guest(&plan(&[Change::new(999, 0, 0, "")]));
+    assert_eq!(
+        edited.err(),
+        Some(Error::Unusable(Kind::DEVICE_TREE_CHANGES))
+    );
+}
+
+#[test]
+fn boot_data_that_is_cut_or_damaged_anywhere_never_panics() {
+    let plan = plan(&[Change::new(Change::REMOVE_RANGE, 0x3f00_2000, 0x1000, "")]);
+    let boot = |bytes: &[u8]| {
+        BootData::parse(bytes).and_then(|data| data.ram().and(data.for_guest(&plan)))
+    };
+    for whole in [firmware_tree(), atags()] {
+        for at in 0..whole.len() {
+            assert!(boot(&whole[..at]).is_err(), "cut at {at}");
+            for value in [0, 3, 0xff] {
+                let mut bytes = whole.clone();
+                bytes[at] = value;
+                let _ = boot(&bytes);
+            }
+        }
+    }
+}
