@@ -1,6 +1,7 @@
 //! The benchmarks, one module per suite. Run them with `cargo xtask bench`.
 
 mod card;
+mod el2_lines;
 mod guarded_write;
 mod hypervisor;
 mod lmbench;
@@ -17,6 +18,7 @@ const SUITES: &[Suite] = &[
     guarded_write::SUITE,
     hypervisor::SUITE,
     lmbench::SUITE,
+    el2_lines::SUITE,
     card::SUITE,
     netperf::SUITE,
 ];

@@ -2,9 +2,11 @@
 
 mod boot;
 mod bus_masters;
+mod debian;
 mod hypervisor;
 mod passive;
 mod runner;
+mod scripting;
 mod sd;
 mod timer;
 mod uberapps;
@@ -16,6 +18,8 @@ use ravelin_scenarios::Scenario;
 const AREAS: &[&[Scenario]] = &[
     bus_masters::SCENARIOS,
     boot::SCENARIOS,
+    debian::SCENARIOS,
+    scripting::SCENARIOS,
     hypervisor::SCENARIOS,
     passive::SCENARIOS,
     sd::SCENARIOS,

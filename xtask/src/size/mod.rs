@@ -117,10 +117,10 @@ impl Component {
         tree.args([
             "tree",
             "--edges=normal,no-proc-macro",
-            "--prefix=none",
-            "--target",
-            self.target,
+            "--prefix=depth",
+            "--no-dedupe",
         ])
+        .args(["--target", self.target])
         .args(
             self.packages
                 .iter()
@@ -131,20 +131,30 @@ impl Component {
                 .iter()
                 .map(|feature| format!("--features={feature}")),
         )
-        .args(
-            self.excluded
-                .iter()
-                .filter(|entry| !entry.contains('/'))
-                .map(|package| format!("--prune={package}")),
-        )
         .current_dir(workspace::root()?);
-        let listing = process::text(&mut tree)?;
-        let packages = listing.lines().filter_map(|line| {
-            let (name, rest) = line.split_once(" v")?;
-            Some((name.to_owned(), rest.split(' ').next()?.to_owned()))
-        });
-        Ok(packages.collect())
+        Ok(packages_in(&process::text(&mut tree)?, &self.excluded))
     }
+}
+
+/// Reads lines such as `2spin v0.10.0`, leaving out `excluded` and what only they depend on.
+fn packages_in(tree: &str, excluded: &[&str]) -> BTreeSet<(String, String)> {
+    let entries = tree.lines().filter_map(|line| {
+        let (depth, rest) = line.split_at(line.find(|c: char| !c.is_ascii_digit())?);
+        let (name, rest) = rest.split_once(" v")?;
+        Some((depth.parse::<u32>().ok()?, name, rest.split(' ').next()?))
+    });
+    let mut packages = BTreeSet::new();
+    let mut excluded_depth = None;
+    for (depth, name, version) in entries {
+        if excluded_depth.is_some_and(|excluded| depth > excluded) {
+            continue;
+        }
+        excluded_depth = excluded.contains(&name).then_some(depth);
+        if excluded_depth.is_none() {
+            packages.insert((name.to_owned(), version.to_owned()));
+        }
+    }
+    packages
 }
 
 /// Counts a file, or a directory's files, less tests and less whatever is under `left_out`.
@@ -186,6 +196,16 @@ fn count_tree(path: &Path, mut left_out: Vec<PathBuf>) -> Result<Lines> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn excluded_package_takes_only_its_own_dependencies_with_it() {
+        let tree = "0top v1 (/top)\n1update v1\n2sha v1\n2spin v1\n1core v1\n2spin v1\n";
+        let names: Vec<_> = packages_in(tree, &["update"])
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        assert_eq!(names, ["core", "spin", "top"]);
+    }
 
     #[test]
     fn test_modules_in_files_of_their_own_are_left_out() {

@@ -17,10 +17,11 @@ use anyhow::Result;
 use self::config::Config;
 use self::guest::Guest;
 use super::{Board, BuildOptions, RunOptions};
-use crate::build::{Elf, LinuxArch};
+use crate::build::{AARCH64, Elf, LinuxArch};
 use crate::files;
 use crate::linux::Initramfs;
 use crate::signing::Signer;
+use crate::size::Component;
 
 /// The name of the device tree's copy beside the image.
 const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
@@ -64,6 +65,36 @@ impl Board for Rpi3 {
         }
         let (guest, image) = build_image(build, Some(run))?;
         run::boot(&guest, Some(&image), build, run)
+    }
+
+    fn components(&self, options: &BuildOptions) -> Result<Vec<Component>> {
+        let config = Config::load(&options.config_path(firmware::PACKAGE)?)?;
+        let out = options.out_dir()?;
+        let component = |name, privilege, package, elf: Elf| -> Result<Component> {
+            Ok(Component {
+                name,
+                privilege,
+                target: AARCH64,
+                packages: vec![package],
+                features: vec!["firmware"],
+                bytes: elf.to_binary()?.1.len() as u64,
+                ..Component::default()
+            })
+        };
+        Ok(vec![
+            component(
+                "hypervisor",
+                "EL2",
+                firmware::PACKAGE,
+                firmware::hypervisor(&config, &out)?,
+            )?,
+            component(
+                "loader",
+                "EL2, at boot",
+                firmware::LOADER,
+                firmware::loader(&out)?,
+            )?,
+        ])
     }
 
     fn lint(&self) -> Result<()> {
