@@ -28,7 +28,7 @@ fn main() -> Result<(), Error> {
     }
     let answers = ipc.install(client, None, Object::Port(0), Rights::RECEIVE)?;
     let requests = ipc.install(server, None, Object::Port(1), Rights::RECEIVE)?;
-    ipc.install(client, Some("echo"), Object::Port(1), Rights::SEND)?;
+    ipc.install(client, Some(b"echo"), Object::Port(1), Rights::SEND)?;
 
     ipc.receive_blocking(server, requests, &mut Trace)?;
     let echo = ipc.look_up(client, b"echo")?;

@@ -8,7 +8,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
     pub fn install(
         &mut self,
         holder: usize,
-        name: Option<&'static str>,
+        name: Option<&'static [u8]>,
         object: Object,
         rights: Rights,
     ) -> Result<Handle, Error> {

@@ -34,7 +34,7 @@ pub(crate) struct Slot {
     pub rights: Rights,
     pub object: Object,
     pub grant: GrantId,
-    name: Option<&'static str>,
+    name: Option<&'static [u8]>,
     depth: u16,
     granter: Option<u8>,
     previous: Option<Place>,
@@ -95,7 +95,7 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
     }
 
     pub fn find(&self, holder: usize, name: &[u8]) -> Option<Handle> {
-        let named = |slot: &&Slot| slot.name.is_some_and(|own| own.as_bytes() == name);
+        let named = |slot: &&Slot| slot.name == Some(name);
         self.slots[holder]
             .iter()
             .find(named)
@@ -110,7 +110,7 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
     pub fn insert(
         &mut self,
         holder: usize,
-        name: Option<&'static str>,
+        name: Option<&'static [u8]>,
         object: Object,
         rights: Rights,
     ) -> Result<Handle, Error> {

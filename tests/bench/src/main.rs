@@ -8,6 +8,7 @@ mod lmbench;
 mod netperf;
 mod row;
 mod runner;
+mod zynq;
 
 pub use row::Row;
 pub use runner::Suite;
@@ -21,6 +22,8 @@ const SUITES: &[Suite] = &[
     el2_lines::SUITE,
     card::SUITE,
     netperf::SUITE,
+    zynq::KERNEL,
+    zynq::GUESTS,
 ];
 
 fn main() -> std::process::ExitCode {

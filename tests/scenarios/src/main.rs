@@ -10,6 +10,7 @@ mod scripting;
 mod sd;
 mod timer;
 mod uberapps;
+mod zynq;
 
 use ravelin_scenarios::Scenario;
 
@@ -27,6 +28,7 @@ const AREAS: &[&[Scenario]] = &[
     uberapps::client::SCENARIOS,
     uberapps::example::SCENARIOS,
     uberapps::wdog::SCENARIOS,
+    zynq::SCENARIOS,
 ];
 
 fn main() -> std::process::ExitCode {

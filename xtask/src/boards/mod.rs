@@ -2,6 +2,7 @@
 
 mod options;
 mod rpi3;
+mod zynq;
 
 use anyhow::{Result, bail};
 pub use options::{BuildOptions, CopiedFile, MemoryDump, OutputLock, RunOptions};
@@ -12,6 +13,7 @@ use crate::size::Component;
 #[rustfmt::skip]
 pub const BOARDS: &[&dyn Board] = &[
     &rpi3::Rpi3,
+    &zynq::Zynq,
 ];
 
 /// A board that the tool can build for and emulate.

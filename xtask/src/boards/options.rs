@@ -84,6 +84,9 @@ pub struct RunOptions {
     /// The SD card's image, kept between runs and created if it is missing
     #[arg(long, value_name = "FILE")]
     pub sd: Option<PathBuf>,
+    /// The QSPI flash's image, kept between runs and created if it is missing
+    #[arg(long, value_name = "FILE")]
+    pub flash: Option<PathBuf>,
     /// Boot the same guest with none of Ravelin under it
     #[arg(long)]
     pub native: bool,

@@ -66,7 +66,9 @@ pub fn boot() -> (Box<System>, Kernel) {
 
 pub fn start(ipc: &mut System, partition: usize) {
     ipc.start(partition);
-    let mut install = |name, object, rights| ipc.install(partition, Some(name), object, rights);
+    let mut install = |name: &'static str, object, rights| {
+        ipc.install(partition, Some(name.as_bytes()), object, rights)
+    };
     for (port, name) in PORT_NAMES.into_iter().enumerate() {
         install(name, Object::Port(port as u8), Rights::SEND).unwrap();
     }

@@ -1,0 +1,194 @@
+//! Authenticates and decrypts the whole image, then enters the kernel. Nothing in the image runs
+//! unless all of it is good.
+//!
+//! The boot ROM and the first-stage boot loader vouch for this program, and leave it and the image
+//! in DDR with the MMU and the data caches off.
+
+#![no_std]
+#![no_main]
+
+use core::fmt::{self, Write};
+use core::{ptr, slice};
+
+use hmac::{Hmac, Mac};
+use ravelin_signed_image::{Error, Kind, MAX_HEAD_SIZE, Policy, Unverified};
+use ravelin_tz_platform::config::{Boot, Config, FORMAT, MAX_PARTITIONS};
+use ravelin_tz_platform::{Platform, Range};
+use ravelin_zynq_7010::{BOARD, KERNEL, Machine, Trust};
+use sha2::Sha512;
+use zerocopy::{FromBytes, FromZeros};
+
+core::arch::global_asm!(
+    ".section .text.start, \"ax\"",
+    ".global _start",
+    "_start:",
+    "    cpsid aif",
+    "1:  mrc p15, 0, r0, c0, c0, 5", // Any core but the first waits for ever.
+    "    tst r0, #3",
+    "    wfine",
+    "    bne 1b",
+    "    mcr p15, 0, r0, c7, c5, 0", // Empty the instruction cache and the predictor, and use them.
+    "    mcr p15, 0, r0, c7, c5, 6",
+    "    mrc p15, 0, r0, c1, c0, 0",
+    "    orr r0, r0, #0b11 << 11",
+    "    mcr p15, 0, r0, c1, c0, 0",
+    "    isb",
+    "    ldr sp, =__stack_top",
+    "    b {main}",
+    main = sym main,
+);
+
+#[unsafe(no_mangle)]
+#[unsafe(link_section = ".data.trust")]
+static mut TRUST: Trust = Trust {
+    lowest_version: 0,
+    machine: 0,
+    timer_frequency: 0,
+    public_key: [0; 32],
+    encryption_key: [0; 32],
+};
+
+enum Refusal {
+    Image(Error),
+    Unfit(&'static str),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Image(error)
+    }
+}
+
+struct Console(&'static dyn Platform);
+
+impl Write for Console {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.bytes()
+            .for_each(|byte| while !self.0.try_print(byte) {});
+        Ok(())
+    }
+}
+
+fn read_trust() -> (Trust, Machine) {
+    // SAFETY: nothing else runs. The read is volatile because the tool changed the value.
+    let trust = unsafe { (&raw const TRUST).read_volatile() };
+    let is_virt = trust.machine == Machine::Virt as u32;
+    (
+        trust,
+        if is_virt {
+            Machine::Virt
+        } else {
+            Machine::Zynq
+        },
+    )
+}
+
+/// Stops for good: a reset would only find the same image.
+fn refuse(reason: &dyn fmt::Display) -> ! {
+    let mut console = Console(read_trust().1.platform());
+    write!(console, "ravelin: refusing to boot: {reason}\r\n").ok();
+    // SAFETY: nothing else runs, or will.
+    unsafe { (&raw mut TRUST).write_volatile(Trust::new_zeroed()) };
+    loop {
+        // SAFETY: it only waits.
+        unsafe { core::arch::asm!("wfi") };
+    }
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
+    refuse(&"the loader has a bug")
+}
+
+/// # Safety
+/// The range must be RAM that nothing else refers to.
+unsafe fn memory(range: Range) -> &'static mut [u8] {
+    let start = ptr::with_exposed_provenance_mut(range.start as usize);
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts_mut(start, range.size as usize) }
+}
+
+extern "C" fn main() -> ! {
+    let (trust, machine) = read_trust();
+    // SAFETY: the memory map gives each of these a range of its own.
+    let (image, kernel) = unsafe { (memory(machine.image()), memory(KERNEL)) };
+    let boot = match load(&trust, image, kernel) {
+        Ok(boot) => boot,
+        Err(Refusal::Image(error)) => refuse(&error),
+        Err(Refusal::Unfit(reason)) => refuse(&reason),
+    };
+    // SAFETY: the verified kernel starts at its first byte. It has a stack of its own, so `boot`
+    // stays where it is.
+    unsafe {
+        core::arch::asm!(
+            "dsb",
+            "mcr p15, 0, r0, c7, c5, 0",
+            "mcr p15, 0, r0, c7, c5, 6",
+            "dsb",
+            "isb",
+            "bx r2",
+            in("r0") &raw const boot,
+            in("r1") machine as u32,
+            in("r2") KERNEL.start,
+            options(noreturn),
+        )
+    }
+}
+
+fn load(trust: &Trust, image: &'static mut [u8], kernel: &mut [u8]) -> Result<Boot, Refusal> {
+    let mut head = [0; MAX_HEAD_SIZE];
+    head.copy_from_slice(&image[..MAX_HEAD_SIZE]);
+    let manifest = Unverified::parse(&head)?.verify(&Policy {
+        board: BOARD,
+        keys: &[trust.public_key],
+        lowest_version: trust.lowest_version,
+    })?;
+    for part in manifest.parts() {
+        let stored = image.get_mut(part.range()).ok_or(Error::TooLarge)?;
+        part.open(stored, &trust.encryption_key)?;
+    }
+
+    let image = &*image;
+    let find = |kind, name: &[u8]| {
+        let mut parts = manifest.parts();
+        let part = parts.find(|part| part.kind() == kind && part.name().as_bytes() == name);
+        part.map(|part| &image[part.range()])
+            .ok_or(Refusal::Unfit("the image lacks a part"))
+    };
+    let config = Config::ref_from_bytes(find(Kind::CONFIGURATION, b"system")?).ok();
+    let config = config.filter(|config| config.format == FORMAT);
+    let config = config.ok_or(Refusal::Unfit(
+        "the image needs another version of the loader",
+    ))?;
+    if config.machine != trust.machine {
+        return Err(Refusal::Unfit("the image is for another machine"));
+    }
+    let code = find(Kind::HYPERVISOR, b"kernel")?;
+    kernel
+        .get_mut(..code.len())
+        .ok_or(Error::TooLarge)?
+        .copy_from_slice(code);
+
+    let mut boot = Boot {
+        timer_frequency: trust.timer_frequency,
+        config,
+        programs: [Range::default(); MAX_PARTITIONS],
+        secrets: [[0; 32]; MAX_PARTITIONS],
+    };
+    for (number, partition) in config.partitions().iter().enumerate() {
+        let name = partition.name.as_bytes();
+        let program = find(Kind::PARTITION, name)?;
+        boot.programs[number] = Range::new(program.as_ptr() as u32, program.len() as u32);
+        boot.secrets[number] = derive_secret(&trust.encryption_key, name);
+    }
+    Ok(boot)
+}
+
+fn derive_secret(key: &[u8; 32], name: &[u8]) -> [u8; 32] {
+    let mac = Hmac::<Sha512>::new_from_slice(key).expect("HMAC takes a key of any length");
+    let mac = mac
+        .chain_update(b"ravelin partition secret\0")
+        .chain_update(name);
+    let bytes = mac.finalize().into_bytes();
+    core::array::from_fn(|index| bytes[index])
+}

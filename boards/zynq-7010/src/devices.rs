@@ -1,0 +1,101 @@
+//! The devices that partitions can be given.
+
+use ravelin_tz_platform::config::NO_GATE;
+
+use crate::Machine;
+
+/// What opens a device to the non-secure world. Gates 0 to 14 are the bits of the register
+/// `security6_apb_slaves`, and each of these has a register to itself.
+pub mod gate {
+    /// The first SD controller.
+    pub const SDIO0: u8 = 16;
+    /// The second.
+    pub const SDIO1: u8 = 17;
+    /// All of the FPGA behind the first general-purpose port.
+    pub const AXI_GP0: u8 = 18;
+    /// And behind the second.
+    pub const AXI_GP1: u8 = 19;
+}
+
+/// A device.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Peripheral {
+    /// Its name in board.toml.
+    pub name: &'static str,
+    /// Its registers.
+    pub address: u32,
+    /// How many pages of them a task can map.
+    pub pages: u16,
+    /// Its gate, or [`NO_GATE`] if only tasks can have it.
+    pub gate: u8,
+    /// Its first interrupt.
+    pub interrupt: Option<u8>,
+    /// Whether it reads and writes memory by itself.
+    pub is_bus_master: bool,
+}
+
+const fn device(name: &'static str, address: u32, gate: u8, interrupt: u8) -> Peripheral {
+    Peripheral {
+        name,
+        address,
+        pages: 1,
+        gate,
+        interrupt: Some(interrupt),
+        is_bus_master: false,
+    }
+}
+
+const fn master(name: &'static str, address: u32, gate: u8, interrupt: u8) -> Peripheral {
+    Peripheral {
+        is_bus_master: true,
+        ..device(name, address, gate, interrupt)
+    }
+}
+
+const fn fpga(name: &'static str, address: u32, gate: u8) -> Peripheral {
+    Peripheral {
+        pages: 256,
+        interrupt: None,
+        ..device(name, address, gate, 0)
+    }
+}
+
+const ZYNQ: &[Peripheral] = &[
+    device("uart0", 0xe000_0000, 6, 59),
+    device("uart1", 0xe000_1000, 7, 82),
+    master("usb0", 0xe000_2000, 13, 53),
+    master("usb1", 0xe000_3000, 14, 76),
+    device("i2c0", 0xe000_4000, 3, 57),
+    device("i2c1", 0xe000_5000, 4, 80),
+    device("spi0", 0xe000_6000, 8, 58),
+    device("spi1", 0xe000_7000, 9, 81),
+    device("can0", 0xe000_8000, 0, 60),
+    device("can1", 0xe000_9000, 1, 83),
+    device("gpio", 0xe000_a000, 2, 52),
+    master("ethernet0", 0xe000_b000, 11, 54),
+    master("ethernet1", 0xe000_c000, 12, 77),
+    // The flash may hold the boot image.
+    device("qspi", 0xe000_d000, NO_GATE, 51),
+    master("sd0", 0xe010_0000, gate::SDIO0, 56),
+    master("sd1", 0xe010_1000, gate::SDIO1, 79),
+    // Their gates share a register with that of the TrustZone registers, which stays shut.
+    device("ttc0", 0xf800_1000, NO_GATE, 42),
+    device("ttc1", 0xf800_2000, NO_GATE, 69),
+    fpga("axi-gp0", 0x4000_0000, gate::AXI_GP0),
+    fpga("axi-gp1", 0x8000_0000, gate::AXI_GP1),
+];
+
+/// `virt` has no gates: what is secure there is fixed.
+const VIRT: &[Peripheral] = &[
+    device("uart0", 0x0900_0000, 0, 33),
+    device("uart1", 0x0904_0000, NO_GATE, 40),
+];
+
+/// A machine's devices.
+pub fn of(machine: Machine) -> &'static [Peripheral] {
+    match machine {
+        Machine::Zynq => ZYNQ,
+        Machine::Virt => VIRT,
+    }
+}

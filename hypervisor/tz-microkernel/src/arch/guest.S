@@ -1,0 +1,157 @@
+@ A guest's processor state, beyond its Frame. Each routine takes the address of its record.
+
+.arm
+.fpu neon
+
+.equ MONITOR, 0x16
+.equ FPU_ACCESS, 0xf << 20
+.equ FPU_ENABLE, 1 << 30
+.equ COUNTERS, 6
+
+@ The modes' own registers are not banked by world, so a task's traps overwrite them.
+.macro each_mode action
+    .irp mode, 0x13, 0x17, 0x1b, 0x12, 0x11
+        cps #\mode
+        \action
+    .endr
+.endm
+
+.macro save_mode
+    mrs r1, spsr
+    mov r2, sp
+    stmia r0!, {{r1, r2, lr}}
+.endm
+
+.macro load_mode
+    ldmia r0!, {{r1, r2, lr}}
+    mov sp, r2
+    msr spsr_fsxc, r1
+.endm
+
+.text
+.global save_shared, load_shared
+save_shared:
+    each_mode save_mode
+    stmia r0!, {{r8-r12}}
+    cps #MONITOR
+    mrc p15, 0, r1, c1, c0, 2           @ CPACR
+    mrc p15, 0, r2, c9, c14, 0          @ PMUSERENR
+    mrc p14, 6, r3, c0, c0, 0           @ TEECR
+    stmia r0, {{r1-r3}}
+    @ Those would open the guest's FPU, counters and ThumbEE register to tasks.
+    mov r1, #0
+    mov r2, #0
+    mov r3, #1
+    b 1f
+
+load_shared:
+    each_mode load_mode
+    ldmia r0!, {{r8-r12}}
+    cps #MONITOR
+    ldmia r0, {{r1-r3}}
+1:  mcr p15, 0, r1, c1, c0, 2
+    mcr p15, 0, r2, c9, c14, 0
+    mcr p14, 6, r3, c0, c0, 0
+    bx lr
+
+.macro each_system_register action
+    \action p15, 0, c1, c0, 0           @ SCTLR, first so that a new record can set it
+    \action p15, 2, c0, c0, 0           @ CSSELR
+    \action p15, 0, c2, c0, 2           @ TTBCR
+    \action p15, 0, c2, c0, 0           @ TTBR0
+    \action p15, 0, c2, c0, 1           @ TTBR1
+    \action p15, 0, c3, c0, 0           @ DACR
+    \action p15, 0, c5, c0, 0           @ DFSR
+    \action p15, 0, c5, c0, 1           @ IFSR
+    \action p15, 0, c6, c0, 0           @ DFAR
+    \action p15, 0, c6, c0, 2           @ IFAR
+    \action p15, 0, c7, c4, 0           @ PAR
+    \action p15, 0, c10, c2, 0          @ PRRR
+    \action p15, 0, c10, c2, 1          @ NMRR
+    \action p15, 0, c12, c0, 0          @ VBAR
+    \action p15, 0, c13, c0, 1          @ CONTEXTIDR
+    \action p15, 0, c13, c0, 2          @ TPIDRURW
+    \action p15, 0, c13, c0, 3          @ TPIDRURO
+    \action p15, 0, c13, c0, 4          @ TPIDRPRW
+    \action p14, 6, c1, c0, 0           @ TEEHBR
+.endm
+
+.macro save coprocessor, op1, crn, crm, op2
+    mrc \coprocessor, \op1, r1, \crn, \crm, \op2
+    str r1, [r0], #4
+.endm
+
+.macro load coprocessor, op1, crn, crm, op2
+    ldr r1, [r0], #4
+    mcr \coprocessor, \op1, r1, \crn, \crm, \op2
+.endm
+
+.macro each_counter action
+    mov r2, #COUNTERS - 1
+1:  mcr p15, 0, r2, c9, c12, 5
+    isb
+    \action p15, 0, c9, c13, 1          @ PMXEVTYPER
+    \action p15, 0, c9, c13, 2          @ PMXEVCNTR
+    subs r2, r2, #1
+    bpl 1b
+    \action p15, 0, c9, c13, 0          @ PMCCNTR
+.endm
+
+@ Selects the non-secure copies of banked registers, and opens the FPU.
+.macro begin
+    mov r1, #{SCR_GUEST}
+    mcr p15, 0, r1, c1, c1, 0
+    mov r1, #FPU_ACCESS
+    mcr p15, 0, r1, c1, c0, 2
+    isb
+    mov r3, #FPU_ENABLE
+.endm
+
+.global save_private, load_private
+save_private:
+    begin
+    each_system_register save
+    vmrs r1, fpexc
+    vmsr fpexc, r3
+    vmrs r2, fpscr
+    stmia r0!, {{r1, r2}}
+    vstmia r0!, {{d0-d15}}
+    vstmia r0!, {{d16-d31}}
+    mrc p15, 0, r3, c9, c12, 1          @ PMCNTENSET
+    mrc p15, 0, r12, c9, c12, 5         @ PMSELR
+    mvn r1, #0
+    mcr p15, 0, r1, c9, c12, 2          @ PMCNTENCLR
+    mcr p15, 0, r1, c9, c14, 2          @ PMINTENCLR
+    mcr p15, 0, r1, c9, c12, 3          @ PMOVSR
+    each_counter save
+    save p15, 0, c9, c12, 0             @ PMCR
+    str r12, [r0], #4
+    str r3, [r0]
+    b finish
+
+load_private:
+    begin
+    each_system_register load
+    ldmia r0!, {{r1, r2}}
+    vmsr fpexc, r3
+    vmsr fpscr, r2
+    vldmia r0!, {{d0-d15}}
+    vldmia r0!, {{d16-d31}}
+    vmsr fpexc, r1
+    each_counter load
+    load p15, 0, c9, c12, 0
+    load p15, 0, c9, c12, 5
+    load p15, 0, c9, c12, 1
+    @ All guests share one tag, "non-secure", in the TLB, the instruction cache and the predictor.
+    isb
+    mcr p15, 0, r1, c8, c7, 0           @ TLBIALL
+    mcr p15, 0, r1, c7, c5, 0           @ ICIALLU
+    mcr p15, 0, r1, c7, c5, 6           @ BPIALL
+    dsb
+finish:
+    mov r1, #0
+    mcr p15, 0, r1, c1, c0, 2
+    mov r1, #{SCR_SECURE}
+    mcr p15, 0, r1, c1, c1, 0
+    isb
+    bx lr

@@ -1,0 +1,298 @@
+//! The calls. Every argument here comes from a partition, and is checked before it is used.
+
+use ravelin_cap_ipc::{Error, GrantId, Handle, MAX_MESSAGE, Object, Resource, Rights};
+use ravelin_domain_sched::Timer;
+use ravelin_tz_platform::config::kind;
+use ravelin_tz_sdk::abi::{Call, MAX_NAME};
+
+use crate::lifecycle::Fault;
+use crate::log::hexadecimal;
+use crate::{Kernel, gic};
+
+/// What the creator of a memory object may do with it.
+const CREATOR: Rights =
+    Rights(Rights::READ.0 | Rights::WRITE.0 | Rights::GRANT.0 | Rights::REVOKE.0);
+
+/// The caller's r1, r2 and r5.
+#[derive(Clone, Copy)]
+struct Arguments {
+    caller: usize,
+    handle: Handle,
+    second: u32,
+    third: u32,
+}
+
+impl Kernel {
+    /// Handles the current partition's call.
+    #[inline(always)]
+    pub fn call(&mut self, caller: usize) {
+        let partition = &mut self.system.partitions[caller];
+        let Some(calls_left) = partition.calls_left.checked_sub(1) else {
+            return self.fault(caller, Fault::Flood);
+        };
+        partition.calls_left = calls_left;
+        if partition.is_guest {
+            partition.choose_view(self.system.ram);
+        }
+        let number = core::mem::take(&mut partition.frame.r[0]);
+        let result = if number & !1 == Call::SendReceiveDonate.register() {
+            self.call_or_reply(caller, number == Call::ReplyReceive.register())
+        } else {
+            self.other_call(caller, number)
+        };
+        if let Err(error) = result {
+            self.system.partitions[caller].frame.r[0] = error.code() as u32;
+        }
+    }
+
+    /// The two halves of a remote procedure call, whose speed matters most.
+    #[inline(always)]
+    fn call_or_reply(&mut self, caller: usize, is_reply: bool) -> Result<(), Error> {
+        let partition = &mut self.system.partitions[caller];
+        let (to, port) = (Handle(partition.frame.r[1]), Handle(partition.frame.r[2]));
+        partition.accept_buffer()?;
+        // SAFETY: the caller stays current for the whole call, and the bytes are only copied.
+        let bytes = unsafe { partition.sent() }?;
+        partition.stuck = 0;
+        let system = &mut self.system;
+        match is_reply {
+            true => self.ipc.reply_receive(caller, to, port, bytes, system),
+            false => self
+                .ipc
+                .send_receive_donate(caller, to, port, bytes, system),
+        }
+    }
+
+    #[inline(never)]
+    fn other_call(&mut self, caller: usize, number: u32) -> Result<(), Error> {
+        let call = Call::from_register(number).ok_or(Error::UnknownCall)?;
+        let [_, first, second, _, _, third, ..] = self.system.partitions[caller].frame.r;
+        let arguments = Arguments {
+            caller,
+            handle: Handle(first),
+            second,
+            third,
+        };
+        let result = self.dispatch(call, arguments);
+        self.system.apply_mappings();
+        result
+    }
+
+    fn dispatch(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+        let Arguments {
+            caller,
+            handle,
+            second,
+            third,
+        } = arguments;
+        let (ipc, system) = (&mut *self.ipc, &mut self.system);
+        match call {
+            Call::Send | Call::Grant | Call::LookUp => self.sending_call(call, arguments),
+            Call::Receive | Call::ReceiveBlocking | Call::SendReceive | Call::ReceiveDonate => {
+                self.receiving_call(call, arguments)
+            }
+            Call::Revoke => ipc.revoke(caller, handle, GrantId(second), system),
+            Call::Close => ipc.close(caller, handle, system),
+            Call::SenderName => self.sender_name(arguments),
+            Call::Attach => {
+                let tag = Some(third).filter(|&tag| tag != 0);
+                ipc.attach(caller, handle, Handle(second), tag, system)
+            }
+            Call::ConfigureEvents | Call::TakeEvent | Call::FinishEvent => {
+                self.gate_call(call, arguments)
+            }
+            Call::TryLock => ipc.try_lock(caller, handle),
+            Call::Lock => ipc.lock(caller, handle, system),
+            Call::Unlock => ipc.unlock(caller, handle, system),
+            Call::Map | Call::Unmap => self.mapping_call(call, arguments),
+            _ => self.resource_call(call, arguments),
+        }
+    }
+
+    fn sending_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+        let Arguments { caller, handle, .. } = arguments;
+        let (ipc, system) = (&mut *self.ipc, &mut self.system);
+        // SAFETY: the caller stays current for the whole call, and the bytes are only copied.
+        let bytes = unsafe { system.partitions[caller].sent() }?;
+        let result = match call {
+            Call::Send => return ipc.send(caller, handle, bytes, system),
+            Call::Grant => {
+                let (capability, rights) = (Handle(arguments.second), Rights(arguments.third));
+                ipc.grant(caller, handle, capability, rights, bytes, system)?
+                    .0
+            }
+            _ => {
+                let mut name = [0; MAX_NAME];
+                let name = name.get_mut(..bytes.len()).ok_or(Error::TooLong)?;
+                name.copy_from_slice(bytes);
+                ipc.look_up(caller, name)?.0
+            }
+        };
+        self.answer(caller, [result])
+    }
+
+    fn receiving_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+        let Arguments { caller, handle, .. } = arguments;
+        let (ipc, system, port) = (&mut *self.ipc, &mut self.system, Handle(arguments.second));
+        let partition = &mut system.partitions[caller];
+        partition.accept_buffer()?;
+        partition.stuck = 0;
+        match call {
+            Call::Receive => ipc.receive(caller, port),
+            Call::ReceiveBlocking => ipc.receive_blocking(caller, port, system),
+            Call::ReceiveDonate => ipc.receive_donate(caller, handle, port, system),
+            _ => {
+                // SAFETY: the caller stays current for the whole call, and the bytes are only copied.
+                let bytes = unsafe { partition.sent() }?;
+                ipc.send_receive(caller, handle, port, bytes, system)
+            }
+        }
+    }
+
+    fn sender_name(&mut self, arguments: Arguments) -> Result<(), Error> {
+        let port = self
+            .ipc
+            .port(arguments.caller, arguments.handle, Rights::RECEIVE)?;
+        if !self.ipc.is_privileged(port) {
+            return Err(Error::Denied);
+        }
+        let sender = self
+            .system
+            .boot
+            .config
+            .partitions()
+            .get(arguments.second as usize);
+        self.answer_with_bytes(
+            arguments.caller,
+            sender.ok_or(Error::NotFound)?.name.as_bytes(),
+        )
+    }
+
+    fn gate_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+        let Arguments { caller, handle, .. } = arguments;
+        if self.ipc.check(caller, handle, Rights::USE)?.0 != Object::Gate {
+            return Err(Error::WrongObject);
+        }
+        let (partition, details) = (
+            &mut self.system.partitions[caller],
+            &mut self.system.details[caller],
+        );
+        match call {
+            Call::ConfigureEvents => (details.handler, details.gate) = (arguments.second, handle),
+            Call::FinishEvent => {
+                partition.frame = details.interrupted.take().ok_or(Error::Empty)?
+            }
+            _ => {
+                let tag = self.ipc.take_event(caller).ok_or(Error::Empty)?;
+                return self.answer(caller, [tag]);
+            }
+        }
+        // Events may have come while it could not take them.
+        partition.needs_attention = true;
+        Ok(())
+    }
+
+    fn mapping_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+        let Arguments { caller, handle, .. } = arguments;
+        let (resource, rights) = self.resource(arguments, Rights::READ)?;
+        if call == Call::Unmap {
+            let was_mapped = self.system.unmap(caller, handle);
+            return was_mapped.then_some(()).ok_or(Error::NotFound);
+        }
+        let range = self.system.map(caller, handle, resource, rights)?;
+        self.answer(caller, [range.start, range.size])
+    }
+
+    fn resource_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+        let Arguments {
+            caller,
+            second,
+            third,
+            ..
+        } = arguments;
+        let (resource, rights) = self.resource(arguments, Rights::USE)?;
+        let system = &mut self.system;
+        let is_guest = system.partitions[caller].is_guest;
+        match (call, resource.kind) {
+            (Call::Time, kind::PARTITION) => {
+                system.clock.now();
+                let (ticks, frequency) = (system.clock.ticks, system.clock.frequency);
+                return self.answer(caller, [ticks as u32, (ticks >> 32) as u32, frequency]);
+            }
+            (Call::Sleep, kind::PARTITION) => {
+                system.partitions[caller].stuck = 0;
+                system.scheduler.sleep(caller);
+            }
+            (Call::Exit, kind::PARTITION) => self.fault(caller, Fault::Exit(second)),
+            (Call::Secret, kind::PARTITION) => {
+                let boot = system.boot;
+                return self.answer_with_bytes(caller, &boot.secrets[caller]);
+            }
+            (Call::CreatePages | Call::CreateSlices, kind::MEMORY) => {
+                let object = Object::Resource(match call {
+                    Call::CreatePages => system.pages(caller, second, third)?,
+                    _ => system.slices(caller, second, third)?,
+                });
+                let handle = self.ipc.install(caller, None, object, CREATOR)?;
+                return self.answer(caller, [handle.0]);
+            }
+            (Call::Bind, _) => {
+                let port = self.ipc.port(caller, Handle(second), Rights::RECEIVE)?;
+                let number = system.bind(caller, resource, port, third != 0)?;
+                self.publish_log();
+                return self.answer(caller, [number]);
+            }
+            (Call::Complete, kind::INTERRUPT) if is_guest => system.scheduler.demote(caller),
+            (Call::Complete | Call::Disable, _) => {
+                system.enable(caller, resource, call == Call::Complete)?;
+            }
+            (Call::SetCritical, kind::INTERRUPT) if is_guest => {
+                if !rights.contains(Rights::CRITICAL) {
+                    return Err(Error::Denied);
+                }
+                let critical = &mut system.details[caller].gic.critical;
+                gic::insert(critical, resource.start as usize, second != 0);
+            }
+            (Call::ReadLog, kind::LOG) => return self.read_log(caller),
+            (Call::Reset, kind::RESET) => system.reset(b"status ", &hexadecimal(second)),
+            _ => return Err(Error::WrongObject),
+        }
+        Ok(())
+    }
+
+    fn read_log(&mut self, caller: usize) -> Result<(), Error> {
+        let room = self.system.partitions[caller].accept_buffer()?;
+        let (mut text, mut length) = ([0; MAX_MESSAGE], 0);
+        self.system.log.drain(&mut |byte| {
+            let fits = length < room.min(MAX_MESSAGE);
+            if fits {
+                text[length] = byte;
+                length += 1;
+            }
+            fits
+        });
+        self.answer_with_bytes(caller, &text[..length])
+    }
+
+    fn resource(&self, arguments: Arguments, needs: Rights) -> Result<(Resource, Rights), Error> {
+        match self.ipc.check(arguments.caller, arguments.handle, needs)? {
+            (Object::Resource(resource), rights) => Ok((resource, rights)),
+            _ => Err(Error::WrongObject),
+        }
+    }
+
+    fn answer<const N: usize>(&mut self, caller: usize, results: [u32; N]) -> Result<(), Error> {
+        self.system.partitions[caller].frame.r[1..=N].copy_from_slice(&results);
+        Ok(())
+    }
+
+    fn answer_with_bytes(&mut self, caller: usize, bytes: &[u8]) -> Result<(), Error> {
+        let partition = &mut self.system.partitions[caller];
+        if partition.accept_buffer()? < bytes.len() {
+            return Err(Error::TooLong);
+        }
+        // SAFETY: the caller is the current partition.
+        unsafe { partition.fill_buffer(bytes) };
+        self.answer(caller, [bytes.len() as u32])
+    }
+}

@@ -1,0 +1,64 @@
+//! The kernel's log. Writing never waits for the console, which would spend others' budgets.
+
+use ravelin_tz_platform::Platform;
+
+const SIZE: usize = 2048;
+
+pub struct Log {
+    bytes: [u8; SIZE],
+    first: usize,
+    length: usize,
+}
+
+impl Log {
+    pub const fn new() -> Self {
+        Self {
+            bytes: [0; SIZE],
+            first: 0,
+            length: 0,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    /// Adds a line, or nothing if it does not fit.
+    pub fn line(&mut self, pieces: &[&[u8]]) {
+        let all = [&[b"ravelin: ".as_slice()], pieces, &[b"\r\n"]];
+        let before = self.length;
+        for piece in all.into_iter().flatten() {
+            if piece.len() > SIZE - self.length {
+                self.length = before;
+                return;
+            }
+            for &byte in *piece {
+                self.bytes[self.first.wrapping_add(self.length) % SIZE] = byte;
+                self.length += 1;
+            }
+        }
+    }
+
+    /// Offers each byte in turn, until one is refused.
+    pub fn drain(&mut self, take: &mut dyn FnMut(u8) -> bool) {
+        while self.length > 0 && take(self.bytes[self.first % SIZE]) {
+            self.first = (self.first + 1) % SIZE;
+            self.length -= 1;
+        }
+    }
+
+    /// Prints everything, however long that takes.
+    pub fn flush(&mut self, platform: &dyn Platform) {
+        while !self.is_empty() {
+            self.drain(&mut |byte| platform.try_print(byte));
+        }
+    }
+}
+
+pub fn hexadecimal(value: u32) -> [u8; 10] {
+    let mut text = *b"0x00000000";
+    for (place, digit) in text.iter_mut().rev().take(8).enumerate() {
+        *digit = b"0123456789abcdef"[(value >> (place * 4)) as usize & 0xf];
+    }
+    text
+}

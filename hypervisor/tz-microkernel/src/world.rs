@@ -1,0 +1,91 @@
+//! Switching between partitions.
+//!
+//! A guest stays resident while tasks run, so a call to a task costs no cache or TLB upkeep. Only
+//! a different guest pays for that.
+
+use ravelin_tz_platform::config::MAX_PARTITIONS;
+
+use crate::arch::{self, mmu};
+use crate::{NOBODY, System};
+
+impl System {
+    #[inline(always)]
+    pub fn switch_to(&mut self, next: usize) {
+        if self.current == self.resident {
+            self.leave_current();
+        }
+        self.current = next;
+        let partition = &self.partitions[next];
+        if partition.is_guest {
+            self.resume_guest(next);
+        } else if next != self.last_task {
+            // SAFETY: the root is that of this task's tables, and the tag is its own.
+            unsafe { mmu::activate(partition.root, next as u32 + 1) };
+            let outgoing = arch::swap_thread_register(partition.thread_register);
+            if let Some(last) = self.partitions.get_mut(self.last_task) {
+                last.thread_register = outgoing;
+            }
+            self.last_task = next;
+        }
+    }
+
+    /// Leaves nobody current.
+    #[inline(never)]
+    pub fn leave_current(&mut self) {
+        let current = core::mem::replace(&mut self.current, NOBODY);
+        if current == self.resident && current < MAX_PARTITIONS {
+            let guest = &mut self.details[current];
+            guest.shared.save();
+            guest.gic.divert(self.gic, self.scheduler.priority(current));
+        }
+    }
+
+    #[inline(never)]
+    fn resume_guest(&mut self, guest: usize) {
+        if guest != self.resident {
+            self.evict();
+            self.admit(guest);
+        }
+        let details = &mut self.details[guest];
+        details.gic.give_back(self.gic);
+        details.shared.load();
+    }
+
+    /// Takes the resident guest, which is not running, out of the hardware. Its timer stands still.
+    #[inline(never)]
+    pub fn evict(&mut self) {
+        let resident = core::mem::replace(&mut self.resident, NOBODY);
+        if let Some(guest) = self.details.get_mut(resident) {
+            guest.timer = self.platform.save_timer();
+            guest.gic.evict(self.gic);
+            guest.private.save();
+        }
+    }
+
+    #[inline(never)]
+    fn admit(&mut self, guest: usize) {
+        self.expose(guest);
+        self.resident = guest;
+        let details = &self.details[guest];
+        details.private.load();
+        details.gic.admit(self.gic);
+        self.platform.restore_timer(&details.timer);
+    }
+
+    /// Opens to the non-secure world what `guest` may reach, and closes the rest.
+    pub fn expose(&mut self, guest: usize) {
+        // A cached line is tagged only as secure or not. The next guest could read the last one's,
+        // and a dirty one could not be written back once its memory is closed.
+        mmu::allow_guest_memory(false);
+        self.platform.flush_caches();
+        arch::take_late_abort();
+
+        let exposure = self.exposure_of(guest);
+        self.platform.expose(&self.exposure, &exposure);
+        (self.exposure, self.exposed) = (exposure, guest);
+        self.exposure_is_stale = false;
+        self.retag_windows();
+        arch::data_barrier();
+        mmu::allow_guest_memory(true);
+    }
+}

@@ -1,0 +1,205 @@
+//! The Zynq-7010's microkernel. The partitions that these boot are in tests/zynq.
+
+mod boot;
+mod registers;
+
+use std::path::PathBuf;
+
+use ravelin_scenarios::{Case, Output, Result, Scenario, scenario};
+use ravelin_tool::{files, workspace};
+
+use boot::{image_holds_what_bootgen_needs, loader_boots_only_an_intact_trusted_image};
+use registers::security_registers_open_only_the_running_guests_resources;
+
+const BOARD: &str = "zynq-7010";
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!(BOARD, freertos_guests_check_their_results_on_both_machines),
+    scenario!(BOARD, kernel_keeps_its_promises_on_the_zynq),
+    scenario!(
+        BOARD,
+        kernel_keeps_its_promises_where_secure_memory_is_enforced
+    ),
+    scenario!(
+        BOARD,
+        security_registers_open_only_the_running_guests_resources
+    ),
+    scenario!(BOARD, console_passes_typing_on_and_no_forged_lines),
+    scenario!(BOARD, vault_keeps_secrets_encrypted_in_flash_across_resets),
+    scenario!(BOARD, loader_boots_only_an_intact_trusted_image),
+    scenario!(BOARD, image_holds_what_bootgen_needs),
+    scenario!(BOARD, programs_that_do_not_fit_are_refused),
+];
+
+/// Writes a configuration in which `"./` leads to the test partitions.
+fn config(case: &Case, text: &str) -> Result<PathBuf> {
+    let directory = workspace::root()?.join("tests/zynq/");
+    let quoted = toml::Value::from(directory.display().to_string()).to_string();
+    case.write(
+        "board.toml",
+        text.replace("\"./", &quoted[..quoted.len() - 1]),
+    )
+}
+
+fn expect_lines(output: &Output, lines: &[&str]) -> Result<()> {
+    lines.iter().try_for_each(|line| output.expect_stdout(line))
+}
+
+fn freertos_guests_check_their_results_on_both_machines(case: &Case) -> Result<()> {
+    let virt = case.config("machine = 'virt'")?;
+    for run in [case.run(), case.run().flag("--config", virt)] {
+        let output = run.arg("--icount").succeed()?;
+        for guest in ["alpha", "beta"] {
+            for check in ["queue", "floating point under preemption", "vault"] {
+                output.expect_stdout(&format!("{guest}: {check}: ok"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn run_driver(case: &Case, adapt: impl Fn(&str) -> String) -> Result<Output> {
+    let text = String::from_utf8(files::read(
+        workspace::root()?.join("tests/zynq/puppets.toml"),
+    )?)?;
+    let run = case.run().flag("--config", config(case, &adapt(&text))?);
+    let output = run.arg("--icount").succeed()?;
+    expect_lines(
+        &output,
+        &[
+            "driver: all passed",
+            "ravelin: one may not access 0x0e000000: restarted",
+            "ravelin: two is stuck at ",
+            "ravelin: two made too many calls at ",
+            "ravelin: beta is stuck at ",
+            "ravelin: beta made too many calls at ",
+            "ravelin: frail exited with 0x00000003: halted",
+        ],
+    )?;
+    Ok(output)
+}
+
+/// What a guest's own handler exits with after a data abort.
+const GUEST_ABORTED: &str = "ravelin: beta exited with 0x00000104";
+/// What a QEMU that routes external aborts to the monitor, as silicon does, leads to instead.
+const GUEST_REFUSED: &str = "ravelin: beta was refused an access";
+
+fn aborts(output: &Output) -> usize {
+    let count = |line| output.stdout.matches(line).count();
+    count(GUEST_ABORTED) + count(GUEST_REFUSED)
+}
+
+fn kernel_keeps_its_promises_on_the_zynq(case: &Case) -> Result<()> {
+    let output = run_driver(case, |text| text.replace("#zynq ", ""))?;
+    output.check(
+        aborts(&output) == 0,
+        "expected the control's accesses to succeed",
+    )
+}
+
+fn kernel_keeps_its_promises_where_secure_memory_is_enforced(case: &Case) -> Result<()> {
+    let output = run_driver(case, |text| format!("machine = 'virt'\n{text}"))?;
+    output.check(
+        aborts(&output) == 10,
+        "expected a read and a write of five places to abort",
+    )
+}
+
+fn console_passes_typing_on_and_no_forged_lines(case: &Case) -> Result<()> {
+    for machine in ["zynq", "virt"] {
+        let text = format!(
+            r#"machine = "{machine}"
+            [task.typist]
+            program = {{ c = ["./typist.c"] }}
+            capabilities = {{ console = ["send"], reset = ["use"] }}
+            [task.console]
+            program = {{ stock = "console" }}
+            privileged = true
+            devices = ["uart1"]
+            interrupts = ["uart1"]"#
+        );
+        let mut session = case.run().flag("--config", config(case, &text)?).spawn()?;
+        session.wait_for("typist: ready?ravelin: fatal: forged")?;
+        session.send("hello, task\n")?;
+        session.wait_for("typist: hello, task")?;
+        session.finish()?.expect_status(7)?;
+    }
+    Ok(())
+}
+
+fn vault_keeps_secrets_encrypted_in_flash_across_resets(case: &Case) -> Result<()> {
+    let (config, flash) = (
+        case.config("task.vault.devices = ['qspi']")?,
+        case.path("flash.bin"),
+    );
+    let run = || {
+        case.run()
+            .flag("--config", &config)
+            .flag("--flash", &flash)
+            .arg("--icount")
+    };
+    for boot in 1..=2 {
+        let output = run().succeed()?;
+        output.expect_stdout(&format!("in segment 1, boot {boot}"))?;
+        output.expect_stdout(&format!("in segment 2, boot {boot}"))?;
+        let bytes = files::read(&flash)?;
+        let (before, store) = bytes.split_at(15 << 20);
+        output.check(
+            before.iter().all(|&byte| byte == 0xff),
+            "expected the rest of the flash to be untouched",
+        )?;
+        output.check(
+            !store.windows(5).any(|window| window == b"boots"),
+            "expected the name to be hidden",
+        )?;
+    }
+    // Under another device's key the store does not open, and is not overwritten.
+    let (key, kept) = (case.path("other.pem"), files::read(&flash)?);
+    case.tool("keygen").flag("--out", &key).succeed()?;
+    let output = run().flag("--encryption-key", &key).output()?;
+    output.expect_stdout("alpha: vault: FAILED")?;
+    output.check(
+        files::read(&flash)? == kept,
+        "expected the flash to be unchanged",
+    )
+}
+
+fn programs_that_do_not_fit_are_refused(case: &Case) -> Result<()> {
+    let built = case.build().succeed()?.dir;
+    let (guest, task) = (built.join("alpha.elf"), built.join("console.elf"));
+    let cases = [
+        ("guest.beta", &guest, "link it for its segments"),
+        ("task.vault", &guest, "link it with task.ld"),
+        (
+            "task.vault",
+            &std::env::current_exe()?,
+            "is not a program for 32-bit",
+        ),
+        (
+            "task.vault",
+            &built.join("ravelin.img"),
+            "is not a valid ELF file",
+        ),
+    ];
+    let with = |partition: &str, elf: &PathBuf| {
+        let segments = if partition.starts_with("guest") {
+            "segments = [2]"
+        } else {
+            ""
+        };
+        let path = toml::Value::from(elf.display().to_string());
+        case.write(
+            "board.toml",
+            format!("[{partition}]\nprogram.elf = {path}\n{segments}"),
+        )
+    };
+    for (partition, elf, message) in cases {
+        case.build()
+            .flag("--config", with(partition, elf)?)
+            .refuse(message)?;
+    }
+    case.build()
+        .flag("--config", with("task.vault", &task)?)
+        .succeed()
+        .map(drop)
+}

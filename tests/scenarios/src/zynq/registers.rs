@@ -1,0 +1,135 @@
+//! QEMU's Zynq ignores its security registers, so this replays the kernel's writes to them and
+//! asks, each time a guest is entered, what they would let it reach.
+//!
+//! The addresses and meanings here are stated apart from the firmware's.
+
+use std::collections::BTreeMap;
+
+use ravelin_scenarios::{Case, Result, ensure};
+use ravelin_tool::build::Elf;
+use ravelin_tool::files;
+
+const CONFIG: &str = r#"
+allow_bus_masters = true
+
+[guest.borrower]
+program = { freertos = ["./lender.c"] }
+segments = [1]
+budget_us = 1000
+slices = 30
+devices = ["uart0", "sd1"]
+
+[guest.lender]
+program = { freertos = ["./lender.c"] }
+segments = [5, 6]
+budget_us = 1000
+slices = 3
+devices = ["gpio", "ethernet0", "axi-gp0"]
+capabilities = { borrower = ["send"], reset = ["use"] }
+"#;
+
+const SLCR: std::ops::Range<u32> = 0xf800_0000..0xf800_1000;
+const SLCR_LOCK: (u32, u32) = (0xf800_0004, 0x767b);
+const SLCR_UNLOCK: (u32, u32) = (0xf800_0008, 0xdf0d);
+const TZ_OCM_RAM: [u32; 2] = [0xf800_0400, 0xf800_0404];
+
+/// A register, and its value for the borrower and for the lender. A set bit means non-secure.
+const EXPECTED: &[(&str, u32, [u32; 2])] = &[
+    ("TZ_DDR_RAM", 0xf800_0430, [1 << 1, 1 << 5 | 1 << 6]),
+    ("security2_sdio0", 0xe020_0008, [0, 0]),
+    ("security3_sdio1", 0xe020_000c, [1, 0]),
+    ("security4_qspi", 0xe020_0010, [0, 0]),
+    (
+        "security6_apb_slaves",
+        0xe020_0018,
+        [1 << 6, 1 << 2 | 1 << 11],
+    ),
+    ("security_fssw_s0", 0xf890_001c, [0, 1]),
+    ("security_apb", 0xf890_0028, [0, 0]),
+    ("TZ_DMA_NS", 0xf800_0440, [1, 1]),
+    ("TZ_GEM", 0xf800_0450, [0b11, 0b11]),
+    ("TZ_SDIO", 0xf800_0454, [0b11, 0b11]),
+    ("TZ_USB", 0xf800_0458, [0b11, 0b11]),
+    ("TZ_FPGA_M", 0xf800_0484, [0b11, 0b11]),
+    ("TZ_FPGA_AFI", 0xf800_0488, [0xf, 0xf]),
+    (
+        "SCU non-secure access, for the global timer alone",
+        0xf8f0_0054,
+        [1 << 8, 1 << 8],
+    ),
+    (
+        "A9_CPU_RST_CTRL, with core 1 stopped",
+        0xf800_0244,
+        [0x22, 0x22],
+    ),
+];
+
+/// The second and third of the lender's slices, which follow the borrower's 30.
+const SHARED_SLICES: u64 = 0b11 << 31;
+
+fn hexadecimal_after(line: &str, label: &str) -> Option<u32> {
+    let digits = line.split_once(label)?.1.split(' ').next()?;
+    u32::from_str_radix(digits, 16).ok()
+}
+
+pub fn security_registers_open_only_the_running_guests_resources(case: &Case) -> Result<()> {
+    let config = super::config(case, CONFIG)?;
+    let built = case.build().flag("--config", &config).succeed()?;
+    built.expect_stderr("isolation is lost: `sd1`")?;
+    let writer =
+        Elf::read(built.dir.join("ravelin.kernel.elf"))?.symbol("write_security_register")? & !1;
+    let log = case.path("registers.log");
+    case.run()
+        .flag("--config", &config)
+        .arg("--icount")
+        .qemu(["-d", "cpu,int,nochain,trace:memory_region_ops_write"])
+        .qemu(["-dfilter", &format!("{writer:#x}+1"), "-D"])
+        .qemu([&log])
+        .succeed()?;
+
+    let mut registers = BTreeMap::new();
+    let (mut locked, mut last_write, mut confirmed) = (true, None, 0);
+    let mut slices: [Vec<u64>; 2] = Default::default();
+    for line in String::from_utf8(files::read(&log)?)?.lines() {
+        let field = |label| hexadecimal_after(line, label);
+        if let Some(write @ (address, value)) = field("R00=").zip(field("R01=")) {
+            locked = write == SLCR_LOCK || (locked && write != SLCR_UNLOCK);
+            ensure!(
+                !locked || write == SLCR_LOCK || !SLCR.contains(&address),
+                "{address:#x} is written while locked"
+            );
+            registers.insert(address, value);
+            last_write = Some(write);
+        } else if line.ends_with("name 'slcr'") {
+            // What the bus does see is what was replayed.
+            ensure!(
+                field("addr 0x").zip(field("value 0x")) == last_write,
+                "not replayed: {line}"
+            );
+            confirmed += 1;
+        } else if let Some(pc) =
+            field(" PC 0x").filter(|_| line.starts_with("Exception return from AArch32 mon"))
+        {
+            let guest = usize::from(pc >> 26 != 1);
+            ensure!(locked, "a guest is entered with the registers unlocked");
+            for (name, address, expected) in EXPECTED {
+                let value = registers.get(address).copied().unwrap_or(0);
+                ensure!(
+                    value == expected[guest],
+                    "{name} is {value:#x} as {pc:#x} is entered"
+                );
+            }
+            let [low, high] = TZ_OCM_RAM.map(|address| u64::from(registers[&address]));
+            slices[guest].push(high << 32 | low);
+        }
+    }
+    ensure!(confirmed > 30, "the bus saw only {confirmed} writes");
+    for mut history in slices {
+        history.dedup();
+        ensure!(
+            history == [0, SHARED_SLICES, 0],
+            "a guest's slices went {history:x?}"
+        );
+    }
+    Ok(())
+}

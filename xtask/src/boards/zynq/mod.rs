@@ -1,0 +1,115 @@
+//! The Zynq-7010: a TrustZone microkernel with its guests and tasks.
+
+mod capabilities;
+mod image;
+mod placement;
+mod programs;
+mod run;
+mod schema;
+mod system;
+#[cfg(test)]
+mod tests;
+
+use anyhow::Result;
+use programs::{BOARD_PACKAGE, LOADER_PACKAGE, TASKS_PACKAGE};
+use ravelin_zynq_7010::{BOARD, Machine};
+
+use super::{Board, BuildOptions, RunOptions};
+use crate::build::{ARMV7A, Elf, Firmware};
+use crate::provision::Gcc;
+use crate::size::Component;
+use crate::{files, process, workspace};
+
+/// The partitions of the scenarios and benchmarks, which only a checkout has.
+const TEST_PARTITIONS: &str = "tests/zynq";
+
+pub(super) struct Zynq;
+
+impl Board for Zynq {
+    fn name(&self) -> &'static str {
+        BOARD
+    }
+
+    fn flags(&self) -> &'static [&'static str] {
+        &["encryption-key", "flash", "native"]
+    }
+
+    fn build(&self, options: &BuildOptions) -> Result<()> {
+        image::build(options)?.print_map()
+    }
+
+    fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+        run::run(&image::build(build)?, build, run)
+    }
+
+    fn lint(&self) -> Result<()> {
+        programs::kernel()?.clippy()?;
+        programs::loader()?.clippy()?;
+        Firmware::new(TASKS_PACKAGE, ARMV7A).clippy()?;
+        Firmware::new("ravelin-tz-sdk", ARMV7A)
+            .example("echo")
+            .clippy()?;
+        let mut sources = files::walk(programs::guests_dir()?)?;
+        sources.extend(files::walk(workspace::root()?.join(TEST_PARTITIONS)).unwrap_or_default());
+        for manifest in sources.iter().filter(|path| path.ends_with("Cargo.toml")) {
+            Firmware::from_manifest(manifest, ARMV7A).clippy()?;
+        }
+        sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
+        // With soft floating point, a file that can be either is compiled as a task.
+        for (machine, float) in [
+            (Machine::Zynq, "hard"),
+            (Machine::Virt, "hard"),
+            (Machine::Zynq, "soft"),
+        ] {
+            let mut gcc = programs::guest_compiler(Gcc::ArmBareMetal.strict()?, machine)?;
+            process::run(
+                gcc.arg(format!("-mfloat-abi={float}"))
+                    .arg("-fsyntax-only")
+                    .args(&sources),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn components(&self, options: &BuildOptions) -> Result<Vec<Component>> {
+        let built = image::build(options)?;
+        let component = |name, privilege, package, elves: &[&Elf]| -> Result<Component> {
+            let sizes = elves.iter().map(|elf| Ok(elf.to_binary()?.1.len() as u64));
+            Ok(Component {
+                name,
+                privilege,
+                target: ARMV7A,
+                packages: vec![package],
+                bytes: sizes.sum::<Result<_>>()?,
+                ..Component::default()
+            })
+        };
+        let partitions = built.system.config.partitions().iter().zip(&built.programs);
+        let tasks = partitions.filter(|(partition, _)| !partition.is_guest());
+        let tasks: Vec<_> = tasks.map(|(_, elf)| elf).collect();
+        let in_kernel = [
+            BOARD_PACKAGE,
+            "ravelin-tz-microkernel",
+            "ravelin-tz-platform",
+            "ravelin-cap-ipc",
+            "ravelin-domain-sched",
+            "ravelin-tz-sdk",
+        ];
+        Ok(vec![
+            Component {
+                excluded: in_kernel.to_vec(),
+                ..component(
+                    "loader",
+                    "secure PL1, at boot",
+                    LOADER_PACKAGE,
+                    &[&built.loader],
+                )?
+            },
+            component("microkernel", "monitor", BOARD_PACKAGE, &[&built.kernel])?,
+            Component {
+                excluded: in_kernel.to_vec(),
+                ..component("tasks", "secure PL0", TASKS_PACKAGE, &tasks)?
+            },
+        ])
+    }
+}
