@@ -1,5 +1,6 @@
 //! The Zynq-7010: a TrustZone microkernel with its guests and tasks.
 
+mod bootgen;
 mod capabilities;
 mod image;
 mod placement;
@@ -35,7 +36,12 @@ impl Board for Zynq {
     }
 
     fn build(&self, options: &BuildOptions) -> Result<()> {
-        image::build(options)?.print_map()
+        let built = image::build(options)?;
+        built.print_map()?;
+        match built.system.machine {
+            Machine::Zynq => bootgen::write_recipes(&built),
+            Machine::Virt => Ok(()),
+        }
     }
 
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
