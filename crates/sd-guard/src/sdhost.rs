@@ -1,6 +1,6 @@
 //! The guest's accesses to SDHOST.
 
-use crate::policy::Plan;
+use crate::policy::{Plan, SET_BLOCK_COUNT};
 use crate::split_read::SplitRead;
 use crate::{Policy, Refusal};
 use ravelin_hal::Registers;
@@ -8,6 +8,9 @@ use ravelin_sd_card::{Card, protocol::*};
 
 pub(crate) const CMD_INDEX: u32 = 0x3F;
 pub(crate) const CMD_BUSY_WAIT: u32 = 1 << 11;
+/// The response's length is not the guest's to choose: a command sent over the end of a response
+/// could be heard as another.
+const GUESTS_BITS: u32 = CMD_INDEX | CMD_READ | CMD_WRITE | CMD_BUSY_WAIT;
 /// A reserved index. No card answers it, so the controller itself reports a failed command.
 const UNANSWERED: u32 = 39;
 /// In the configuration register's first word: extension registers, and so caching and queueing.
@@ -171,14 +174,31 @@ impl SdHostGuard {
         }
     }
 
-    #[inline]
+    /// A short cut for a write to `SDCMD`: sends the commands of an ordinary request, which leave
+    /// the guard plain. If it returns false it has done nothing, and [`Self::write`] must decide.
+    #[inline(always)]
+    pub fn try_routine_command(&mut self, mut sdhost: impl Registers, word: u32) -> bool {
+        let is_routine = match !word & CMD_START | word & CMD_INDEX {
+            STOP_TRANSMISSION | SEND_STATUS | SET_BLOCK_COUNT => true,
+            READ_SINGLE_BLOCK | READ_MULTIPLE_BLOCK | WRITE_BLOCK | WRITE_MULTIPLE_BLOCK => {
+                let sector = self.argument / self.card.address_step();
+                (self.policy.protected..self.card.sectors).contains(&sector)
+            }
+            _ => false,
+        };
+        let goes = is_routine && self.is_plain() && sdhost.read(SDCMD) & CMD_START == 0;
+        if goes {
+            send(&mut sdhost, word & GUESTS_BITS, self.argument);
+            self.history = [word & GUESTS_BITS, self.history[0]];
+        }
+        goes
+    }
+
     fn command(&mut self, mut sdhost: impl Registers, word: u32) -> Result<(), Refusal> {
         if sdhost.read(SDCMD) & CMD_START != 0 {
             return Err(Refusal::Overlap);
         }
-        // The response's length is not the guest's to choose: a command sent over the end of a
-        // response could be heard as another.
-        let mut command = word & (CMD_INDEX | CMD_READ | CMD_WRITE | CMD_BUSY_WAIT);
+        let mut command = word & GUESTS_BITS;
         if word & CMD_START == 0 {
             sdhost.write(SDCMD, command);
             return Ok(());

@@ -19,6 +19,11 @@ use crate::traps::{Action, Page, Traps};
 use crate::vcpu::Vcpu;
 use crate::vm::VM;
 
+/// The read that `vectors.S` found claimed.
+pub extern "C" fn read_register(context: &Context, address: GuestAddress) -> u32 {
+    context.uberapp.read_register(context, address)
+}
+
 /// The write that `vectors.S` found claimed.
 pub extern "C" fn write_register(context: &Context, address: GuestAddress, value: u32) {
     context.uberapp.write_register(context, address, value);

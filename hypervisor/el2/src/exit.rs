@@ -72,6 +72,7 @@ mod assembly {
         stacks = sym vcpu::STACKS,
         root = sym memory::ROOT,
         secondary = sym boot::secondary,
+        read_register = sym abort::read_register,
         write_register = sym abort::write_register,
         hypercall = sym calls::hypercall,
         fiq = sym timer::fiq,
@@ -91,6 +92,7 @@ mod assembly {
         INDEX_BITS = const traps::INDEX_BITS,
         FORWARD_READ = const traps::FORWARD_READ.ilog2(),
         FORWARD_WRITE = const traps::FORWARD_WRITE.ilog2(),
+        INSPECT_READ = const traps::INSPECT_READ.ilog2(),
         INSPECT_WRITE = const traps::INSPECT_WRITE.ilog2(),
         OWNER_MASK = const traps::OWNER_MASK,
     );

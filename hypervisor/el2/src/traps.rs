@@ -20,7 +20,7 @@ const FIRST_PAGE: usize = (1 << INDEX_BITS) / PAGE_SIZE as usize;
 pub const FORWARD_WRITE: u32 = 1 << 2;
 pub const FORWARD_READ: u32 = 1 << 3;
 pub const INSPECT_WRITE: u32 = 1 << 4;
-const INSPECT_READ: u32 = 1 << 5;
+pub const INSPECT_READ: u32 = 1 << 5;
 /// The guest has a device at this page.
 const DEVICE: u32 = 1 << 6;
 pub const OWNER_SHIFT: u32 = 7;

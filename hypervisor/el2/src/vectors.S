@@ -188,7 +188,7 @@ ravelin_vectors:
     cmp w1, w2
     b.ne .Lgeneral
     find_register
-    tbz w1, #{FORWARD_READ}, .Lgive_up
+    tbz w1, #{FORWARD_READ}, .Linspect_read
     mrs x1, spsr_el2
     tbnz x1, #{AARCH32}, .Lgive_up
     mrs x2, elr_el2
@@ -209,6 +209,28 @@ ravelin_vectors:
 .Lread:
     ldp x1, x0, [sp, #{PC}]
     b .Lforwarded
+
+.Linspect_read:
+    tbz w1, #{INSPECT_READ}, .Lgive_up
+    mrs x2, spsr_el2
+    tbnz x2, #{AARCH32}, .Lgive_up
+    stlrb wzr, [sp]
+    scratch stp
+    mrs x4, elr_el2
+    add x4, x4, #4
+    stp x30, x4, [sp, #{X} + 8 * 30]
+    str x2, [sp, #{PSTATE}]
+    mov x19, x0                 // The syndrome, which names the target.
+    ldr x0, [sp, #{CONTEXTS}]
+    and x1, x1, #{OWNER_MASK}
+    add x0, x0, x1
+    mov w1, w3
+    bl {read_register}
+    mov w2, w0
+    mov x0, x19
+    ldr x30, [sp, #{X} + 8 * 30]
+    scratch ldp
+    by_register .Ltargets, x1
 
 .Lfiq:
     prepare_call

@@ -21,7 +21,7 @@ pub const SUITE: Suite = Suite {
 
 const PREPARE: &str = "set -e
 until [ -e /dev/mmcblk0p2 ]; do sleep 1; done
-mke2fs -q -b 4096 /dev/mmcblk0p2 >/dev/null
+mke2fs -q -b 4096 -i 262144 /dev/mmcblk0p2 >/dev/null
 mkdir -p /mnt && mount -t ext4 /dev/mmcblk0p2 /mnt
 head -c 1 /dev/random >/dev/null
 sleep 5
@@ -37,22 +37,27 @@ struct Benchmark {
     target: f64,
 }
 
-const fn iozone(row: &'static str, command: &'static str, records_per_mib: f64) -> Benchmark {
+const fn iozone(
+    row: &'static str,
+    command: &'static str,
+    records_per_mib: f64,
+    mib: u32,
+) -> Benchmark {
     Benchmark {
         row,
         command,
         operations: records_per_mib,
-        short_and_long: [1, 9],
+        short_and_long: [1, 1 + mib],
         target: 1.05,
     }
 }
 
 /// Each read uses the file that the write before it leaves.
 const BENCHMARKS: [Benchmark; 5] = [
-    iozone("iozone/write-4k", "$iozone -i 0 -r 4k -s ${n}m", 256.0),
-    iozone("iozone/read-4k", "$iozone -i 1 -r 4k -s ${n}m", 256.0),
-    iozone("iozone/write-1m", "$iozone -i 0 -r 1m -s ${n}m", 1.0),
-    iozone("iozone/read-1m", "$iozone -i 1 -r 1m -s ${n}m", 1.0),
+    iozone("iozone/write-4k", "$iozone -i 0 -r 4k -s ${n}m", 256.0, 8),
+    iozone("iozone/read-4k", "$iozone -i 1 -r 4k -s ${n}m", 256.0, 8),
+    iozone("iozone/write-1m", "$iozone -i 0 -r 1m -s ${n}m", 1.0, 64),
+    iozone("iozone/read-1m", "$iozone -i 1 -r 1m -s ${n}m", 1.0, 64),
     Benchmark {
         row: "cross-core-wake",
         command: "wake $n",
@@ -117,11 +122,11 @@ fn run_all(case: &Case, mut run: Invocation) -> Result<Vec<f64>> {
     BENCHMARKS.iter().map(read).collect()
 }
 
-/// A 4 GiB card with a boot partition to guard, and 64 MiB after it.
+/// A 4 GiB card with a boot partition to guard, and 128 MiB after it.
 fn new_card(case: &Case) -> Result<PathBuf> {
     let entries = [
         [0, 0x0c, 8192, 8192],
-        [0, 0x83, 16384, 1 << 17],
+        [0, 0x83, 16384, 1 << 18],
         [0; 4],
         [0; 4],
     ];

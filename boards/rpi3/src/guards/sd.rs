@@ -11,7 +11,7 @@ use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE};
 use ravelin_rpi3_common::map::{EMMC, GPIO, POWER, SDHOST};
 use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHCFG};
 use ravelin_sd_card::{Card, Error as CardFault, Host, SECTOR_SIZE, boot_partition, route_pins};
-use ravelin_sd_guard::{BorrowError, EMMC_INSPECTED, Policy, Port, RESET_STATUS, Refusal};
+use ravelin_sd_guard::{BorrowError, EMMC_INSPECTED, Policy, Port, RESET_STATUS};
 use ravelin_sd_guard::{SdHostGuard, write_emmc, write_reset_status};
 use ravelin_uberapp_api::{Error, Hypervisor, Mmio, Setup, Trap, Uberapp};
 use spin::mutex::SpinMutex;
@@ -69,20 +69,34 @@ impl Uberapp for Sd {
     }
 
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
-        // Every request writes these three. Only a command can be refused.
-        match SDHOST.offset(address) {
-            SDARG => _ = GUARD.lock().write(SDHOST, SDARG, value),
-            SDHCFG => _ = GUARD.lock().write(SDHOST, SDHCFG, value),
-            SDCMD => command(hypervisor, value),
-            _ => write_other(hypervisor, address, value),
+        // Every request writes these three, so they take a path that calls nothing.
+        let is_done = match SDHOST.offset(address) {
+            SDARG => GUARD.lock().write(SDHOST, SDARG, value).is_ok(),
+            SDHCFG => GUARD.lock().write(SDHOST, SDHCFG, value).is_ok(),
+            SDCMD if LOANS.load(Relaxed).is_multiple_of(2) => {
+                GUARD.lock().try_routine_command(SDHOST, value)
+            }
+            _ => false,
+        };
+        if !is_done {
+            write(hypervisor, address, value);
         }
     }
 }
 
 #[inline(never)]
-fn write_other(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
     let is_in = |device: Mmio| u64::from(device.offset(address)) < PAGE_SIZE;
-    let verdict = if is_in(SDHOST) {
+    let mut logged = u64::from(value);
+    let verdict = if address == SDHOST.address(SDCMD) {
+        make_way();
+        let mut guard = GUARD.lock();
+        let verdict = guard.write(SDHOST, SDCMD, value);
+        follow_mode(hypervisor, &guard);
+        // The command's index, and then its argument.
+        logged = u64::from(value & 0x3f) << 32 | u64::from(guard.argument());
+        verdict
+    } else if is_in(SDHOST) {
         GUARD.lock().write(SDHOST, SDHOST.offset(address), value)
     } else if is_in(EMMC) {
         write_emmc(EMMC, EMMC.offset(address), value)
@@ -90,46 +104,20 @@ fn write_other(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
         write_reset_status(POWER, value)
     };
     if let Err(refusal) = verdict {
-        hypervisor.refuse(refusal.reason(), address, value.into());
+        hypervisor.refuse(refusal.reason(), address, logged);
     }
-}
-
-#[inline(never)]
-fn command(hypervisor: &dyn Hypervisor, word: u32) {
-    let loans = LOANS.load(Relaxed);
-    if loans % 2 == 1 {
-        make_way(loans);
-    }
-    let mut guard = GUARD.lock();
-    let verdict = guard.write(SDHOST, SDCMD, word);
-    if IS_SPECIAL.load(Relaxed) || !guard.is_plain() {
-        follow_mode(hypervisor, &guard);
-    }
-    if let Err(refusal) = verdict {
-        let argument = guard.argument();
-        drop(guard);
-        refuse_command(hypervisor, refusal, word, argument);
-    }
-}
-
-/// The logged value has the command's index in its upper half and its argument in the lower.
-#[cold]
-fn refuse_command(hypervisor: &dyn Hypervisor, refusal: Refusal, word: u32, argument: u32) {
-    let value = u64::from(word & 0x3f) << 32 | u64::from(argument);
-    hypervisor.refuse(refusal.reason(), SDHOST.address(SDCMD), value);
 }
 
 /// Lets a waiting borrower go before a new request, or a busy guest would starve it.
-#[cold]
-fn make_way(loans: u32) {
-    if GUARD.lock().is_idle(SDHOST) {
+fn make_way() {
+    let loans = LOANS.load(Relaxed);
+    if loans % 2 == 1 && GUARD.lock().is_idle(SDHOST) {
         while LOANS.load(Relaxed) == loans {
             core::hint::spin_loop();
         }
     }
 }
 
-#[cold]
 fn follow_mode(hypervisor: &dyn Hypervisor, guard: &SdHostGuard) {
     IS_SPECIAL.store(!guard.is_plain(), Relaxed);
     // The page has been ours since the start, so this cannot fail.

@@ -8,7 +8,7 @@ use model::{Controller, KINDS, Kind, clock, original};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ravelin_hal::Registers;
-use ravelin_sd_card::{Card, Host};
+use ravelin_sd_card::{Card, Host, protocol::SDCMD};
 use ravelin_sd_guard::{Policy, Refusal, SdHostGuard};
 use std::ops::Range;
 
@@ -92,7 +92,9 @@ impl Registers for Rig {
         let traps = self.guard.is_watching() || !SdHostGuard::HARMLESS.contains(&offset);
         if !(self.is_guarded && traps) {
             self.controller.write(offset, value);
-        } else if let Err(refusal) = self.guard.write(&mut self.controller, offset, value) {
+        } else if !(offset == SDCMD && self.guard.try_routine_command(&mut self.controller, value))
+            && let Err(refusal) = self.guard.write(&mut self.controller, offset, value)
+        {
             self.refusals.push(refusal);
         }
     }
