@@ -9,8 +9,8 @@ use crate::{Config, Fifos, Refusal, Route};
 
 #[derive(Clone, Copy, Default)]
 struct Channel {
-    /// The guest's block address, held back until it sets the channel going; otherwise zero.
-    pending: u32,
+    /// The guest's block address, held back until it sets the channel going.
+    pending: Option<u32>,
     /// How many shadow blocks the loaded chain takes.
     blocks: u32,
     /// The FIFOs that it names, a bit for each of the board's.
@@ -54,7 +54,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         match register {
             STATUS if failed => value | STATUS_ERROR,
             DEBUG if failed => value | DEBUG_READ_ERROR,
-            BLOCK_ADDRESS if pending != 0 => pending,
+            BLOCK_ADDRESS if let Some(pending) = pending => pending,
             BLOCK_ADDRESS | NEXT_BLOCK => {
                 let mut shadow = self.shadow(channel);
                 shadow
@@ -68,6 +68,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
     /// Carries out the guest's write, or as much of it as is safe.
     ///
     /// A chain is refused whole: none of it runs, and the channel is idle with its error flag set.
+    #[inline(always)]
     pub fn write(
         &mut self,
         memory: &(impl GuestMemory + ?Sized),
@@ -75,10 +76,9 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         offset: u32,
         value: u32,
     ) -> Result<(), Refusal> {
-        let allowed = |&(channel, _): &(usize, u32)| self.config.channels & 1 << channel != 0;
-        match decode(offset).filter(allowed) {
+        match self.decode_allowed(offset) {
+            _ if self.try_prepare(offset, value) => Ok(()),
             Some((channel, STATUS)) => self.write_status(memory, fifos, channel, value),
-            Some((channel, BLOCK_ADDRESS)) => self.write_block_address(channel, value),
             Some((channel, NEXT_BLOCK)) => self.write_next_block(memory, fifos, channel, value),
             Some((channel, DEBUG)) => {
                 self.channels[channel].failed &= value & DEBUG_READ_ERROR == 0;
@@ -94,6 +94,17 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
             }
             _ => Err(Refusal::Register),
         }
+    }
+
+    /// A shortcut for [`Self::write`] that calls nothing, for a block address. For any other
+    /// register it does nothing, and returns false.
+    #[inline(always)]
+    pub fn try_prepare(&mut self, offset: u32, value: u32) -> bool {
+        let Some((channel, BLOCK_ADDRESS)) = self.decode_allowed(offset) else {
+            return false;
+        };
+        self.channels[channel].pending = Some(value);
+        true
     }
 
     /// Whether a running or paused chain can touch any of `length` bytes from `start`.
@@ -135,21 +146,21 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         let status = base(channel) + STATUS;
         let without_starting = value & !(STATUS_ACTIVE | STATUS_ABORT);
         if value & STATUS_RESET != 0 {
-            self.channels[channel].pending = 0;
+            self.channels[channel].pending = None;
             self.channels[channel].failed = false;
             self.engine.write(status, without_starting);
             return Ok(());
         }
         let loaded = self.is_loaded(channel)?;
-        if value & STATUS_ACTIVE == 0 || self.channels[channel].pending == 0 {
+        let starts = |_: &mut u32| value & STATUS_ACTIVE != 0;
+        let Some(head) = self.channels[channel].pending.take_if(starts) else {
             // An idle channel may still hold the address of a block whose check is out of date.
             self.engine
                 .write(status, if loaded { value } else { without_starting });
             return Ok(());
-        }
-        let head = core::mem::take(&mut self.channels[channel].pending);
+        };
         if loaded {
-            // The paused chain must be gone before its copy is overwritten.
+            // The old chain must be gone before its copy is overwritten.
             self.engine.write(status, STATUS_RESET);
             if self.is_loaded(channel)? {
                 return Err(Refusal::ChannelBusy);
@@ -168,19 +179,6 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         copy.map(drop)
     }
 
-    fn write_block_address(&mut self, channel: usize, value: u32) -> Result<(), Refusal> {
-        if self.is_loaded(channel)? {
-            if self.is_active(channel) {
-                return Err(Refusal::ChannelBusy);
-            }
-            if value == 0 {
-                self.engine.write(base(channel) + STATUS, STATUS_RESET);
-            }
-        }
-        self.channels[channel].pending = value;
-        Ok(())
-    }
-
     /// Ends the chain after the current block, or sends a paused channel on to another chain.
     fn write_next_block(
         &mut self,
@@ -189,19 +187,19 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         channel: usize,
         value: u32,
     ) -> Result<(), Refusal> {
-        let paused = self.is_loaded(channel)? && !self.is_active(channel);
-        let copy = match value {
-            0 => None,
-            _ if paused => self.append_chain(memory, fifos, channel, value)?,
-            _ => return Err(Refusal::Register),
-        };
+        let active = self.engine.read(base(channel) + STATUS) & STATUS_ACTIVE != 0;
+        let paused = self.is_loaded(channel)? && !active;
+        if value != 0 && !paused {
+            return Err(Refusal::Register);
+        }
+        let copy = self.append_chain(memory, fifos, channel, value)?;
         self.engine
             .write(base(channel) + NEXT_BLOCK, copy.unwrap_or(0));
         Ok(())
     }
 
-    /// Copies a chain after the channel's loaded blocks, and returns the copy's address unless a
-    /// FIFO that it names is closed.
+    /// Copies a chain after the channel's loaded blocks, and returns the copy's address unless it
+    /// is empty or a FIFO that it names is closed.
     fn append_chain(
         &mut self,
         memory: &(impl GuestMemory + ?Sized),
@@ -209,6 +207,9 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         channel: usize,
         head: u32,
     ) -> Result<Option<u32>, Refusal> {
+        if head == 0 {
+            return Ok(None);
+        }
         let (config, lite) = (&self.config, self.is_lite(channel));
         let mut checker = Checker {
             config,
@@ -244,8 +245,8 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         }
     }
 
-    fn is_active(&mut self, channel: usize) -> bool {
-        self.engine.read(base(channel) + STATUS) & STATUS_ACTIVE != 0
+    fn decode_allowed(&self, offset: u32) -> Option<(usize, u32)> {
+        decode(offset).filter(|(channel, _)| self.config.channels & 1 << channel != 0)
     }
 
     fn is_lite(&self, channel: usize) -> bool {

@@ -39,7 +39,7 @@ pub struct Config {
 pub enum Refusal {
     /// The guest may not write this register, or may not use its channel.
     Register,
-    /// The channel is running, or holds a chain that the guest did not give it.
+    /// The channel holds a chain that the guest did not give it, or did not stop when reset.
     ChannelBusy,
     /// The control block at this address is misaligned, or is not in the guest's RAM.
     BlockAddress(BusAddress),

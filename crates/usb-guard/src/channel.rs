@@ -15,7 +15,7 @@ pub struct Channel {
     length: u32,
     /// The guest halted the last transfer. A halted channel can go on using its registers (QEMU's
     /// does), so new values wait here for the next start's check.
-    halted: bool,
+    pub halted: bool,
     held_size: Option<u32>,
     held_address: Option<u32>,
 }

@@ -87,6 +87,34 @@ impl UsbGuard {
         }
     }
 
+    /// A shortcut for [`Self::write`] that calls nothing, for the three writes in four that only set
+    /// up a stopped channel. For any other it does nothing, and returns false.
+    #[inline(always)]
+    pub fn try_prepare(
+        &self,
+        controller: &mut impl Registers,
+        bus: &BusMap,
+        offset: u32,
+        value: u32,
+    ) -> bool {
+        let index = offset.wrapping_sub(FIRST_CHANNEL) / CHANNEL_STRIDE;
+        let value = match offset % CHANNEL_STRIDE {
+            CHARACTER if value & ENABLE == 0 => value,
+            SIZE => value,
+            ADDRESS => bus.uncached(BusAddress(value)).0,
+            _ => return false,
+        };
+        let is_stopped = self
+            .channels
+            .get(index as usize)
+            .is_some_and(|it| !it.halted)
+            && controller.read(offset & !(CHANNEL_STRIDE - 1)) & ENABLE == 0;
+        if is_stopped {
+            controller.write(offset, value);
+        }
+        is_stopped
+    }
+
     /// Whether an enabled channel can touch any of `length` bytes from `start`.
     ///
     /// To take pages from the guest, first make its [`GuestMemory`] deny them, then ask.

@@ -78,11 +78,12 @@ impl Uberapp for Dma {
     }
 
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
-        let outcome = GUARD.lock().as_mut().map_or(Ok(()), |guard| {
-            guard.write(hypervisor, &mut fifos(hypervisor), offset(address), value)
-        });
-        if let Err(refusal) = outcome {
-            report(hypervisor, refusal, address, value);
+        let prepare = |guard: &mut DmaGuard<_, _>| guard.try_prepare(offset(address), value);
+        if !GUARD
+            .try_lock_weak()
+            .is_some_and(|mut guard| guard.as_mut().is_some_and(prepare))
+        {
+            write(hypervisor, address, value);
         }
     }
 
@@ -91,6 +92,18 @@ impl Uberapp for Dma {
             .lock()
             .as_mut()
             .is_some_and(|guard| guard.covers(start, length))
+    }
+}
+
+/// Out of line, so that the shortcut saves no registers.
+#[inline(never)]
+fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+    let outcome = match &mut *GUARD.lock() {
+        Some(guard) => guard.write(hypervisor, &mut fifos(hypervisor), offset(address), value),
+        None => Ok(()),
+    };
+    if let Err(refusal) = outcome {
+        report(hypervisor, refusal, address, value);
     }
 }
 
@@ -120,10 +133,12 @@ fn report(hypervisor: &dyn Hypervisor, refusal: Refusal, address: GuestAddress, 
 
 /// The guard's offset for a register in either page.
 fn offset(address: GuestAddress) -> u32 {
-    match address < map::DMA_15.address(0) {
-        true => map::DMA.offset(address),
-        false => CHANNEL_15 + map::DMA_15.offset(address),
-    }
+    let page = if address < map::DMA_15.address(0) {
+        0
+    } else {
+        CHANNEL_15
+    };
+    page | (address.0 % PAGE_SIZE) as u32
 }
 
 /// Both pages of registers.

@@ -27,16 +27,26 @@ impl Uberapp for Usb {
 
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
         let offset = map::USB.offset(address);
-        let outcome = GUARD
-            .lock()
-            .write(&mut { map::USB }, &BUS, hypervisor, offset, value);
-        if let Err(refusal) = outcome {
-            report(hypervisor, refusal, address, value);
+        let prepare = |guard: &UsbGuard| guard.try_prepare(&mut { map::USB }, &BUS, offset, value);
+        if !GUARD.try_lock_weak().is_some_and(|guard| prepare(&guard)) {
+            write(hypervisor, address, value);
         }
     }
 
     fn transfer_covers(&self, start: GuestAddress, length: u64) -> bool {
         GUARD.lock().covers(&mut { map::USB }, start, length)
+    }
+}
+
+/// Out of line, so that the shortcut saves no registers.
+#[inline(never)]
+fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+    let offset = map::USB.offset(address);
+    let outcome = GUARD
+        .lock()
+        .write(&mut { map::USB }, &BUS, hypervisor, offset, value);
+    if let Err(refusal) = outcome {
+        report(hypervisor, refusal, address, value);
     }
 }
 

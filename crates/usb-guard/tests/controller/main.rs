@@ -19,6 +19,7 @@ struct Rig {
     controller: Controller,
     /// `None` for the control.
     guard: Option<UsbGuard>,
+    shortcut: bool,
 }
 
 fn size(packets: u32, bytes: u32) -> u32 {
@@ -30,12 +31,19 @@ impl Rig {
         Self {
             controller: Controller::new(),
             guard: guarded.then(UsbGuard::new),
+            shortcut: true,
         }
     }
 
     fn write(&mut self, offset: u32, value: u32) -> Result<(), Refusal> {
         let memory = self.controller.clone();
         match &mut self.guard {
+            Some(guard)
+                if self.shortcut
+                    && guard.try_prepare(&mut self.controller, &BUS, offset, value) =>
+            {
+                Ok(())
+            }
             Some(guard) if !is_harmless(offset) => {
                 guard.write(&mut self.controller, &BUS, &memory, offset, value)
             }

@@ -78,8 +78,8 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(2835), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn no_guest_makes_the_controller_leave_its_memory(steps in vec(step(), 0..100)) {
-        let mut rig = Rig::new(true);
+    fn no_guest_makes_the_controller_leave_its_memory(steps in vec(step(), 0..100), shortcut: bool) {
+        let mut rig = Rig { shortcut, ..Rig::new(true) };
         for step in steps {
             take(&mut rig, step);
         }
