@@ -108,18 +108,15 @@ impl Block {
             flags: self.information >> shift,
             stride: stride as i16,
         };
+        let (to, to_stride) = (self.destination, self.stride >> 16);
         [
             end(self.source, Access::Read, SOURCE_SHIFT, self.stride),
-            end(
-                self.destination,
-                Access::Write,
-                DESTINATION_SHIFT,
-                self.stride >> 16,
-            ),
+            end(to, Access::Write, DESTINATION_SHIFT, to_stride),
         ]
     }
 
     /// The smallest range of RAM that holds every row of one end, or `None` if it is not all RAM.
+    #[inline(always)]
     pub fn ram(&self, end: End, config: &Config) -> Option<(GuestAddress, u64)> {
         let (rows, row_length) = self.shape();
         let (advance, touched) = match end.flags & INCREMENT {
@@ -133,14 +130,13 @@ impl Block {
         let start = (first_row + last_row.min(0)) & -BEAT;
         let limit = (first_row + last_row.max(0) + touched + BEAT - 1) & -BEAT;
         let length = u32::try_from(limit - start).ok()?;
-        let ram = config
-            .bus
-            .ram(BusAddress(start.try_into().ok()?), length)
-            .ok()?;
+        let start = BusAddress(start.try_into().ok()?);
+        let ram = config.bus.ram(start, length).ok()?;
         Some((ram, length.into()))
     }
 
     /// Returns the address that the engine is to use for one end.
+    #[inline(always)]
     fn check(
         &self,
         end: End,
@@ -149,15 +145,17 @@ impl Block {
         if end.is_ignored(checker.lite) {
             return Ok(end.address);
         }
-        if let Some((start, length)) = self.ram(end, checker.config)
-            && checker.memory.allows(start, length, end.access)
-        {
-            return Ok(checker.config.bus.uncached(end.address));
-        }
         let stays_on_one_word = end.flags & (INCREMENT | WIDE) == 0 && !self.is_two_dimensional();
-        let fifo = fifo_bit(checker.config, end.address).filter(|_| stays_on_one_word);
-        checker.fifos_named |= fifo.ok_or(Refusal::Target(end.address))?;
-        Ok(end.address)
+        if stays_on_one_word && let Some(fifo) = fifo_bit(checker.config, end.address) {
+            checker.fifos_named |= fifo;
+            return Ok(end.address);
+        }
+        match self.ram(end, checker.config) {
+            Some((start, length)) if checker.memory.allows(start, length, end.access) => {
+                Ok(checker.config.bus.uncached(end.address))
+            }
+            _ => Err(Refusal::Target(end.address)),
+        }
     }
 
     /// The RAM that a checked block fills from `fifo`, if that is all that it does.
@@ -166,11 +164,8 @@ impl Block {
         let plain = source.address == fifo
             && source.flags & IGNORE == 0
             && destination.flags & (INCREMENT | IGNORE) == INCREMENT;
-        config
-            .bus
-            .ram(destination.address, self.length)
-            .ok()
-            .filter(|_| plain)
+        let ram = config.bus.ram(destination.address, self.length);
+        ram.ok().filter(|_| plain)
     }
 
     /// A block that raises the same interrupt, and only copies the word at `scratch` onto itself.

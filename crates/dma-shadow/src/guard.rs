@@ -32,7 +32,12 @@ pub struct DmaGuard<E, S> {
 
 impl<E: Registers, S: Registers> DmaGuard<E, S> {
     /// A guard for an engine that the guest has not yet touched.
+    ///
+    /// # Panics
+    /// If the shadow is misaligned, or runs off the end of the bus.
     pub fn new(config: Config, engine: E, shadow: S) -> Self {
+        let end = u64::from(config.shadow.0) + shadow_size(config.blocks_per_channel) as u64;
+        assert!(config.shadow.0.is_multiple_of(BLOCK_SIZE) && end <= 1 << 32);
         Self {
             config,
             engine,
@@ -77,8 +82,8 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         value: u32,
     ) -> Result<(), Refusal> {
         match self.decode_allowed(offset) {
-            _ if self.try_prepare(offset, value) => Ok(()),
             Some((channel, STATUS)) => self.write_status(memory, fifos, channel, value),
+            _ if self.try_prepare(offset, value) => Ok(()),
             Some((channel, NEXT_BLOCK)) => self.write_next_block(memory, fifos, channel, value),
             Some((channel, DEBUG)) => {
                 self.channels[channel].failed &= value & DEBUG_READ_ERROR == 0;
@@ -237,6 +242,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
 
     /// Whether the channel is part-way through one of our copies. Any other chain is the
     /// firmware's, and not for the guest to steer.
+    #[inline(always)]
     fn is_loaded(&mut self, channel: usize) -> Result<bool, Refusal> {
         match self.engine.read(base(channel) + BLOCK_ADDRESS) {
             0 => Ok(false),

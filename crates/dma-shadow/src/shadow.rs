@@ -23,17 +23,17 @@ pub struct Shadow<S> {
 impl<S: Registers> Shadow<S> {
     pub fn new(memory: S, config: &Config, channel: usize) -> Self {
         let capacity = config.blocks_per_channel;
-        let offset = channel as u32 * capacity * BLOCK_SIZE;
+        let offset = place(0, capacity.wrapping_mul(channel as u32));
         Self {
             memory,
             offset,
-            start: config.shadow.0 + offset,
+            start: config.shadow.0.wrapping_add(offset),
             capacity,
         }
     }
 
     pub fn address(&self, index: u32) -> u32 {
-        self.start + index * BLOCK_SIZE
+        place(self.start, index)
     }
 
     pub fn index(&self, address: u32) -> Option<u32> {
@@ -61,28 +61,23 @@ impl<S: Registers> Shadow<S> {
     ) -> Result<u32, Refusal> {
         let mut origin = head;
         for index in first..self.capacity {
-            let block = Block::fetch(BusAddress(origin), checker)?;
+            let mut block = Block::fetch(BusAddress(origin), checker)?;
             self.write(index, ORIGIN, origin);
-            let link = match block.next {
-                0 => 0,
-                next if next == head => self.address(first),
-                next if index + 1 == self.capacity => {
-                    let seen = (first..=index).find(|&seen| self.origin(seen) == next);
-                    self.address(seen.ok_or(Refusal::ChainTooLong)?)
+            origin = block.next;
+            let follower = match origin {
+                0 => None,
+                _ if origin == head => Some(first),
+                _ if index + 1 == self.capacity => {
+                    let seen = (first..=index).find(|&seen| self.origin(seen) == origin);
+                    Some(seen.ok_or(Refusal::ChainTooLong)?)
                 }
-                _ => self.address(index + 1),
+                _ => Some(index + 1),
             };
-            self.store(
-                index,
-                Block {
-                    next: link,
-                    ..block
-                },
-            );
-            if link != self.address(index + 1) {
+            block.next = follower.map_or(0, |follower| self.address(follower));
+            self.store(index, block);
+            if follower != Some(index + 1) {
                 return Ok(index + 1);
             }
-            origin = block.next;
         }
         Err(Refusal::ChainTooLong)
     }
@@ -111,6 +106,7 @@ impl<S: Registers> Shadow<S> {
         Ok(true)
     }
 
+    #[inline(always)]
     fn store(&mut self, index: u32, block: Block) {
         for (field, word) in block.words().into_iter().enumerate() {
             self.write(index, 4 * field as u32, word);
@@ -118,11 +114,15 @@ impl<S: Registers> Shadow<S> {
     }
 
     fn read(&mut self, index: u32, field: u32) -> u32 {
-        self.memory.read(self.offset + index * BLOCK_SIZE + field)
+        self.memory.read(place(self.offset, index) | field)
     }
 
     fn write(&mut self, index: u32, field: u32, value: u32) {
-        self.memory
-            .write(self.offset + index * BLOCK_SIZE + field, value);
+        self.memory.write(place(self.offset, index) | field, value);
     }
+}
+
+/// Where block `index` of an array lies. The shadow is checked to fit once, so this cannot wrap.
+fn place(array: u32, index: u32) -> u32 {
+    array.wrapping_add(index.wrapping_mul(BLOCK_SIZE))
 }

@@ -29,26 +29,18 @@ impl Channel {
         held_address: None,
     };
 
-    #[inline(always)]
-    pub fn write_address(
+    /// Takes a write to `SIZE` or `ADDRESS`.
+    pub fn write_buffer(
         &mut self,
         registers: &mut impl Registers,
-        address: BusAddress,
+        register: u32,
+        value: u32,
     ) -> Result<(), Refusal> {
-        ensure_stopped(registers)?;
-        match self.halted {
-            true => self.held_address = Some(address.0),
-            false => registers.write(ADDRESS, address.0),
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub fn write_size(&mut self, registers: &mut impl Registers, size: u32) -> Result<(), Refusal> {
-        ensure_stopped(registers)?;
-        match self.halted {
-            true => self.held_size = Some(size),
-            false => registers.write(SIZE, size),
+        match register {
+            _ if is_enabled(registers) => return Err(Refusal::ChannelBusy),
+            SIZE if self.halted => self.held_size = Some(value),
+            ADDRESS if self.halted => self.held_address = Some(value),
+            _ => registers.write(register, value),
         }
         Ok(())
     }
@@ -89,7 +81,9 @@ impl Channel {
         character: u32,
     ) -> Result<(), Refusal> {
         let (mut size, mut address) = (registers.read(SIZE), registers.read(ADDRESS));
-        if self.halted {
+        let halted = self.halted;
+        if halted {
+            core::hint::cold_path();
             size = self.held_size.unwrap_or(size);
             address = self.held_address.unwrap_or(address);
         }
@@ -101,7 +95,8 @@ impl Channel {
             let buffer = bus.guest_ram(memory, BusAddress(address & !3), length, Access::Write);
             start = buffer.map_err(|_| Refusal::Buffer(BusAddress(address)))?.0 as u32;
         }
-        if self.halted {
+        if halted {
+            core::hint::cold_path();
             // In this order, the old size never meets the new address.
             registers.write(SIZE, 0);
             registers.write(ADDRESS, address);
@@ -117,7 +112,7 @@ impl Channel {
         if start.max(range.start) >= (start + length).min(range.end) {
             return false;
         }
-        let enabled = ensure_stopped(registers).is_err();
+        let enabled = is_enabled(registers);
         if self.halted && !enabled {
             // Leave the abandoned transfer nothing to move.
             let size = registers.read(SIZE);
@@ -129,11 +124,8 @@ impl Channel {
 }
 
 #[inline(always)]
-fn ensure_stopped(registers: &mut impl Registers) -> Result<(), Refusal> {
-    match registers.read(CHARACTER) & ENABLE {
-        0 => Ok(()),
-        _ => Err(Refusal::ChannelBusy),
-    }
+fn is_enabled(registers: &mut impl Registers) -> bool {
+    registers.read(CHARACTER) & ENABLE != 0
 }
 
 /// The most bytes that a transfer can move its address by.

@@ -44,6 +44,11 @@ pub const fn is_harmless(offset: u32) -> bool {
     }
 }
 
+/// Whether a write may enable a channel, in which case [`UsbGuard::try_prepare`] will not take it.
+pub const fn may_enable(offset: u32, value: u32) -> bool {
+    offset % CHANNEL_STRIDE == CHARACTER && value & ENABLE != 0
+}
+
 /// Stands between a guest and the first page of a DWC2's registers.
 ///
 /// Every write that is not [harmless](is_harmless) must go through it, one at a time. Reads need not.
@@ -80,9 +85,9 @@ impl UsbGuard {
             base: offset - register,
         };
         match register {
-            ADDRESS => channel.write_address(&mut registers, bus.uncached(BusAddress(value))),
-            SIZE => channel.write_size(&mut registers, value),
             CHARACTER => channel.write_character(&mut registers, bus, memory, value),
+            SIZE => channel.write_buffer(&mut registers, SIZE, value),
+            ADDRESS => channel.write_buffer(&mut registers, ADDRESS, uncached(bus, value)),
             _ => write_global(controller, offset, value),
         }
     }
@@ -101,7 +106,7 @@ impl UsbGuard {
         let value = match offset % CHANNEL_STRIDE {
             CHARACTER if value & ENABLE == 0 => value,
             SIZE => value,
-            ADDRESS => bus.uncached(BusAddress(value)).0,
+            ADDRESS => uncached(bus, value),
             _ => return false,
         };
         let is_stopped = self
@@ -130,6 +135,10 @@ impl UsbGuard {
             channel.covers(&mut ChannelRegisters { controller, base }, &range)
         })
     }
+}
+
+fn uncached(bus: &BusMap, address: u32) -> u32 {
+    bus.uncached(BusAddress(address)).0
 }
 
 /// Every register that does not describe a channel's buffer.

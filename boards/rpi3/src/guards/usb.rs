@@ -2,7 +2,7 @@
 
 use ravelin_hal::{GuestAddress, PAGE_SIZE};
 use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
-use ravelin_usb_guard::{Refusal, UsbGuard, is_harmless};
+use ravelin_usb_guard::{Refusal, UsbGuard, is_harmless, may_enable};
 use spin::mutex::SpinMutex;
 
 use super::bus::BUS;
@@ -28,7 +28,8 @@ impl Uberapp for Usb {
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
         let offset = map::USB.offset(address);
         let prepare = |guard: &UsbGuard| guard.try_prepare(&mut { map::USB }, &BUS, offset, value);
-        if !GUARD.try_lock_weak().is_some_and(|guard| prepare(&guard)) {
+        if may_enable(offset, value) || !GUARD.try_lock_weak().is_some_and(|guard| prepare(&guard))
+        {
             write(hypervisor, address, value);
         }
     }
