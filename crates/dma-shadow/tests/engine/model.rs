@@ -87,7 +87,7 @@ pub struct ShadowMemory(pub Machine);
 impl Machine {
     pub fn new() -> Self {
         Self(Rc::new(RefCell::new(State {
-            ram: (0..RAM_SIZE).map(|address| (address % 251) as u8).collect(),
+            ram: Vec::from_iter(0..251).repeat(RAM_SIZE as usize / 251 + 1),
             channels: Default::default(),
             enable: 0x7FFF,
             denied_pages: BTreeSet::new(),
