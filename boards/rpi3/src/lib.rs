@@ -7,6 +7,7 @@ mod cores;
 mod guards;
 
 pub use guards::sd::borrow_card;
+pub use guards::update::UPDATE;
 use ravelin_el2::Board;
 pub use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::settings::Settings;
@@ -24,6 +25,7 @@ static PI: Board = Board {
     release_core: cores::release,
     prepare_core: cores::prepare,
     reset: power::reset,
+    before_fatal: guards::update::before_fatal,
 };
 
 /// Makes this binary the board's hypervisor, with these `&'static` uberapps after the board's own.
@@ -44,6 +46,8 @@ macro_rules! board {
 #[doc(hidden)]
 pub unsafe fn main(record: *mut BootRecord, uberapps: &[&'static dyn Uberapp]) -> ! {
     console::choose();
+    // SAFETY: the loader wrote the record, and the reference ends before the core takes it.
+    guards::update::note_trial(unsafe { &*record });
     // SAFETY: only the console has been touched, and `PI` describes this board.
     let guest = unsafe { ravelin_el2::start(&PI, record, settings().aborts_on_protected_access) };
     cores::clear_spin_table();

@@ -35,6 +35,8 @@ pub struct BootRecord {
     pub boot_data: u64,
     /// The TEEs, which lie right below the hypervisor.
     pub tees: [Placement; MAX_TEES],
+    /// Where the image came from.
+    pub provenance: Provenance,
 }
 
 /// Where the running image came from, and what the device knows that its guest must not.

@@ -32,6 +32,11 @@ impl<'a> Updater<'a> {
         }
     }
 
+    /// Corrects the slot, in an updater that was made before it was known, as a `static` is.
+    pub fn set_running(&mut self, running: Slot) {
+        (self.running, self.progress) = (running, None);
+    }
+
     /// Starts to receive an image of `size` bytes, dropping any that is half received.
     pub fn begin(&mut self, device: &mut Device<impl Card>, size: u64) -> Result<(), Error> {
         self.progress = None;

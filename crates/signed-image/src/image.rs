@@ -15,10 +15,11 @@ impl<'a> Image<'a> {
         Self::with_manifest(Unverified::parse(bytes)?.verify(policy)?, bytes)
     }
 
-    /// Checks the parts in `bytes` against a manifest that was verified apart.
-    ///
-    /// The image's own head is skipped, not compared with `manifest`.
+    /// Checks the image in `bytes` against a copy of its manifest that was verified apart.
     pub fn with_manifest(manifest: Manifest<'a>, bytes: &'a [u8]) -> Result<Self, Error> {
+        if !bytes.starts_with(manifest.0.signed_bytes()) {
+            return Err(Error::Malformed);
+        }
         manifest.0.check_parts(bytes)?;
         let bytes = &bytes[..manifest.image_size()];
         Ok(Self { manifest, bytes })

@@ -1,7 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -34,6 +34,8 @@ pub struct Mock {
     pub traps: RefCell<BTreeMap<u64, Trap>>,
     /// The system registers that trap.
     pub system_traps: RefCell<Vec<SystemRegister>>,
+    /// What the loader handed over. Unless it is set, all zeros.
+    pub boot_record: OnceCell<BootRecord>,
     system_writes: RefCell<Vec<(SystemRegister, u64)>>,
     functions: RefCell<Vec<RangeInclusive<u32>>>,
     ram: RefCell<BTreeMap<u64, u8>>,
@@ -170,6 +172,7 @@ impl Setup for Mock {
     }
 
     fn boot_record(&self) -> &BootRecord {
-        Box::leak(Box::new(zerocopy::FromZeros::new_zeroed()))
+        self.boot_record
+            .get_or_init(zerocopy::FromZeros::new_zeroed)
     }
 }

@@ -36,6 +36,8 @@ pub struct Board {
     pub prepare_core: fn(core: usize, guest: &Guest) -> Entry,
     /// Resets the board.
     pub reset: fn(Reset) -> !,
+    /// Hears why the hypervisor must stop, before it does. Any lock may be held, or the MMU be off.
+    pub before_fatal: fn(core::fmt::Arguments<'_>),
 }
 
 /// Where a core enters the guest.

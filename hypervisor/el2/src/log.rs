@@ -31,6 +31,7 @@ pub fn print(text: fmt::Arguments<'_>) {
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     // No lock: its holder may be the core that failed, or the MMU may be off.
     HALTED.store(true, Relaxed);
+    (board().before_fatal)(text);
     console::print(board().try_put, format_args!("fatal: {text}"));
     ravelin_arch::halt()
 }

@@ -8,6 +8,7 @@ mod lmbench;
 mod netperf;
 mod row;
 mod runner;
+mod verify_boot;
 mod zynq;
 
 pub use row::Row;
@@ -24,6 +25,7 @@ const SUITES: &[Suite] = &[
     netperf::SUITE,
     zynq::KERNEL,
     zynq::GUESTS,
+    verify_boot::SUITE,
 ];
 
 fn main() -> std::process::ExitCode {

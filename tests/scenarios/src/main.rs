@@ -10,6 +10,7 @@ mod scripting;
 mod sd;
 mod timer;
 mod uberapps;
+mod update;
 mod zynq;
 
 use ravelin_scenarios::Scenario;
@@ -29,6 +30,7 @@ const AREAS: &[&[Scenario]] = &[
     uberapps::example::SCENARIOS,
     uberapps::wdog::SCENARIOS,
     zynq::SCENARIOS,
+    update::SCENARIOS,
 ];
 
 fn main() -> std::process::ExitCode {

@@ -5,7 +5,7 @@ mod rpi3;
 mod zynq;
 
 use anyhow::{Result, bail};
-pub use options::{BuildOptions, CopiedFile, MemoryDump, OutputLock, RunOptions};
+pub use options::{BuildOptions, CardOptions, CopiedFile, MemoryDump, OutputLock, RunOptions};
 
 use crate::size::Component;
 
@@ -29,6 +29,14 @@ pub trait Board: Sync {
 
     /// Builds the image into [`BuildOptions::out_dir`], and prints its memory map and sizes.
     fn build(&self, options: &BuildOptions) -> Result<()>;
+
+    /// Builds the image, and writes a card that boots it into [`BuildOptions::out_dir`].
+    fn card(&self, _build: &BuildOptions, _card: &CardOptions) -> Result<()> {
+        bail!(
+            "the tool makes no card for {}: `build` writes what to flash",
+            self.name()
+        )
+    }
 
     /// Builds and boots the image, keeping stdout for the guest. Returns the exit status.
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8>;

@@ -116,6 +116,27 @@ pub struct RunOptions {
     pub output_lock: OutputLock,
 }
 
+/// What to put on a card.
+#[derive(Args, Clone, Debug, Default)]
+pub struct CardOptions {
+    /// Start from this distribution's image, and run its kernel under Ravelin
+    #[arg(long, value_name = "DISTRO.img")]
+    #[arg(conflicts_with_all = ["guest", "kernel", "dtb", "initrd", "copy", "package", "module"])]
+    pub from: Option<PathBuf>,
+    /// Use this ravelin.img, which --key has signed, instead of building one
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = [
+        "config", "kernel", "initrd", "append", "copy", "package", "module", "image_version", "trust",
+    ])]
+    pub image: Option<PathBuf>,
+    /// The card's size, such as 14GiB [default: the next power of two that fits]
+    #[arg(long, value_name = "SIZE")]
+    pub size: Option<Size>,
+    /// The size of each slot, which bounds every update [default: 128MiB, or twice the image]
+    #[arg(long, value_name = "SIZE")]
+    pub slot_size: Option<Size>,
+}
+
 impl BuildOptions {
     /// The defaults for `board`.
     pub fn new(board: &str) -> Self {

@@ -13,7 +13,7 @@ use super::boot_settings::{self, BootSettings};
 use super::disk::{Disk, NewDisk, SECTOR, Table};
 use super::ext4::Ext4;
 use super::package::{self, Entry};
-use super::{ALIGNMENT, Contents, LOADER_NAME};
+use super::{ALIGNMENT, CMDLINE_TXT, Contents, LOADER_NAME};
 use crate::config::Source;
 use crate::process::status;
 
@@ -23,6 +23,7 @@ pub struct Distribution {
     disk: Disk,
     table: Table,
     config_txt: String,
+    command_line_file: String,
     /// Its kernel, as stored.
     pub kernel: Vec<u8>,
     /// Its initramfs, which is empty if it has none.
@@ -81,6 +82,7 @@ impl Distribution {
             disk,
             table,
             config_txt,
+            command_line_file: name,
             kernel,
             initramfs,
             command_line,
@@ -143,6 +145,7 @@ impl Distribution {
         let partition = BootPartition::open(&new.disk, &moved(&boot))?;
         partition.write(LOADER_NAME, contents.loader)?;
         partition.write("config.txt", self.config_txt.as_bytes())?;
+        partition.write(&self.command_line_file, CMDLINE_TXT)?;
         partition.close()?;
         new.finish()
     }

@@ -18,8 +18,8 @@ pub struct Ext4 {
     path: TempPath,
 }
 
-/// An ordinary user's `PATH` often leaves out the directories where these programs live.
-fn tool(name: &str) -> Result<Command> {
+/// One of e2fsprogs' programs, whose directory an ordinary user's `PATH` often leaves out.
+pub fn e2fsprogs(name: &str) -> Result<Command> {
     let installed = ["/usr/sbin", "/sbin"].map(|directory| PathBuf::from(directory).join(name));
     let find = || installed.iter().find(|path| path.exists()).cloned();
     let program = match find() {
@@ -124,7 +124,7 @@ impl Ext4 {
 
     /// The file goes by a relative name, because e2fsprogs takes a `?` in a path for options.
     fn command(&self, name: &str, arguments: &[&str]) -> Result<Command> {
-        let mut command = tool(name)?;
+        let mut command = e2fsprogs(name)?;
         command.current_dir(self.path.parent().unwrap_or(Path::new(".")));
         command.args(arguments).args(self.path.file_name());
         Ok(command)

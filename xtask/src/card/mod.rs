@@ -14,8 +14,9 @@ use anyhow::{Context, Result, ensure};
 use boot_partition::BootPartition;
 use disk::{Disk, NewDisk, SECTOR};
 pub use distribution::Distribution;
-use ravelin_boot_slots::{Device, Layout};
-use ravelin_signed_image::Image;
+pub use ext4::e2fsprogs;
+use ravelin_boot_slots::{Device, Layout, SECTOR_SIZE, Trial};
+use ravelin_signed_image::{Head, Image, Kind, Policy, Unverified};
 
 use crate::config::Size;
 use crate::{files, provision};
@@ -34,6 +35,10 @@ kernel=kernel8.img
 upstream_kernel=1
 enable_uart=1
 ";
+
+/// The firmware adds this file's words to the signed command line, and its own if there are none.
+/// Linux ignores a word with a dot that it does not know.
+const CMDLINE_TXT: &[u8] = b"ravelin.card\n";
 
 /// What goes on every card.
 pub struct Contents<'a> {
@@ -103,6 +108,7 @@ pub fn write_new(path: &Path, contents: &Contents, device_trees: &[PathBuf]) -> 
         partition.write(&name, &files::read(tree)?)?;
     }
     partition.write("config.txt", CONFIG_TXT.as_bytes())?;
+    partition.write("cmdline.txt", CMDLINE_TXT)?;
     partition.write(LOADER_NAME, contents.loader)?;
     partition.close()?;
 
@@ -146,6 +152,32 @@ pub fn boot_files(path: &Path) -> Result<Option<BootFiles>> {
 /// The slots and state of the card at `path`, for reading.
 pub fn inspect(path: &Path) -> Result<Device<impl ravelin_boot_slots::Card + use<>>> {
     Ok(Device::open(Disk::open(path)?)?)
+}
+
+/// Whether the initramfs that the card is due to boot holds `text`, as far as can be told.
+pub fn next_image_holds(path: &Path, text: &[u8]) -> Option<bool> {
+    let mut device = inspect(path).ok()?;
+    let state = device.state().ok()?;
+    let slot = match state.trial() {
+        Trial::Ready => state.confirmed_slot().other(),
+        _ => state.confirmed_slot(),
+    };
+    let mut head = Head::new();
+    device
+        .read_slot(slot, 0, head.bytes_mut().as_chunks_mut().0)
+        .ok()?;
+    let claims = Unverified::parse(head.bytes()).ok()?;
+    let policy = Policy {
+        board: claims.board(),
+        keys: &[*claims.signer()?],
+        lowest_version: 0,
+    };
+    let Some(part) = claims.verify(&policy).ok()?.find(Kind::INITRAMFS) else {
+        return Some(false);
+    };
+    let mut sectors = vec![[0; SECTOR_SIZE]; part.size().div_ceil(SECTOR_SIZE)];
+    device.read_slot(slot, part.offset(), &mut sectors).ok()?;
+    Some(memchr::memmem::find(sectors.as_flattened(), text).is_some())
 }
 
 #[cfg(test)]

@@ -92,7 +92,8 @@ impl Kernel {
         }
     }
 
-    fn parse(mut bytes: Vec<u8>) -> Result<Self> {
+    /// Checks a kernel that is already in memory.
+    pub fn parse(mut bytes: Vec<u8>) -> Result<Self> {
         if has(&bytes, EFI_ZBOOT_MAGIC) {
             bytes = zboot_payload(&bytes)?.to_vec();
         }

@@ -102,10 +102,14 @@ impl Gcc {
         }
     }
 
+    /// The compiler's name.
+    pub fn program(self) -> String {
+        format!("{}-gcc", self.prefix_and_packages().0)
+    }
+
     /// The compiler's path, after installing it if it is missing.
     pub fn path(self) -> Result<PathBuf> {
-        let (prefix, packages) = self.prefix_and_packages();
-        let program = format!("{prefix}-gcc");
+        let (program, (_, packages)) = (self.program(), self.prefix_and_packages());
         ensure_installed(&format!("{program} or its C library"), &packages, || {
             let gcc = which(&program)?;
             let libc = process::text(Command::new(&gcc).arg("-print-file-name=libc.a")).ok()?;

@@ -3,6 +3,7 @@
 mod bench;
 mod build;
 mod harness;
+mod image;
 mod keygen;
 mod qemu_test;
 mod run;
@@ -41,6 +42,8 @@ enum Verb {
     Sign(sign::Arguments),
     /// Check an image's signature and contents
     Verify(verify::Arguments),
+    /// Make an SD card's image that is ready to flash
+    Image(Box<image::Arguments>),
 }
 
 impl Verb {
@@ -49,6 +52,7 @@ impl Verb {
         match self {
             Self::Run(arguments) => run::execute(&arguments, given),
             Self::Build(arguments) => build::execute(&arguments, given).map(|()| 0),
+            Self::Image(arguments) => image::execute(&arguments, given).map(|()| 0),
             Self::Keygen(arguments) => keygen::execute(&arguments).map(|()| 0),
             Self::Sign(arguments) => sign::execute(&arguments).map(|()| 0),
             Self::Verify(arguments) => verify::execute(&arguments).map(|()| 0),

@@ -15,6 +15,26 @@ const FULL_RESET: u32 = 0x20;
 const PARTITION: u32 = 0x555;
 /// About 150 microseconds.
 const DELAY: u32 = 10;
+const LONGEST_DELAY: u32 = 0xf_ffff;
+const STOPPED: u32 = 0x102;
+
+/// Makes the board reset in 16 seconds, unless the watchdog is fed or stopped.
+pub fn start_watchdog() {
+    let mut power = POWER;
+    let control = power.read(CONTROL);
+    power.write(COUNTER, PASSWORD | LONGEST_DELAY);
+    power.write(CONTROL, PASSWORD | control & !ACTION | FULL_RESET);
+}
+
+/// Whether the watchdog is counting down.
+pub fn is_watchdog_running() -> bool {
+    { POWER }.read(CONTROL) & ACTION == FULL_RESET
+}
+
+/// Stops the watchdog.
+pub fn stop_watchdog() {
+    { POWER }.write(CONTROL, PASSWORD | STOPPED);
+}
 
 /// Resets the board.
 pub fn reset(kind: Reset) -> ! {

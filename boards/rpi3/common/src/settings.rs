@@ -21,6 +21,8 @@ pub struct Settings {
     pub peripherals: U64,
     /// A bit for each GPIO pin that is kept from the guest.
     pub reserved_pins: U64,
+    /// Seconds for which a new image may run unconfirmed; 0 for no limit.
+    pub confirm_timeout: U64,
     /// Which guards are on.
     pub guards: Guards,
     /// The card's guarded sectors.

@@ -94,6 +94,29 @@ pub unsafe fn leave(entry: u64, record: &[u8]) -> ! {
     unsafe { ravelin_leave(address, entry) }
 }
 
+/// Zeroes the stack below the caller's frame, in RAM as well as in the cache.
+pub fn wipe_stack() {
+    let bottom = address_of!(__stack_guard) + PAGE_SIZE;
+    let top: u64;
+    // SAFETY: nothing below the stack pointer is live, and no exception returns to the loader.
+    unsafe {
+        core::arch::asm!(
+            "mov {top}, sp",
+            "2: stp xzr, xzr, [{next}], #16",
+            "cmp {next}, {top}",
+            "b.lo 2b",
+            top = out(reg) top,
+            next = inout(reg) bottom => _,
+        );
+    }
+    cache::flush(bottom..top);
+}
+
+/// Prints a line of the log.
+pub fn log(text: fmt::Arguments<'_>) {
+    ravelin_arch::console::print(console::try_put, format_args!("loader: {text}"));
+}
+
 /// Prints why the board cannot boot, and stops.
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     ravelin_arch::console::print(console::try_put, format_args!("fatal: {text}"));

@@ -3,16 +3,21 @@
 #![no_std]
 #![no_main]
 
+mod card;
 mod heap;
 mod machine;
+mod secret;
+mod slots;
 mod source;
 
 use core::convert::Infallible;
+use core::ops::Range;
 
 use ravelin_abi::boot::{BootRecord, MAGIC};
 use ravelin_hal::PAGE_SIZE;
 use ravelin_loader::{BootData, Error, MAX_BOOT_DATA, Plan};
 use ravelin_rpi3_common::map;
+use ravelin_signed_image::Image;
 use zerocopy::{FromZeros, IntoBytes};
 
 extern "C" fn main(boot_data: u64) -> ! {
@@ -48,8 +53,23 @@ fn boot(firmware: &[u8]) -> Result<Infallible, Error> {
     let firmware = BootData::parse(firmware)?;
     let ram = firmware.ram()?;
     let ram = ram.start..ram.end.min(map::DEVICES.start) & !(PAGE_SIZE - 1);
-    let (image, in_use_end) = source::image(ram.end);
-    let plan = Plan::new(&image, ram.clone(), in_use_end)?;
+    let mut record = BootRecord::new_zeroed();
+    let entry = source::load(ram.end, &mut record, &|image, record| {
+        place(image, firmware, ram.clone(), record)
+    });
+    // SAFETY: `place` put the hypervisor there.
+    unsafe { machine::leave(entry, record.as_bytes()) }
+}
+
+/// Puts a verified image's parts where they belong, and returns the hypervisor's entry point.
+fn place(
+    image: &Image<'_>,
+    firmware: BootData<'_>,
+    ram: Range<u64>,
+    record: &mut BootRecord,
+) -> Result<u64, Error> {
+    let in_use_end = image.bytes().as_ptr_range().end.addr() as u64;
+    let plan = Plan::new(image, ram.clone(), in_use_end)?;
 
     // SAFETY: the plan keeps the heap apart from the loader, the image and every part.
     unsafe { heap::give(plan.heap.clone()) };
@@ -65,7 +85,6 @@ fn boot(firmware: &[u8]) -> Result<Infallible, Error> {
     }
 
     let (kernel_address, kernel) = plan.kernel;
-    let mut record = BootRecord::new_zeroed();
     (record.magic, record.size) = (MAGIC, size_of::<BootRecord>() as u32);
     (record.ram_start, record.ram_size) = (ram.start, ram.end - ram.start);
     record.kernel_source = kernel.as_ptr().expose_provenance() as u64;
@@ -73,6 +92,7 @@ fn boot(firmware: &[u8]) -> Result<Infallible, Error> {
     record.kernel_width = if plan.is_64_bit { 64 } else { 32 };
     record.boot_data = boot_data;
     record.tees = plan.tees;
-    // SAFETY: the hypervisor was one of the copies.
-    unsafe { machine::leave(plan.entry, record.as_bytes()) }
+    let head = &image.bytes()[..image.manifest().head_size()];
+    record.provenance.head[..head.len()].copy_from_slice(head);
+    Ok(plan.entry)
 }

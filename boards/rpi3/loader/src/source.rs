@@ -1,24 +1,48 @@
 //! Finding an image, and verifying it.
 
-use ravelin_arch::mmu;
+use ravelin_abi::boot::BootRecord;
+use ravelin_arch::{mmu, now};
 use ravelin_rpi3_common::{BOARD, map};
-use ravelin_signed_image::{Image, Policy};
+use ravelin_signed_image::{self as image, Image, Policy};
 
-use crate::machine::{SETTINGS, fatal};
+use crate::machine::{SETTINGS, fatal, log};
+use crate::slots;
 
-/// The verified image, and the end of the memory that it and the loader take.
-pub fn image(ram_end: u64) -> (Image<'static>, u64) {
+/// Puts a verified image's parts in place, fills in the record, and returns the entry point.
+pub type Place<'a> = &'a dyn Fn(&Image<'_>, &mut BootRecord) -> Result<u64, ravelin_loader::Error>;
+
+/// Gives `place` the image that came with the loader, or else one from the card's slots.
+pub fn load(ram_end: u64, record: &mut BootRecord, place: Place<'_>) -> u64 {
     let start = mmu::image().start + map::IMAGE_OFFSET;
-    let size = SETTINGS.image_size.get().min(ram_end.saturating_sub(start));
+    let space = start..ram_end.max(start);
+    let size = SETTINGS.image_size.get();
+    if size == 0 {
+        return slots::load(space, record, place);
+    }
+    let size = size.min(space.end - start) as usize;
     // SAFETY: it is RAM, and the plan keeps every later write away from it.
-    let bytes = unsafe { core::slice::from_raw_parts(start as *const u8, size as usize) };
+    let bytes = unsafe { core::slice::from_raw_parts(start as *const u8, size) };
     let policy = Policy {
         board: BOARD,
         keys: &[SETTINGS.key],
         lowest_version: 0,
     };
-    match Image::verify(bytes, &policy) {
-        Ok(image) => (image, start + size),
-        Err(error) => fatal(format_args!("the image in kernel8.img is refused: {error}")),
-    }
+    let image = timed(|| Image::verify(bytes, &policy)).unwrap_or_else(|error| {
+        fatal(format_args!("the image in kernel8.img is refused: {error}"))
+    });
+    place(&image, record).unwrap_or_else(|error| fatal(format_args!("{error}")))
+}
+
+/// Runs a verification, and logs what it took if it succeeds.
+pub fn timed<'a>(
+    verify: impl FnOnce() -> Result<Image<'a>, image::Error>,
+) -> Result<Image<'a>, image::Error> {
+    let start = now();
+    let image = verify()?;
+    let microseconds = (now() - start).as_micros() as u64;
+    let (version, size) = (image.manifest().version(), image.bytes().len());
+    log(format_args!(
+        "verified version {version}, {size} bytes in {microseconds} us"
+    ));
+    Ok(image)
 }

@@ -8,6 +8,7 @@ pub mod sd;
 mod services;
 mod tee_keys;
 mod timer;
+pub mod update;
 mod usb;
 
 use ravelin_hal::GuestAddress;
@@ -26,6 +27,7 @@ pub fn enabled() -> impl Iterator<Item = &'static dyn Uberapp> {
         (on.sd, &sd::Sd),
         (on.sd || settings().reserved_pins != 0, &gpio::Gpio),
         (on.timer, &timer::Timer),
+        (true, &update::UPDATE),
         (settings().wdog, services::wdog()),
         (settings().ctxtrace, &services::CTXTRACE),
         (settings().has_tees, &tee_keys::TEE_KEYS),

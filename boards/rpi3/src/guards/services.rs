@@ -14,5 +14,7 @@ pub static CTXTRACE: Ctxtrace<CORES, 2048> = Ctxtrace::new();
 
 pub fn wdog() -> &'static Wdog<Mmio> {
     static WDOG: Once<Wdog<Mmio>> = Once::new();
-    WDOG.call_once(|| Wdog::new(POWER.address(0), POWER, settings().wdog_policy))
+    let mut policy = settings().wdog_policy;
+    policy.hardware |= u8::from(super::update::inherits_watchdog());
+    WDOG.call_once(|| Wdog::new(POWER.address(0), POWER, policy))
 }

@@ -11,8 +11,8 @@ pub static TEE_KEYS: TeeKeys<Pi> = TeeKeys::new(Pi);
 pub struct Pi;
 
 impl Board for Pi {
-    fn secret(&self, _: &mut [u8; 32]) -> bool {
-        false
+    fn secret(&self, into: &mut [u8; 32]) -> bool {
+        crate::UPDATE.secret(into)
     }
 
     fn seed(&self, _: &dyn Setup, into: &mut [u8; 64]) -> Result<(), Error> {

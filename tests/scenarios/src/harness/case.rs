@@ -97,7 +97,8 @@ impl Case {
         Ok(())
     }
 
-    fn for_board(&self, verb: &str) -> Invocation {
+    /// `cargo xtask VERB` for the board, with an output directory of its own.
+    pub fn for_board(&self, verb: &str) -> Invocation {
         let invocation = self.tool(verb).flag("--board", self.board);
         let out = invocation.dir().to_owned();
         invocation.flag("--out", out)

@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use ravelin_boot_slots::{Error, Trial};
-use ravelin_signed_image::{self as image, Unverified};
+use ravelin_signed_image::{self as image};
 use ravelin_uberapp_api::abi::call::CallError;
 use ravelin_uberapp_api::abi::update::{self, Status};
 use ravelin_uberapp_api::{Call, Hypervisor, Reply};
@@ -14,16 +14,14 @@ use crate::{Board, Origin, Transfer, Update};
 impl<B: Board> Update<B> {
     pub(crate) fn answer(&self, hypervisor: &dyn Hypervisor, call: &Call) -> Reply {
         let origin = self.origin.get().ok_or(CallError::NOT_SUPPORTED)?;
-        let head = || Unverified::parse(&origin.head).map_err(|_| CallError::FAILED);
         let result = match call.function {
             update::STATUS => {
-                call.copy_out(hypervisor, &self.status(hypervisor, origin, head()?)?)?;
+                call.copy_out(hypervisor, &self.status(hypervisor, origin)?)?;
                 0
             }
             update::MANIFEST => {
-                let size = head()?.head_size();
-                call.copy_out(hypervisor, &origin.head[..size])?;
-                size as u64
+                call.copy_out(hypervisor, &self.head.lock()[..origin.head_size])?;
+                origin.head_size as u64
             }
             update::BEGIN..=update::CONFIRM => self.change(hypervisor, call)?,
             _ => return Err(CallError::NOT_SUPPORTED),
@@ -35,7 +33,6 @@ impl<B: Board> Update<B> {
         // Waiting would hold a second core at EL2 for as long as the card takes.
         let mut transfer = self.transfer.try_lock().ok_or(CallError::BUSY)?;
         let Transfer { updater, piece } = &mut *transfer;
-        let updater = updater.as_mut().ok_or(update::NO_SLOTS)?;
         let [size, _, offset, ..] = call.arguments;
         match call.function {
             update::BEGIN => self.with_device(hypervisor, |device| updater.begin(device, size))?,
@@ -61,15 +58,10 @@ impl<B: Board> Update<B> {
         Ok(0)
     }
 
-    fn status(
-        &self,
-        hypervisor: &dyn Hypervisor,
-        origin: &Origin,
-        head: Unverified<'_>,
-    ) -> Result<Status, CallError> {
+    fn status(&self, hypervisor: &dyn Hypervisor, origin: &Origin) -> Result<Status, CallError> {
         let mut status = Status {
-            measurement: image::digest(head.signed_bytes()),
-            version: head.version(),
+            measurement: origin.measurement,
+            version: origin.version,
             ..Status::new_zeroed()
         };
         let Some((layout, slot)) = origin.slots else {

@@ -11,7 +11,7 @@ use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
 
 use ravelin_boot_slots::{Card, Device, Layout, RollbackRecord, Secret, Slot, Updater};
-use ravelin_signed_image::MAX_HEAD_SIZE;
+use ravelin_signed_image::{Digest, MAX_HEAD_SIZE, Unverified, digest};
 use ravelin_uberapp_api::abi::boot::Provenance;
 use ravelin_uberapp_api::abi::call::{CallError, service};
 use ravelin_uberapp_api::abi::update::{NO_SLOTS, PIECE_SIZE, SERVICE};
@@ -42,18 +42,21 @@ struct Origin {
     slots: Option<(Layout, Slot)>,
     on_trial: bool,
     device_id: [u8; 16],
-    head: [u8; MAX_HEAD_SIZE],
+    version: u64,
+    measurement: Digest,
+    head_size: usize,
 }
 
 struct Transfer {
-    updater: Option<Updater<'static>>,
+    updater: Updater<'static>,
     piece: [u8; PIECE_SIZE],
 }
 
-/// The uberapp. The board calls [`inherit`](Self::inherit) before it starts.
+/// The uberapp.
 pub struct Update<B> {
     board: B,
     origin: Once<Origin>,
+    head: Mutex<[u8; MAX_HEAD_SIZE]>,
     vault: Vault,
     /// The second at which an unconfirmed image is given up; 0 for never.
     deadline: AtomicU64,
@@ -66,30 +69,42 @@ impl<B: Board> Update<B> {
         Self {
             board,
             origin: Once::new(),
+            head: Mutex::new([0; _]),
             vault: Vault::new(),
             deadline: AtomicU64::new(0),
             transfer: Mutex::new(Transfer {
-                updater: None,
+                updater: Updater::new(B::NAME, Slot::A),
                 piece: [0; _],
             }),
         }
     }
 
-    /// Keeps the measurements and the secret. The caller then wipes `provenance`.
-    pub fn inherit(&self, provenance: &Provenance) {
+    /// Keeps the measurements and the secret. The core wipes the loader's copy.
+    fn inherit(&self, provenance: &Provenance) -> Result<&Origin, Error> {
+        let head = Unverified::parse(&provenance.head);
+        let head = head.map_err(|_| Error::Other("the loader passed no manifest"))?;
         let slot = match provenance.slot {
             1 => Some(Slot::A),
             2 => Some(Slot::B),
             _ => None,
         };
         self.vault.store(&provenance.secret);
-        self.transfer.lock().updater = slot.map(|slot| Updater::new(B::NAME, slot));
-        self.origin.call_once(|| Origin {
+        self.head.lock().copy_from_slice(&provenance.head);
+        let running = slot.unwrap_or(Slot::A);
+        self.transfer.lock().updater.set_running(running);
+        Ok(self.origin.call_once(|| Origin {
             slots: Layout::new(provenance.slot_size).zip(slot),
             on_trial: provenance.on_trial != 0,
             device_id: provenance.device_id,
-            head: provenance.head,
-        });
+            version: head.version(),
+            measurement: digest(head.signed_bytes()),
+            head_size: head.head_size(),
+        }))
+    }
+
+    /// Wipes the device's secret. It waits for no lock, and runs before every reset.
+    pub fn wipe(&self) {
+        self.vault.wipe();
     }
 
     /// Copies the device's secret for another uberapp, which must wipe its copy. False if the
@@ -138,7 +153,7 @@ impl<B: Board> Uberapp for Update<B> {
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
         let timeout = self.board.confirm_timeout();
-        if self.origin.get().is_some_and(|origin| origin.on_trial) && !timeout.is_zero() {
+        if self.inherit(&setup.boot_record().provenance)?.on_trial && !timeout.is_zero() {
             let deadline = setup.now().saturating_add(timeout).as_secs();
             self.deadline.store(deadline.saturating_add(1), Relaxed);
         }
@@ -159,6 +174,6 @@ impl<B: Board> Uberapp for Update<B> {
     }
 
     fn before_reset(&self, _: &dyn Hypervisor) {
-        self.vault.wipe();
+        self.wipe();
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ravelin_boot_slots::{Card, CardError, Device, Layout, Sector};
 use ravelin_signed_image::{Builder, Image, Kind, NewPart, Policy, SecretKey, sign};
-use ravelin_uberapp_api::abi::boot::Provenance;
+use ravelin_uberapp_api::abi::boot::{BootRecord, Provenance};
 use ravelin_uberapp_api::abi::call::CallError;
 use ravelin_uberapp_api::abi::update::*;
 use ravelin_uberapp_api::{GuestAddress, GuestMemory, Hypervisor, Reset, Uberapp};
@@ -92,7 +92,10 @@ fn boot(card: &Mutex<Sectors>, slot: u32) -> (Mock, Update<Bench<'_>>) {
     let image = release(slot.into());
     provenance.head[..image.len()].copy_from_slice(&image);
     let (mock, update) = (Mock::default(), Update::new(Bench(card)));
-    update.inherit(&provenance);
+    mock.boot_record.get_or_init(|| BootRecord {
+        provenance,
+        ..BootRecord::new_zeroed()
+    });
     update.start(&mock).unwrap();
     (mock, update)
 }

@@ -13,6 +13,7 @@ use zerocopy::FromZeros;
 use super::peripherals::Peripherals;
 use super::sd::Sd;
 use super::services::{Ctxtrace, Wdog};
+use super::update::Update;
 use crate::config::{self, Size, Source, Spanned};
 use crate::tees::{self, Tee};
 
@@ -38,6 +39,10 @@ pub struct Config {
     pub changes: Vec<Change>,
     /// Each way in which the guest is not isolated.
     pub weaknesses: Vec<String>,
+    /// The image's version.
+    pub version: u64,
+    /// The keys to trust once the image is confirmed.
+    pub trusted_keys: Vec<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,6 +56,7 @@ struct File {
     tee: Vec<tees::Table>,
     wdog: Wdog,
     ctxtrace: Ctxtrace,
+    update: Update,
 }
 
 #[derive(Default, Deserialize)]
@@ -117,11 +123,14 @@ impl Config {
             settings: Settings::new_zeroed(),
             changes: Vec::new(),
             weaknesses: Vec::new(),
+            version: 0,
+            trusted_keys: Vec::new(),
         };
         config.settings.aborts_on_protected_access =
             file.hypervisor.protected_access == ProtectedAccess::Abort;
         config.settings.has_tees = !config.tees.is_empty();
         file.guards.apply(&mut config);
+        file.update.apply(source, &mut config)?;
         file.peripherals.apply(source, &mut config)?;
         file.sd.apply(source, &mut config)?;
         file.wdog.apply(source, &mut config)?;
@@ -210,6 +219,7 @@ mod tests {
             ),
             ("hypervisor.binary = \"nowhere\"", "Cargo.toml"),
             ("guest.command-line = \"a\\u0000b\"", "control characters"),
+            ("update.trusted-keys = [\"nowhere\"]", "cannot read"),
             ("guards.dmaa = false", "unknown key `dmaa`"),
             ("peripherals.reserve = [\"gpio\"]", "uart0"),
             ("peripherals.unguarded = [\"rng\"]", "camera"),

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::guest::Guest;
 use crate::boards::{BuildOptions, RunOptions};
 use crate::linux::{ExecDecoder, SHELL_BANNER};
 use crate::qemu::{Event, FirmwareLog, Machine, Stop, print_bytes};
@@ -18,6 +17,16 @@ const PANIC_END: &str = "---[ end Kernel panic - not syncing: ";
 /// What Linux says last when it has no driver to cut the power.
 const HALTED: [&str; 2] = ["reboot: System halted", "reboot: Power off not available"];
 
+/// What the console needs to know of the guest.
+pub struct Occupant {
+    /// Whether it is Linux, which never prints on the firmware's port.
+    pub is_linux: bool,
+    /// Whether it has the stock initramfs.
+    pub has_shell: bool,
+    /// What to type at that shell as soon as it starts.
+    pub first_line: Option<String>,
+}
+
 /// The state of one run.
 pub struct Console {
     firmware_log: FirmwareLog,
@@ -25,8 +34,7 @@ pub struct Console {
     /// Present with `--exec`, where stdout is the command's alone.
     exec: Option<ExecDecoder>,
     command_status: Option<u8>,
-    is_linux: bool,
-    has_shell: bool,
+    guest: Occupant,
     panic_ends_run: bool,
 }
 
@@ -37,7 +45,7 @@ enum Ending {
 
 impl Console {
     pub fn new(
-        guest: &Guest,
+        guest: Occupant,
         firmware_log: FirmwareLog,
         build: &BuildOptions,
         run: &RunOptions,
@@ -52,8 +60,7 @@ impl Console {
             guest_lines: FirmwareLog::default(),
             exec: run.exec.is_some().then(ExecDecoder::default),
             command_status: None,
-            is_linux: guest.kernel.is_linux,
-            has_shell: guest.has_stock_initramfs,
+            guest,
             // Otherwise the user wants to see what follows, such as the watchdog's reset.
             panic_ends_run: !run.reboot && !chose_panic,
         }
@@ -61,7 +68,7 @@ impl Console {
 
     /// Runs the machine to its end, and returns the exit status.
     pub fn follow(mut self, mut machine: Machine) -> Result<u8> {
-        if !self.has_shell {
+        if !self.guest.has_shell {
             machine.attach_stdin(GUEST_PORT);
         }
         let ending = loop {
@@ -98,7 +105,7 @@ impl Console {
             let shown = format!("{line}\n");
             machine.record(shown.as_bytes());
             // A bare-metal guest may print on either port.
-            if self.is_linux || line.starts_with(FIRMWARE_PREFIX) {
+            if self.guest.is_linux || line.starts_with(FIRMWARE_PREFIX) {
                 io::stderr().write_all(shown.as_bytes())?;
             } else {
                 print_bytes(shown.as_bytes())?;
@@ -126,7 +133,15 @@ impl Console {
             self.guest_lines.feed(bytes)
         };
         for line in lines {
-            if line == SHELL_BANNER && self.has_shell {
+            if let Some(text) = self
+                .guest
+                .first_line
+                .as_ref()
+                .filter(|_| line == SHELL_BANNER)
+            {
+                machine.send(GUEST_PORT, text.as_bytes());
+            }
+            if line == SHELL_BANNER && self.guest.has_shell && self.exec.is_none() {
                 // Not sooner: Linux drops what is typed before it opens the port.
                 machine.attach_stdin(GUEST_PORT);
                 machine.at_end_of_stdin(b"\nexit\n");

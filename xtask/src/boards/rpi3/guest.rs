@@ -7,7 +7,8 @@ use crate::files;
 use crate::linux::{self, Initramfs, Kernel, StockKernel};
 
 const DEFAULT_GUEST: &str = "debian-arm64";
-const CHIP: &str = "brcm,bcm2837";
+/// What a device tree for this board is compatible with.
+pub const CHIP: &str = "brcm,bcm2837";
 /// The mini UART, which is on the header's pins. The hypervisor logs on the PL011.
 const COMMAND_LINE: &str = "console=ttyS1,115200 quiet usb_storage.delay_use=0";
 /// A 32-bit kernel's limit, less the terminator.
@@ -158,13 +159,8 @@ fn stock_initramfs(
 
 /// Adds the programs of this project that every stock guest has.
 fn add_our_programs(initramfs: &mut Initramfs, options: &BuildOptions) -> Result<()> {
-    let client = options.out_dir()?.join("ravelin");
-    initramfs
-        .architecture()
-        .rust_program(super::CLIENT)?
-        .bin("ravelin")
-        .build_file(&client)?;
-    initramfs.archive.copy(&client, "/usr/bin/ravelin")
+    let client = super::card::client(initramfs.architecture(), &options.out_dir()?)?;
+    initramfs.archive.file("/usr/bin/ravelin", 0o755, client)
 }
 
 fn attached_devices(run: &RunOptions) -> Vec<&'static str> {

@@ -1,5 +1,6 @@
 //! The Raspberry Pi 3: an unmodified guest under the EL2 hypervisor.
 
+mod card;
 mod config;
 mod console;
 mod firmware;
@@ -7,8 +8,10 @@ mod guest;
 mod image;
 mod peripherals;
 mod run;
+mod run_card;
 mod sd;
 mod services;
+mod update;
 
 use std::path::PathBuf;
 
@@ -16,11 +19,10 @@ use anyhow::Result;
 
 use self::config::Config;
 use self::guest::Guest;
-use super::{Board, BuildOptions, RunOptions};
+use super::{Board, BuildOptions, CardOptions, RunOptions};
 use crate::build::{AARCH64, Elf, LinuxArch};
 use crate::files;
 use crate::linux::Initramfs;
-use crate::signing::Signer;
 use crate::size::Component;
 
 /// The name of the device tree's copy beside the image.
@@ -48,12 +50,17 @@ impl Board for Rpi3 {
     fn flags(&self) -> &'static [&'static str] {
         &[
             "guest", "kernel", "dtb", "initrd", "append", "copy", "package", "module", "exec",
-            "sd", "native",
+            "sd", "native", "trust",
         ]
     }
 
     fn build(&self, options: &BuildOptions) -> Result<()> {
-        build_image(options, None).map(drop)
+        let (guest, _) = build_image(options, None)?;
+        card::write_package(&guest, &options.out_dir()?)
+    }
+
+    fn card(&self, build: &BuildOptions, card: &CardOptions) -> Result<()> {
+        card::write(build, card)
     }
 
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
@@ -62,6 +69,11 @@ impl Board for Rpi3 {
         }
         if run.native {
             return run::boot(&prepare_guest(build, Some(run))?, None, build, run);
+        }
+        if let Some(card) = &run.sd
+            && let Some(files) = crate::card::boot_files(card)?
+        {
+            return run_card::boot(card, files, build, run);
         }
         let (guest, image) = build_image(build, Some(run))?;
         run::boot(&guest, Some(&image), build, run)
@@ -110,7 +122,7 @@ impl Board for Rpi3 {
 
 fn build_image(options: &BuildOptions, run: Option<&RunOptions>) -> Result<(Guest, Image)> {
     let config = Config::load(&options.config_path(firmware::PACKAGE)?)?;
-    let signer = Signer::new(&options.signing)?;
+    let signer = update::signer(&config, &options.signing)?;
     let guest = prepare_guest(options, run)?;
     let image = image::write(&config, &guest, &signer, &options.out_dir()?)?;
     Ok((guest, image))

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::console::Console;
+use super::console::{Console, Occupant};
 use super::guest::Guest;
 use super::{DEVICE_TREE, Image};
 use crate::boards::{BuildOptions, RunOptions};
@@ -17,7 +17,7 @@ use crate::process::status;
 use crate::qemu::{FirmwareLog, Qemu, with_path};
 
 /// How long `--exec` waits, unless `--timeout` says otherwise.
-const EXEC_TIMEOUT: Duration = Duration::from_secs(300);
+pub const EXEC_TIMEOUT: Duration = Duration::from_secs(300);
 const NEW_CARD: Size = Size(1 << 30);
 
 /// Boots `image`, or the bare guest if there is none, and returns the exit status.
@@ -44,7 +44,12 @@ pub fn boot(
     if run.exec.is_some() {
         qemu = qemu.timeout(EXEC_TIMEOUT);
     }
-    Console::new(guest, firmware_log, build, run).follow(qemu.run_options(run).start()?)
+    let occupant = Occupant {
+        is_linux: guest.kernel.is_linux,
+        has_shell: guest.has_stock_initramfs,
+        first_line: None,
+    };
+    Console::new(occupant, firmware_log, build, run).follow(qemu.run_options(run).start()?)
 }
 
 fn load_natively(mut qemu: Qemu, guest: &Guest, out: &Path) -> Result<Qemu> {

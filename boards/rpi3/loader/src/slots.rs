@@ -1,0 +1,121 @@
+//! Booting from one of the card's two slots.
+
+use core::fmt;
+use core::ops::Range;
+
+use aarch64_cpu::registers::{CNTFRQ_EL0, Readable};
+use ravelin_abi::boot::BootRecord;
+use ravelin_boot_slots::{Device, Error, Loader, Slot};
+use ravelin_rpi3_common::{BOARD, power};
+use ravelin_signed_image::{Image, Manifest};
+
+use crate::card::SdCard;
+use crate::machine::{self, fatal, log};
+use crate::secret;
+use crate::source::{Place, timed};
+
+/// The board's crystal, which drives its counter. QEMU's counter runs at another rate.
+const CRYSTAL_HERTZ: u64 = 19_200_000;
+
+/// Loads the slot that is due into `space`, and returns the hypervisor's entry point.
+pub fn load(space: Range<u64>, record: &mut BootRecord, place: Place<'_>) -> u64 {
+    let card = SdCard::open().unwrap_or_else(|error| {
+        fatal(format_args!(
+            "this kernel8.img boots from the slots of an SD card, and cannot read one ({error:?})"
+        ))
+    });
+    let mut device = Device::open(card).unwrap_or_else(|error| give_up(error));
+    let mut loader = SlotLoader {
+        space,
+        record,
+        place,
+    };
+    let booted = device.boot(BOARD, &mut loader);
+    let booted = booted.unwrap_or_else(|error| give_up(error));
+    let standing = match (booted.confirmed, booted.on_trial) {
+        (true, _) => "confirmed",
+        (_, true) => "on trial",
+        _ => "in place of a damaged image",
+    };
+    log(format_args!("booting slot {}, {standing}", booted.slot));
+
+    let provenance = &mut record.provenance;
+    provenance.slot = booted.slot as u32 + 1;
+    provenance.on_trial = booted.on_trial.into();
+    provenance.slot_size = device.layout().slot_size();
+    if let Err(error) = secret::read(&mut device, provenance) {
+        log(format_args!("the device has no secret: {error}"));
+    }
+    machine::wipe_stack();
+
+    // It resets a new hypervisor that hangs before it starts. QEMU's would reset at once.
+    if booted.on_trial && CNTFRQ_EL0.get() == CRYSTAL_HERTZ {
+        power::start_watchdog();
+    }
+    booted.loaded
+}
+
+fn give_up(error: Error) -> ! {
+    fatal(format_args!(
+        "{error}: flash the card again, with what `cargo xtask image` writes"
+    ))
+}
+
+struct SlotLoader<'a> {
+    space: Range<u64>,
+    record: &'a mut BootRecord,
+    place: Place<'a>,
+}
+
+impl Loader<SdCard> for SlotLoader<'_> {
+    type Error = Refusal;
+    type Loaded = u64;
+
+    fn load(
+        &mut self,
+        device: &mut Device<SdCard>,
+        slot: Slot,
+        manifest: &Manifest<'_>,
+    ) -> Result<u64, Refusal> {
+        let size = manifest.image_size();
+        if size as u64 > self.space.end - self.space.start {
+            return Err(Refusal::LargerThanRam);
+        }
+        // SAFETY: it is RAM above the loader, and nothing of an earlier attempt is in use.
+        let bytes = unsafe { core::slice::from_raw_parts_mut(self.space.start as *mut u8, size) };
+        device.read_slot(slot, 0, bytes.as_chunks_mut().0)?;
+        let image = timed(|| Image::with_manifest(*manifest, bytes)).map_err(Error::Image)?;
+        (self.place)(&image, self.record).map_err(Refusal::Placing)
+    }
+
+    fn refused(&mut self, slot: Slot, refusal: Refusal) {
+        log(format_args!("slot {slot} is refused: {refusal}"));
+    }
+
+    fn fell_back(&mut self, slot: Slot) {
+        log(format_args!("slot {slot} was not confirmed: going back"));
+    }
+}
+
+/// Why a slot is passed over.
+enum Refusal {
+    Reading(Error),
+    LargerThanRam,
+    Placing(ravelin_loader::Error),
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Reading(error)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reading(error) => error.fmt(f),
+            Self::LargerThanRam => f.write_str("the image is larger than RAM"),
+            Self::Placing(error) => error.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What `build` and `image` refuse, and that they are reproducible.
+
+use std::process::Command;
+
+use ravelin_scenarios::{Case, Result, ensure};
+use ravelin_tool::verbs::TOOL_VARIABLE;
+use ravelin_tool::{files, process, workspace};
+
+use super::cards::{Owner, keygen, release};
+
+pub fn unfit_keys_and_images_are_refused_by_the_tool(case: &Case) -> Result<()> {
+    let owner = Owner::new(case)?;
+    let production = || owner.build_small(1, "").arg("--production");
+    case.build().arg("--production").refuse("development key")?;
+    let unguarded = case.config("guards.dma = false")?;
+    let build = production().flag("--config", unguarded);
+    build.refuse("refuses `guards.dma = false`")?;
+    let build = production().env("DEFMT_LOG", "trace");
+    build.refuse("refuses DEFMT_LOG")?;
+
+    let image = release(production())?;
+    let stranger = keygen(case, "stranger")?;
+    let card = case.for_board("image").flag("--image", &image);
+    card.flag("--key", stranger)
+        .refuse("is signed by the key")?;
+    let card = owner.image(&image).flag("--slot-size", "4KiB");
+    card.refuse("raise --slot-size")?;
+    let card = owner.image(&image).flag("--size", "64MiB");
+    card.refuse("raise --size")?;
+    let run = owner.flash(&image)?.boot(case).flag("--append", "quiet");
+    run.refuse("--append cannot change").map(drop)
+}
+
+pub fn another_checkout_builds_the_same_bytes(case: &Case) -> Result<()> {
+    let key = keygen(case, "key")?;
+    let here = case.build().flag("--key", &key).succeed()?.dir;
+
+    let elsewhere = tempfile::Builder::new().prefix("a checkout").tempdir()?;
+    for entry in std::fs::read_dir(workspace::root()?)? {
+        let entry = entry?;
+        if entry.file_name() != "target" && entry.file_name() != ".git" {
+            process::run(
+                Command::new("cp")
+                    .arg("-r")
+                    .args([&entry.path(), elsewhere.path()]),
+            )?;
+        }
+    }
+    let mut tool = process::command(std::env::var(TOOL_VARIABLE)?);
+    tool.args(["build", "--board", "rpi3", "--key"]).arg(key);
+    process::output(tool.current_dir(&elsewhere).env_remove("CARGO_TARGET_DIR"))?;
+
+    let there = elsewhere.path().join("target/ravelin/rpi3");
+    let package = ravelin_tool::card::package::file_name("arm64");
+    for name in ["ravelin.img", "kernel8.img", &package] {
+        let theirs = files::read(there.join(name))?;
+        case.write(&format!("elsewhere/{name}"), &theirs)?;
+        ensure!(files::read(here.join(name))? == theirs, "{name} differs");
+    }
+    Ok(())
+}

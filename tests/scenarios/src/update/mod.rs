@@ -1,0 +1,31 @@
+//! Signed images, the Pi's card, and updates.
+
+mod building;
+mod cards;
+mod debian;
+mod debian_image;
+mod linux;
+mod loader;
+mod power_cuts;
+mod secret;
+
+use ravelin_scenarios::{Scenario, scenario};
+
+use self::{building::*, debian::*, linux::*, loader::*, power_cuts::*, secret::*};
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!("rpi3", unfit_keys_and_images_are_refused_by_the_tool),
+    scenario!("rpi3", kernel8_boots_only_what_its_key_signed),
+    scenario!("rpi3", image_that_does_not_come_up_falls_back),
+    scenario!("rpi3", secret_is_made_once_and_wiped_from_ram),
+    scenario!(
+        "rpi3",
+        guest_reaches_secret_and_slots_only_without_the_guard
+    ),
+    scenario!("rpi3", linux_confirms_refuses_and_installs),
+    scenario!("rpi3", power_cut_leaves_a_card_that_boots),
+    scenario!("rpi3", power_cut_at_many_moments_leaves_a_card_that_boots).slow(),
+    scenario!("rpi3", default_card_updates_from_linux_to_linux).slow(),
+    scenario!("rpi3", debian_with_systemd_runs_upgrades_and_confirms).slow(),
+    scenario!("rpi3", another_checkout_builds_the_same_bytes).slow(),
+];

@@ -1,0 +1,150 @@
+//! `image`: the Pi's card. Also the Debian package that `build` leaves beside the image.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use ravelin_rpi3_common::BOARD;
+use ravelin_signed_image::PublicKey;
+
+use super::config::Config;
+use super::guest::Guest;
+use super::{CLIENT, DEVICE_TREE, firmware, image, update};
+use crate::boards::{BuildOptions, CardOptions};
+use crate::build::LinuxArch;
+use crate::card::{self, Contents, Distribution, package};
+use crate::config::Size;
+use crate::files;
+use crate::linux::{self, Archive, Kernel, StockKernel};
+use crate::process::{status, which};
+use crate::signing::{self, IMAGE_NAME, Signer};
+
+const CARD_NAME: &str = "sdcard.img";
+/// The boards with this chip and an SD slot, apart from the Pi 3 B.
+const OTHER_BOARDS: [&str; 3] = [
+    "bcm2837-rpi-3-b-plus",
+    "bcm2837-rpi-3-a-plus",
+    "bcm2837-rpi-zero-2-w",
+];
+
+pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
+    let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
+    let signer = update::signer(&config, &build.signing)?;
+    let distribution = options.from.as_deref().map(Distribution::open);
+    let distribution = distribution.transpose()?;
+    let guest = distribution.as_ref().map(|found| guest_of(found, build));
+    let guest = guest.transpose()?;
+    let out = build.out_dir()?;
+
+    if options.image.is_none() {
+        match &guest {
+            Some(guest) => image::write(&config, guest, &signer, &out)?,
+            None => image::write(&config, &super::prepare_guest(build, None)?, &signer, &out)?,
+        };
+    }
+    let image_path = options.image.clone().unwrap_or(out.join(IMAGE_NAME));
+    let bytes = signing::read_image(&image_path)?;
+    let (_, loader) = firmware::loader(&out)?.to_binary()?;
+    let contents = Contents {
+        // On a card the keys are in the device's state, where an update can change them.
+        loader: &image::kernel8(&loader, PublicKey::default(), &[]),
+        image: checked(&bytes, &signer)
+            .with_context(|| format!("cannot put {} on a card", image_path.display()))?,
+        slot_size: options.slot_size,
+        size: options.size,
+    };
+
+    let path = out.join(CARD_NAME);
+    match distribution.zip(guest) {
+        Some((distribution, guest)) => {
+            let program = client(guest.kernel.architecture(), &out)?;
+            distribution.write_card(&path, &contents, &program)?;
+        }
+        None => card::write_new(&path, &contents, &device_trees(build)?)?,
+    }
+    let (size, slot) = (path.metadata()?.len(), card::inspect(&path)?.layout());
+    let (size, slot) = (Size(size), Size(slot.slot_size()));
+    eprintln!(
+        "{}: a card of {size}, with two slots of {slot}",
+        path.display()
+    );
+    Ok(())
+}
+
+fn checked<'a>(bytes: &'a [u8], signer: &Signer) -> Result<ravelin_signed_image::Image<'a>> {
+    let image = signing::verify(bytes, &signer.public_key())?;
+    let manifest = image.manifest();
+    let board = manifest.board();
+    ensure!(board == BOARD, "it is for the board {board}");
+    if !manifest.is_production() {
+        signer.refuse_in_production("an image that was built without it")?;
+    }
+    Ok(image)
+}
+
+fn guest_of(distribution: &Distribution, build: &BuildOptions) -> Result<Guest> {
+    let kernel = Kernel::parse(distribution.kernel.clone());
+    let mut command_line = distribution.command_line.clone();
+    command_line.extend(build.append.iter().flat_map(|words| [" ", words]));
+    let mut initramfs = distribution.initramfs.clone();
+    if !initramfs.is_empty() {
+        // Debian's images grow their root from the initramfs. A later archive's file replaces it.
+        let mut archive = Archive::default();
+        archive.file(
+            "/scripts/local-bottom/rpi-resizerootfs",
+            0o755,
+            "#!/bin/sh\n",
+        )?;
+        initramfs.resize(initramfs.len().next_multiple_of(4) + 4, 0);
+        initramfs.extend(archive.to_bytes());
+    }
+    Ok(Guest {
+        kernel: kernel.context("cannot boot the distribution's kernel")?,
+        initramfs: Some(initramfs),
+        command_line,
+        device_tree: None,
+        has_stock_initramfs: false,
+    })
+}
+
+/// The user's own tree, or else Debian's for each board. The firmware picks one by its name.
+fn device_trees(build: &BuildOptions) -> Result<Vec<PathBuf>> {
+    if let Some(own) = &build.dtb {
+        let path = build.out_dir()?.join(DEVICE_TREE);
+        files::write(&path, linux::read_device_tree(own, &[super::guest::CHIP])?)?;
+        return Ok(vec![path]);
+    }
+    let stock = match &build.guest {
+        Some(name) => StockKernel::named(name)?,
+        None => StockKernel::default_for(LinuxArch::Arm64)?,
+    };
+    let mut trees = vec![stock.device_tree("broadcom", "bcm2837-rpi-3-b")?];
+    let others = OTHER_BOARDS.map(|name| stock.device_tree("broadcom", name));
+    trees.extend(others.into_iter().flatten());
+    Ok(trees)
+}
+
+/// Builds the guest's `ravelin` program.
+pub fn client(architecture: LinuxArch, out: &Path) -> Result<Vec<u8>> {
+    let path = out.join("ravelin");
+    let program = architecture.rust_program(CLIENT)?.bin("ravelin");
+    program.build_file(&path)?;
+    files::read(path)
+}
+
+/// Writes the .deb for a Linux guest. For the user's own kernel it installs no compiler to do so.
+pub fn write_package(guest: &Guest, out: &Path) -> Result<()> {
+    if !guest.kernel.is_linux {
+        return Ok(());
+    }
+    let architecture = guest.kernel.architecture();
+    let compiler = architecture.gcc().program();
+    if which(&compiler).is_none() {
+        status("Skipping", format_args!("the .deb, which needs {compiler}"));
+        return Ok(());
+    }
+    let (name, program) = (architecture.debian_name(), client(architecture, out)?);
+    let path = out.join(package::file_name(name));
+    files::write(&path, package::debian(name, &program)?)?;
+    eprintln!("{}: the ravelin program and its units", path.display());
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! `run --sd` with a card that has slots: the tool stands in for the Pi's firmware, and no more.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use super::DEVICE_TREE;
+use super::console::{Console, Occupant};
+use super::run::EXEC_TIMEOUT;
+use crate::boards::{BuildOptions, RunOptions};
+use crate::build::LinuxArch;
+use crate::card::{self, BootFiles};
+use crate::files;
+use crate::linux::{self, Archive, SHELL_BANNER, StockKernel};
+use crate::process::status;
+use crate::qemu::{FirmwareLog, Qemu, with_path};
+
+/// Typed at the guest's shell: waits for the card and for our USB disk, and unpacks that.
+const UNPACK: &str = "\
+    until disk=$(grep -ls RAVELIN /sys/block/sd*/device/vendor | cut -d/ -f4) && \
+    [ -n \"$disk\" ] && { true </dev/$disk </dev/mmcblk0; } 2>/dev/null; do sleep 0.1; done; \
+    (cd / && cpio -idu </dev/$disk) || poweroff -f";
+
+pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+    refuse_build_flags(card, build)?;
+    let out = build.out_dir()?;
+    let (kernel, tree) = (out.join("card-kernel8.img"), out.join(DEVICE_TREE));
+    files::write(&kernel, files.kernel)?;
+    let tree_bytes = match (&build.dtb, files.device_tree) {
+        (Some(own), _) => linux::read_device_tree(own, &[super::guest::CHIP])?,
+        (None, Some(bytes)) => bytes,
+        (None, None) => {
+            let stock = StockKernel::default_for(LinuxArch::Arm64)?;
+            files::read(stock.device_tree("broadcom", "bcm2837-rpi-3-b")?)?
+        }
+    };
+    files::write(&tree, tree_bytes)?;
+
+    let mut qemu = Qemu::aarch64("raspi3b", 2, build.console_log()?)?
+        .option("-kernel", kernel)
+        .option("-dtb", tree)
+        .option("-drive", with_path("if=sd,format=raw,file=", card));
+    if run.exec.is_some() {
+        qemu = qemu.timeout(EXEC_TIMEOUT);
+    }
+    // The user's own USB disks come first, and so keep their names.
+    qemu = qemu.run_options(run);
+
+    let has_shell = card::next_image_holds(card, SHELL_BANNER.as_bytes());
+    let mut occupant = Occupant {
+        is_linux: true,
+        has_shell: has_shell == Some(true),
+        first_line: None,
+    };
+    if run.exec.is_some() || !build.copy.is_empty() {
+        ensure!(
+            has_shell != Some(false),
+            "--exec and --copy need the stock initramfs, and the image on {} has none",
+            card.display()
+        );
+        qemu = attach_parcel(qemu, build, run)?;
+        let then = run.exec.as_ref().map_or("", |_| "; ravelin-session");
+        occupant.first_line = Some(format!("{UNPACK}{then}\n"));
+    }
+    status("Booting", format_args!("the card {}", card.display()));
+    Console::new(occupant, FirmwareLog::default(), build, run).follow(qemu.start()?)
+}
+
+/// The image is signed, so `--exec` and `--copy` reach its guest on a USB disk.
+fn attach_parcel(qemu: Qemu, build: &BuildOptions, run: &RunOptions) -> Result<Qemu> {
+    let mut archive = Archive::default();
+    for (directory, permissions) in [("/mnt", 0o755), ("/root", 0o755), ("/tmp", 0o1777)] {
+        archive.directory(directory, permissions)?;
+    }
+    if let Some(command) = &run.exec {
+        archive.file("/etc/ravelin/command", 0o644, command.as_bytes())?;
+    }
+    for file in &build.copy {
+        archive.copy(&file.host, &file.guest)?;
+    }
+    let mut bytes = archive.to_bytes();
+    bytes.resize(bytes.len().next_multiple_of(1 << 20), 0);
+    let path = build.out_dir()?.join("parcel.cpio");
+    files::write(&path, bytes)?;
+    let drive = with_path("if=none,id=parcel,readonly=on,format=raw,file=", &path);
+    Ok(qemu
+        .option("-drive", drive)
+        .option("-device", "usb-bot,id=courier")
+        .option(
+            "-device",
+            "scsi-hd,bus=courier.0,drive=parcel,vendor=RAVELIN",
+        ))
+}
+
+fn refuse_build_flags(card: &Path, build: &BuildOptions) -> Result<()> {
+    let signing = &build.signing;
+    let flags = [
+        ("config", build.config.is_some()),
+        ("guest", build.guest.is_some()),
+        ("kernel", build.kernel.is_some()),
+        ("initrd", build.initrd.is_some()),
+        ("append", build.append.is_some()),
+        ("package", !build.package.is_empty()),
+        ("module", !build.module.is_empty()),
+        ("image-version", signing.image_version.is_some()),
+        ("trust", !signing.trust.is_empty()),
+    ];
+    if let Some((flag, _)) = flags.into_iter().find(|&(_, given)| given) {
+        bail!(
+            "{} boots the signed image in its own slots, which --{flag} cannot change: give the flag \
+             to `image` for a new card, or to `build` for an update",
+            card.display()
+        );
+    }
+    Ok(())
+}
