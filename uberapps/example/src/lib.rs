@@ -8,8 +8,8 @@ use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
 use ravelin_uberapp_api::abi::call::{self, CallError, FIRST_USER_SERVICE};
 use ravelin_uberapp_api::{
-    Call, Error, GuestAddress, Hypervisor, PAGE_SIZE, Permissions, Refusal, Registers, Reply,
-    Setup, Uberapp,
+    Access, Call, Error, GuestAddress, Hypervisor, PAGE_SIZE, Permissions, Refusal, Registers,
+    Reply, Setup, Uberapp,
 };
 use zeroize::Zeroizing;
 
@@ -85,6 +85,10 @@ impl<R: Registers + Copy> Locker<R> {
 }
 
 fn seal(hypervisor: &dyn Hypervisor, page: GuestAddress) -> Reply {
+    // Sealing must not open a page that another uberapp has closed.
+    if !hypervisor.allows(page, PAGE_SIZE, Access::Read) {
+        return Err(CallError::INVALID_ARGUMENT);
+    }
     match hypervisor.protect(page, PAGE_SIZE, Permissions::READ_EXECUTE) {
         Ok(()) => Ok([0; 3]),
         Err(Error::Busy) => Err(CallError::BUSY),
