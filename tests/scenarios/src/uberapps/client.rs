@@ -4,7 +4,7 @@ use ravelin_scenarios::{Case, Context, Output, Result, Scenario, ensure, scenari
 use ravelin_tool::build::LinuxArch;
 use serde_json::Value;
 
-use super::{c_client, expect_values, guest_file};
+use super::{c_client, guest_file};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", programs_reach_the_hypervisor_from_a_64_bit_guest),
@@ -44,28 +44,22 @@ fn use_everything(case: &Case, architecture: LinuxArch) -> Result<Output> {
     check_c_client(&output)?;
     check_trace(&output)?;
     check_watchdog_and_log(&output)?;
-    expect_values(
-        &output,
-        &[("status rows:", "4"), ("unprivileged code:", "3")],
-    )?;
+    output.expect_values(&[("status rows:", "4"), ("unprivileged code:", "3")])?;
     output.expect_stdout("run as root")?;
     Ok(output)
 }
 
 fn check_c_client(output: &Output) -> Result<()> {
     let release = format!("0 {} xx", env!("CARGO_PKG_VERSION"));
-    expect_values(
-        output,
-        &[
-            ("c version:", "0 1"),
-            ("c unknown:", "-1"),
-            ("c seven:", "-3"),
-            ("c short:", "-4"),
-            ("c long:", "-4"),
-            ("c release:", &release),
-            ("c race:", "0"),
-        ],
-    )
+    output.expect_values(&[
+        ("c version:", "0 1"),
+        ("c unknown:", "-1"),
+        ("c seven:", "-3"),
+        ("c short:", "-4"),
+        ("c long:", "-4"),
+        ("c release:", &release),
+        ("c race:", "0"),
+    ])
 }
 
 fn switches(trace: &Value) -> impl Iterator<Item = &Value> {
@@ -82,7 +76,7 @@ fn check_trace(output: &Output) -> Result<()> {
     }
     // The text is printed later, so this also shows that nothing is recorded after the stop.
     let count = switches(&trace).count();
-    expect_values(output, &[("trace lines:", &count.to_string())])?;
+    output.expect_values(&[("trace lines:", &count.to_string())])?;
 
     let exits = |label| json(output, label).map(|it| it["exits"]["system_register"].as_u64());
     let (before, stopped) = (exits("clean:")?, exits("stopped:")?);
@@ -91,18 +85,15 @@ fn check_trace(output: &Output) -> Result<()> {
 }
 
 fn check_watchdog_and_log(output: &Output) -> Result<()> {
-    expect_values(
-        output,
-        &[
-            ("clean code:", "0"),
-            ("idle code:", "6"),
-            ("early-feed code:", "1"),
-            ("start code:", "0"),
-            ("feed code:", "0"),
-            ("stop code:", "5"),
-            ("refused code:", "6"),
-        ],
-    )?;
+    output.expect_values(&[
+        ("clean code:", "0"),
+        ("idle code:", "6"),
+        ("early-feed code:", "1"),
+        ("start code:", "0"),
+        ("feed code:", "0"),
+        ("stop code:", "5"),
+        ("refused code:", "6"),
+    ])?;
     for (label, pointer, expected) in [
         ("clean:", "/cores", Value::from(4)),
         ("idle:", "/running", false.into()),
@@ -128,10 +119,7 @@ fn missing_uberapp_has_an_exit_code_of_its_own(case: &Case) -> Result<()> {
     let script = "for command in wdog trace status; do ravelin $command; echo $command: $?; done";
     let output = case.run().flag("--config", config).exec(script).succeed()?;
     output.expect_stderr("turn its uberapp on in board.toml")?;
-    expect_values(
-        &output,
-        &[("wdog:", "4"), ("trace:", "4"), ("status:", "0")],
-    )
+    output.expect_values(&[("wdog:", "4"), ("trace:", "4"), ("status:", "0")])
 }
 
 fn missing_hypervisor_has_an_exit_code_of_its_own(case: &Case) -> Result<()> {

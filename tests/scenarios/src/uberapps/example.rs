@@ -8,7 +8,7 @@ use ravelin_tool::provision::Gcc;
 use ravelin_tool::{files, process, workspace};
 use tempfile::TempDir;
 
-use super::{c_client, expect_values, guest_file};
+use super::{c_client, guest_file};
 
 pub const SCENARIOS: &[Scenario] = &[scenario!("rpi3", outside_crate_extends_the_hypervisor)];
 
@@ -62,28 +62,25 @@ impl Example {
 
 fn serves_a_64_bit_guest(case: &Case, example: &Example) -> Result<()> {
     let (output, password_survived) = example.run_locker(case, "board.toml")?;
-    expect_values(
-        &output,
-        &[
-            ("too long:", "-4 0"),
-            ("protected:", "-4 0"),
-            ("straddling:", "-4 0"),
-            ("device:", "-4 0"),
-            ("wide:", "-4 0"),
-            ("keep:", "0 0"),
-            ("keep again:", "-5 0"),
-            ("right:", "0 1"),
-            ("narrow:", "0 1"),
-            ("wrong:", "0 0"),
-            ("seal hypervisor:", "-3 0"),
-            ("seal:", "0 0"),
-            ("page:", "1"),
-            ("heard:", "2 true"),
-            ("rng in tree:", "false"),
-            ("rng direct:", "false"),
-            ("rng by call:", "true"),
-        ],
-    )?;
+    output.expect_values(&[
+        ("too long:", "-4 0"),
+        ("protected:", "-4 0"),
+        ("straddling:", "-4 0"),
+        ("device:", "-4 0"),
+        ("wide:", "-4 0"),
+        ("keep:", "0 0"),
+        ("keep again:", "-5 0"),
+        ("right:", "0 1"),
+        ("narrow:", "0 1"),
+        ("wrong:", "0 0"),
+        ("seal hypervisor:", "-3 0"),
+        ("seal:", "0 0"),
+        ("page:", "1"),
+        ("heard:", "2 true"),
+        ("rng in tree:", "false"),
+        ("rng direct:", "false"),
+        ("rng by call:", "true"),
+    ])?;
     let ticks: u32 = output.value("ticks:")?.parse()?;
     output.check((99..=102).contains(&ticks), "expected 100 ticks a second")?;
     output.expect_log("locker: refused: a second password")?;
@@ -91,15 +88,12 @@ fn serves_a_64_bit_guest(case: &Case, example: &Example) -> Result<()> {
 }
 
 fn nothing_is_protected_without_it(case: &Case) -> Result<()> {
-    expect_values(
-        &case.run_guest("locker", "")?.succeed()?,
-        &[
-            ("seal:", "-1 0"),
-            ("page:", "2"),
-            ("rng in tree:", "true"),
-            ("rng direct:", "true"),
-        ],
-    )
+    case.run_guest("locker", "")?.succeed()?.expect_values(&[
+        ("seal:", "-1 0"),
+        ("page:", "2"),
+        ("rng in tree:", "true"),
+        ("rng direct:", "true"),
+    ])
 }
 
 fn secret_outlives_a_reset_that_bypasses_the_hook(case: &Case, example: &Example) -> Result<()> {
@@ -136,13 +130,13 @@ fn serves_a_linux_program(case: &Case, example: &Example) -> Result<()> {
         echo devices: $(ls /sys/bus/platform/devices | grep -c rng)
         echo listed: $(ravelin status | grep ^locker)";
     let run = example.run(case, "board.toml");
-    expect_values(
-        &run.copy(client, "/usr/bin/locker").exec(script).succeed()?,
-        &[
+    run.copy(client, "/usr/bin/locker")
+        .exec(script)
+        .succeed()?
+        .expect_values(&[
             ("checks:", "right wrong"),
             ("distinct:", "3"),
             ("devices:", "0"),
             ("listed:", "locker 0"),
-        ],
-    )
+        ])
 }

@@ -6,7 +6,7 @@ pub mod wdog;
 
 use std::path::{Path, PathBuf};
 
-use ravelin_scenarios::{Case, Output, Result};
+use ravelin_scenarios::{Case, Result};
 use ravelin_tool::build::LinuxArch;
 use ravelin_tool::workspace;
 
@@ -23,13 +23,4 @@ fn c_client(case: &Case, architecture: LinuxArch, source: &Path) -> Result<PathB
     let program = case.path("client");
     architecture.c_program(flags.into_iter().chain([&include, source]), &program)?;
     Ok(program)
-}
-
-fn expect_values(output: &Output, expected: &[(&str, &str)]) -> Result<()> {
-    for (label, value) in expected {
-        let found = output.value(label)?;
-        let complaint = format_args!("expected {label} {value}, found {found}");
-        output.check(found == *value, complaint)?;
-    }
-    Ok(())
 }

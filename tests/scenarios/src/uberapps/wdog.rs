@@ -4,8 +4,6 @@ use std::ops::RangeInclusive;
 
 use ravelin_scenarios::{Case, Output, Result, Scenario, scenario};
 
-use super::expect_values;
-
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", hung_guest_is_reset_on_time_and_cannot_stop_it),
     scenario!("rpi3", guest_that_spins_on_every_core_is_reset),
@@ -88,7 +86,7 @@ const FEED_THEN_STOP: &str = "
 fn feed_then_stop(case: &Case, changes: &str) -> Result<Output> {
     let run = case.run().flag("--config", case.config(changes)?);
     let output = run.arg("--icount").exec(FEED_THEN_STOP).output()?;
-    expect_values(&output, &[("overlong:", "fed"), ("left:", "2")])?;
+    output.expect_values(&[("overlong:", "fed"), ("left:", "2")])?;
     Ok(output)
 }
 
