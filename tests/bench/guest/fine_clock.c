@@ -1,5 +1,6 @@
 /* Preloaded to make gettimeofday count nanoseconds in place of microseconds. lat_ctx prints only
- * hundredths of a microsecond, which is too coarse to show half a percent of a context switch. */
+ * hundredths of a microsecond, which is too coarse to show half a percent of a context switch.
+ * lat_pipe takes samples of at least a second by this clock, which would be minutes of emulation. */
 
 #include <sys/time.h>
 #include <time.h>

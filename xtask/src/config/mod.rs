@@ -109,9 +109,9 @@ impl Source {
                     word.make_ascii_lowercase();
                 }
                 _ => {
-                    return Err(
-                        self.error(span, message.replace("unknown variant", "unknown choice"))
-                    );
+                    let message = message.replace("unknown variant", "unknown choice");
+                    let hint = lookalike_hint(&self.text, span.start).unwrap_or_default();
+                    return Err(self.error(span, message + &hint));
                 }
             }
         }
@@ -140,6 +140,21 @@ impl Source {
             "^".repeat(width),
         )
     }
+}
+
+/// Names a character on the line at `offset` that text pasted from a document has in place of ASCII.
+fn lookalike_hint(text: &str, offset: usize) -> Option<String> {
+    let start = text[..text.floor_char_boundary(offset)]
+        .rfind('\n')
+        .map_or(0, |end| end + 1);
+    let code = text[start..].split(['\n', '#']).next()?;
+    let found = code.chars().find(
+        |c| matches!(c, '\u{A0}' | '\u{2000}'..='\u{202F}' | '\u{3000}' | '\u{FEFF}'..='\u{FF5E}'),
+    )?;
+    Some(format!(
+        "; the line holds U+{:04X}, which only looks like ASCII: retype it",
+        u32::from(found)
+    ))
 }
 
 fn is_keyword_in_another_case(word: &str, message: &str) -> bool {

@@ -105,3 +105,14 @@ fn sizes_take_binary_units_only_and_never_wrap() {
     }
     assert_eq!(Size(3 << 20).to_string(), "3 MiB");
 }
+
+#[test]
+fn pasted_lookalike_is_named() {
+    for (plain, pasted, name) in [
+        ("= 0x", "=\u{A0}0x", "U+00A0"),
+        ("\"abort\"", "“abort”", "U+201C"),
+    ] {
+        let error = parse(CLEAN.replace(plain, pasted)).unwrap_err().to_string();
+        assert!(error.contains(name), "{error}");
+    }
+}
