@@ -90,7 +90,7 @@ impl RustTarget {
             let crates = if self.triple.contains("-linux-") {
                 "std,panic_abort"
             } else {
-                "core"
+                "core,alloc"
             };
             cargo
                 .arg(format!("-Zbuild-std={crates}"))
