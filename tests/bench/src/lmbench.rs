@@ -19,10 +19,10 @@ pub const SUITE: Suite = Suite {
 
 const TARGET: f64 = 1.005;
 
-/// Each sample lasts 20 ms: a whole number of the guest's ticks and of the hypervisor's.
+/// Each sample lasts 100 ms: a whole number of the guest's ticks and of the hypervisor's.
 /// lmbench's calibration, which takes minutes, has nothing to find on an exact clock.
 const PREPARE: &str = "set -e
-export PATH=/usr/lib/lmbench/bin:$PATH ENOUGH=20000 TIMING_O=0 LOOP_O=0
+export PATH=/usr/lib/lmbench/bin:$PATH ENOUGH=100000 TIMING_O=0 LOOP_O=0
 mkdir -p /var/tmp/lmbench
 cp /usr/lib/lmbench/bin/hello /var/tmp/lmbench/
 dd if=/dev/zero of=/tmp/pages bs=1M count=8 2>/dev/null
@@ -40,27 +40,27 @@ enum Prints {
 }
 
 const BENCHMARKS: [(&str, &str, Prints); 7] = [
-    ("syscall", "lat_syscall -N 3 null", Prints::Microseconds),
-    ("fork", "lat_proc -N 3 fork", Prints::Microseconds),
-    ("exec", "lat_proc -N 3 exec", Prints::Microseconds),
+    ("syscall", "lat_syscall -N 5 null", Prints::Microseconds),
+    ("fork", "lat_proc -N 5 fork", Prints::Microseconds),
+    ("exec", "lat_proc -N 5 exec", Prints::Microseconds),
     (
         "pipe",
-        "ENOUGH=20000000 LD_PRELOAD=/tmp/fine_clock.so lat_pipe -N 3",
+        "ENOUGH=100000000 LD_PRELOAD=/tmp/fine_clock.so lat_pipe -N 5",
         Prints::Nanoseconds,
     ),
     (
         "context-switch",
-        "ENOUGH=20000000 LD_PRELOAD=/tmp/fine_clock.so lat_ctx -N 3 2",
+        "ENOUGH=100000000 LD_PRELOAD=/tmp/fine_clock.so lat_ctx -N 5 2",
         Prints::Nanoseconds,
     ),
     (
         "page-fault",
-        "lat_pagefault -N 3 /tmp/pages",
+        "lat_pagefault -N 5 /tmp/pages",
         Prints::Microseconds,
     ),
     (
         "memory-bandwidth",
-        "bw_mem -N 3 8m rdwr",
+        "bw_mem -N 5 8m rdwr",
         Prints::MegabytesPerSecond,
     ),
 ];
