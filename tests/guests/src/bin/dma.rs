@@ -17,6 +17,7 @@ const TWO_ROWS_OF_A_WORD: u32 = 1 << 16 | 4;
 const DESTINATION_FIELD: u32 = 8;
 const LONGEST_CHAIN: u32 = 1024;
 
+const SPI_FIFO: u32 = 0x7e20_4004;
 const USB_BUFFER_REGISTER: u32 = 0x98_0514;
 
 // Free RAM.
@@ -38,6 +39,8 @@ fn main() {
     read();
     aim_at_a_register();
     use_properly();
+    run(0, &[[0, SPI_FIFO, SCRATCH, 4, 0]]);
+    println!("spi-refused {}", has_failed(0));
     if refusals("dma").is_some() {
         pass_the_limits();
     }
@@ -164,7 +167,7 @@ fn use_properly() {
     let copies = |channel, transfer, last| {
         store(last, 0);
         run(channel, &[transfer]);
-        load(last) == MARK && read32(register(channel, STATUS)) & ERROR == 0
+        load(last) == MARK && !has_failed(channel)
     };
     let on = |channel| {
         copies(
@@ -201,13 +204,12 @@ fn use_properly() {
 
 /// These have no control: an odd length would make QEMU's engine sweep all memory.
 fn pass_the_limits() {
-    let failed = || read32(register(0, STATUS)) & ERROR != 0;
     used(
         "error for a chain over the limit",
-        !long_chain_runs(LONGEST_CHAIN + 1) && failed(),
+        !long_chain_runs(LONGEST_CHAIN + 1) && has_failed(0),
     );
     run(0, &[copy(MARKS, SCRATCH, 6)]);
-    used("error for an odd length", failed());
+    used("error for an odd length", has_failed(0));
 }
 
 fn long_chain_runs(blocks: u32) -> bool {
@@ -236,6 +238,10 @@ fn run(channel: u32, chain: &[Transfer]) {
 fn start(channel: u32, block: u32) {
     write32(register(channel, BLOCK_ADDRESS), block);
     write32(register(channel, STATUS), ACTIVE);
+}
+
+fn has_failed(channel: u32) -> bool {
+    read32(register(channel, STATUS)) & ERROR != 0
 }
 
 fn register(channel: u32, offset: u64) -> u64 {

@@ -8,6 +8,7 @@ use ravelin_scenarios::{Case, Result, Scenario, scenario};
 use attempts::Guard;
 
 pub const SCENARIOS: &[Scenario] = &[
+    scenario!("rpi3", dma_reaches_a_fifo_unless_its_peripheral_is_reserved),
     scenario!("rpi3", dma_reaches_protected_memory_only_with_its_guard_off),
     scenario!("rpi3", usb_reaches_protected_memory_only_with_its_guard_off),
     scenario!(
@@ -27,6 +28,16 @@ fn dma_reaches_protected_memory_only_with_its_guard_off(case: &Case) -> Result<(
         qemu: &[],
     }
     .compare_with_control(case)
+}
+
+fn dma_reaches_a_fifo_unless_its_peripheral_is_reserved(case: &Case) -> Result<()> {
+    for (reserved, refused) in [("[]", false), ("['spi0']", true)] {
+        let output = case
+            .run_guest("dma", &format!("peripherals.reserve = {reserved}"))?
+            .succeed()?;
+        output.expect_stdout(&format!("spi-refused {refused}"))?;
+    }
+    Ok(())
 }
 
 fn usb_reaches_protected_memory_only_with_its_guard_off(case: &Case) -> Result<()> {
