@@ -51,7 +51,7 @@ impl Channel {
         registers: &mut impl Registers,
         bus: &BusMap,
         memory: &(impl GuestMemory + ?Sized),
-        character: u32,
+        mut character: u32,
     ) -> Result<(), Refusal> {
         let live = registers.read(CHARACTER);
         if live & ENABLE != 0 {
@@ -60,12 +60,13 @@ impl Channel {
                 return Err(Refusal::ChannelBusy);
             }
             self.halted = true;
-            registers.write(CHARACTER, live & !ENABLE | character & (ENABLE | DISABLE));
-            return Ok(());
+            character = live & !ENABLE | character & (ENABLE | DISABLE);
         }
-        // With both bits set, the write asks for a halt.
+        // With both bits set the write asks for a halt, but a periodic channel may start instead.
         if character & (ENABLE | DISABLE) == ENABLE {
             self.prepare_start(registers, bus, memory, character)?;
+        } else if character & PERIODIC != 0 {
+            character &= !ENABLE;
         }
         registers.write(CHARACTER, character);
         Ok(())
@@ -82,13 +83,16 @@ impl Channel {
     ) -> Result<(), Refusal> {
         let (mut size, mut address) = (registers.read(SIZE), registers.read(ADDRESS));
         let halted = self.halted;
+        let mut abandoned = 0;
         if halted {
             core::hint::cold_path();
             size = self.held_size.unwrap_or(size);
             address = self.held_address.unwrap_or(address);
+            // A read that the halt did not cancel may yet land, whole, at the new address.
+            abandoned = self.length;
         }
         let mut start = 0;
-        let mut length = reach(character, size);
+        let mut length = reach(character, size).max(abandoned);
         if length != 0 {
             // Always as a write, since a halted channel's direction can still be changed.
             length += address % 4;

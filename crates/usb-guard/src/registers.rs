@@ -39,6 +39,8 @@ pub const ADDRESS: u32 = 0x14; // HCDMA
 
 pub const ENABLE: u32 = 1 << 31;
 pub const DISABLE: u32 = 1 << 30;
+/// Set in the two periodic endpoint types, interrupt and isochronous.
+pub const PERIODIC: u32 = 1 << 18;
 pub const DIRECTION_IN: u32 = 1 << 15;
 pub const PACKET_SIZE_MASK: u32 = 0x7FF;
 

@@ -172,6 +172,34 @@ fn halted_channel_that_is_still_draining_cannot_be_aimed_elsewhere() {
 }
 
 #[test]
+fn halt_cannot_start_an_idle_periodic_channel() {
+    let attempt = |rig: &mut Rig| {
+        rig.write(channel(0, HCTSIZ), size(1, 64))?;
+        rig.write(channel(0, HCDMA), PRIVATE)?;
+        rig.write(channel(0, HCCHAR), CHENA | CHDIS | INTERRUPT | IN | 64)
+    };
+    assert_confined(attempt, Ok(()));
+}
+
+#[test]
+fn buffer_that_follows_halts_must_hold_the_abandoned_transfer() {
+    let mut rig = Rig::new(true);
+    rig.start(0, IN | 512, size(8, 4096), GUEST).unwrap();
+    for _ in 0..2 {
+        rig.write(channel(0, HCCHAR), CHENA | CHDIS).unwrap();
+        for bytes in [0, 4] {
+            assert_eq!(
+                rig.start(0, 4, size(1, bytes), PRIVATE - 4),
+                bad_buffer(PRIVATE - 4)
+            );
+        }
+        rig.start(0, 4, size(1, 4), PRIVATE - 4096).unwrap();
+    }
+    rig.controller.run(1);
+    assert_eq!(rig.start(0, 4, size(1, 4), PRIVATE - 4), Ok(()));
+}
+
+#[test]
 fn modes_that_cannot_be_checked_are_refused() {
     for (offset, value, refusal) in [
         (HCFG, 1 << 23, Refusal::DescriptorDma),

@@ -3,6 +3,7 @@
 //!
 //! Where its behaviour is unknown the model does the worst thing: a running channel obeys new
 //! register values, a packet count of zero wraps, and a halted channel finishes one more packet.
+//! A periodic channel ignores a halt that comes with the enable bit.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
@@ -25,6 +26,7 @@ pub const HCDMA: u32 = 0x14;
 
 pub const CHENA: u32 = 1 << 31;
 pub const CHDIS: u32 = 1 << 30;
+pub const INTERRUPT: u32 = 3 << 18;
 pub const IN: u32 = 1 << 15;
 pub const COMPLETE: u32 = 1;
 pub const HALTED: u32 = 2;
@@ -135,14 +137,15 @@ impl State {
 
     fn write_character(&mut self, index: u32, value: u32) {
         let enabled = *self.at(channel(index, HCCHAR)) & CHENA;
-        *self.at(channel(index, HCCHAR)) = if value & CHDIS != 0 {
-            self.draining[index as usize] |= enabled != 0;
-            *self.at(channel(index, HCINT)) |= HALTED;
-            value & !(CHENA | CHDIS)
-        } else {
-            self.draining[index as usize] &= value & CHENA == 0;
-            value | enabled
-        };
+        *self.at(channel(index, HCCHAR)) =
+            if value & CHDIS != 0 && value & (CHENA | INTERRUPT) != CHENA | INTERRUPT {
+                self.draining[index as usize] |= enabled != 0;
+                *self.at(channel(index, HCINT)) |= HALTED;
+                value & !(CHENA | CHDIS)
+            } else {
+                self.draining[index as usize] &= value & CHENA == 0;
+                value & !CHDIS | enabled
+            };
     }
 }
 

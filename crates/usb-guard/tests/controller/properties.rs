@@ -18,7 +18,8 @@ enum Step {
 
 fn character() -> impl Strategy<Value = u32> {
     let packet_size = prop_oneof![4 => select(&[8, 9, 64, 512][..]), 1 => 0..0x800u32];
-    (select(&[0, IN][..]), packet_size).prop_map(|(direction, size)| direction | size)
+    (select(&[0, IN, IN | INTERRUPT][..]), packet_size)
+        .prop_map(|(direction, size)| direction | size)
 }
 
 fn any_size() -> impl Strategy<Value = u32> {
