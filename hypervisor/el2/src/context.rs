@@ -108,6 +108,7 @@ impl Hypervisor for Context {
         if RESETTING.swap(true, SeqCst) {
             ravelin_arch::halt();
         }
+        passive::wipe();
         for context in self.vm.contexts() {
             context.uberapp.before_reset(context);
         }

@@ -1,9 +1,11 @@
-//! What checking the signature and the hashes adds to a boot of the default image.
+//! What checking the signature and the hashes adds to a boot, for an image the size of Debian's
+//! kernel.
 //!
 //! The loader times it with one core awake, so under `--icount` a nanosecond is an instruction.
 
 use anyhow::{Context, Result};
 use ravelin_scenarios::Case;
+use ravelin_tool::linux::StockKernel;
 
 use crate::{Row, Suite};
 
@@ -16,7 +18,9 @@ pub const SUITE: Suite = Suite {
 };
 
 fn measure(case: &Case) -> Result<Vec<Row>> {
-    let output = case.run().arg("--icount").exec("true").succeed()?;
+    let ballast = StockKernel::named("debian-arm64")?.image()?;
+    let run = case.run_guest("update", "")?.flag("--initrd", ballast);
+    let output = run.arg("--icount").succeed()?;
     let log = output.firmware_log();
     let line = log.iter().find(|line| line.starts_with("loader: verified"));
     let words: Vec<_> = line.context("the loader was silent")?.split(' ').collect();

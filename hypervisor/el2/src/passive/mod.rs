@@ -10,5 +10,5 @@ mod transfer;
 
 pub use call::{Outcome, call};
 pub use manage::manage;
-pub use tee::load;
+pub use tee::{load, wipe};
 pub use transfer::protect;

@@ -3,6 +3,7 @@
 use core::ops::Range;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU32};
+use core::time::Duration;
 
 use heapless::Vec;
 use ravelin_abi::call::CallError;
@@ -86,6 +87,30 @@ pub unsafe fn load(placements: &[Placement; MAX_TEES]) {
             "the guest's RAM is in too many pieces for a TEE to see it"
         ));
     }
+}
+
+/// Stops every TEE and zeros all that it may have kept a secret in, because RAM outlives a reset.
+pub fn wipe() {
+    /// A core leaves a dead TEE at its next tick, unless it is the one that is resetting.
+    const TICKS: Duration = Duration::from_millis(50);
+    if all().is_empty() {
+        return;
+    }
+    all().iter().for_each(|tee| tee.is_dead.store(true, SeqCst));
+    let mut threads = all().iter().flat_map(|tee| tee.threads).peekable();
+    let wipe_next = |thread: &&Thread| thread.seize().map(|mut it| it.wipe()).is_some();
+    ravelin_arch::wait_until(TICKS, || {
+        while threads.next_if(wipe_next).is_some() {}
+        threads.peek().is_none()
+    });
+    threads.for_each(|thread| _ = wipe_next(&thread));
+    for tee in all() {
+        let (start, size) = (tee.memory, tee.header.memory_size);
+        // SAFETY: it is the TEE's private memory, which no reference covers.
+        unsafe { (start as *mut u8).write_bytes(0, size as usize) };
+        cache::flush(tee.threads.as_ptr().addr() as u64..start + size);
+    }
+    transfer::scrub_gifts();
 }
 
 impl Tee {

@@ -205,6 +205,16 @@ pub fn holding(tee: &Tee, start: GuestAddress, length: u64) -> Holding {
     }
 }
 
+/// Zeros every page that the guest has given to a TEE. It takes no lock: the board is going down.
+pub fn scrub_gifts() {
+    for page in pages(VM.guest().ram.clone()).filter(|&page| VM.space.look_up(page).is_none()) {
+        let holds = |tee: &Tee| tee.space.look_up(page).is_some_and(|to| is_ram(page, to));
+        if tee::all().iter().any(holds) {
+            scrub(&(page.0..page.0 + PAGE_SIZE));
+        }
+    }
+}
+
 /// Zeros pages that no VM can reach, in the cache and in RAM.
 fn scrub(range: &Range<u64>) {
     // SAFETY: they are the guest's RAM, which no reference covers.

@@ -1,7 +1,7 @@
 //! Reports the running image, confirms it, and installs its own initramfs as the next one.
 //!
 //! Words on its command line: `hang` stops before confirming, `pry` goes to the card itself,
-//! `stay` leaves the board on, and `reboot` resets it.
+//! `tee` has a probe TEE take its key and a page, `stay` leaves the board on, and `reboot` resets.
 #![no_std]
 #![no_main]
 
@@ -18,6 +18,7 @@ main!(main);
 const SDHOST: u64 = 0x3f20_2000;
 const GPIO: u64 = 0x3f20_0000;
 const POWER: u64 = 0x3f10_0000;
+const GIFT: u64 = 0x1000_0000;
 const SECRET_SECTOR: u32 = 8192;
 const SLOT_A_SECTOR: u32 = 5 * 8192;
 
@@ -39,6 +40,11 @@ fn main() {
         call(CONFIRM, [0; 3]);
         println!("confirmed");
         install();
+    }
+    if has_argument("tee") {
+        println!("key: {:x}", call_tee(0, [probe::KEY, 0, 0])[1]);
+        call(abi::tee::GIVE, [0, GIFT, 4096]);
+        call_tee(0, [probe::POKE, GIFT, 1]);
     }
     stay_if("stay");
     if has_argument("reboot") {

@@ -69,7 +69,18 @@ pub struct CardFile {
 
 impl CardFile {
     pub fn made_by(image: Invocation) -> Result<Self> {
-        let path = image.succeed()?.dir.join("sdcard.img");
+        Self::open(image.succeed()?.dir.join("sdcard.img"))
+    }
+
+    /// A second card with the same contents, in place of any earlier one.
+    pub fn duplicate(&self) -> Result<Self> {
+        let path = self.path.with_file_name("copy.img");
+        let mut copy = process::command("cp");
+        process::run(copy.args([&self.path, &path]))?;
+        Self::open(path)
+    }
+
+    fn open(path: PathBuf) -> Result<Self> {
         let file = File::options().read(true).write(true).open(&path)?;
         Ok(Self { path, file })
     }
@@ -89,9 +100,11 @@ impl CardFile {
         Ok(bytes)
     }
 
-    pub fn boot_partition(&self) -> Result<Range<u32>> {
+    /// The sectors of a partition, counted from zero.
+    pub fn partition(&self, index: usize) -> Result<Range<u32>> {
         let table = self.sectors(0..1)?;
-        ravelin_sd_card::boot_partition(table[..].try_into()?).context("no boot partition")
+        let partition = ravelin_sd_card::partitions(table[..].try_into()?).nth(index);
+        Ok(partition.context("no such partition")?.sectors)
     }
 
     pub fn secret(&self) -> Result<Vec<u8>> {

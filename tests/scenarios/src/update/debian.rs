@@ -2,8 +2,8 @@
 
 use ravelin_boot_slots::Slot;
 use ravelin_scenarios::{Case, Context, Result, ensure};
-use ravelin_tool::card::package;
-use ravelin_tool::files;
+use ravelin_tool::card::{e2fsprogs, package};
+use ravelin_tool::{files, process};
 
 use super::cards::{CardFile, Owner, release};
 use super::debian_image;
@@ -14,51 +14,60 @@ const CHECKS: [(&str, &str); 12] = [
     ("dmesg | grep 'started at'", "EL1"),
     ("findmnt -no OPTIONS /boot/firmware", "ro,"),
     ("grep -c resize /proc/cmdline || true", "0"),
-    ("test ! -e /run/resized && ls /run/switched", "switched"),
+    ("test ! -e /resized && ls /run/switched", "switched"),
     ("ravelin update --status", "B, confirmed"),
-    // Without the hook that apt runs, the firmware's package cannot be installed.
-    ("! dpkg --install /root/firmware.deb", "Read-only"),
+    // The control: outside apt, the firmware package's hook fails.
     (
-        "apt-get install --yes --reinstall /root/firmware.deb",
+        "! DEB_MAINT_PARAMS=configure /etc/kernel/postinst.d/z50-raspi-firmware",
+        "Read-only",
+    ),
+    (
+        "echo 'path-exclude=*/start[4_]*' >/etc/dpkg/dpkg.cfg.d/small && \
+         apt-get install --yes --reinstall /var/cache/apt/archives/raspi-firmware_*",
         "Setting up raspi-firmware",
     ),
-    ("grep ^kernel /var/lib/ravelin/boot/config.txt", "vmlinuz"),
-    ("findmnt -no OPTIONS /boot/firmware", "ro,"),
     (
-        "mount -r /dev/sda /mnt && apt-get install --yes /mnt/ravelin.deb",
-        "Setting up ravelin",
+        "grep ^kernel /var/lib/ravelin/boot/config.txt",
+        "vmlinuz-99",
     ),
-    ("ravelin update /mnt/ravelin.img", "Installed version 3"),
+    ("findmnt -no OPTIONS /boot/firmware", "ro,"),
+    ("apt-get install --yes /ravelin.deb", "Setting up ravelin"),
+    ("ravelin update /ravelin.img", "Installed version 3"),
 ];
 
 pub fn debian_with_systemd_runs_upgrades_and_confirms(case: &Case) -> Result<()> {
-    let (debian, owner) = (debian_image::obtain(case)?, Owner::new(case)?);
+    let (debian, owner) = (debian_image::make(case)?, Owner::new(case)?);
+    let config = case.config("update.confirm-timeout = 0")?;
     let convert = |version: &str| {
         let image = case.for_board("image").flag("--from", &debian);
         image
+            .flag("--config", &config)
             .flag("--key", &owner.key)
             .flag("--image-version", version)
     };
     let card = CardFile::made_by(convert("1"))?;
     card.install(&release(convert("2"))?)?;
 
-    let package = owner
-        .build(1)
-        .succeed()?
-        .dir
-        .join(package::file_name("arm64"));
-    case.write("stick/ravelin.deb", files::read(package)?)?;
-    let update = release(owner.build_small(3, ""))?;
-    case.write("stick/ravelin.img", files::read(update)?)?;
-    let stick = case.write("stick.img", "")?;
-    super::cards::make_ext4(&stick, 0..32 << 10, "stick", &case.path("stick"))?;
+    let program = files::read(card.path.with_file_name("ravelin"))?;
+    case.write("ravelin.deb", package::debian("arm64", &program)?)?;
+    case.write(
+        "ravelin.img",
+        files::read(release(owner.build_small(3, ""))?)?,
+    )?;
+    let offset = u64::from(card.partition(1)?.start) * 512;
+    let root = format!(
+        "{}?offset={offset}",
+        card.path.strip_prefix(case.dir())?.display()
+    );
+    for name in ["ravelin.deb", "ravelin.img"] {
+        let mut debugfs = e2fsprogs("debugfs")?;
+        debugfs.args(["-w", &root, "-R", &format!("write {name} {name}")]);
+        process::output(debugfs.current_dir(case.dir()))?;
+    }
 
-    let boot = card.boot_partition()?;
+    let boot = card.partition(0)?;
     let before = card.sectors(boot.clone())?;
-    let drive = ravelin_tool::qemu::with_path("if=none,id=stick,format=raw,file=", &stick);
-    let run = card.boot(case).flag("--timeout", "3600");
-    let run = run.qemu(["-drive".into(), drive]);
-    let mut session = run.qemu(["-device", "usb-storage,drive=stick"]).spawn()?;
+    let mut session = card.boot(case).flag("--timeout", "3600").spawn()?;
     session.wait_for(":~# ")?;
     for (command, expected) in CHECKS {
         session.send(&format!("{{ {command}; }} 2>&1; echo \"status\"=$?.\n"))?;

@@ -1,20 +1,26 @@
-//! A Debian image for the Pi, installed by Debian's own packages inside QEMU, and then cached.
+//! A Debian image for the Pi, whose root Debian's own packages install inside QEMU.
 
 use std::fs::File;
+use std::io::{Cursor, Write};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use ravelin_scenarios::{Case, Result};
-use ravelin_tool::{files, process, provision};
+use ravelin_tool::build::LinuxArch;
+use ravelin_tool::linux::{Initramfs, StockKernel};
+use ravelin_tool::{card, files, process, provision};
 
-const PACKAGES: &str = "apt,e2fsprogs,initramfs-tools,kmod,linux-image-arm64,login,mawk,mount,\
-                        raspi-firmware,systemd,systemd-sysv,udev,zstd";
-const SIZE: u32 = 2048;
-/// The type, start and end of each partition, in MiB.
-const PARTITIONS: [(u8, u32, u32); 2] = [(0x0c, 4, 260), (0x83, 260, 1500)];
+/// The kernel's package would double the time that QEMU takes, so its files are copied instead.
+const PACKAGES: &str = "apt,e2fsprogs,initramfs-tools,kmod,login,mawk,mount,raspi-firmware,\
+                        systemd,systemd-sysv,udev,zstd";
+const SIZE: u64 = 2 << 30;
+/// The partitions, in sectors.
+const BOOT: Range<u32> = 4 << 11..260 << 11;
+const ROOT: Range<u32> = BOOT.end..1500 << 11;
 
-/// Besides settings, there are stand-ins for the first-boot steps of the Pi's distributions.
-const FILES: [(&str, &str); 7] = [
+const SETTINGS: [(&str, &str); 4] = [
     (
         "etc/fstab",
         "LABEL=root / ext4 defaults 0 1\n/dev/mmcblk0p1 /boot/firmware vfat defaults 0 2\n",
@@ -23,15 +29,7 @@ const FILES: [(&str, &str); 7] = [
         "etc/default/raspi-firmware",
         "ROOTPART=LABEL=root\nCONSOLES=ttyS1,115200\n",
     ),
-    ("etc/default/raspi-extra-cmdline", "quiet resize"),
-    (
-        "etc/initramfs-tools/conf.d/small",
-        "MODULES=list\nRESUME=none\nCOMPRESSLEVEL=1\n",
-    ),
-    (
-        "etc/initramfs-tools/scripts/local-bottom/rpi-resizerootfs",
-        "#!/bin/sh\n[ \"$1\" = prereqs ] || : >/run/resized\n",
-    ),
+    // It stands in for the first-boot steps that delete a file from the boot partition.
     (
         "etc/systemd/system/sshswitch.service",
         "[Service]\nType=oneshot\nExecStart=rm -f /boot/firmware/ssh\nExecStart=touch /run/switched\n\
@@ -57,31 +55,100 @@ chroot /mnt sh -ec '
     ln -sf mawk /usr/bin/awk
     install="dpkg --force-depends --force-confold --force-unsafe-io --install"
     $install base-passwd_* base-files_*
-    $install $(ls *.deb | grep -v ^linux-image)
-    printf "%s\n" bcm2835 bcm2835_dma ext4 >>/etc/initramfs-tools/modules
-    $install linux-image*
-    systemctl enable sshswitch
-    touch /boot/firmware/ssh
-    mv raspi-firmware_* /root/firmware.deb
-    rm *.deb'
+    $install *.deb'
 umount /mnt/dev /mnt/proc /mnt/sys /mnt/boot/firmware /mnt
 "#;
 
-/// The image's path.
-pub fn obtain(case: &Case) -> Result<PathBuf> {
-    let recipe = FILES.iter().flat_map(|&(path, text)| [path, text]);
+/// For debugfs. A kernel package has just been unpacked, for the firmware's hook to find.
+const FINISH_ROOT: &str = "
+cd /boot
+write /dev/null vmlinuz-99
+write /dev/null initrd.img-99
+cd /etc/systemd/system/multi-user.target.wants
+symlink sshswitch.service ../sshswitch.service
+";
+
+/// The end of the initramfs's work, with the step by which Debian's images grow their root.
+const SWITCH_ROOT: &str = "
+until mount /dev/mmcblk0p2 /mnt 2>/dev/null; do sleep 1; done
+/scripts/local-bottom/rpi-resizerootfs
+exec switch_root /mnt /sbin/init
+";
+const MODULES: &str = "bcm2835_rng bcm2835_wdt bcm2835_dma bcm2835 phy_generic dwc2 sd_mod \
+                       usb_storage crc32c_generic ext4 nls_cp437 nls_ascii vfat";
+const CONFIG_TXT: &str = "arm_64bit=1\nenable_uart=1\nkernel=vmlinuz\ninitramfs initrd.img\n";
+/// No unit may time out on a busy host.
+const CMDLINE_TXT: &str = "console=ttyS1,115200 quiet resize systemd.default_device_timeout_sec=0 \
+                           systemd.default_timeout_start_sec=0\n";
+
+/// Makes the image in the case's directory.
+pub fn make(case: &Case) -> Result<PathBuf> {
+    let image = case.path("debian.img");
+    process::run(Command::new("cp").args([&installed(case)?, &image]))?;
+    add_boot_files(case, &image)?;
+    let root = format!("debian.img?offset={}", u64::from(ROOT.start) * 512);
+    let mut debugfs = card::e2fsprogs("debugfs")?;
+    debugfs.current_dir(case.dir()).args(["-w", &root, "-f"]);
+    process::output(debugfs.arg(case.write("finish", FINISH_ROOT)?))?;
+    Ok(image)
+}
+
+/// The image once dpkg has run, which takes about ten minutes and so is cached.
+fn installed(case: &Case) -> Result<PathBuf> {
+    let recipe = SETTINGS.iter().flat_map(|&(path, text)| [path, text]);
     let name = files::fingerprint(recipe.chain([PACKAGES, INSTALL]));
-    let subject = "a full Debian image for the Pi";
+    let subject = "a full Debian root for the Pi";
     let directory = provision::cached(&format!("debian-card-{name}"), subject, |directory| {
         let (root, image) = (directory.join("root"), directory.join("debian.img"));
         unpack(&root)?;
         partition(&image, &root)?;
         std::fs::remove_dir_all(root)?;
         let run = case.run().arg("--native").flag("--sd", &image);
-        run.flag("--timeout", "3600").exec(INSTALL).succeed()?;
+        run.flag("--timeout", "7200").exec(INSTALL).succeed()?;
         Ok(())
     })?;
     Ok(directory.join("debian.img"))
+}
+
+fn add_boot_files(case: &Case, image: &Path) -> Result<()> {
+    let kernel = StockKernel::named("debian-arm64")?;
+    let mut initramfs = Initramfs::new(LinuxArch::Arm64)?;
+    initramfs.load_modules(&kernel, &Vec::from_iter(MODULES.split(' ')))?;
+    let archive = &mut initramfs.archive;
+    archive.file("/etc/ravelin/start/root.sh", 0o644, SWITCH_ROOT)?;
+    let resize = "#!/bin/sh\ntouch /mnt/resized\n";
+    archive.file("/scripts/local-bottom/rpi-resizerootfs", 0o755, resize)?;
+    let gzip = |path: PathBuf| process::output(Command::new("gzip").arg("-c1").arg(path));
+    let tree = kernel.device_tree("broadcom", "bcm2837-rpi-3-b")?;
+    let boot_files = [
+        ("vmlinuz", gzip(kernel.image()?)?),
+        ("initrd.img", gzip(case.write("cpio", archive.to_bytes())?)?),
+        ("bcm2837-rpi-3-b.dtb", files::read(tree)?),
+        ("config.txt", CONFIG_TXT.into()),
+        ("cmdline.txt", CMDLINE_TXT.into()),
+        ("ssh", Vec::new()),
+    ];
+
+    let file = File::options().read(true).write(true).open(image)?;
+    let (mut bytes, offset) = (vec![0; BOOT.len() * 512], u64::from(BOOT.start) * 512);
+    file.read_exact_at(&mut bytes, offset)?;
+    let fat = fatfs::FileSystem::new(Cursor::new(&mut bytes[..]), fatfs::FsOptions::new())?;
+    // The firmware for other boards would only slow the guest's copying.
+    let names = fat
+        .root_dir()
+        .iter()
+        .flatten()
+        .map(|entry| entry.file_name());
+    for name in Vec::from_iter(names) {
+        if name.starts_with("start") && name != "start.elf" {
+            fat.root_dir().remove(&name)?;
+        }
+    }
+    for (name, contents) in boot_files {
+        fat.root_dir().create_file(name)?.write_all(&contents)?;
+    }
+    fat.unmount()?;
+    Ok(file.write_all_at(&bytes, offset)?)
 }
 
 /// Unpacks enough for dpkg to run, and leaves it the packages.
@@ -103,31 +170,17 @@ fn unpack(root: &Path) -> Result<()> {
             .args(["--skip=essential/unlink,cleanup/apt/cache", "trixie"])
             .arg(root),
     )?;
-    // The kernel's hooks must not find a kernel before its package is installed.
-    for directory in ["boot", "usr/lib/modules"] {
-        std::fs::remove_dir_all(root.join(directory))?;
-    }
-    for (path, text) in FILES {
-        match text.starts_with("#!") {
-            true => files::write_executable(root.join(path), text)?,
-            false => files::write(root.join(path), text)?,
-        }
-    }
-    Ok(())
+    let mut settings = SETTINGS.into_iter();
+    settings.try_for_each(|(path, text)| files::write(root.join(path), text))
 }
 
 fn partition(image: &Path, root: &Path) -> Result<()> {
     let file = File::create(image)?;
-    file.set_len(u64::from(SIZE) << 20)?;
-    for (offset, (kind, start, end)) in (446..).step_by(16).zip(PARTITIONS) {
-        let words = [0, kind.into(), start << 11, (end - start) << 11];
+    file.set_len(SIZE)?;
+    for (offset, kind, sectors) in [(446, 0x0c, BOOT), (462, 0x83, ROOT)] {
+        let words = [0, kind, sectors.start, sectors.end - sectors.start];
         file.write_all_at(words.map(u32::to_le_bytes).as_flattened(), offset)?;
     }
     file.write_all_at(&[0x55, 0xaa], 510)?;
-    super::cards::make_ext4(
-        image,
-        PARTITIONS[1].1 << 11..PARTITIONS[1].2 << 11,
-        "root",
-        root,
-    )
+    super::cards::make_ext4(image, ROOT, "root", root)
 }

@@ -5,11 +5,11 @@ use ravelin_scenarios::{Case, Result, ensure};
 use ravelin_signed_image::Builder;
 use ravelin_tool::files;
 
-use super::cards::{CardFile, Owner, keygen, release};
+use super::cards::{CardFile, Owner, keygen, make_ext4, release};
 
 /// Runs in version 5, on trial. That trusts only the key `next`, once it is confirmed.
 const SCRIPT: &str = r#"
-cd /tmp
+cp /mnt/*.img /tmp; cd /tmp; echo
 try() { ravelin update $1.img >out 2>&1; echo "$1: $? $(tail -n 1 out)"; }
 echo "before: $(ravelin update --status --json)"
 cp good.img early.img; try early
@@ -19,7 +19,6 @@ head -c 20000 good.img >short.img
 for image in unsigned damaged short older revoked foreign; do try $image; done
 
 echo "private: $(dd if=/dev/mmcblk0 bs=4096 skip=3072 count=2 2>/dev/null | tr -d '\0' | wc -c)"
-mount /dev/mmcblk0p2 /mnt || exit
 head -c 100000 /dev/urandom >data
 (while cp data /mnt/copy && sync && echo 3 >/proc/sys/vm/drop_caches && cmp data /mnt/copy; do
     echo >>rounds; [ -e stop ] && exit
@@ -31,12 +30,16 @@ wait $! || exit
 echo "next: $(ravelin update --status --json)"
 "#;
 
-/// The 32-bit guest's image is a third of the size, and QEMU's card is slow.
+/// The 32-bit guest's image is a third of the size, and QEMU's card is slow. It keeps to one core,
+/// because on a busy host it takes minutes to stop the others for each module that it loads.
 pub fn linux_confirms_refuses_and_installs(case: &Case) -> Result<()> {
     let owner = Owner::new(case)?;
     let next = keygen(case, "next")?;
     let card = owner.flash(&release(owner.build_small(3, ""))?)?;
-    let linux = owner.build(5).flag("--guest", "debian-armhf");
+    let linux = owner
+        .build(5)
+        .args(["--guest", "debian-armhf", "--append", "maxcpus=1"]);
+    let linux = linux.flag("--config", case.config("update.confirm-timeout = 3600")?);
     card.install(&release(
         linux.flag("--trust", next.with_added_extension("pub")),
     )?)?;
@@ -59,8 +62,12 @@ pub fn linux_confirms_refuses_and_installs(case: &Case) -> Result<()> {
     signed("older", &Builder::new("rpi3", 4).build()?)?;
     signed("foreign", &Builder::new("zynq-7010", 6).build()?)?;
 
-    let run = card.boot(case).copy(case.path("files"), "/tmp");
-    let output = run.exec(SCRIPT).succeed()?;
+    // The files go on the card, because on a slow host USB's interrupts leave the guest no time.
+    case.write("files/script", SCRIPT)?;
+    make_ext4(&card.path, card.partition(1)?, "data", &case.path("files"))?;
+    let mut session = card.boot(case).spawn()?;
+    session.send("until mount /dev/mmcblk0p2 /mnt; do sleep 1; done; sh /mnt/script\n")?;
+    let output = session.finish()?;
     for (label, start, text) in [
         ("before:", "{", r#""slot":"B","confirmed":false"#),
         ("before:", "{", r#""lowest_version":3"#),
@@ -79,7 +86,7 @@ pub fn linux_confirms_refuses_and_installs(case: &Case) -> Result<()> {
         let matches = value.starts_with(start) && value.contains(text);
         output.check(matches, format_args!("expected {label} {start} {text}"))?;
     }
-    output.expect_stderr("#] 100%")?;
+    output.expect_stdout("#] 100%")?;
     card.boot(case)
         .succeed()?
         .expect_stdout("running: 6\nlowest: 5\n")

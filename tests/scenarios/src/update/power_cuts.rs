@@ -38,8 +38,9 @@ fn sweep(case: &Case, cuts: impl IntoIterator<Item = Cut>) -> Result<()> {
     let owner = Owner::new(case)?;
     let second = release(owner.build_small(2, ""))?;
     let first = release(owner.build_small(1, "").flag("--initrd", second))?;
+    let new = owner.flash(&first)?;
     for (boot, text, delay) in cuts {
-        let card = owner.flash(&first)?;
+        let card = new.duplicate()?;
         for _ in 0..boot {
             card.boot(case).succeed()?;
         }
@@ -59,7 +60,6 @@ fn sweep(case: &Case, cuts: impl IntoIterator<Item = Cut>) -> Result<()> {
         output.expect_stdout("running: 2\n")?;
         let lowest = card.device()?.state()?.lowest_version();
         ensure!(lowest == 2, "the lowest version is {lowest} after {text:?}");
-        std::fs::remove_file(card.path)?;
     }
     Ok(())
 }

@@ -1,61 +1,68 @@
 //! The device's secret, looked for from the host.
 
 use ravelin_boot_slots::Slot;
-use ravelin_scenarios::{Case, HYPERVISOR, Result, ensure};
+use ravelin_scenarios::{Case, HYPERVISOR, Invocation, Result, ensure, probe_tees};
 
 use super::cards::{CardFile, Owner, release};
 
-const HYPERVISOR_SIZE: u64 = 2 << 20;
-/// All the guest RAM that the loader writes for a small image: its own, and the top of the guest's.
-const GUEST_RAM: [(u64, u64); 2] = [(0, 4 << 20), (HYPERVISOR - (12 << 20), 12 << 20)];
+/// Every start and size of RAM that a boot of a small image writes. First is the hypervisor's;
+/// then the page that the guest gives its TEE, the TEE with the loader's heap, and the loader.
+const WRITTEN: [(u64, u64); 4] = [
+    (HYPERVISOR, 2 << 20),
+    (0x1000_0000, 4096),
+    (HYPERVISOR - (16 << 20), 16 << 20),
+    (0, 4 << 20),
+];
 
-/// Whether any quarter of the secret is there, as stored or as SHA-512 loads it.
+/// Whether the secret's start is there: plain or padded for HMAC, as stored or as SHA-512 loads it.
 fn holds(memory: &[u8], secret: &[u8]) -> bool {
-    let quarters = secret.as_chunks::<8>().0.iter();
-    let mut forms = quarters.flat_map(|&bytes| [bytes, u64::from_be_bytes(bytes).to_le_bytes()]);
+    let word = u64::from_le_bytes(secret.as_chunks().0[0]);
+    let padded = [0, 0x36, 0x5c].map(|pad| word ^ u64::from_le_bytes([pad; 8]));
+    let mut forms = padded
+        .iter()
+        .flat_map(|word| [word.to_le_bytes(), word.to_be_bytes()]);
     forms.any(|form| memchr::memmem::find(memory, &form).is_some())
 }
 
 pub fn secret_is_made_once_and_wiped_from_ram(case: &Case) -> Result<()> {
-    let owner = Owner::new(case)?;
-    let staying = release(owner.build_small(1, "stay"))?;
-    let first_boot = |card: &CardFile| -> Result<Vec<u8>> {
+    let (owner, config) = (Owner::new(case)?, case.config(&probe_tees(1))?);
+    let with = |words| release(owner.build_small(1, words).flag("--config", &config));
+    // The control: while the board runs, each secret is where it belongs, and only there.
+    let first_boot = |card: &CardFile| -> Result<(Vec<u8>, [u8; 8])> {
         let mut session = card.boot(case).spawn()?;
         session.wait_for("staying")?;
-        let (secret, mut monitor) = (card.secret()?, session.monitor()?);
-        let hypervisor = monitor.read_memory(HYPERVISOR, HYPERVISOR_SIZE)?;
-        ensure!(holds(&hypervisor, &secret), "the hypervisor lacks it");
-        for (start, size) in GUEST_RAM {
-            let memory = monitor.read_memory(start, size)?;
-            ensure!(!holds(&memory, &secret), "it is left after {start:#x}");
-        }
-        monitor.human("system_reset")?;
-        session.finish()?.expect_log("making the device's secret")?;
-        Ok(secret)
+        let mut monitor = session.monitor()?;
+        let memory = WRITTEN.map(|(start, size)| monitor.read_memory(start, size));
+        let memory = Result::<Vec<_>>::from_iter(memory)?;
+        let (output, secret) = (session.kill()?, card.secret()?);
+        output.expect_log("making the device's secret")?;
+        let found = Vec::from_iter(memory.iter().map(|memory| holds(memory, &secret)));
+        ensure!(found == [true, false, false, false], "found in {found:?}");
+        let key = u64::from_str_radix(output.value("key:")?, 16)?.to_le_bytes();
+        ensure!(
+            memory[1][0] == 1 && holds(&memory[2], &key),
+            "the TEE has nothing"
+        );
+        Ok((secret, key))
     };
-    let (card, twin) = (owner.flash(&staying)?, owner.flash(&staying)?);
-    let secret = first_boot(&card)?;
-    ensure!(secret != first_boot(&twin)?, "two devices share a secret");
+    let card = owner.flash(&with("tee stay")?)?;
+    let twin = first_boot(&card.duplicate()?)?;
+    let (secret, key) = first_boot(&card)?;
+    ensure!(secret != twin.0 && key != twin.1, "two devices are alike");
 
-    let mut names = Vec::new();
-    for (words, ending) in [("", "powered off"), ("reboot", "machine reset")] {
-        card.install(&release(owner.build_small(1, words))?)?;
-        let mut run = card.boot(case).dump(HYPERVISOR, HYPERVISOR_SIZE);
-        for (start, size) in GUEST_RAM {
-            run = run.dump(start, size);
-        }
-        let output = run.succeed()?;
+    for (words, ending) in [("tee", "powered off"), ("tee reboot", "machine reset")] {
+        card.install(&with(words)?)?;
+        let dump = |run: Invocation, (start, size)| run.dump(start, size);
+        let output = WRITTEN.into_iter().fold(card.boot(case), dump).succeed()?;
         output.expect_stderr(ending)?;
-        for index in 0..=GUEST_RAM.len() {
-            output.check(!holds(&output.dump(index)?, &secret), "it is still in RAM")?;
+        output.expect_stdout(&format!("key: {:x}", u64::from_le_bytes(key)))?;
+        // The guest was told the key, so its RAM and its saved registers may keep that.
+        for (index, secret) in [(0, &secret[..]), (2, &secret), (3, &secret), (2, &key)] {
+            let is_gone = !holds(&output.dump(index)?, secret);
+            output.check(is_gone, format_args!("a secret is left in dump {index}"))?;
         }
-        names.push(output.value("device:")?.to_owned());
+        output.check(output.dump(1)? == [0; 4096], "the TEE's page is left")?;
     }
-    ensure!(card.secret()? == secret, "the secret changed");
-    ensure!(
-        names[0] == names[1] && names[0] != "0".repeat(32),
-        "{names:?}"
-    );
     Ok(())
 }
 

@@ -49,6 +49,13 @@ impl<B> TeeKeys<B> {
     }
 }
 
+/// Overwrites what a callee left on the stack: HMAC keeps copies of its key that nothing wipes.
+#[inline(never)]
+fn wipe_stack() {
+    [0_u64; 768].zeroize();
+}
+
+#[inline(never)]
 fn derive(key: &[u8], fields: &[&[u8]]) -> Result<Zeroizing<[u8; 32]>, CallError> {
     let mut mac = Hmac::<Sha512>::new_from_slice(key).map_err(|_| CallError::FAILED)?;
     for field in fields {
@@ -109,6 +116,7 @@ impl<B: Board> Uberapp for TeeKeys<B> {
             )?,
             _ => return Err(CallError::NOT_SUPPORTED),
         };
+        wipe_stack();
         call.copy_out(tee, &*bytes).map(|()| [0; 3])
     }
 
