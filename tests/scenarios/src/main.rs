@@ -5,6 +5,7 @@ mod bus_masters;
 mod debian;
 mod hypervisor;
 mod passive;
+mod kage;
 mod runner;
 mod scripting;
 mod sd;
@@ -31,6 +32,9 @@ const AREAS: &[&[Scenario]] = &[
     uberapps::wdog::SCENARIOS,
     zynq::SCENARIOS,
     update::SCENARIOS,
+    kage::bugs::SCENARIOS,
+    kage::building::SCENARIOS,
+    kage::programs::SCENARIOS,
 ];
 
 fn main() -> std::process::ExitCode {

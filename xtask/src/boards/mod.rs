@@ -3,6 +3,7 @@
 mod options;
 mod rpi3;
 mod zynq;
+pub mod stm32;
 
 use anyhow::{Result, bail};
 pub use options::{BuildOptions, CardOptions, CopiedFile, MemoryDump, OutputLock, RunOptions};
@@ -14,6 +15,7 @@ use crate::size::Component;
 pub const BOARDS: &[&dyn Board] = &[
     &rpi3::Rpi3,
     &zynq::Zynq,
+    &stm32::Stm32l475,
 ];
 
 /// A board that the tool can build for and emulate.

@@ -13,6 +13,7 @@
 mod bare_metal;
 mod case;
 mod invocation;
+pub mod kage;
 mod output;
 mod session;
 

@@ -1,0 +1,171 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod branches;
+mod error;
+mod flow;
+mod frames;
+mod instruction;
+mod layout;
+mod mnemonics;
+mod registers;
+mod rewrite;
+mod source;
+mod statements;
+mod stores;
+
+use std::collections::{BTreeSet, HashSet};
+use std::fmt::Write;
+
+pub use error::{Error, Problem};
+use flow::Flow;
+use frames::Helper;
+use mnemonics::Class;
+use rewrite::Rewriter;
+use source::{Function, Item, Piece, Source};
+
+/// The processor and calling convention, for GCC and its assembler.
+pub const GCC_TARGET: &[&str] = &[
+    "-mcpu=cortex-m4",
+    "-mthumb",
+    "-mfloat-abi=hard",
+    "-mfpu=fpv4-sp-d16",
+];
+
+/// What GCC must be told for its output to be hardened. Put these last.
+pub const GCC_FLAGS: &[&str] = &[
+    "-ffixed-r9",
+    // The rewritten code uses registers that the original left alone.
+    "-fno-ipa-ra",
+    // Restoring `sp` from a frame pointer would cost a check in every function.
+    "-fomit-frame-pointer",
+    "-fno-lto",
+    "-masm-syntax-unified",
+];
+
+/// What `rustc` must be told, for every crate and for `core`.
+pub const RUSTC_FLAGS: &[&str] = &[
+    "-Ccodegen-units=1",
+    "-Ctarget-feature=+reserve-r9",
+    // LLVM leaves the bounds check off a table that covers an enum.
+    "-Cjump-tables=no",
+    "-Cllvm-args=-enable-machine-outliner=never",
+];
+
+/// The word before every function that an indirect branch may reach. It is no instruction.
+const LABEL: u32 = 0xb7b7_b7b7;
+/// The RAM that holds nothing of the trusted kernel's.
+const RAM_START: u32 = 0x2000_0000;
+const RAM_SIZE: u32 = 0x1_8000;
+
+/// The operands of `udf`, which tell the kernel what failed.
+mod trap {
+    pub const UNREACHABLE: u8 = 0x01;
+    /// Plus the register that holds the target.
+    pub const INDIRECT_BRANCH: u8 = 0x10;
+    /// Plus the register that holds the address.
+    pub const EXCLUSIVE_STORE: u8 = 0x20;
+}
+
+/// Hardens one file of assembly, compiled with [`GCC_FLAGS`] or [`RUSTC_FLAGS`].
+pub fn harden(assembly: &str) -> Result<String, Error> {
+    let mut source = source::parse(assembly, false)?;
+    let static_chain = assembly.contains("@ Nested:");
+    let mut helpers = BTreeSet::new();
+    let mut text = String::from(".syntax unified\n");
+    for (serial, piece) in std::mem::take(&mut source.pieces).into_iter().enumerate() {
+        match piece {
+            Piece::Text(line) => text.extend([&line, "\n"]),
+            Piece::Function(mut function) => {
+                flow::fold_switches(&mut function)?;
+                check_addresses(&function, &source)?;
+                let flow = Flow::new(&function, static_chain);
+                let helpers = source.for_size.then_some(&mut helpers);
+                let output = rewrite_until_in_range(&function, &flow, helpers, serial)?;
+                open(&function, &source, &mut text);
+                layout::print(&output, &mut text);
+            }
+        }
+    }
+    text.extend(helpers.into_iter().map(Helper::definition));
+    Ok(text)
+}
+
+/// Prepares a trusted file: its code stays as it is, and its functions get labels.
+pub fn label(assembly: &str) -> Result<String, Error> {
+    let source = source::parse(assembly, true)?;
+    let mut text = String::new();
+    for piece in &source.pieces {
+        match piece {
+            Piece::Text(line) => text.extend([line, "\n"]),
+            Piece::Function(function) => {
+                open(function, &source, &mut text);
+                let items: Vec<_> = function.items.iter().cloned().enumerate().collect();
+                layout::print(&items, &mut text);
+            }
+        }
+    }
+    Ok(text)
+}
+
+fn open(function: &Function, source: &Source, text: &mut String) {
+    if source.escaping.contains(function.name.trim_matches('"')) {
+        let _ = writeln!(text, "\t.word {LABEL:#x}");
+    }
+    let _ = writeln!(text, "{}:", function.name);
+}
+
+/// Refuses a computed `goto`, which would otherwise fail its label check only when it runs.
+fn check_addresses(function: &Function, source: &Source) -> Result<(), Error> {
+    let jump = function.items.iter().find_map(|item| match item {
+        Item::Code(code) if code.class == Class::IndirectBranch && code.operand(0) != "lr" => {
+            Some(code)
+        }
+        _ => None,
+    });
+    let Some(jump) = jump else { return Ok(()) };
+    let flow = Flow::new(function, false);
+    let mut taken = false;
+    for (index, item) in function.items.iter().enumerate() {
+        match item {
+            Item::Label(name) => {
+                taken |= source.escaping.contains(name) && !flow.targets.contains(&index)
+            }
+            Item::Code(_) if taken => return Err(function.error(jump, Problem::ComputedJump)),
+            Item::Data(..) => taken = false,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// A long form makes the code grow, which may put another reference out of range.
+fn rewrite_until_in_range(
+    function: &Function,
+    flow: &Flow,
+    mut helpers: Option<&mut BTreeSet<Helper>>,
+    serial: usize,
+) -> Result<Vec<(usize, Item)>, Error> {
+    let mut far = HashSet::new();
+    loop {
+        let rewriter = Rewriter {
+            function,
+            flow,
+            far: &far,
+            helpers: helpers.as_deref_mut(),
+            serial,
+            output: Vec::new(),
+            index: 0,
+            condition: None,
+            window: None,
+            absorbed: None,
+            pop_is_due: false,
+        };
+        let output = rewriter.run()?;
+        let known = far.len();
+        far.extend(layout::out_of_range(&output));
+        if far.len() == known {
+            return Ok(output);
+        }
+    }
+}

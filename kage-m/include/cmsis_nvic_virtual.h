@@ -1,0 +1,26 @@
+/* CMSIS's NVIC functions as checked calls. Arm's core_cm4.h includes this too, if you use it. */
+#ifndef KAGE_CMSIS_NVIC_VIRTUAL_H
+#define KAGE_CMSIS_NVIC_VIRTUAL_H
+
+#include "kage/calls.h"
+
+#define KAGE_NVIC_BIT(bank, line) (((const volatile uint32_t *)(bank))[(line) / 32] >> (line) % 32 & 1)
+
+#define NVIC_EnableIRQ(line) kage_any_nvic(KAGE_NVIC_ENABLE, line)
+#define NVIC_DisableIRQ(line) kage_any_nvic(KAGE_NVIC_DISABLE, line)
+#define NVIC_SetPendingIRQ(line) kage_any_nvic(KAGE_NVIC_PEND, line)
+#define NVIC_ClearPendingIRQ(line) kage_any_nvic(KAGE_NVIC_UNPEND, line)
+/* From 2 to 15. Only those that configMAX_SYSCALL_INTERRUPT_PRIORITY masks may call FreeRTOS. */
+#define NVIC_SetPriority(line, priority) kage_any_nvic_priority(line, priority)
+#define NVIC_SystemReset() kage_any_reset()
+
+#define NVIC_GetEnableIRQ(line) KAGE_NVIC_BIT(0xe000e100, line)
+#define NVIC_GetPendingIRQ(line) KAGE_NVIC_BIT(0xe000e200, line)
+#define NVIC_GetActive(line) KAGE_NVIC_BIT(0xe000e300, line)
+#define NVIC_GetPriority(line) ((uint32_t)((const volatile uint8_t *)0xe000e400)[line] >> 4)
+
+/* All four bits are always for preemption, as FreeRTOS requires. */
+#define NVIC_SetPriorityGrouping(group) ((void)(group))
+#define NVIC_GetPriorityGrouping() 0u
+
+#endif

@@ -1,0 +1,96 @@
+/* The trusted kernel's secure API. Programs use it through the FreeRTOS and CMSIS headers.
+ *
+ * The word after kage_ says who may call: a task, a handler, the untrusted kernel, or any code.
+ * A call with a bad argument, or from the wrong caller, is a violation and does not return. */
+#ifndef KAGE_CALLS_H
+#define KAGE_CALLS_H
+
+#include <stdint.h>
+
+#define KAGE_TASKS 32
+#define KAGE_PRIORITIES 32
+#define KAGE_NOTIFICATIONS 5
+#define KAGE_NAME_SIZE 32
+#define KAGE_MASK_ALL 0x20u
+
+#define KAGE_READ_SPECIAL(name)                                                                    \
+    __extension__({                                                                                \
+        uint32_t kage_value;                                                                       \
+        __asm__ volatile("mrs %0, " name : "=r"(kage_value));                                      \
+        kage_value;                                                                                \
+    })
+
+/* Flags beside a 32-bit result. */
+#define KAGE_SUCCEEDED(result) ((long)((result) >> 32 & 1))
+#define KAGE_WOKE_URGENT(result) ((long)((result) >> 33 & 1))
+
+struct tskTaskControlBlock;
+typedef struct tskTaskControlBlock *kage_handle;
+
+struct kage_task {
+    void (*entry)(void *);
+    void *argument;
+    uint32_t stack_size, priority;
+    const void *regions; /* three MemoryRegion_t, or null */
+    char name[KAGE_NAME_SIZE];
+};
+
+enum kage_question {
+    KAGE_ASK_SCHEDULER,
+    KAGE_ASK_HAS_PEERS,
+    KAGE_ASK_NTH_TASK,
+    KAGE_ASK_STATE,
+    KAGE_ASK_NUMBER,
+    KAGE_ASK_PRIORITY,
+    KAGE_ASK_BASE_PRIORITY,
+    KAGE_ASK_NAME,
+    KAGE_ASK_STACK,
+    KAGE_ASK_ABORTED
+};
+
+enum kage_nvic_change { KAGE_NVIC_ENABLE, KAGE_NVIC_DISABLE, KAGE_NVIC_PEND, KAGE_NVIC_UNPEND };
+
+kage_handle kage_task_create(const struct kage_task *description);
+void kage_task_set_regions(kage_handle task, const void *regions);
+void kage_task_delete(kage_handle task);
+void kage_task_suspend(kage_handle task);
+void kage_task_resume(kage_handle task);
+void kage_task_set_priority(kage_handle task, uint32_t priority);
+long kage_task_delay(uint32_t ticks, uint32_t start, uint32_t from_now);
+long kage_task_abort_delay(kage_handle task);
+void kage_task_lock(void);
+long kage_task_unlock(void);
+uint64_t kage_task_notify(kage_handle task, uint32_t index, uint32_t action, uint32_t value);
+void kage_task_await_notification(uint32_t index, uint32_t as_event, uint32_t clear, uint32_t ticks);
+uint64_t kage_task_receive_notification(uint32_t index, uint32_t as_event, uint32_t clear);
+uint64_t kage_task_clear_notification(kage_handle task, uint32_t index, uint32_t bits, uint32_t state);
+long kage_task_flash_erase(uint32_t address);
+long kage_task_flash_write(uint32_t address, uint32_t low, uint32_t high);
+uint32_t kage_task_flash_status(void);
+
+uint64_t kage_handler_send_notification(kage_handle task, uint32_t index, uint32_t action, uint32_t value);
+long kage_handler_resume_task(kage_handle task);
+
+void kage_kernel_configure(uint32_t priorities, uint32_t preemptive, uint32_t time_slicing, uint32_t first_tick);
+void kage_kernel_start(uint32_t tick_rate);
+long kage_kernel_wait(const volatile void *key, uint32_t ticks, uint32_t start);
+long kage_kernel_wake(const volatile void *key);
+void kage_kernel_preempt(void);
+kage_handle kage_kernel_mutex_taken(void);
+void kage_kernel_mutex_given(kage_handle holder);
+void kage_kernel_inherit(kage_handle holder, const volatile void *key, uint32_t timed_out);
+
+void kage_any_yield(void);
+uint32_t kage_any_mask(uint32_t level);
+uint32_t kage_any_raise_mask(uint32_t level);
+uint64_t kage_any_now(void);
+uint32_t kage_any_ask(enum kage_question question, const void *subject);
+long kage_any_put(uint32_t byte);
+void kage_any_nvic(enum kage_nvic_change change, uint32_t line);
+void kage_any_nvic_priority(uint32_t line, uint32_t priority);
+void kage_any_dma_start(uint32_t controller, uint32_t channel, const void *transfer);
+uint64_t kage_any_dma_status(uint32_t controller, uint32_t channel, uint32_t stop);
+__attribute__((noreturn)) void kage_any_exit(int status);
+__attribute__((noreturn)) void kage_any_reset(void);
+
+#endif

@@ -1,0 +1,121 @@
+/* Defaults for what FreeRTOSConfig.h leaves out, and the options that Kage-M cannot honour. */
+#ifndef KAGE_OPTIONS_H
+#define KAGE_OPTIONS_H
+
+#ifndef configUSE_PREEMPTION
+#define configUSE_PREEMPTION 1
+#endif
+#ifndef configUSE_TIME_SLICING
+#define configUSE_TIME_SLICING 1
+#endif
+#ifndef configIDLE_SHOULD_YIELD
+#define configIDLE_SHOULD_YIELD 1
+#endif
+#ifndef configTICK_RATE_HZ
+#define configTICK_RATE_HZ 1000
+#endif
+#ifndef configINITIAL_TICK_COUNT
+#define configINITIAL_TICK_COUNT 0
+#endif
+#ifndef configMAX_PRIORITIES
+#define configMAX_PRIORITIES 16
+#endif
+#ifndef configMINIMAL_STACK_SIZE
+#define configMINIMAL_STACK_SIZE 128
+#endif
+#ifndef configMAX_TASK_NAME_LEN
+#define configMAX_TASK_NAME_LEN 16
+#endif
+#ifndef configSTACK_DEPTH_TYPE
+#define configSTACK_DEPTH_TYPE StackType_t
+#endif
+#ifndef configMESSAGE_BUFFER_LENGTH_TYPE
+#define configMESSAGE_BUFFER_LENGTH_TYPE size_t
+#endif
+#ifndef configTOTAL_HEAP_SIZE
+#define configTOTAL_HEAP_SIZE SIZE_MAX
+#endif
+#ifndef configMAX_SYSCALL_INTERRUPT_PRIORITY
+#define configMAX_SYSCALL_INTERRUPT_PRIORITY (5 << 4)
+#endif
+#ifndef configTASK_NOTIFICATION_ARRAY_ENTRIES
+#define configTASK_NOTIFICATION_ARRAY_ENTRIES 1
+#endif
+#ifndef configNUM_THREAD_LOCAL_STORAGE_POINTERS
+#define configNUM_THREAD_LOCAL_STORAGE_POINTERS 0
+#endif
+#ifndef configQUEUE_REGISTRY_SIZE
+#define configQUEUE_REGISTRY_SIZE 0
+#endif
+#ifndef configUSE_TIMERS
+#define configUSE_TIMERS 0
+#endif
+#ifndef configIDLE_TASK_NAME
+#define configIDLE_TASK_NAME "IDLE"
+#endif
+#ifndef configTIMER_SERVICE_TASK_NAME
+#define configTIMER_SERVICE_TASK_NAME "Tmr Svc"
+#endif
+#ifndef configSUPPORT_DYNAMIC_ALLOCATION
+#define configSUPPORT_DYNAMIC_ALLOCATION 1
+#endif
+#ifndef configSUPPORT_STATIC_ALLOCATION
+#define configSUPPORT_STATIC_ALLOCATION 0
+#endif
+#ifndef configUSE_IDLE_HOOK
+#define configUSE_IDLE_HOOK 0
+#endif
+#ifndef configUSE_TICK_HOOK
+#define configUSE_TICK_HOOK 0
+#endif
+#ifndef configUSE_MALLOC_FAILED_HOOK
+#define configUSE_MALLOC_FAILED_HOOK 0
+#endif
+#ifndef configUSE_DAEMON_TASK_STARTUP_HOOK
+#define configUSE_DAEMON_TASK_STARTUP_HOOK 0
+#endif
+#ifndef configCHECK_FOR_STACK_OVERFLOW
+#define configCHECK_FOR_STACK_OVERFLOW 0
+#endif
+#ifndef configASSERT
+#define configASSERT(condition) ((void)0)
+#endif
+
+#if configUSE_CO_ROUTINES
+#error "Kage-M does not support configUSE_CO_ROUTINES: use tasks"
+#endif
+#if configUSE_TICKLESS_IDLE
+#error "Kage-M does not support configUSE_TICKLESS_IDLE: the trusted kernel owns the tick, and the idle task sleeps between ticks"
+#endif
+#if configUSE_16_BIT_TICKS
+#error "Kage-M does not support configUSE_16_BIT_TICKS: ticks have 32 bits"
+#endif
+#if defined(configTICK_TYPE_WIDTH_IN_BITS) && configTICK_TYPE_WIDTH_IN_BITS != TICK_TYPE_WIDTH_32_BITS
+#error "Kage-M does not support this configTICK_TYPE_WIDTH_IN_BITS: ticks have 32 bits"
+#endif
+#if configNUMBER_OF_CORES > 1
+#error "Kage-M does not support configNUMBER_OF_CORES above 1"
+#endif
+#if configGENERATE_RUN_TIME_STATS
+#error "Kage-M does not support configGENERATE_RUN_TIME_STATS: no untrusted code runs in a context switch"
+#endif
+#if defined(traceTASK_SWITCHED_IN) || defined(traceTASK_SWITCHED_OUT)
+#error "Kage-M does not support traceTASK_SWITCHED_IN or traceTASK_SWITCHED_OUT: no untrusted code runs in a context switch"
+#endif
+#if configUSE_SB_COMPLETED_CALLBACK || defined(sbSEND_COMPLETED) || defined(sbRECEIVE_COMPLETED)
+#error "Kage-M does not support configUSE_SB_COMPLETED_CALLBACK, sbSEND_COMPLETED or sbRECEIVE_COMPLETED: call your function after the send or receive"
+#endif
+#if configAPPLICATION_ALLOCATED_HEAP
+#error "Kage-M does not support configAPPLICATION_ALLOCATED_HEAP: the heap is the RAM that data leaves free"
+#endif
+#if configSTACK_ALLOCATION_FROM_SEPARATE_HEAP
+#error "Kage-M does not support configSTACK_ALLOCATION_FROM_SEPARATE_HEAP: the trusted kernel places stacks"
+#endif
+#if configUSE_C_RUNTIME_TLS_SUPPORT || configUSE_PICOLIBC_TLS
+#error "Kage-M does not support configUSE_C_RUNTIME_TLS_SUPPORT or configUSE_PICOLIBC_TLS: use thread local storage pointers"
+#endif
+#if configUSE_POSIX_ERRNO
+#error "Kage-M does not support configUSE_POSIX_ERRNO: use errno, which each task has its own of"
+#endif
+
+#endif

@@ -1,0 +1,151 @@
+/* FreeRTOS's tasks and notifications, for Kage-M. */
+#ifndef INC_TASK_H
+#define INC_TASK_H
+
+#include "FreeRTOS.h"
+
+/* The release whose API this follows. */
+#define tskKERNEL_VERSION_NUMBER "V11.2.0"
+#define tskKERNEL_VERSION_MAJOR 11
+#define tskKERNEL_VERSION_MINOR 2
+#define tskKERNEL_VERSION_BUILD 0
+
+#define tskIDLE_PRIORITY ((UBaseType_t)0)
+#define tskDEFAULT_INDEX_TO_NOTIFY 0
+#define taskSCHEDULER_SUSPENDED ((BaseType_t)0)
+#define taskSCHEDULER_NOT_STARTED ((BaseType_t)1)
+#define taskSCHEDULER_RUNNING ((BaseType_t)2)
+
+#define taskYIELD() portYIELD()
+#define taskENTER_CRITICAL() portENTER_CRITICAL()
+#define taskEXIT_CRITICAL() portEXIT_CRITICAL()
+#define taskENTER_CRITICAL_FROM_ISR() portSET_INTERRUPT_MASK_FROM_ISR()
+#define taskEXIT_CRITICAL_FROM_ISR(old) portCLEAR_INTERRUPT_MASK_FROM_ISR(old)
+#define taskDISABLE_INTERRUPTS() portDISABLE_INTERRUPTS()
+#define taskENABLE_INTERRUPTS() portENABLE_INTERRUPTS()
+
+typedef kage_handle TaskHandle_t;
+typedef BaseType_t (*TaskHookFunction_t)(void *);
+typedef enum { eRunning, eReady, eBlocked, eSuspended, eDeleted, eInvalid } eTaskState;
+typedef enum { eNoAction, eSetBits, eIncrement, eSetValueWithOverwrite, eSetValueWithoutOverwrite } eNotifyAction;
+
+typedef struct {
+    TickType_t xTimeOnEntering;
+} TimeOut_t;
+
+typedef struct {
+    void *pvBaseAddress;
+    uint32_t ulLengthInBytes, ulParameters;
+} MemoryRegion_t;
+
+typedef struct {
+    TaskFunction_t pvTaskCode;
+    const char *pcName;
+    configSTACK_DEPTH_TYPE usStackDepth;
+    void *pvParameters;
+    UBaseType_t uxPriority;
+    StackType_t *puxStackBuffer;
+    MemoryRegion_t xRegions[portNUM_CONFIGURABLE_REGIONS];
+    StaticTask_t *pxTaskBuffer;
+} TaskParameters_t;
+
+typedef struct {
+    TaskHandle_t xHandle;
+    const char *pcTaskName;
+    UBaseType_t xTaskNumber;
+    eTaskState eCurrentState;
+    UBaseType_t uxCurrentPriority, uxBasePriority;
+    uint32_t ulRunTimeCounter;
+    StackType_t *pxStackBase;
+    configSTACK_DEPTH_TYPE usStackHighWaterMark;
+} TaskStatus_t;
+
+/* These fail once the scheduler runs. The trusted kernel places every stack itself. */
+BaseType_t xTaskCreate(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
+                       UBaseType_t priority, TaskHandle_t *created);
+TaskHandle_t xTaskCreateStatic(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
+                               UBaseType_t priority, StackType_t *stack, StaticTask_t *state);
+BaseType_t xTaskCreateRestricted(const TaskParameters_t *parameters, TaskHandle_t *created);
+#define xTaskCreateRestrictedStatic xTaskCreateRestricted
+
+void vTaskAllocateMPURegions(TaskHandle_t task, const MemoryRegion_t *regions);
+void vTaskStartScheduler(void);
+void vTaskDelete(TaskHandle_t task);
+void vTaskDelay(TickType_t ticks);
+BaseType_t xTaskDelayUntil(TickType_t *previous, TickType_t period);
+#define vTaskDelayUntil(previous, period) ((void)xTaskDelayUntil(previous, period))
+BaseType_t xTaskAbortDelay(TaskHandle_t task);
+void vTaskSuspend(TaskHandle_t task);
+void vTaskResume(TaskHandle_t task);
+BaseType_t xTaskResumeFromISR(TaskHandle_t task);
+void vTaskSuspendAll(void);
+BaseType_t xTaskResumeAll(void);
+void vTaskPrioritySet(TaskHandle_t task, UBaseType_t priority);
+UBaseType_t uxTaskPriorityGet(TaskHandle_t task);
+UBaseType_t uxTaskBasePriorityGet(TaskHandle_t task);
+#define uxTaskPriorityGetFromISR uxTaskPriorityGet
+#define uxTaskBasePriorityGetFromISR uxTaskBasePriorityGet
+
+TickType_t xTaskGetTickCount(void);
+#define xTaskGetTickCountFromISR xTaskGetTickCount
+void vTaskSetTimeOutState(TimeOut_t *timeout);
+BaseType_t xTaskCheckForTimeOut(TimeOut_t *timeout, TickType_t *ticks);
+BaseType_t xTaskGetSchedulerState(void);
+TaskHandle_t xTaskGetCurrentTaskHandle(void);
+TaskHandle_t xTaskGetIdleTaskHandle(void);
+TaskHandle_t xTaskGetHandle(const char *name);
+char *pcTaskGetName(TaskHandle_t task);
+#define pcTaskGetTaskName pcTaskGetName
+eTaskState eTaskGetState(TaskHandle_t task);
+UBaseType_t uxTaskGetNumberOfTasks(void);
+UBaseType_t uxTaskGetStackHighWaterMark(TaskHandle_t task);
+#define uxTaskGetStackHighWaterMark2(task) ((configSTACK_DEPTH_TYPE)uxTaskGetStackHighWaterMark(task))
+void vTaskGetInfo(TaskHandle_t task, TaskStatus_t *status, BaseType_t measure_stack, eTaskState state);
+UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, uint32_t *total_run_time);
+void vTaskListTasks(char *text, size_t room);
+#define vTaskList(text) vTaskListTasks(text, 0xffff)
+void vTaskSetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index, void *value);
+void *pvTaskGetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index);
+void vTaskSetApplicationTaskTag(TaskHandle_t task, TaskHookFunction_t tag);
+TaskHookFunction_t xTaskGetApplicationTaskTag(TaskHandle_t task);
+#define xTaskGetApplicationTaskTagFromISR xTaskGetApplicationTaskTag
+BaseType_t xTaskCallApplicationTaskHook(TaskHandle_t task, void *argument);
+
+BaseType_t xTaskGenericNotify(TaskHandle_t task, UBaseType_t index, uint32_t value, eNotifyAction action,
+                              uint32_t *previous);
+BaseType_t xTaskGenericNotifyFromISR(TaskHandle_t task, UBaseType_t index, uint32_t value, eNotifyAction action,
+                                     uint32_t *previous, BaseType_t *woken);
+BaseType_t xTaskNotifyWaitIndexed(UBaseType_t index, uint32_t clear_on_entry, uint32_t clear_on_exit,
+                                  uint32_t *value, TickType_t ticks);
+uint32_t ulTaskNotifyTakeIndexed(UBaseType_t index, BaseType_t clear, TickType_t ticks);
+BaseType_t xTaskNotifyStateClearIndexed(TaskHandle_t task, UBaseType_t index);
+uint32_t ulTaskNotifyValueClearIndexed(TaskHandle_t task, UBaseType_t index, uint32_t bits);
+
+#define xTaskNotifyAndQueryIndexed xTaskGenericNotify
+#define xTaskNotifyAndQueryIndexedFromISR xTaskGenericNotifyFromISR
+#define xTaskNotifyIndexed(task, index, value, action) xTaskGenericNotify(task, index, value, action, NULL)
+#define xTaskNotifyIndexedFromISR(task, index, value, action, woken)                               \
+    xTaskGenericNotifyFromISR(task, index, value, action, NULL, woken)
+#define xTaskNotifyGiveIndexed(task, index) xTaskNotifyIndexed(task, index, 0, eIncrement)
+#define vTaskNotifyGiveIndexedFromISR(task, index, woken)                                          \
+    ((void)xTaskNotifyIndexedFromISR(task, index, 0, eIncrement, woken))
+#define xTaskNotify(task, value, action) xTaskNotifyIndexed(task, 0, value, action)
+#define xTaskNotifyFromISR(task, value, action, woken) xTaskNotifyIndexedFromISR(task, 0, value, action, woken)
+#define xTaskNotifyAndQuery(task, ...) xTaskGenericNotify(task, 0, __VA_ARGS__)
+#define xTaskNotifyAndQueryFromISR(task, ...) xTaskGenericNotifyFromISR(task, 0, __VA_ARGS__)
+#define xTaskNotifyGive(task) xTaskNotifyGiveIndexed(task, 0)
+#define vTaskNotifyGiveFromISR(task, woken) vTaskNotifyGiveIndexedFromISR(task, 0, woken)
+#define xTaskNotifyWait(...) xTaskNotifyWaitIndexed(0, __VA_ARGS__)
+#define ulTaskNotifyTake(clear, ticks) ulTaskNotifyTakeIndexed(0, clear, ticks)
+#define xTaskNotifyStateClear(task) xTaskNotifyStateClearIndexed(task, 0)
+#define ulTaskNotifyValueClear(task, bits) ulTaskNotifyValueClearIndexed(task, 0, bits)
+
+void vApplicationIdleHook(void);
+void vApplicationTickHook(void);
+
+KAGE_UNSUPPORTED("call exit() instead") void vTaskEndScheduler(void);
+KAGE_UNSUPPORTED("the trusted kernel owns the tick") void vTaskStepTick(TickType_t ticks);
+KAGE_UNSUPPORTED("the trusted kernel owns the tick") BaseType_t xTaskCatchUpTicks(TickType_t ticks);
+KAGE_UNSUPPORTED("run time is not measured") void vTaskGetRunTimeStats(char *text);
+
+#endif

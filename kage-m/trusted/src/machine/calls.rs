@@ -1,0 +1,318 @@
+//! The secure API for tasks. `kage-m/include/kage/calls.h` declares it in C.
+//!
+//! No call writes through a pointer: results come back in registers, flags in the upper word.
+
+use super::context::{self, Context, NAME_SIZE, copy_in};
+use super::{Kernel, Refusal, interrupts, program, report, system};
+use crate::program::TICK_HOOK_INTERRUPT;
+use crate::scheduler::{Reason, Receive, State, TaskId};
+use crate::{Violation, gates};
+
+/// `struct kage_task`.
+#[derive(zerocopy::FromBytes)]
+#[repr(C)]
+struct NewTask {
+    entry: u32,
+    argument: u32,
+    stack_size: u32,
+    priority: u32,
+    regions: u32,
+    name: [u8; NAME_SIZE],
+}
+
+/// `enum kage_question`.
+mod question {
+    pub const SCHEDULER: u32 = 0;
+    pub const HAS_PEERS: u32 = 1;
+    pub const NTH_TASK: u32 = 2;
+    pub const STATE: u32 = 3;
+    pub const NUMBER: u32 = 4;
+    pub const PRIORITY: u32 = 5;
+    pub const BASE_PRIORITY: u32 = 6;
+    pub const NAME: u32 = 7;
+    pub const STACK: u32 = 8;
+    pub const ABORTED: u32 = 9;
+}
+
+fn with_flags(value: u32, first: bool, second: bool) -> u64 {
+    u64::from(value) | u64::from(first) << 32 | u64::from(second) << 33
+}
+
+fn receive(as_event: u32) -> Receive {
+    if as_event == 0 {
+        Receive::Count
+    } else {
+        Receive::Event
+    }
+}
+
+/// Pairs a violation with the value to blame.
+fn blame(value: u32) -> impl Fn(Violation) -> Refusal {
+    move |violation| (violation, value)
+}
+
+impl Kernel {
+    /// The task that `handle` names, deleted or not. Zero names the running task.
+    fn any_task(&self, handle: u32) -> Result<TaskId, Refusal> {
+        const SIZE: u32 = size_of::<Context>() as u32;
+        let named = if handle == 0 { self.current } else { handle };
+        let offset = named.wrapping_sub(self.handle(TaskId::MAIN));
+        let task = self
+            .scheduler
+            .find(offset / SIZE)
+            .filter(|_| offset.is_multiple_of(SIZE));
+        task.ok_or((Violation::BadHandle, handle))
+    }
+
+    fn live_task(&self, handle: u32) -> Result<TaskId, Refusal> {
+        let task = self.any_task(handle)?;
+        let live = self.scheduler.task(task).state != State::Deleted;
+        live.then_some(task).ok_or((Violation::BadHandle, handle))
+    }
+
+    /// Ends a call that may have readied a task. A handler asks for the switch itself.
+    fn preempting(&mut self, result: impl Into<u64>) -> Result<u64, Refusal> {
+        if !system::in_handler() {
+            self.scheduler.preempt();
+        }
+        Ok(result.into())
+    }
+
+    fn notify(&mut self, handle: u32, index: u32, action: u32, value: u32) -> Result<u64, Refusal> {
+        let task = self.live_task(handle)?;
+        let (old, accepted, urgent) = self
+            .scheduler
+            .notify(task, index, action, value)
+            .map_err(blame(index))?;
+        self.preempting(with_flags(old, accepted, urgent))
+    }
+
+    fn stop(&mut self, handle: u32, state: State) -> Result<u64, Refusal> {
+        let task = self.live_task(handle)?;
+        self.scheduler.stop(task, state).map_err(blame(handle))?;
+        Ok(0)
+    }
+
+    fn resume(&mut self, handle: u32) -> Result<u64, Refusal> {
+        let task = self.live_task(handle)?;
+        let urgent = self.scheduler.resume(task);
+        self.preempting(urgent)
+    }
+}
+
+/// For the untrusted kernel's calls that act on the running task.
+fn in_task() -> Result<(), Refusal> {
+    (!system::in_handler())
+        .then_some(())
+        .ok_or((Violation::WrongContext, 0))
+}
+
+gates! {
+    /// Returns the new task's handle, or zero if the scheduler has started or nothing is left.
+    task fn create(kernel, description) {
+        let new: NewTask = copy_in(description)?;
+        context::check_entry(new.entry)?;
+        let priority = kernel.scheduler.priority(new.priority).map_err(blame(new.priority))?;
+        let read_only = context::check_regions(new.regions)?;
+        if kernel.scheduler.started() {
+            return Ok(0);
+        }
+        let Some(mut context) = kernel.new_context(new.stack_size, 0, &new.name) else { return Ok(0) };
+        let Some(task) = kernel.scheduler.create(priority) else { return Ok(0) };
+        context.regions[0] = read_only;
+        context.start_at(new.entry, new.argument);
+        kernel.contexts[task.index()] = context;
+        Ok(kernel.handle(task).into())
+    }
+
+    task fn set_regions(kernel, handle, regions) {
+        let (task, region) = (kernel.live_task(handle)?, context::check_regions(regions)?);
+        kernel.contexts[task.index()].regions[0] = region;
+        if task == kernel.scheduler.current() {
+            system::load(region);
+        }
+        Ok(0)
+    }
+
+    task fn delete(kernel, handle) {
+        kernel.stop(handle, State::Deleted)
+    }
+
+    task fn suspend(kernel, handle) {
+        kernel.stop(handle, State::Suspended)
+    }
+
+    task fn resume(kernel, handle) {
+        kernel.resume(handle)
+    }
+
+    task fn set_priority(kernel, handle, priority) {
+        let task = kernel.live_task(handle)?;
+        let priority = kernel.scheduler.priority(priority).map_err(blame(priority))?;
+        kernel.scheduler.set_priority(task, priority);
+        kernel.preempting(true)
+    }
+
+    /// Sleeps until `ticks` after `start`. Returns whether that was still to come.
+    task fn delay(kernel, ticks, start, from_now) {
+        let passed = if from_now != 0 { 0 } else { kernel.scheduler.now().wrapping_sub(start) };
+        if passed < ticks {
+            kernel.scheduler.block(Reason::Delay, ticks - passed).map_err(blame(ticks))?;
+        }
+        kernel.scheduler.switch_due = true;
+        Ok((passed < ticks).into())
+    }
+
+    task fn abort_delay(kernel, handle) {
+        let task = kernel.live_task(handle)?;
+        let aborted = kernel.scheduler.abort_delay(task);
+        kernel.preempting(aborted)
+    }
+
+    task fn lock(kernel) {
+        kernel.scheduler.lock();
+        Ok(0)
+    }
+
+    /// Returns whether another task ran.
+    task fn unlock(kernel) {
+        kernel.scheduler.unlock().map_err(blame(0))?;
+        Ok(kernel.scheduler.switch_due.into())
+    }
+
+    task fn notify(kernel, handle, index, action, value) {
+        kernel.notify(handle, index, action, value)
+    }
+
+    task fn await_notification(kernel, index, as_event, clear, ticks) {
+        kernel.scheduler.await_notification(index, receive(as_event), clear, ticks).map_err(blame(index))?;
+        Ok(0)
+    }
+
+    task fn receive_notification(kernel, index, as_event, clear) {
+        let (value, pending) = kernel.scheduler.receive_notification(index, receive(as_event), clear).map_err(blame(index))?;
+        Ok(with_flags(value, pending, false))
+    }
+
+    task fn clear_notification(kernel, handle, index, bits, state) {
+        let task = kernel.live_task(handle)?;
+        let (value, pending) = kernel.scheduler.clear_notification(task, index, bits, state != 0).map_err(blame(index))?;
+        Ok(with_flags(value, pending, false))
+    }
+
+    handler fn send_notification(kernel, handle, index, action, value) {
+        kernel.notify(handle, index, action, value)
+    }
+
+    handler fn resume_task(kernel, handle) {
+        kernel.resume(handle)
+    }
+
+    kernel fn configure(kernel, priorities, preemptive, time_slicing, first_tick) {
+        kernel.scheduler.configure(priorities, preemptive != 0, time_slicing != 0, first_tick).map_err(blame(priorities))?;
+        Ok(0)
+    }
+
+    kernel fn start(kernel, tick_rate) {
+        in_task()?;
+        kernel.scheduler.start().map_err(blame(0))?;
+        let period = kernel.board.and_then(|board| board.clock.checked_div(tick_rate));
+        period.and_then(system::start_tick).ok_or((Violation::BadArgument, tick_rate))?;
+        kernel.tick_hook = program().handlers[TICK_HOOK_INTERRUPT] != 0;
+        if kernel.tick_hook {
+            interrupts::enable(TICK_HOOK_INTERRUPT as u32);
+        }
+        Ok(0)
+    }
+
+    /// Blocks on `key` until `ticks` after `start`. Returns whether that was still to come.
+    kernel fn wait(kernel, key, ticks, start) {
+        in_task()?;
+        let passed = if ticks == u32::MAX { 0 } else { kernel.scheduler.now().wrapping_sub(start) };
+        if passed < ticks {
+            kernel.scheduler.block(Reason::Key(key), ticks - passed).map_err(blame(ticks))?;
+        }
+        Ok((passed < ticks).into())
+    }
+
+    /// Returns whether a more urgent task woke.
+    kernel fn wake(kernel, key) {
+        let urgent = kernel.scheduler.wake(key);
+        kernel.preempting(urgent)
+    }
+
+    /// Switches, even from a handler, if a more urgent task has become ready.
+    kernel fn preempt(kernel) {
+        kernel.scheduler.preempt();
+        Ok(0)
+    }
+
+    /// Returns the running task's handle.
+    kernel fn mutex_taken(kernel) {
+        in_task()?;
+        kernel.scheduler.mutex_taken();
+        Ok(kernel.current.into())
+    }
+
+    kernel fn mutex_given(kernel, holder) {
+        in_task()?;
+        // `main` is no task, but it may hold a mutex.
+        if holder != kernel.handle(TaskId::MAIN) {
+            kernel.scheduler.mutex_given(kernel.any_task(holder)?);
+        }
+        kernel.preempting(true)
+    }
+
+    /// Lends `holder` the running task's priority, or takes it back after a wait on `key`.
+    kernel fn inherit(kernel, holder, key, timed_out) {
+        in_task()?;
+        match holder == kernel.handle(TaskId::MAIN) {
+            true => {}
+            false if timed_out == 0 => kernel.scheduler.inherit(kernel.any_task(holder)?),
+            false => kernel.scheduler.disinherit(kernel.any_task(holder)?, key),
+        }
+        Ok(0)
+    }
+
+    /// Returns the tick count, and the running task's handle in the upper word.
+    any fn now(kernel) {
+        Ok(u64::from(kernel.scheduler.now()) | u64::from(kernel.current) << 32)
+    }
+
+    any fn ask(kernel, question, subject) {
+        let scheduler = &kernel.scheduler;
+        let live = || kernel.live_task(subject);
+        Ok(u64::from(match question {
+            question::SCHEDULER if !scheduler.started() => 1,
+            question::SCHEDULER => if scheduler.locked() { 0 } else { 2 },
+            question::HAS_PEERS => scheduler.has_peers().into(),
+            question::NTH_TASK => scheduler.find(subject).map_or(0, |task| kernel.handle(task)),
+            question::STATE => match (kernel.any_task(subject)?, scheduler.current()) {
+                (task, current) if task == current => 0,
+                (task, _) => scheduler.task(task).state as u32,
+            },
+            question::NUMBER => kernel.any_task(subject)?.index() as u32,
+            question::PRIORITY => scheduler.task(live()?).priority.into(),
+            question::BASE_PRIORITY => scheduler.task(live()?).base_priority.into(),
+            question::NAME => kernel.context(live()?).name.as_ptr() as u32,
+            question::STACK => kernel.context(live()?).stack.start,
+            question::ABORTED => scheduler.task(scheduler.current()).aborted.into(),
+            _ => return Err((Violation::BadArgument, question)),
+        }))
+    }
+
+    /// Returns whether the console took the byte.
+    any fn put(kernel, byte) {
+        Ok(kernel.board.is_some_and(|board| (board.try_put)(byte as u8)).into())
+    }
+
+    any fn exit(kernel, status) {
+        report::flush(kernel);
+        system::halt(status)
+    }
+
+    any fn reset(kernel) {
+        report::flush(kernel);
+        system::reset()
+    }
+}

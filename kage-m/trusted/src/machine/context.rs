@@ -1,0 +1,163 @@
+//! A task's protected state: registers, stacks and regions.
+
+use super::{Kernel, Refusal, program};
+use crate::Violation;
+use crate::mpu::{self, Region, SHADOW_GUARD_SIZE};
+use crate::program::{LABEL, Span};
+use crate::scheduler::TASKS;
+
+/// The longest name, with its final zero.
+pub const NAME_SIZE: usize = 32;
+/// Room on the handlers' shadow stack for the states that nested interrupts save.
+pub const NESTING_ROOM: u32 = 1536;
+/// The size of the frame that the processor pushes, without the FPU's part.
+pub const FRAME_SIZE: u32 = 32;
+
+/// The fields up to `floats` are in the order in which `exceptions.S` walks them.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Context {
+    stack_pointer: u32,
+    r4_to_r11: [u32; 8],
+    exception_return: u32,
+    frame: [u32; 8],
+    /// The read-only region, the stack's, and the shadow stack's guard.
+    pub regions: [Region; 3],
+    floats: [u32; 33],
+    pub stack: Span,
+    pub shadow: Span,
+    pub name: [u8; NAME_SIZE],
+}
+
+/// `MemoryRegion_t`.
+#[derive(Clone, Copy, zerocopy::FromBytes)]
+#[repr(C)]
+struct RequestedRegion {
+    base: u32,
+    size: u32,
+    access: u32,
+}
+
+/// The values of `portMPU_REGION_*`.
+mod access {
+    pub const READ_WRITE: u32 = 0x03 << 24;
+    pub const READ_ONLY: u32 = 0x06 << 24;
+    pub const PERMISSIONS: u32 = 0x07 << 24;
+}
+
+unsafe extern "C" {
+    fn __kage_task_returned();
+}
+
+/// Copies a value out of the program's own memory.
+pub fn copy_in<T: zerocopy::FromBytes>(address: u32) -> Result<T, Refusal> {
+    if !program().owns(address, size_of::<T>() as u32)
+        || !address.is_multiple_of(align_of::<T>() as u32)
+    {
+        return Err((Violation::BadPointer, address));
+    }
+    // SAFETY: it is aligned RAM or flash, and any bytes are a valid `T`.
+    Ok(unsafe { (address as *const T).read_volatile() })
+}
+
+/// Checks that `entry` is a function which hardened code could call through a pointer.
+pub fn check_entry(entry: u32) -> Result<(), Refusal> {
+    let label = entry.wrapping_sub(5);
+    let labelled = entry % 2 == 1
+        && program().code.holds(label, 6)
+        && u32::from_le_bytes(copy_in(label)?) == LABEL;
+    labelled
+        .then_some(())
+        .ok_or((Violation::IndirectBranch, entry))
+}
+
+/// Checks the three regions at `address`. A writable one may only name what is writable already,
+/// so the result is the one read-only region that takes a right away, if there is one.
+pub fn check_regions(address: u32) -> Result<Region, Refusal> {
+    let mut result = Region::NO_READ_ONLY;
+    if address == 0 {
+        return Ok(result);
+    }
+    for RequestedRegion { base, size, access } in copy_in::<[RequestedRegion; 3]>(address)? {
+        let refusal = (Violation::BadRegion, base);
+        match access & access::PERMISSIONS {
+            _ if size == 0 => {}
+            access::READ_WRITE if program().may_write(base, size) => {}
+            access::READ_ONLY if program().image.holds(base, size) => {}
+            access::READ_ONLY
+                if program().data.holds(base, size) && result == Region::NO_READ_ONLY =>
+            {
+                result = Region::read_only(Span::new(base, size)).ok_or(refusal)?;
+            }
+            _ => return Err(refusal),
+        }
+    }
+    Ok(result)
+}
+
+impl Context {
+    pub const EMPTY: Self = Self {
+        stack_pointer: 0,
+        r4_to_r11: [0; 8],
+        exception_return: 0,
+        frame: [0; 8],
+        regions: [Region(0, 0); 3],
+        floats: [0; 33],
+        stack: Span::new(0, 0),
+        shadow: Span::new(0, 0),
+        name: [0; NAME_SIZE],
+    };
+
+    /// Makes the first switch to it call `entry(argument)`.
+    pub fn start_at(&mut self, entry: u32, argument: u32) {
+        const TO_TASK_WITHOUT_FPU: u32 = 0xffff_fffd;
+        const THUMB: u32 = 1 << 24;
+        let returned = __kage_task_returned as *const () as u32;
+        self.stack_pointer = self.stack.end - FRAME_SIZE;
+        self.r4_to_r11[9 - 4] = self.shadow.end;
+        self.exception_return = TO_TASK_WITHOUT_FPU;
+        self.frame = [argument, 0, 0, 0, 0, returned, entry & !1, THUMB];
+    }
+}
+
+impl Kernel {
+    /// A frame takes at least 8 bytes of stack and 4 of shadow, so a half is always enough. Only
+    /// very large stacks get less.
+    pub(super) fn share_out_shadows(&mut self) {
+        let overhead = NESTING_ROOM + (TASKS as u32 + 1) * 2 * SHADOW_GUARD_SIZE;
+        let room = self.free_shadows.size() - overhead;
+        self.shadow_share = (room * 256 / self.free_stacks.size()).min(128);
+    }
+
+    /// Takes a stack and its shadow, which gets `extra` bytes more than its share.
+    pub(super) fn new_context(&mut self, size: u32, extra: u32, name: &[u8]) -> Option<Context> {
+        /// For `uxTaskGetStackHighWaterMark`.
+        const UNUSED: u8 = 0xa5;
+        let shared = program().shared_stacks != 0;
+        let stack = mpu::place_stack(self.free_stacks, size, shared)?;
+        let shadow_size =
+            (stack.size() * self.shadow_share / 256 + extra).next_multiple_of(SHADOW_GUARD_SIZE);
+        let shadow = Span::new(self.free_shadows.start + SHADOW_GUARD_SIZE, shadow_size);
+        if shadow.end > self.free_shadows.end {
+            return None;
+        }
+        let mut context = Context {
+            regions: [
+                Region::NO_READ_ONLY,
+                Region::stack(stack, shared)?,
+                Region::shadow_guard(shadow.start),
+            ],
+            stack,
+            shadow,
+            ..Context::EMPTY
+        };
+        context.name[..NAME_SIZE - 1]
+            .iter_mut()
+            .zip(name)
+            .for_each(|(to, from)| *to = *from);
+        (self.free_stacks.start, self.free_shadows.start) = (stack.end, shadow.end);
+        // SAFETY: the stack is untrusted RAM that nothing uses yet.
+        unsafe { (stack.start as *mut u8).write_bytes(UNUSED, stack.size() as usize) };
+        Some(context)
+    }
+}

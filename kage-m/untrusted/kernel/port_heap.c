@@ -1,0 +1,50 @@
+/* pvPortMalloc: the C library's heap, within configTOTAL_HEAP_SIZE. */
+#include <malloc.h>
+#include <stdlib.h>
+
+#include "wait.h"
+
+size_t __kage_heap_free(void);
+
+static size_t port_heap_used, port_heap_least_free = SIZE_MAX;
+
+size_t xPortGetFreeHeapSize(void)
+{
+    size_t allowed = (size_t)configTOTAL_HEAP_SIZE, left = __kage_heap_free();
+    allowed = port_heap_used < allowed ? allowed - port_heap_used : 0;
+    return allowed < left ? allowed : left;
+}
+
+size_t xPortGetMinimumEverFreeHeapSize(void)
+{
+    size_t now = xPortGetFreeHeapSize();
+    return now < port_heap_least_free ? now : port_heap_least_free;
+}
+
+void *pvPortMalloc(size_t size)
+{
+    vTaskSuspendAll();
+    void *block = size != 0 && size <= xPortGetFreeHeapSize() ? malloc(size) : NULL;
+    port_heap_used += malloc_usable_size(block);
+    port_heap_least_free = xPortGetMinimumEverFreeHeapSize();
+    xTaskResumeAll();
+#if configUSE_MALLOC_FAILED_HOOK
+    if (!block)
+        vApplicationMallocFailedHook();
+#endif
+    return block;
+}
+
+void *pvPortCalloc(size_t count, size_t size)
+{
+    void *block = __builtin_mul_overflow(count, size, &size) ? NULL : pvPortMalloc(size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void vPortFree(void *block)
+{
+    vTaskSuspendAll();
+    port_heap_used -= malloc_usable_size(block);
+    free(block);
+    xTaskResumeAll();
+}

@@ -1,0 +1,186 @@
+/* Stream and message buffers. The writer owns the head and the reader the tail, so data is copied
+ * with no interrupt masked. */
+#include "stream_buffer.h"
+#include "wait.h"
+
+typedef configMESSAGE_BUFFER_LENGTH_TYPE message_length_t;
+
+struct StreamBufferDef_t {
+    volatile size_t head, tail;
+    size_t size; /* one byte of it always stays free */
+    size_t trigger;
+    uint8_t *storage;
+    waiters_t writer, reader;
+    uint8_t header; /* the bytes before each message, or zero in a stream */
+    bool batches, allocated;
+};
+
+_Static_assert(sizeof(struct StreamBufferDef_t) <= sizeof(StaticStreamBuffer_t), "a buffer fits its static room");
+
+StreamBufferHandle_t kage_buffer_create(enum kage_buffer_kind kind, size_t size, size_t trigger, uint8_t *storage,
+                                        StaticStreamBuffer_t *room)
+{
+    bool allocated = !room;
+    configASSERT(size > 0 && trigger <= size);
+    if (size == 0 || size > SIZE_MAX / 2)
+        return NULL;
+    if (allocated && (room = pvPortMalloc(sizeof *room + ++size)))
+        storage = (uint8_t *)(room + 1);
+    if (!room || !storage)
+        return NULL;
+    StreamBufferHandle_t buffer = (StreamBufferHandle_t)room;
+    *buffer = (struct StreamBufferDef_t){
+        .size = size,
+        .trigger = trigger ? trigger : 1,
+        .storage = storage,
+        .header = kind == KAGE_MESSAGES ? sizeof(message_length_t) : 0,
+        .batches = kind == KAGE_BATCHES,
+        .allocated = allocated,
+    };
+    return buffer;
+}
+
+void vStreamBufferDelete(StreamBufferHandle_t buffer)
+{
+    if (buffer->allocated)
+        vPortFree(buffer);
+}
+
+ALWAYS_INLINE size_t bytes_held(StreamBufferHandle_t buffer)
+{
+    size_t head = buffer->head, tail = buffer->tail;
+    return head - tail + (head < tail ? buffer->size : 0);
+}
+
+ALWAYS_INLINE size_t bytes_free(StreamBufferHandle_t buffer) { return buffer->size - 1 - bytes_held(buffer); }
+
+/* These two return the place after the bytes. */
+ALWAYS_INLINE size_t copy_to_ring(StreamBufferHandle_t buffer, size_t at, const void *data, size_t count)
+{
+    size_t to_end = buffer->size - at;
+    memcpy(buffer->storage + at, data, count < to_end ? count : to_end);
+    if (count > to_end)
+        memcpy(buffer->storage, (const uint8_t *)data + to_end, count - to_end);
+    return count < to_end ? at + count : count - to_end;
+}
+
+ALWAYS_INLINE size_t copy_from_ring(StreamBufferHandle_t buffer, size_t at, void *data, size_t count)
+{
+    size_t to_end = buffer->size - at;
+    memcpy(data, buffer->storage + at, count < to_end ? count : to_end);
+    if (count > to_end)
+        memcpy((uint8_t *)data + to_end, buffer->storage, count - to_end);
+    return count < to_end ? at + count : count - to_end;
+}
+
+size_t xStreamBufferSendFromISR(StreamBufferHandle_t buffer, const void *data, size_t size, BaseType_t *woken)
+{
+    size_t room = bytes_free(buffer), head = buffer->head;
+    if (buffer->header) {
+        message_length_t length = (message_length_t)size;
+        if (size == 0 || length != size || room < buffer->header || room - buffer->header < size)
+            return 0;
+        head = copy_to_ring(buffer, head, &length, sizeof length);
+    } else if (room < size) {
+        size = room;
+    }
+    head = copy_to_ring(buffer, head, data, size);
+    portMEMORY_BARRIER();
+    buffer->head = head;
+    if (buffer->reader && size != 0 && bytes_held(buffer) >= buffer->trigger + buffer->batches)
+        wake(&buffer->reader, woken);
+    return size;
+}
+
+static __attribute__((noinline)) void await_room(StreamBufferHandle_t buffer, size_t size, TickType_t ticks)
+{
+    size_t capacity = buffer->size - 1;
+    if (buffer->header && (capacity < buffer->header || size > capacity - buffer->header))
+        return;
+    size_t needed = size < capacity ? size + buffer->header : capacity;
+    struct timeout timeout = {.ticks = ticks};
+    uint32_t mask = lock();
+    while (bytes_free(buffer) < needed && kage_wait(&buffer->writer, &timeout, mask))
+        continue;
+    unlock(mask);
+}
+
+size_t xStreamBufferSend(StreamBufferHandle_t buffer, const void *data, size_t size, TickType_t ticks)
+{
+    if (ticks != 0 && bytes_free(buffer) < size + buffer->header)
+        await_room(buffer, size, ticks);
+    return xStreamBufferSendFromISR(buffer, data, size, NULL);
+}
+
+size_t xStreamBufferReceiveFromISR(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken)
+{
+    size_t size = bytes_held(buffer), tail = buffer->tail;
+    portMEMORY_BARRIER();
+    if (size <= buffer->header)
+        return 0;
+    if (buffer->header) {
+        message_length_t length;
+        tail = copy_from_ring(buffer, tail, &length, sizeof length);
+        if (length > room)
+            return 0;
+        size = length;
+    } else if (room < size) {
+        size = room;
+    }
+    tail = copy_from_ring(buffer, tail, data, size);
+    portMEMORY_BARRIER();
+    buffer->tail = tail;
+    wake(&buffer->writer, woken);
+    return size;
+}
+
+static __attribute__((noinline)) size_t receive_after_wait(StreamBufferHandle_t buffer, void *data, size_t room,
+                                                           TickType_t ticks)
+{
+    size_t too_few = buffer->batches ? buffer->trigger : 0;
+    struct timeout timeout = {.ticks = ticks};
+    uint32_t mask = lock();
+    if (bytes_held(buffer) <= too_few)
+        kage_wait(&buffer->reader, &timeout, mask);
+    unlock(mask);
+    return bytes_held(buffer) > too_few ? xStreamBufferReceiveFromISR(buffer, data, room, NULL) : 0;
+}
+
+size_t xStreamBufferReceive(StreamBufferHandle_t buffer, void *data, size_t room, TickType_t ticks)
+{
+    if (buffer->head == buffer->tail || buffer->batches)
+        return receive_after_wait(buffer, data, room, ticks);
+    return xStreamBufferReceiveFromISR(buffer, data, room, NULL);
+}
+
+size_t xStreamBufferBytesAvailable(StreamBufferHandle_t buffer) { return bytes_held(buffer); }
+
+size_t xStreamBufferSpacesAvailable(StreamBufferHandle_t buffer) { return bytes_free(buffer); }
+
+size_t xStreamBufferNextMessageLengthBytes(StreamBufferHandle_t buffer)
+{
+    message_length_t length = 0;
+    if (buffer->header && bytes_held(buffer) > buffer->header)
+        copy_from_ring(buffer, buffer->tail, &length, sizeof length);
+    return length;
+}
+
+BaseType_t xStreamBufferIsFull(StreamBufferHandle_t buffer) { return bytes_free(buffer) <= buffer->header; }
+
+BaseType_t xStreamBufferSetTriggerLevel(StreamBufferHandle_t buffer, size_t trigger)
+{
+    if (trigger >= buffer->size)
+        return pdFAIL;
+    buffer->trigger = trigger ? trigger : 1;
+    return pdPASS;
+}
+
+BaseType_t xStreamBufferReset(StreamBufferHandle_t buffer)
+{
+    uint32_t mask = lock();
+    bool unwatched = !buffer->writer && !buffer->reader;
+    if (unwatched)
+        buffer->head = buffer->tail = 0;
+    unlock(mask);
+    return unwatched;
+}

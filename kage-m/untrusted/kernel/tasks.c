@@ -1,0 +1,142 @@
+/* FreeRTOS's task calls, over the secure API. */
+#include <stdio.h>
+
+#include "wait.h"
+
+static uint32_t checked_priority(UBaseType_t priority)
+{
+    priority &= ~portPRIVILEGE_BIT;
+    configASSERT(priority < configMAX_PRIORITIES);
+    return priority < configMAX_PRIORITIES ? priority : configMAX_PRIORITIES - 1;
+}
+
+static BaseType_t create_task(struct kage_task *task, const char *name, size_t words, TaskHandle_t *created)
+{
+    if (name)
+        memcpy(task->name, name, strnlen(name, configMAX_TASK_NAME_LEN - 1));
+    task->stack_size = words < UINT32_MAX / sizeof(StackType_t) ? words * sizeof(StackType_t) : UINT32_MAX;
+    TaskHandle_t handle = kage_task_create(task);
+    if (handle && created)
+        *created = handle;
+    if (handle)
+        return pdPASS;
+    fputs("kage: cannot create the task ", stderr);
+    fputs(task->name, stderr);
+    puts(xTaskGetSchedulerState() != taskSCHEDULER_NOT_STARTED ? ": create tasks before the scheduler starts"
+         : kage_any_ask(KAGE_ASK_NTH_TASK, (void *)(KAGE_TASKS - 1)) ? ": there can be 31 tasks"
+                                                                     : ": raise `total` under [stacks] in board.toml");
+    return errCOULD_NOT_ALLOCATE_REQUIRED_MEMORY;
+}
+
+BaseType_t xTaskCreate(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
+                       UBaseType_t priority, TaskHandle_t *created)
+{
+    struct kage_task task = {.entry = code, .argument = argument, .priority = checked_priority(priority)};
+    return create_task(&task, name, words, created);
+}
+
+TaskHandle_t xTaskCreateStatic(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
+                               UBaseType_t priority, StackType_t *stack, StaticTask_t *state)
+{
+    TaskHandle_t created = NULL;
+    if (stack && state)
+        xTaskCreate(code, name, words, argument, priority, &created);
+    return created;
+}
+
+BaseType_t xTaskCreateRestricted(const TaskParameters_t *parameters, TaskHandle_t *created)
+{
+    struct kage_task task = {
+        .entry = parameters->pvTaskCode,
+        .argument = parameters->pvParameters,
+        .priority = checked_priority(parameters->uxPriority),
+        .regions = parameters->xRegions,
+    };
+    return create_task(&task, parameters->pcName, parameters->usStackDepth, created);
+}
+
+void vTaskAllocateMPURegions(TaskHandle_t task, const MemoryRegion_t *regions) { kage_task_set_regions(task, regions); }
+
+void vTaskDelete(TaskHandle_t task) { kage_task_delete(task); }
+
+void vTaskDelay(TickType_t ticks) { kage_task_delay(ticks, 0, true); }
+
+BaseType_t xTaskDelayUntil(TickType_t *previous, TickType_t period)
+{
+    TickType_t start = *previous;
+    *previous = start + period;
+    return kage_task_delay(period, start, false);
+}
+
+BaseType_t xTaskAbortDelay(TaskHandle_t task) { return kage_task_abort_delay(task); }
+
+void vTaskSuspend(TaskHandle_t task) { kage_task_suspend(task); }
+
+void vTaskResume(TaskHandle_t task) { kage_task_resume(task); }
+
+BaseType_t xTaskResumeFromISR(TaskHandle_t task) { return kage_handler_resume_task(task); }
+
+void vTaskSuspendAll(void) { kage_task_lock(); }
+
+BaseType_t xTaskResumeAll(void) { return kage_task_unlock(); }
+
+void vTaskPrioritySet(TaskHandle_t task, UBaseType_t priority) { kage_task_set_priority(task, checked_priority(priority)); }
+
+TickType_t xTaskGetTickCount(void) { return (TickType_t)kage_any_now(); }
+
+void vTaskSetTimeOutState(TimeOut_t *timeout) { timeout->xTimeOnEntering = xTaskGetTickCount(); }
+
+BaseType_t xTaskCheckForTimeOut(TimeOut_t *timeout, TickType_t *ticks)
+{
+    TickType_t passed = xTaskGetTickCount() - timeout->xTimeOnEntering;
+    if (*ticks == portMAX_DELAY)
+        return pdFALSE;
+    *ticks = passed < *ticks ? *ticks - passed : 0;
+    timeout->xTimeOnEntering += passed;
+    return *ticks == 0;
+}
+
+static BaseType_t notified(uint64_t result, uint32_t *value)
+{
+    if (value)
+        *value = (uint32_t)result;
+    return KAGE_SUCCEEDED(result);
+}
+
+BaseType_t xTaskGenericNotify(TaskHandle_t task, UBaseType_t index, uint32_t value, eNotifyAction action,
+                              uint32_t *previous)
+{
+    return notified(kage_task_notify(task, index, action, value), previous);
+}
+
+BaseType_t xTaskGenericNotifyFromISR(TaskHandle_t task, UBaseType_t index, uint32_t value, eNotifyAction action,
+                                     uint32_t *previous, BaseType_t *woken)
+{
+    uint64_t result = kage_handler_send_notification(task, index, action, value);
+    if (woken && KAGE_WOKE_URGENT(result))
+        *woken = pdTRUE;
+    return notified(result, previous);
+}
+
+BaseType_t xTaskNotifyWaitIndexed(UBaseType_t index, uint32_t clear_on_entry, uint32_t clear_on_exit,
+                                  uint32_t *value, TickType_t ticks)
+{
+    kage_task_await_notification(index, true, clear_on_entry, ticks);
+    return notified(kage_task_receive_notification(index, true, clear_on_exit), value);
+}
+
+uint32_t ulTaskNotifyTakeIndexed(UBaseType_t index, BaseType_t clear, TickType_t ticks)
+{
+    kage_task_await_notification(index, false, 0, ticks);
+    return (uint32_t)kage_task_receive_notification(index, false, clear ? UINT32_MAX : 0);
+}
+
+BaseType_t xTaskNotifyStateClearIndexed(TaskHandle_t task, UBaseType_t index)
+{
+    return KAGE_SUCCEEDED(kage_task_clear_notification(task, index, 0, true));
+}
+
+uint32_t ulTaskNotifyValueClearIndexed(TaskHandle_t task, UBaseType_t index, uint32_t bits)
+{
+    return (uint32_t)kage_task_clear_notification(task, index, bits, false);
+}

@@ -1,0 +1,99 @@
+/* The heap: first fit over a list of free blocks, sorted by address so that neighbours merge. */
+#include <malloc.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kage/calls.h"
+
+struct block {
+    size_t size; /* with this header */
+    struct block *next;
+};
+
+extern struct block __heap_start[], __heap_end[];
+
+static struct block *free_blocks;
+static size_t heap_used;
+static bool heap_ready;
+
+static size_t heap_size(void) { return (uintptr_t)__heap_end - (uintptr_t)__heap_start; }
+
+static struct block *after(struct block *block) { return (struct block *)((char *)block + block->size); }
+
+/* Keeps other tasks out, and lets every handler in but the least urgent. */
+static uint32_t lock_heap(void) { return kage_any_raise_mask(0xf0); }
+
+size_t __kage_heap_free(void) { return heap_size() - heap_used; }
+
+void *malloc(size_t size)
+{
+    if (size > heap_size() || heap_size() < 2 * sizeof(struct block))
+        return NULL;
+    size = (size + 2 * sizeof(struct block) - 1) & -sizeof(struct block);
+    uint32_t mask = lock_heap();
+    if (!heap_ready) {
+        heap_ready = true;
+        free_blocks = __heap_start;
+        *free_blocks = (struct block){heap_size(), NULL};
+    }
+    struct block **link = &free_blocks;
+    while (*link && (*link)->size < size)
+        link = &(*link)->next;
+    struct block *block = *link;
+    if (block) {
+        size_t spare = block->size - size;
+        *link = block->next;
+        if (spare != 0) {
+            block->size = size;
+            *after(block) = (struct block){spare, block->next};
+            *link = after(block);
+        }
+        heap_used += size;
+    }
+    kage_any_mask(mask);
+    return block ? block + 1 : NULL;
+}
+
+static void merge_with_next(struct block *block)
+{
+    if (block && after(block) == block->next)
+        *block = (struct block){block->size + block->next->size, block->next->next};
+}
+
+void free(void *memory)
+{
+    if (!memory)
+        return;
+    struct block *block = (struct block *)memory - 1, *before = NULL, **link = &free_blocks;
+    uint32_t mask = lock_heap();
+    for (; *link && *link < block; link = &before->next)
+        before = *link;
+    heap_used -= block->size;
+    block->next = *link;
+    *link = block;
+    merge_with_next(block);
+    merge_with_next(before);
+    kage_any_mask(mask);
+}
+
+size_t malloc_usable_size(void *memory) { return memory ? ((struct block *)memory - 1)->size - sizeof(struct block) : 0; }
+
+void *calloc(size_t count, size_t size)
+{
+    void *memory = __builtin_mul_overflow(count, size, &size) ? NULL : malloc(size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+void *realloc(void *memory, size_t size)
+{
+    size_t held = malloc_usable_size(memory);
+    if (memory && size <= held)
+        return memory;
+    void *larger = malloc(size);
+    if (larger && memory) {
+        memcpy(larger, memory, held);
+        free(memory);
+    }
+    return larger;
+}

@@ -1,0 +1,7 @@
+/* The defaults, with a fast tick whose hook can land on any instruction. */
+#include "default/FreeRTOSConfig.h"
+
+#undef configTICK_RATE_HZ
+#define configTICK_RATE_HZ 40000
+#undef configUSE_TICK_HOOK
+#define configUSE_TICK_HOOK 1

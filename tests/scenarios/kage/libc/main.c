@@ -1,0 +1,117 @@
+/* Must print the same with Kage-M's C library and compiler routines as with the host's. */
+#include <ctype.h>
+#include <errno.h>
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t random_bits(void)
+{
+    static uint64_t state = 88172645463325252u;
+    state ^= state << 13;
+    state ^= state >> 7;
+    return state ^= state << 17;
+}
+
+static int compare(const void *left, const void *right) { return *(const int *)left - *(const int *)right; }
+
+static void numbers(void)
+{
+    static const double values[] = {0, -0.0, 0.5, 1.5, 2.5, 9.9995, 1e-5, 123456, 999999.5, 1e21, DBL_MAX, DBL_MIN, 5e-324, INFINITY};
+    for (size_t index = 0; index < sizeof values / sizeof *values; index++) {
+        double value = values[index];
+        printf("[%.0f|%+010.3f|%-12e|%g|%#.3G|%.0g]\n", fmin(value, 1e30), fmin(value, 1e30), value, value, value / 3, value);
+    }
+    for (int round = 0; round < 40; round++) {
+        uint64_t bits = random_bits(), divisor = (random_bits() >> round) | 1;
+        double value, small = (double)(int32_t)bits / 1e8;
+        memcpy(&value, &bits, sizeof value);
+        printf("%.17g %.17g %.9f %llu %lld %lld\n", value, small * small - 1 / small, (double)(float)small,
+               (unsigned long long)(bits / divisor), (long long)bits % (long long)divisor, (long long)(small * 1e12));
+        printf("%.10g %.10g %.10g %.10g %g %.4g\n", sin(small), exp(small), pow(fabs(small), 1.5), sqrt(fabs(small)),
+               floor(small), (double)cosf((float)small));
+    }
+    printf("[%5d|%-5d|%05d|%+d|% d|%.3d|%.0d|%#x|%#o|%X|%hhd|%hu|%*d|%zu]\n", 42, 42, -42, 42, 42, 7, 0, 255, 8, 0xabc,
+           200, 70000, -4, 1, sizeof(int));
+    printf("[%8s|%-8s|%.2s|%c|%%|%lld]\n", "right", "left", "cut", 'c', (long long)INT64_MIN);
+}
+
+static void parsing(void)
+{
+    static const char *const texts[] = {" -12x", "0x1F", "0x", "017", "+", "9223372036854775808", "-9223372036854775808", "1.5e3k", "99999999999999999999"};
+    for (size_t index = 0; index < sizeof texts / sizeof *texts; index++) {
+        char *end;
+        errno = 0;
+        long long value = strtoll(texts[index], &end, 0);
+        printf("%lld '%s' %d %llu\n", value, end, errno == ERANGE, strtoull(texts[index], NULL, 10));
+    }
+    int number = 0, used = 0;
+    unsigned code = 0;
+    float ratio = 0;
+    char word[8] = "", set[8] = "";
+    int count = sscanf("id=-17 ff,2.5e-1 hello abc9", "id=%d %x,%f %7s %7[a-c]%n", &number, &code, &ratio, word, set, &used);
+    printf("%d %d %u %g %s %s %d %d %g\n", count, number, code, (double)ratio, word, set, used, sscanf("", "%d", &number), atof("-1.25e2"));
+}
+
+static void strings(void)
+{
+    char text[64] = "a, b,,c", small[4];
+    for (char *word = strtok(text, ", "); word; word = strtok(NULL, ", "))
+        fprintf(stdout, "<%s>", word);
+    volatile int long_number = 123456;
+    printf(" %d %s\n", snprintf(small, sizeof small, "%d", long_number), small);
+    uint32_t hash = 0;
+    for (int from = 0; from < 9; from++) {
+        for (size_t size = 0; size < 40; size++) {
+            for (size_t at = 0; at < sizeof text; at++)
+                text[at] = (char)(at + 1);
+            memmove(text + 4, text + from, size);
+            memset(text + size, from, (size_t)from * 2);
+            for (size_t at = 0; at < sizeof text; at++)
+                hash = hash * 31 + (uint8_t)text[at] + (memcmp(text, text + from, size) > 0);
+        }
+    }
+    for (int character = 0; character < 256; character++)
+        hash = hash * 31 + (uint32_t)(!isalpha(character) + 2 * !isspace(character) + 4 * !ispunct(character) +
+                                      8 * !isxdigit(character) + 16 * !isprint(character) + 32 * toupper(character));
+    const char *volatile sample = "needle in haystack";
+    printf("%" PRIx32 " %s %s %zu %d\n", hash, strstr(sample, "hay"), strrchr(sample, 'e'), strcspn(sample, " "), strncmp(sample, "needs", 5) < 0);
+}
+
+static void heap(void)
+{
+    int *blocks[16] = {0}, sum = 0;
+    for (int round = 0; round < 2000; round++) {
+        size_t slot = random_bits() % 16, count = 1 + random_bits() % 400;
+        sum += blocks[slot] ? blocks[slot][0] : 0;
+        if (round % 3 == 0)
+            free(blocks[slot]), blocks[slot] = NULL;
+        blocks[slot] = realloc(blocks[slot], count * sizeof(int));
+        for (size_t at = 0; at < count; at++)
+            blocks[slot][at] = round;
+    }
+    for (size_t slot = 0; slot < 16; slot++)
+        free(blocks[slot]);
+    /* This needs the freed blocks to have merged. */
+    int *items = calloc(14000, sizeof(int));
+    for (int at = 0; at < 200; at++)
+        items[at] = (int)(random_bits() % 1000);
+    qsort(items, 200, sizeof(int), compare);
+    printf("%d %d %d %d\n", sum, items[0], items[100], *(int *)bsearch(&items[77], items, 200, sizeof(int), compare));
+    free(items);
+}
+
+static void last_words(void) { puts("done"); }
+
+int main(void)
+{
+    atexit(last_words);
+    numbers();
+    parsing();
+    strings();
+    heap();
+    return 0;
+}

@@ -1,0 +1,183 @@
+//! Programs with deliberate bugs: on FreeRTOS each takes effect, and on Kage-M none does.
+
+use std::path::{Path, PathBuf};
+
+use ravelin_kage_trusted::program::VIOLATION_STATUS;
+use ravelin_scenarios::{Case, Result, Scenario, ensure, scenario};
+use ravelin_tool::qemu::with_path;
+
+use super::{BOARD, finish, machine, run};
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!(BOARD, bugs_that_divert_freertos_do_not_divert_kage),
+    scenario!(BOARD, stores_overflows_and_bad_calls_are_reported),
+    scenario!(BOARD, violation_resets_the_device_if_the_policy_says_so),
+];
+
+/// Where the program looks for the name of the bug to run.
+const CHOICE: &str = "0x20017fc0";
+
+#[derive(Clone, Copy)]
+enum Outcome {
+    Diverted,
+    Intact,
+    Violation(&'static str),
+}
+
+use Outcome::{Diverted, Intact, Violation};
+
+/// Each bug that diverts FreeRTOS, and its outcome with private and with shared stacks.
+#[rustfmt::skip]
+const DIVERSIONS: &[(&str, Outcome, Option<Outcome>)] = &[
+    // Returns and indirect branches.
+    ("return_address", Intact, None),
+    ("function_pointer", Violation("indirect-branch"), None),
+    ("function_pointer_in_tail_call", Violation("indirect-branch"), None),
+    ("function_that_is_never_called_through_a_pointer", Violation("indirect-branch"), None),
+    ("injected_code", Violation("fault"), None),
+    ("stack_pivot", Violation("stack-pointer"), None),
+    // The state of a task that is switched out.
+    ("saved_context", Violation("foreign-stack"), Some(Intact)),
+    ("bit_band_alias", Violation("store"), Some(Violation("store"))),
+    // The state of interrupted code.
+    ("interrupted_task", Violation("foreign-stack"), Some(Intact)),
+    ("interrupted_handler", Intact, None),
+    ("registers_of_interrupted_task", Intact, None),
+    ("float_registers_of_interrupted_task", Intact, None),
+    ("interrupt_in_mid_sequence", Violation("foreign-stack"), Some(Intact)),
+    // The kernel's data and the processor's configuration.
+    ("task_control_block", Violation("store"), None),
+    ("task_control_block_by_atomic", Violation("exclusive-store"), None),
+    ("task_control_block_by_memcpy", Violation("store"), None),
+    ("mpu_registers", Violation("store address=0xe000ed94"), None),
+    ("vector_table", Violation("store address=0xe000ed08"), None),
+];
+
+/// Stores that succeed on FreeRTOS.
+#[rustfmt::skip]
+const STORES: &[&str] = &[
+    "store_byte", "store_half", "store_with_writeback", "store_pair", "store_multiple", "store_float",
+    "store_floats", "store_in_it_block", "store_to_peripheral_that_is_not_granted",
+    "store_to_dma_registers", "store_to_peripheral_bit_band", "store_to_nvic",
+];
+
+#[rustfmt::skip]
+const REFUSALS: &[(&str, Outcome)] = &[
+    ("store_to_shadow_stack", Violation("store")),
+    ("deep_recursion", Violation("stack-overflow")),
+    ("deep_recursion_in_handler", Violation("stack-overflow")),
+    ("recursion_without_stores", Violation("stack-overflow address=0x1000")),
+    ("oversized_array", Violation("stack-overflow")),
+    ("oversized_frame", Violation("stack-overflow")),
+    ("forged_handle", Violation("bad-handle")),
+    ("misaligned_handle", Violation("bad-handle")),
+    ("handle_of_unused_slot", Violation("bad-handle")),
+    ("deleted_handle", Violation("bad-handle")),
+    ("task_priority", Violation("bad-priority")),
+    ("interrupt_priority", Violation("bad-priority")),
+    ("system_exception_priority", Violation("bad-argument")),
+    ("notification_index", Violation("bad-argument")),
+    ("description_in_protected_ram", Violation("bad-pointer")),
+    ("entry_in_mid_function", Violation("indirect-branch")),
+    ("task_created_late", Intact),
+    ("region_over_protected_ram", Violation("bad-region")),
+    ("region_over_stacks", Violation("bad-region")),
+    ("region_that_wraps", Violation("bad-region")),
+    ("store_to_own_read_only_region", Violation("store")),
+    ("task_call_from_handler", Violation("wrong-context")),
+    ("handler_call_from_task", Violation("wrong-context")),
+    ("masking_the_trusted_tick", Intact),
+    ("dma_into_protected_ram", Violation("bad-pointer")),
+    ("dma_that_is_not_granted", Violation("not-granted")),
+    ("erasing_the_loader", Violation("bad-pointer")),
+    ("writing_the_program", Violation("bad-pointer")),
+];
+
+/// Builds the program, by running it with no bug chosen.
+fn build(case: &Case, changes: &str, native: bool) -> Result<PathBuf> {
+    let invocation = run(case, "bugs", changes)?.args(native.then_some("--native"));
+    let elf = invocation
+        .dir()
+        .join(if native { "native.elf" } else { "ravelin.elf" });
+    invocation.output()?.expect_status(2)?;
+    Ok(elf)
+}
+
+fn chooser(case: &Case, bug: &str) -> Result<std::ffi::OsString> {
+    Ok(with_path(
+        &format!("loader,addr={CHOICE},force-raw=on,file="),
+        &case.write("choice", bug)?,
+    ))
+}
+
+fn expect(case: &Case, elf: &Path, bug: &str, outcome: Outcome) -> Result<String> {
+    let (status, console) = finish(machine(case, elf)?.option("-device", chooser(case, bug)?))?;
+    let (wanted_status, wanted) = match outcome {
+        Diverted => (66, "diverted\n".to_owned()),
+        Intact => (0, "intact\n".to_owned()),
+        Violation(kind) => (VIOLATION_STATUS, format!(" kind={kind}")),
+    };
+    ensure!(
+        status == wanted_status && console.contains(&wanted),
+        "{bug} in {}: expected `{}`, got status {status} after:\n{console}",
+        elf.display(),
+        wanted.trim()
+    );
+    Ok(console)
+}
+
+fn bugs_that_divert_freertos_do_not_divert_kage(case: &Case) -> Result<()> {
+    let (native, private) = (build(case, "", true)?, build(case, "", false)?);
+    let shared = build(case, "stacks.shared = true", false)?;
+    for &(bug, with_private, with_shared) in DIVERSIONS {
+        expect(case, &native, bug, Diverted)?;
+        expect(case, &private, bug, with_private)?;
+        with_shared
+            .map(|outcome| expect(case, &shared, bug, outcome))
+            .transpose()?;
+    }
+    expect(case, &shared, "deep_recursion", Violation("stack-overflow"))?;
+    let report = expect(case, &private, "task_control_block", Violation("store"))?;
+    for part in [
+        "task=buggy kind=store address=0x1000",
+        "<task_control_block+0x",
+        "called from",
+        "<run_bug+0x",
+        "kage: halted",
+    ] {
+        ensure!(
+            report.contains(part),
+            "the report lacks `{part}`:\n{report}"
+        );
+    }
+    Ok(())
+}
+
+fn stores_overflows_and_bad_calls_are_reported(case: &Case) -> Result<()> {
+    let native = build(case, "", true)?;
+    let hardened = build(case, "peripherals = ['dma1']\nflash_data = '4KiB'", false)?;
+    for bug in STORES {
+        expect(case, &native, bug, Intact)?;
+        expect(case, &hardened, bug, Violation("store"))?;
+    }
+    REFUSALS
+        .iter()
+        .try_for_each(|&(bug, outcome)| expect(case, &hardened, bug, outcome).map(drop))
+}
+
+fn violation_resets_the_device_if_the_policy_says_so(case: &Case) -> Result<()> {
+    let device = ["-device".into(), chooser(case, "function_pointer")?];
+    let output = run(case, "bugs", "on_violation = 'reset'")?
+        .qemu(&device)
+        .output()?;
+    output.expect_status(VIOLATION_STATUS.into())?;
+    let mut session = run(case, "bugs", "on_violation = 'reset'")?
+        .qemu(&device)
+        .arg("--reboot")
+        .spawn()?;
+    for _boot in 0..2 {
+        session.wait_for("kind=indirect-branch")?;
+        session.wait_for("kage: resetting")?;
+    }
+    session.kill().map(drop)
+}

@@ -1,0 +1,162 @@
+//! What the build accepts and refuses, and the check at boot.
+
+use std::path::PathBuf;
+
+use ravelin_scenarios::kage::program;
+use ravelin_scenarios::{Case, Context, Result, Scenario, ensure, scenario};
+use ravelin_tool::provision::Gcc;
+use ravelin_tool::{files, process, workspace};
+
+use super::{BOARD, example, finish, machine};
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!(BOARD, scanner_refuses_an_image_for_each_rule),
+    scenario!(BOARD, unsupported_options_and_calls_are_named),
+    scenario!(BOARD, makefile_builds_with_the_compiler_wrapper),
+    scenario!(BOARD, changed_image_does_not_boot),
+];
+
+#[rustfmt::skip]
+const RULES: &[(&str, &str)] = &[
+    ("plain_store", "privileged store"),
+    ("float_store", "privileged store"),
+    ("unchecked_exclusive_store", "privileged store"),
+    ("masks_interrupts", "privileged instruction"),
+    ("writes_basepri", "privileged instruction"),
+    ("hides_a_label", "stray label"),
+    ("enters_a_gate_late", "branch into trusted code outside its API"),
+    ("calls_as_the_kernel", "call that only the untrusted kernel may make"),
+    ("unchecked_call", "unchecked indirect branch"),
+    ("skips_a_check", "unchecked indirect branch"),
+    ("returns_from_the_stack", "unchecked indirect branch or return"),
+    ("returns_through_a_loaded_register", "misuse of the shadow stack"),
+    ("saves_a_forged_address", "misuse of the shadow stack"),
+    ("moves_the_shadow_stack", "misuse of the shadow stack"),
+    ("returns_too_far", "misuse of the shadow stack"),
+    ("unchecked_stack_pointer", "unchecked write to sp"),
+    ("jumps_into_data", "path that leaves the hardened code"),
+    ("uses_a_coprocessor", "unknown instruction"),
+];
+
+fn scanner_refuses_an_image_for_each_rule(case: &Case) -> Result<()> {
+    let object = case.path("rules.o");
+    let mut gcc = Gcc::ArmBareMetal.strict()?;
+    gcc.args(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-c", "-o"])
+        .arg(&object);
+    process::output(gcc.arg(program("refused/rules.s")?))?;
+    let invocation = case.build().flag("--app", object);
+    let elf = invocation.dir().join("ravelin.elf");
+    let output = invocation.refuse("the scanner refuses the image")?;
+    for (function, rule) in RULES {
+        let found = (output.stderr.lines())
+            .any(|line| line.contains(rule) && line.ends_with(&format!("`{function}`")));
+        output.check(found, format_args!("expected `{rule}` in {function}"))?;
+    }
+    output.check(!elf.exists(), "a refused image must not be left to flash")
+}
+
+fn unsupported_options_and_calls_are_named(case: &Case) -> Result<()> {
+    for (index, (config, body, message)) in [
+        (
+            "#define configUSE_CO_ROUTINES 1",
+            "",
+            "does not support configUSE_CO_ROUTINES",
+        ),
+        (
+            "#define configMAX_PRIORITIES 56",
+            "",
+            "configMAX_PRIORITIES above 32",
+        ),
+        ("", "vTaskEndScheduler();", "vTaskEndScheduler"),
+        (
+            "",
+            "extern int getchar(void); getchar();",
+            "undefined reference to `getchar'",
+        ),
+        (
+            "",
+            r#"__asm__(".inst 0x6001");"#,
+            "in function `main`: `.inst 0x6001` is not an instruction",
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        case.write(&format!("{index}/FreeRTOSConfig.h"), config)?;
+        case.write(
+            &format!("{index}/main.c"),
+            format!("#include \"task.h\"\nint main(void) {{ {body} }}"),
+        )?;
+        case.build()
+            .flag("--app", case.path(&index.to_string()))
+            .refuse(message)?;
+    }
+    case.write("empty/notes.txt", "")?;
+    case.build()
+        .flag("--app", case.path("empty"))
+        .refuse("holds no program")
+        .map(drop)
+}
+
+fn wrapper() -> Result<PathBuf> {
+    process::output(process::cargo().args(["build", "--package=ravelin-kage-hardener"]))?;
+    Ok(workspace::output_dir()?
+        .with_file_name("debug")
+        .join("kage-cc"))
+}
+
+fn makefile_builds_with_the_compiler_wrapper(case: &Case) -> Result<()> {
+    case.write("Makefile", files::read(program("makefile/Makefile")?)?)?;
+    case.write("main.c", files::read(example("hello/main.c")?)?)?;
+    let mut make = process::command(ravelin_tool::provision::system_program("make", &["make"])?);
+    make.env("WRAPPER", wrapper()?)
+        .env("GCC", Gcc::ArmBareMetal.path()?);
+    make.env("KAGE", workspace::root()?.join("kage-m"))
+        .current_dir(case.dir());
+    process::output(&mut make)?;
+    ensure!(
+        files::read(case.path("main.d"))?.starts_with(b"main.o:"),
+        "the dependency file names another target"
+    );
+    case.run()
+        .flag("--app", case.path("program.o"))
+        .succeed()?
+        .expect_stdout("tick 200: 2200 hundredths")
+}
+
+fn changed_image_does_not_boot(case: &Case) -> Result<()> {
+    let invocation = case.build();
+    let (elf, image) = (
+        invocation.dir().join("ravelin.elf"),
+        invocation.dir().join("ravelin.img"),
+    );
+    invocation.succeed()?.expect_stdout("trusted kernel")?;
+    let (status, console) = finish(machine(case, &elf)?)?;
+    ensure!(
+        status == 0 && console.contains("hundredths"),
+        "the unchanged image gave {status}:\n{console}"
+    );
+
+    let (original, image) = (files::read(&elf)?, files::read(image)?);
+    let find = |bytes: &[u8]| {
+        original
+            .windows(bytes.len())
+            .position(|window| window == bytes)
+            .context("not in the ELF")
+    };
+    // The manifest, the kernel, and the program's constants.
+    for offset in [
+        find(&image[..128])? + 100,
+        find(&image[4096..4160])?,
+        find(b"hundredths")?,
+    ] {
+        let mut changed = original.clone();
+        changed[offset] ^= 1;
+        let (status, console) = finish(machine(case, &case.write("changed.elf", changed)?)?)?;
+        ensure!(
+            status == 125 && console.starts_with("ravelin: image refused"),
+            "a changed image gave {status}:\n{console}"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,205 @@
+//! Turns C and assembly into objects, hardened or not, and keeps them for the next build.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, ensure};
+use ravelin_kage_hardener::{GCC_FLAGS, GCC_TARGET};
+
+use super::sources::has_extension;
+use crate::provision::Gcc;
+use crate::{files, process, workspace};
+
+/// What happens between the compiler and the assembler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Treatment {
+    Hardened,
+    /// Left as it is, but callable through pointers, and with `r9` kept for the shadow stack.
+    Trusted,
+    /// For `--native`.
+    Plain,
+}
+
+/// GCC, with one program's options.
+#[derive(Clone)]
+pub struct Compiler {
+    options: Vec<OsString>,
+}
+
+/// GCC, set to this processor.
+pub fn gcc() -> Result<Command> {
+    let mut gcc = process::command(Gcc::ArmBareMetal.path()?);
+    gcc.args(GCC_TARGET);
+    Ok(gcc)
+}
+
+/// `kage-m/untrusted`.
+pub fn untrusted_dir() -> Result<PathBuf> {
+    workspace::package_dir("ravelin-kage")
+}
+
+/// Kage-M's headers, then its default FreeRTOSConfig.h.
+pub fn include_dirs() -> Result<[PathBuf; 2]> {
+    let include = untrusted_dir()?.with_file_name("include");
+    Ok([include.clone(), include.join("default")])
+}
+
+/// The C files of one part of the untrusted runtime: `kernel` or `libc`.
+pub fn runtime_files(part: &str) -> Result<Vec<PathBuf>> {
+    let mut found = files::walk(untrusted_dir()?.join(part))?;
+    found.retain(|file| has_extension(file, &["c"]));
+    Ok(found)
+}
+
+/// Names the tools, so that a new compiler or hardener does not meet old objects.
+fn tools() -> Result<&'static str> {
+    static TOOLS: OnceLock<String> = OnceLock::new();
+    if TOOLS.get().is_none() {
+        let hardener = files::walk(workspace::package_dir("ravelin-kage-hardener")?.join("src"))?;
+        let mut parts: Vec<_> = hardener.iter().map(files::read).collect::<Result<_>>()?;
+        parts.push(process::output(gcc()?.arg("--version"))?);
+        return Ok(TOOLS.get_or_init(|| files::fingerprint(parts)));
+    }
+    Ok(TOOLS.get().map_or("", String::as_str))
+}
+
+/// The object for `key`. If there is none, `make` is given a directory to leave `out.o` in.
+fn cached(key: &[&[u8]], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let directory = workspace::output_dir()?.join("kage-objects").join(tools()?);
+    let object = directory.join(files::fingerprint(key)).with_extension("o");
+    if !object.exists() {
+        let scratch = tempfile::tempdir()?;
+        make(scratch.path())?;
+        files::write(&object, files::read(scratch.path().join("out.o"))?)?;
+    }
+    Ok(object)
+}
+
+fn assemble_in(scratch: &Path, assembly: &str, treatment: Treatment) -> Result<()> {
+    let text = match treatment {
+        Treatment::Hardened => ravelin_kage_hardener::harden(assembly)?,
+        Treatment::Trusted => ravelin_kage_hardener::label(assembly)?,
+        Treatment::Plain => assembly.to_owned(),
+    };
+    files::write(scratch.join("out.s"), text)?;
+    process::output(gcc()?.args(["-c", "out.s"]).current_dir(scratch)).map(drop)
+}
+
+/// Assembles text, such as `rustc`'s.
+pub fn assemble(assembly: &str, treatment: Treatment) -> Result<PathBuf> {
+    let key = [assembly.as_bytes(), &[treatment as u8]];
+    cached(&key, |scratch| assemble_in(scratch, assembly, treatment))
+}
+
+impl Compiler {
+    pub fn new(optimize: &str, includes: impl IntoIterator<Item = PathBuf>) -> Self {
+        let mut this = Self {
+            options: Vec::new(),
+        }
+        .with([
+            &format!("-O{optimize}"),
+            "-g",
+            "-ffunction-sections",
+            "-fdata-sections",
+            // So that a square root is one instruction.
+            "-fno-math-errno",
+            "-DCMSIS_NVIC_VIRTUAL",
+        ]);
+        this.options.extend(
+            includes
+                .into_iter()
+                .flat_map(|directory| ["-I".into(), directory.into()]),
+        );
+        this
+    }
+
+    pub fn with(&self, options: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let mut this = self.clone();
+        this.options.extend(options.into_iter().map(Into::into));
+        this
+    }
+
+    pub fn compile(&self, source: &Path, treatment: Treatment) -> Result<PathBuf> {
+        self.try_compile(source, treatment)
+            .with_context(|| format!("cannot build {}", source.display()))
+    }
+
+    fn try_compile(&self, source: &Path, treatment: Treatment) -> Result<PathBuf> {
+        if has_extension(source, &["s"]) {
+            return assemble(&String::from_utf8_lossy(&files::read(source)?), treatment);
+        }
+        let command = || -> Result<Command> {
+            let mut gcc = gcc()?;
+            gcc.args(&self.options)
+                .args(if treatment == Treatment::Plain {
+                    &[]
+                } else {
+                    GCC_FLAGS
+                });
+            gcc.arg(source);
+            Ok(gcc)
+        };
+        let expanded = process::output(command()?.arg("-E"))?;
+        if has_extension(source, &["S"]) {
+            return assemble(&String::from_utf8_lossy(&expanded), treatment);
+        }
+        // Include paths matter only through the text that they bring in.
+        let options = self
+            .options
+            .iter()
+            .filter(|option| !Path::new(option).is_absolute());
+        let options = format!("{treatment:?} {:?}", options.collect::<Vec<_>>());
+        let without_directory = expanded
+            .splitn(3, |byte| *byte == b'\n')
+            .last()
+            .unwrap_or_default();
+        cached(&[without_directory, options.as_bytes()], |scratch| {
+            let output = command()?.args(["-S", "-o", "-"]).output()?;
+            std::io::stderr().write_all(&output.stderr)?;
+            ensure!(output.status.success(), "the compiler failed");
+            assemble_in(scratch, &String::from_utf8_lossy(&output.stdout), treatment)
+        })
+    }
+
+    /// Compiles one part of the untrusted runtime as a whole. The program may replace any of its
+    /// functions, so they are all weak.
+    pub fn runtime(&self, part: &str, treatment: Treatment) -> Result<PathBuf> {
+        let names = runtime_files(part)?
+            .into_iter()
+            .filter_map(|file| Some(file.file_name()?.to_str()?.to_owned()));
+        let whole = workspace::output_dir()?.join(format!("kage-objects/{part}.c"));
+        files::write(
+            &whole,
+            names
+                .map(|name| format!("#include \"{part}/{name}\"\n"))
+                .collect::<String>(),
+        )?;
+        let mut compiler = self.with([OsString::from("-iquote"), untrusted_dir()?.into()]);
+        if part == "libc" {
+            // GCC would turn the loop in memset into a call to memset.
+            compiler = compiler.with(["-fno-builtin", "-fno-tree-loop-distribute-patterns"]);
+        }
+        let object = compiler.compile(&whole, treatment)?;
+        cached(
+            &[b"weak", object.as_os_str().as_encoded_bytes()],
+            |scratch| {
+                let mut objcopy = Gcc::ArmBareMetal.tool("objcopy")?;
+                let defined = process::text(
+                    Gcc::ArmBareMetal
+                        .tool("nm")?
+                        .args(["-gj", "--defined-only"])
+                        .arg(&object),
+                )?;
+                objcopy.args(
+                    defined
+                        .lines()
+                        .map(|name| format!("--weaken-symbol={name}")),
+                );
+                process::output(objcopy.arg(&object).arg(scratch.join("out.o"))).map(drop)
+            },
+        )
+    }
+}

@@ -1,0 +1,151 @@
+//! Builds a program for Kage-M.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use ravelin_kage_trusted::program::RAM;
+use ravelin_stm32l475::{LOADER, MANIFEST, PROGRAM};
+
+use super::compile::{self, Compiler, Treatment};
+use super::firmware::Trusted;
+use super::link::Linker;
+use super::{ELF_NAME, Project, image, rust};
+use crate::build::Elf;
+use crate::signing::{IMAGE_NAME, Signer};
+use crate::{files, process};
+
+/// Exceptions that the trusted kernel handles, under their CMSIS names.
+const KERNEL_HANDLERS: [&str; 9] = [
+    "Reset",
+    "NMI",
+    "HardFault",
+    "MemManage",
+    "BusFault",
+    "UsageFault",
+    "SVC",
+    "PendSV",
+    "SysTick",
+];
+
+pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
+    let Project { config, sources } = project;
+    // A failed build must not leave an older image to be flashed by mistake.
+    for name in [ELF_NAME, IMAGE_NAME] {
+        let _ = std::fs::remove_file(out.join(name));
+    }
+    let mut linker = Linker::new("program.ld")?;
+    let includes = sources
+        .includes
+        .iter()
+        .cloned()
+        .chain(compile::include_dirs()?);
+    let base = Compiler::new(&config.optimize, includes);
+    let compiler = base.with(&config.cflags);
+    let is_trusted = |file: &Path| {
+        config
+            .trusted
+            .iter()
+            .any(|trusted| file.starts_with(trusted))
+    };
+    for file in &sources.files {
+        let (group, treatment) = match is_trusted(file) {
+            true => ("trusted", Treatment::Trusted),
+            false => ("program", Treatment::Hardened),
+        };
+        if treatment == Treatment::Trusted {
+            let name = file.strip_prefix(&sources.directory).unwrap_or(file);
+            process::status(
+                "Trusting",
+                format_args!("{}, which is not hardened", name.display()),
+            );
+        }
+        let object = compiler.compile(file, treatment)?;
+        warn_of_unused_handlers(file, &object)?;
+        linker.add(group, file, &object)?;
+    }
+    for object in &sources.objects {
+        ensure!(
+            !is_trusted(object),
+            "{} cannot be trusted without its source, as it may use r9",
+            object.display()
+        );
+        linker.add("program", object, object)?;
+    }
+    let mut routines = None;
+    if let Some(manifest) = &sources.manifest {
+        ensure!(
+            config.trusted.is_empty(),
+            "only files of C or assembly can be trusted"
+        );
+        let [program, support] = rust::program(manifest, &config.optimize, Treatment::Hardened)?;
+        linker.add("program", "rust".as_ref(), &program)?;
+        routines = Some(support);
+    }
+    // The kernel's options may come from -D, but the program's warnings are not for it.
+    let definitions = config
+        .cflags
+        .iter()
+        .filter(|flag| flag.starts_with("-D") || flag.starts_with("-I"));
+    let kernel = base
+        .with(definitions)
+        .with([project.runtime_level()])
+        .runtime("kernel", Treatment::Hardened)?;
+    linker.add("untrusted", "kernel".as_ref(), &kernel)?;
+    linker.add(
+        "program",
+        "libc".as_ref(),
+        &project.libc(Treatment::Hardened)?,
+    )?;
+
+    let trusted = Trusted::build(out)?;
+    files::write(
+        out.join("loader.bin"),
+        trusted.loader_bytes(&signer.public_key())?,
+    )?;
+    let firmware = trusted.assembly(&signer.public_key(), linker.directory())?;
+    linker.add_assembly("firmware", &firmware)?;
+    linker.add_assembly("symbols", "")?;
+    for (name, value) in [
+        ("LOADER_START", LOADER.start),
+        ("MANIFEST_START", MANIFEST.start),
+        ("FLASH_END", PROGRAM.end),
+        ("DATA_START", config.program.data.start),
+        ("RAM_END", RAM.end),
+        ("__kage_flash_data_start", config.program.flash_data.start),
+        ("__kage_flash_data_end", config.program.flash_data.end),
+    ] {
+        linker.define(name, value);
+    }
+    for root in [image::ENTRY, image::OVERFLOW_HOOK] {
+        linker.argument(format!("-u{root}"));
+    }
+    // Most C programs need none of these routines, which take a while to build the first time.
+    if routines.is_none() && linker.lacks_symbols()? {
+        routines = Some(rust::support_routines()?);
+    }
+    if let Some(routines) = routines {
+        linker.add("program", "routines".as_ref(), &routines)?;
+    }
+    image::finish(linker, config.program, signer, &out.join(ELF_NAME))
+}
+
+fn warn_of_unused_handlers(file: &Path, object: &Path) -> Result<()> {
+    use object::{Object, ObjectSymbol};
+    let bytes = files::read(object)?;
+    for symbol in object::File::parse(&*bytes)?
+        .symbols()
+        .filter(ObjectSymbol::is_definition)
+    {
+        let name = symbol.name()?;
+        if name
+            .strip_suffix("_Handler")
+            .is_some_and(|exception| KERNEL_HANDLERS.contains(&exception))
+        {
+            eprintln!(
+                "warning: {}: {name} never runs, as the trusted kernel handles that exception",
+                file.display()
+            );
+        }
+    }
+    Ok(())
+}

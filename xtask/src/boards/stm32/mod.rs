@@ -1,0 +1,240 @@
+//! The STM32L475 with Kage-M.
+
+mod compile;
+mod config;
+mod firmware;
+mod hardened;
+mod image;
+mod link;
+mod native;
+mod rust;
+mod sources;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use compile::{Compiler, Treatment};
+use config::Config;
+use ravelin_kage_trusted::program::{RAM, VIOLATION_STATUS};
+use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROTECTED_RAM};
+use sources::Sources;
+
+use super::{Board, BuildOptions, RunOptions};
+use crate::build::{Elf, Firmware, THUMBV7EM};
+use crate::config::Source;
+use crate::provision::Gcc;
+use crate::qemu::Qemu;
+use crate::signing::Signer;
+use crate::size::Component;
+use crate::{files, process, workspace};
+
+const BOARD_PACKAGE: &str = "ravelin-stm32l475";
+const ELF_NAME: &str = "ravelin.elf";
+
+/// ST's B-L475E-IOT01A Discovery board.
+pub struct Stm32l475;
+
+/// A program and its configuration.
+struct Project {
+    config: Config,
+    sources: Sources,
+}
+
+impl Project {
+    fn load(options: &BuildOptions) -> Result<Self> {
+        let app = match &options.app {
+            Some(app) => app.clone(),
+            None => workspace::package_dir(BOARD_PACKAGE)?.join("examples/hello"),
+        };
+        let directory = sources::directory_of(&app)?;
+        let own = Some(directory.join("board.toml"))
+            .filter(|path| options.config.is_none() && path.exists());
+        let source = Source::read(own.map_or_else(|| options.config_path(BOARD_PACKAGE), Ok)?)?;
+        let config = Config::new(&source, &directory)?;
+        let sources = Sources::find(&app, &config)?;
+        Ok(Self { config, sources })
+    }
+
+    /// Kernels and the C library are optimised even when the program is not.
+    fn runtime_level(&self) -> &'static str {
+        if self.config.optimize == "s" {
+            "-Os"
+        } else {
+            "-O2"
+        }
+    }
+
+    fn libc(&self, treatment: Treatment) -> Result<PathBuf> {
+        Compiler::new("2", compile::include_dirs()?)
+            .with([self.runtime_level()])
+            .runtime("libc", treatment)
+    }
+}
+
+fn build_hardened(options: &BuildOptions) -> Result<Elf> {
+    let signer = Signer::new(&options.signing)?;
+    hardened::build(&Project::load(options)?, &signer, &options.out_dir()?)
+}
+
+/// The machine, about to boot an ELF file that `build` made.
+pub fn machine(elf: &Path, log: PathBuf) -> Result<Qemu> {
+    let qemu = Qemu::arm("b-l475e-iot01a", 1, log)?.option("-kernel", elf);
+    Ok(qemu.option("-semihosting-config", "enable=on,target=native"))
+}
+
+fn print_map(elf: &Elf, out: &Path) -> Result<()> {
+    let between = |start, end| {
+        Ok::<_, anyhow::Error>((elf.symbol(start)?, elf.symbol(end)? - elf.symbol(start)?))
+    };
+    let size_of =
+        |name: &str| Ok::<_, anyhow::Error>(Elf::read(out.join(name))?.to_binary()?.1.len() as u64);
+    let stacks = elf.symbol("DATA_START")? - u64::from(RAM.start);
+    for (name, (start, size)) in [
+        ("loader", (LOADER.start.into(), size_of("loader.elf")?)),
+        (
+            "signed manifest",
+            (MANIFEST.start.into(), MANIFEST.size().into()),
+        ),
+        (
+            "trusted kernel",
+            (KERNEL.start.into(), size_of("kernel.elf")?),
+        ),
+        (
+            "trusted files",
+            between("__kage_trusted_start", "__kage_untrusted_start")?,
+        ),
+        (
+            "untrusted kernel",
+            between("__kage_untrusted_start", "__text_start")?,
+        ),
+        (
+            "program and libraries",
+            between("__text_start", "__text_end")?,
+        ),
+        (
+            "constants and symbols",
+            between("__kage_code_end", "__kage_image_end")?,
+        ),
+        (
+            "protected RAM",
+            (PROTECTED_RAM.start.into(), PROTECTED_RAM.size().into()),
+        ),
+        ("stacks", (RAM.start.into(), stacks)),
+        ("data", between("DATA_START", "__heap_start")?),
+        ("heap", between("__heap_start", "__heap_end")?),
+    ] {
+        println!("{start:#010x} {size:>7} bytes  {name}");
+    }
+    println!("flash {}", elf.path().display());
+    Ok(())
+}
+
+impl Board for Stm32l475 {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn flags(&self) -> &'static [&'static str] {
+        &["app", "native"]
+    }
+
+    fn build(&self, options: &BuildOptions) -> Result<()> {
+        print_map(&build_hardened(options)?, &options.out_dir()?)
+    }
+
+    fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+        let elf = match run.native {
+            true => native::build(&Project::load(build)?, &build.out_dir()?)?,
+            false => build_hardened(build)?,
+        };
+        let mut qemu = machine(elf.path(), build.console_log()?)?.run_options(run);
+        if !run.icount {
+            // 16 ns an instruction is near the real chip, and makes ticks fall alike on any host.
+            // For a person at a terminal, idle time passes at its real pace.
+            let sleep = if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+                "on"
+            } else {
+                "off"
+            };
+            qemu = qemu.option("-icount", format!("shift=4,sleep={sleep}"));
+        }
+        let status = qemu.run_console(0)?;
+        let reset_by_policy = files::read(build.console_log()?)?.ends_with(b"kage: resetting\n");
+        Ok(if status == 0 && reset_by_policy {
+            VIOLATION_STATUS
+        } else {
+            status
+        })
+    }
+
+    fn lint(&self) -> Result<()> {
+        firmware::package().clippy()?;
+        Firmware::new("ravelin-kage", THUMBV7EM).clippy()?;
+        let check = |files: Vec<PathBuf>, first_includes: &[PathBuf]| {
+            ensure!(!files.is_empty(), "the board's C files are missing");
+            let mut gcc = Gcc::ArmBareMetal.strict()?;
+            gcc.args(ravelin_kage_hardener::GCC_TARGET)
+                .arg("-fsyntax-only")
+                .args(files);
+            for directory in first_includes.iter().chain(&compile::include_dirs()?) {
+                gcc.arg("-I").arg(directory);
+            }
+            process::run(&mut gcc)
+        };
+        let mut examples = files::walk(workspace::package_dir(BOARD_PACKAGE)?.join("examples"))?;
+        examples.retain(|file| sources::has_extension(file, &["c"]));
+        check(
+            [
+                compile::runtime_files("kernel")?,
+                compile::runtime_files("libc")?,
+                examples,
+            ]
+            .concat(),
+            &[],
+        )?;
+        check(vec![native::board_file()?], &native::freertos(false)?.1)
+    }
+
+    fn components(&self, options: &BuildOptions) -> Result<Vec<Component>> {
+        let elf = build_hardened(options)?;
+        let firmware::Trusted { loader, kernel } = firmware::Trusted::build(&options.out_dir()?)?;
+        let (board, untrusted) = (
+            workspace::package_dir(BOARD_PACKAGE)?,
+            compile::untrusted_dir()?,
+        );
+        let component = |name, privilege, bytes| Component {
+            name,
+            privilege,
+            target: THUMBV7EM,
+            bytes,
+            ..Component::default()
+        };
+        Ok(vec![
+            Component {
+                packages: vec!["ravelin-signed-image"],
+                sources: vec![board.join("src/bin/loader.rs")],
+                ..component("loader", "boot", loader.to_binary()?.1.len() as u64)
+            },
+            Component {
+                packages: vec!["ravelin-kage-trusted"],
+                sources: files::walk(board.join("src"))?
+                    .into_iter()
+                    .filter(|file| !file.ends_with("loader.rs"))
+                    .collect(),
+                ..component(
+                    "trusted kernel",
+                    "trusted",
+                    kernel.to_binary()?.1.len() as u64,
+                )
+            },
+            Component {
+                sources: vec![untrusted.join("kernel"), untrusted.join("libc")],
+                ..component(
+                    "untrusted kernel and C library",
+                    "hardened",
+                    elf.symbol("__text_end")? - elf.symbol("__kage_untrusted_start")?,
+                )
+            },
+        ])
+    }
+}
