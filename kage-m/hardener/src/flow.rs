@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use crate::frames::SHARED_RETURN;
 use crate::instruction::Instruction;
 use crate::mnemonics::Class;
 use crate::registers::{IP, LR, PC, Set};
@@ -62,6 +63,23 @@ pub fn fold_switches(function: &mut Function) -> Result<(), Error> {
     Ok(())
 }
 
+/// Refuses constants that an instruction runs into: they are code in disguise.
+pub fn check_constants(function: &Function) -> Result<(), Error> {
+    let mut reached = true;
+    for item in &function.items {
+        match item {
+            Item::Data(text, _) if reached => {
+                return Err(function.error(text, Problem::UnknownInstruction));
+            }
+            // Compilers put a label before their own constants.
+            Item::Label(_) | Item::Switch(..) => reached = false,
+            Item::Code(code) => reached = falls_through(item) && !code.is_call(),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Flow {
     /// `static_chain` says that calls may pass a nested function's frame in `ip`.
     pub fn new(function: &Function, static_chain: bool) -> Self {
@@ -86,7 +104,8 @@ impl Flow {
                         reads |= arguments;
                     } else if code.class != Class::Trap && code.leaves() && branches.is_empty() {
                         reads |= (arguments | Set::CALLEE_SAVED) - writes;
-                        reads |= if writes.has(PC) {
+                        reads |= if writes.has(PC) || code.last_operand().starts_with(SHARED_RETURN)
+                        {
                             Set::EMPTY
                         } else {
                             LR.into()

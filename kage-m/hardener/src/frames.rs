@@ -2,48 +2,52 @@
 //!
 //! Its slot in the ordinary frame stays, unused, so that every offset still holds.
 
-use std::fmt::Write;
-
-use crate::Problem;
 use crate::instruction::Instruction;
 use crate::mnemonics::Class;
-use crate::registers::{LR, PC, SP, Set};
+use crate::registers::{LR, PC, Register, SP, Set};
 use crate::rewrite::{Rewriter, emit, stack_step};
 use crate::source::Item;
 use crate::stores::REACH;
+use crate::{LABEL, Problem, trap};
 
 pub const SHADOW_PUSH: &str = "str lr, [r9, #-4]!";
+/// How the names of shared epilogues start.
+pub const SHARED_RETURN: &str = "__kage_return_";
 pub const SHADOW_POP: &str = "ldr lr, [r9], #4";
 pub const SHADOW_RETURN: &str = "ldr pc, [r9], #4";
 
-/// A prologue or epilogue that functions built for size share.
+/// A piece of code that functions built for size share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Helper {
-    /// Makes room for these registers and the return address, and stores the second set.
-    Save(Set, Set),
+    /// Makes room for these registers and the return address, and stores the registers.
+    Save(Set),
+    /// Checks the address in this register, and jumps to it.
+    Call(Register),
     /// Pops these registers and the unused slot, and returns.
     Return(Set),
 }
 
 impl Helper {
-    fn name(self) -> String {
+    pub fn name(self) -> String {
         match self {
-            Self::Save(pushed, stored) => format!("__kage_save_{:x}_{:x}", pushed.0, stored.0),
-            Self::Return(popped) => format!("__kage_return_{:x}", popped.0),
+            Self::Save(stored) => format!("__kage_save_{:x}", stored.0),
+            Self::Call(target) => format!("__kage_call_{target}"),
+            Self::Return(popped) => format!("{SHARED_RETURN}{:x}", popped.0),
         }
     }
 
-    /// Its definition, of which the linker keeps one copy.
     pub fn definition(self) -> String {
-        let name = self.name();
-        let mut text = format!(
-            ".section .text.{name},\"axG\",%progbits,{name},comdat\n.p2align 1\n.weak {name}\n\
-             .syntax unified\n.thumb\n.type {name}, %function\n{name}:\n"
-        );
-        let body = match self {
-            Self::Save(pushed, stored) => {
-                let room = format!("sub sp, #{}", 4 * pushed.count() + 4);
-                let stores = stores(pushed, stored, 0);
+        let body: Vec<_> = match self {
+            Self::Call(target) => vec![
+                format!("ldr ip, [{target}, #-5]"),
+                format!("cmp ip, #{LABEL}"),
+                "beq 1f".into(),
+                format!("udf #{}", trap::INDIRECT_BRANCH + target.0),
+                format!("1: bx {target}"),
+            ],
+            Self::Save(stored) => {
+                let room = format!("sub sp, #{}", 4 * stored.count() + 4);
+                let stores = stores(stored, stored, 0);
                 [room]
                     .into_iter()
                     .chain(stores)
@@ -52,9 +56,17 @@ impl Helper {
             }
             Self::Return(popped) => vec![format!("pop {}", popped | LR), SHADOW_RETURN.into()],
         };
-        let _ = writeln!(text, "\t{}\n.size {name}, .-{name}", body.join("\n\t"));
-        text
+        subroutine(&self.name(), &body)
     }
+}
+
+/// A subroutine that many files may define, and of which the linker keeps one copy.
+pub fn subroutine(name: &str, body: &[String]) -> String {
+    format!(
+        ".section .text.{name},\"axG\",%progbits,{name},comdat\n.p2align 1\n.weak {name}\n\
+         .syntax unified\n.thumb\n.type {name}, %function\n{name}:\n\t{}\n.size {name}, .-{name}\n",
+        body.join("\n\t")
+    )
 }
 
 fn stores(pushed: Set, stored: Set, above: i32) -> impl Iterator<Item = String> {
@@ -84,7 +96,7 @@ impl Rewriter<'_> {
     }
 
     /// Whether a shared copy is to be called here.
-    fn share(&mut self, helper: Helper) -> bool {
+    pub fn share(&mut self, helper: Helper) -> bool {
         self.helpers
             .as_mut()
             .map(|used| used.insert(helper))
@@ -95,10 +107,13 @@ impl Rewriter<'_> {
         let pushed = Self::frame_registers(code)?;
         let stored = self.without_padding(pushed);
         self.assemble(SHADOW_PUSH);
-        let helper = Helper::Save(pushed, stored);
+        let helper = Helper::Save(stored);
         let may_call = self.condition.is_none() && !self.live_after().has(LR);
         if stored.count() > 0 && may_call && self.share(helper) {
             emit!(self, "bl {}", helper.name());
+            let padding = 4 * (pushed - stored).count();
+            let locals = self.absorb_locals(REACH);
+            self.add(SP, SP, -padding - locals);
             return Ok(());
         }
         let size = 4 * pushed.count() + 4;

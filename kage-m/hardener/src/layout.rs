@@ -8,13 +8,11 @@ use crate::mnemonics::Class;
 use crate::registers::{LR, PC, SP, Set};
 use crate::source::{Item, symbols};
 
-type Output = [(usize, Item)];
-
 /// The IT instruction that must precede each item, if any.
-fn if_thens(output: &Output) -> Vec<Option<String>> {
+fn if_thens(output: &[Item]) -> Vec<Option<String>> {
     let mut blocks = vec![None; output.len()];
     let mut open: Option<(usize, _, String)> = None;
-    for (index, (_, item)) in output.iter().enumerate() {
+    for (index, item) in output.iter().enumerate() {
         let code = match item {
             Item::Code(code) => code,
             Item::Label(name) if is_debug_label(name) => continue,
@@ -43,11 +41,16 @@ fn if_thens(output: &Output) -> Vec<Option<String>> {
 }
 
 /// GCC's labels for debug information, which nothing branches to.
-fn is_debug_label(name: &str) -> bool {
+pub fn is_debug_label(name: &str) -> bool {
     [".LVL", ".LBE", ".LBI", ".LCFI"]
         .iter()
         .any(|prefix| name.starts_with(prefix))
         || name.starts_with(".LBB") && !name.contains('_')
+}
+
+/// The most bytes that an instruction can take.
+pub fn size(code: &Instruction) -> usize {
+    if is_short(code) { 2 } else { 4 }
 }
 
 /// Whether the assembler is sure to pick a 16-bit encoding.
@@ -100,17 +103,16 @@ fn is_short(code: &Instruction) -> bool {
         }
 }
 
-/// The original items whose references may be out of range. Sizes are upper bounds.
-pub fn out_of_range(output: &Output) -> Vec<usize> {
+/// The positions of the items whose references may be out of range. Sizes are upper bounds.
+pub fn out_of_range(output: &[Item]) -> Vec<usize> {
     let mut positions = Vec::with_capacity(output.len());
     let mut labels = HashMap::new();
     let mut position = 0;
-    for ((_, item), if_then) in output.iter().zip(if_thens(output)) {
+    for (item, if_then) in output.iter().zip(if_thens(output)) {
         position += if_then.map_or(0, |_| 2);
         positions.push(position);
         position += match item {
-            Item::Code(code) if is_short(code) => 2,
-            Item::Code(_) => 4,
+            Item::Code(code) => size(code),
             Item::Data(_, size) => *size,
             Item::Align(_, size) => size.saturating_sub(1),
             Item::Label(name) => {
@@ -121,7 +123,7 @@ pub fn out_of_range(output: &Output) -> Vec<usize> {
         };
     }
     let mut far = Vec::new();
-    for ((origin, item), position) in output.iter().zip(positions) {
+    for (index, (item, position)) in output.iter().zip(positions).enumerate() {
         let distance = |label: &str| labels.get(label).map(|at: &usize| at.abs_diff(position));
         let reaches = match item {
             // It cannot branch to the very next instruction either.
@@ -144,13 +146,13 @@ pub fn out_of_range(output: &Output) -> Vec<usize> {
             }
             _ => true,
         };
-        far.extend((!reaches).then_some(*origin));
+        far.extend((!reaches).then_some(index));
     }
     far
 }
 
-pub fn print(output: &Output, text: &mut String) {
-    for ((_, item), if_then) in output.iter().zip(if_thens(output)) {
+pub fn print(output: &[Item], text: &mut String) {
+    for (item, if_then) in output.iter().zip(if_thens(output)) {
         if let Some(if_then) = if_then {
             let _ = writeln!(text, "\t{if_then}");
         }

@@ -8,6 +8,7 @@ mod frames;
 mod instruction;
 mod layout;
 mod mnemonics;
+mod outline;
 mod registers;
 mod rewrite;
 mod source;
@@ -72,47 +73,50 @@ pub fn harden(assembly: &str) -> Result<String, Error> {
     let mut source = source::parse(assembly, false)?;
     let static_chain = assembly.contains("@ Nested:");
     let mut helpers = BTreeSet::new();
-    let mut text = String::from(".syntax unified\n");
-    for (serial, piece) in std::mem::take(&mut source.pieces).into_iter().enumerate() {
-        match piece {
-            Piece::Text(line) => text.extend([&line, "\n"]),
-            Piece::Function(mut function) => {
-                flow::fold_switches(&mut function)?;
-                check_addresses(&function, &source)?;
-                let flow = Flow::new(&function, static_chain);
-                let helpers = source.for_size.then_some(&mut helpers);
-                let output = rewrite_until_in_range(&function, &flow, helpers, serial)?;
-                open(&function, &source, &mut text);
-                layout::print(&output, &mut text);
-            }
-        }
+    let mut pieces = std::mem::take(&mut source.pieces);
+    let mut functions = Vec::from_iter(pieces.iter_mut().filter_map(|piece| match piece {
+        Piece::Function(function) => Some(function),
+        Piece::Text(_) => None,
+    }));
+    for (serial, function) in functions.iter_mut().enumerate() {
+        flow::fold_switches(function)?;
+        flow::check_constants(function)?;
+        check_addresses(function, &source)?;
+        let flow = Flow::new(function, static_chain);
+        let helpers = source.for_size.then_some(&mut helpers);
+        function.items = rewrite_until_in_range(function, &flow, helpers, serial)?;
     }
-    text.extend(helpers.into_iter().map(Helper::definition));
-    Ok(text)
+    let mut shared: String = helpers.into_iter().map(Helper::definition).collect();
+    if source.for_size {
+        shared += &outline::share_stores(&mut functions);
+    }
+    Ok(format!(
+        ".syntax unified\n{}{shared}",
+        print(&pieces, &source)
+    ))
 }
 
 /// Prepares a trusted file: its code stays as it is, and its functions get labels.
 pub fn label(assembly: &str) -> Result<String, Error> {
     let source = source::parse(assembly, true)?;
+    Ok(print(&source.pieces, &source))
+}
+
+fn print(pieces: &[Piece], source: &Source) -> String {
     let mut text = String::new();
-    for piece in &source.pieces {
+    for piece in pieces {
         match piece {
             Piece::Text(line) => text.extend([line, "\n"]),
             Piece::Function(function) => {
-                open(function, &source, &mut text);
-                let items: Vec<_> = function.items.iter().cloned().enumerate().collect();
-                layout::print(&items, &mut text);
+                if source.escaping.contains(function.name.trim_matches('"')) {
+                    let _ = writeln!(text, "\t.word {LABEL:#x}");
+                }
+                let _ = writeln!(text, "{}:", function.name);
+                layout::print(&function.items, &mut text);
             }
         }
     }
-    Ok(text)
-}
-
-fn open(function: &Function, source: &Source, text: &mut String) {
-    if source.escaping.contains(function.name.trim_matches('"')) {
-        let _ = writeln!(text, "\t.word {LABEL:#x}");
-    }
-    let _ = writeln!(text, "{}:", function.name);
+    text
 }
 
 /// Refuses a computed `goto`, which would otherwise fail its label check only when it runs.
@@ -145,7 +149,7 @@ fn rewrite_until_in_range(
     flow: &Flow,
     mut helpers: Option<&mut BTreeSet<Helper>>,
     serial: usize,
-) -> Result<Vec<(usize, Item)>, Error> {
+) -> Result<Vec<Item>, Error> {
     let mut far = HashSet::new();
     loop {
         let rewriter = Rewriter {
@@ -161,9 +165,13 @@ fn rewrite_until_in_range(
             absorbed: None,
             pop_is_due: false,
         };
-        let output = rewriter.run()?;
+        let (origins, output): (Vec<_>, Vec<_>) = rewriter.run()?.into_iter().unzip();
         let known = far.len();
-        far.extend(layout::out_of_range(&output));
+        far.extend(
+            layout::out_of_range(&output)
+                .into_iter()
+                .map(|at| origins[at]),
+        );
         if far.len() == known {
             return Ok(output);
         }

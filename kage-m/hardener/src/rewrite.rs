@@ -16,7 +16,7 @@ pub struct Rewriter<'a> {
     pub flow: &'a Flow,
     /// Items whose short-range form no longer reaches.
     pub far: &'a HashSet<usize>,
-    /// The shared prologues and epilogues in use, if the file is built for size.
+    /// The shared pieces in use, if the file is built for size.
     pub helpers: Option<&'a mut BTreeSet<Helper>>,
     /// Makes this function's labels differ from the other functions'.
     pub serial: usize,
@@ -174,7 +174,14 @@ impl Rewriter<'_> {
         } else {
             ""
         };
-        emit!(self, "{name}{flags} {to}, {from}, #{size}");
+        // The assembler does not always find the twelve-bit form by itself.
+        let is_scaled = from == SP && size % 4 == 0 && size < 1024;
+        let wide = if (256..4096).contains(&size) && !is_scaled {
+            "w"
+        } else {
+            ""
+        };
+        emit!(self, "{name}{flags}{wide} {to}, {from}, #{size}");
     }
 
     /// Runs `body` with `count` scratch registers, and tells it how far `sp` moved to spill them.

@@ -4,6 +4,7 @@ mod card;
 mod el2_lines;
 mod guarded_write;
 mod hypervisor;
+mod kage;
 mod lmbench;
 mod netperf;
 mod row;
@@ -26,6 +27,9 @@ const SUITES: &[Suite] = &[
     zynq::KERNEL,
     zynq::GUESTS,
     verify_boot::SUITE,
+    kage::KERNEL,
+    kage::COMPUTE,
+    kage::CODE_SIZE,
 ];
 
 fn main() -> std::process::ExitCode {

@@ -2,8 +2,8 @@
 
 mod options;
 mod rpi3;
-mod zynq;
 pub mod stm32;
+mod zynq;
 
 use anyhow::{Result, bail};
 pub use options::{BuildOptions, CardOptions, CopiedFile, MemoryDump, OutputLock, RunOptions};

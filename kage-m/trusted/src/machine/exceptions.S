@@ -96,9 +96,11 @@ dispatch:
     mrs r0, psp
     ldr r2, ={kernel}
     ldr r1, [r2, #{current}]
-    ldr r1, [r1, #{stack}]
+    ldrd r1, r3, [r1, #{stack}]
     cmp r0, r1
-    blo fault                   // the frame overflowed the task's stack
+    it hs
+    cmphs r3, r0
+    blo fault                   // the frame is outside the task's stack
     addw r2, r2, #{handlers}
     ldr r3, [r2, #{shadow} + 4]
     stmdb r3!, {{r4-r11}}

@@ -125,5 +125,10 @@ pub extern "C" fn handle(saved: &Saved) {
         },
         None => (Violation::Fault, pc),
     };
-    report::violation(kernel, context, violation, address, pc, register(9))
+    let place = report::Place {
+        pc,
+        link,
+        shadow_pointer: register(9),
+    };
+    report::violation(kernel, context, violation, address, place)
 }

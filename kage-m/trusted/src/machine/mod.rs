@@ -217,7 +217,13 @@ impl Kernel {
     fn check_task_stack(&self, stack_pointer: u32) {
         let context = self.context(self.scheduler.current());
         if !(context.stack.start..context.stack.end).contains(&stack_pointer) {
-            report::violation(self, context, Violation::StackOverflow, stack_pointer, 0, 0);
+            report::violation(
+                self,
+                context,
+                Violation::StackOverflow,
+                stack_pointer,
+                Default::default(),
+            );
         }
     }
 }
@@ -289,8 +295,7 @@ extern "C" fn switch(stack_pointer: u32) -> u32 {
             kernel.context(kernel.scheduler.current()),
             violation,
             0,
-            0,
-            0,
+            Default::default(),
         ),
     }
     kernel.current

@@ -17,6 +17,14 @@ unsafe extern "C" {
     static __kage_stack_top: u32;
 }
 
+/// Where a violation happened. What is not known is zero.
+#[derive(Default)]
+pub struct Place {
+    pub pc: u32,
+    pub link: u32,
+    pub shadow_pointer: u32,
+}
+
 /// Prints without `core::fmt`, which would be a third of the kernel.
 struct Console<'a>(&'a Kernel);
 
@@ -92,16 +100,20 @@ fn stop(kernel: &Kernel) -> ! {
     }
 }
 
-/// Reports what the code on `context`'s stacks did. `pc` and `shadow_pointer` may be zero.
+/// Reports what the code on `context`'s stacks did.
 #[cold]
 pub fn violation(
     kernel: &Kernel,
     context: &Context,
     violation: Violation,
     address: u32,
-    pc: u32,
-    shadow_pointer: u32,
+    place: Place,
 ) -> ! {
+    let Place {
+        pc,
+        link,
+        shadow_pointer,
+    } = place;
     let console = Console(kernel);
     let task = kernel.context(kernel.scheduler.current());
     console
@@ -117,6 +129,10 @@ pub fn violation(
         .address(address);
     if pc != 0 {
         console.text(" pc=").address(pc);
+    }
+    // A function that calls no other leaves its caller here, and not on the shadow stack.
+    if program().code.holds(link, 1) {
+        console.text(" lr=").address(link & !1);
     }
     console.text("\n");
     if context.shadow.holds(shadow_pointer, 0) && shadow_pointer.is_multiple_of(4) {
@@ -160,7 +176,12 @@ pub fn refused_call(kernel: &Kernel, kind: Violation, value: u32) -> ! {
         true => &kernel.handlers,
         false => kernel.context(kernel.scheduler.current()),
     };
-    violation(kernel, context, kind, value, caller & !1, shadow_pointer)
+    let place = Place {
+        pc: caller & !1,
+        link: 0,
+        shadow_pointer,
+    };
+    violation(kernel, context, kind, value, place)
 }
 
 pub fn fatal(kernel: &Kernel, message: &str) -> ! {

@@ -92,7 +92,7 @@ static volatile uint32_t nested_frames, task_frames;
 static void overwrite_handler_frames(void)
 {
     uint32_t *stack = (uint32_t *)__get_MSP();
-    /* In both builds, the handlers' stack ends at a multiple of 2 KiB. */
+    /* The handlers' frames all lie below the next multiple of 2 KiB. */
     nested_frames += overwrite_frames(stack, (uint32_t *)(((uint32_t)stack + 2047) & ~2047u));
 }
 
@@ -164,17 +164,18 @@ static void overwrite_every_frame(void)
 /* The tick falls on each instruction in turn, the first of the dispatcher and of PendSV included. */
 BUG(interrupt_in_mid_sequence)
 {
-    const uint32_t rounds = 30000;
+    const uint32_t rounds = 800;
     NVIC_SetPriority(TickHook_IRQn, 6);
     on_outer = nothing;
     on_tick = overwrite_every_frame;
-    for (uint32_t round = 0, random = 1; round < rounds; round++) {
+    for (uint32_t round = 0; round < rounds; round++) {
+        uint32_t delay = 1200 + round;
+        __WFI();
+        /* One instruction longer in each round. */
+        __asm__ volatile("lsrs %0, #1\n bcc 1f\n nop\n 1: subs %0, #1\n bne 1b" : "+l"(delay)::"cc");
         run_sequences();
         NVIC_SetPendingIRQ(OUTER_IRQn);
         taskYIELD();
-        random = random * 1664525 + 1013904223;
-        for (uint32_t delay = random >> 29; delay; delay--)
-            __NOP();
     }
     on_tick = NULL;
     const uint16_t *code = (const uint16_t *)((uint32_t)run_sequences & ~1u);

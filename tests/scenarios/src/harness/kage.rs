@@ -39,7 +39,14 @@ pub const LIBRARIES: [Library; 3] = [
 ];
 
 /// The libraries' own options for a small device.
-const OPTIONS: &str = "'-DZ_SOLO', '-DNO_GZIP', '-DLZ4_MEMORY_USAGE=11', '-DLFS_NO_DEBUG', '-DLFS_NO_WARN', '-DLFS_NO_ERROR'";
+pub const OPTIONS: [&str; 6] = [
+    "-DZ_SOLO",
+    "-DNO_GZIP",
+    "-DLZ4_MEMORY_USAGE=11",
+    "-DLFS_NO_DEBUG",
+    "-DLFS_NO_WARN",
+    "-DLFS_NO_ERROR",
+];
 
 /// The directory of one of the test programs.
 pub fn program(name: &str) -> Result<PathBuf> {
@@ -77,7 +84,7 @@ pub fn libraries(case: &Case, optimize: &str) -> Result<PathBuf> {
         }
     }
     let config = format!(
-        "[stacks]\ntotal = '16KiB'\n[build]\noptimize = '{optimize}'\ncflags = [{OPTIONS}]\n"
+        "[stacks]\ntotal = '16KiB'\n[build]\noptimize = '{optimize}'\ncflags = {OPTIONS:?}\n"
     );
     files::write(directory.join("board.toml"), config)?;
     Ok(directory)

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use ravelin_kage_trusted::program::VIOLATION_STATUS;
 use ravelin_scenarios::{Case, Result, Scenario, ensure, scenario};
-use ravelin_tool::qemu::with_path;
 
 use super::{BOARD, finish, machine, run};
 
@@ -15,7 +14,7 @@ pub const SCENARIOS: &[Scenario] = &[
 ];
 
 /// Where the program looks for the name of the bug to run.
-const CHOICE: &str = "0x20017fc0";
+const CHOICE: u32 = 0x2001_7fc0;
 
 #[derive(Clone, Copy)]
 enum Outcome {
@@ -103,15 +102,27 @@ fn build(case: &Case, changes: &str, native: bool) -> Result<PathBuf> {
     Ok(elf)
 }
 
-fn chooser(case: &Case, bug: &str) -> Result<std::ffi::OsString> {
-    Ok(with_path(
-        &format!("loader,addr={CHOICE},force-raw=on,file="),
-        &case.write("choice", bug)?,
-    ))
+/// QEMU's arguments that write a bug's name, eight bytes at a time.
+fn chooser(bug: &str) -> Vec<String> {
+    let devices = bug
+        .as_bytes()
+        .chunks(8)
+        .zip((CHOICE..).step_by(8))
+        .map(|(bytes, address)| {
+            let data = bytes
+                .iter()
+                .rev()
+                .fold(0, |data, byte| data << 8 | u64::from(*byte));
+            [
+                "-device".to_owned(),
+                format!("loader,addr={address},data={data},data-len=8"),
+            ]
+        });
+    devices.flatten().collect()
 }
 
 fn expect(case: &Case, elf: &Path, bug: &str, outcome: Outcome) -> Result<String> {
-    let (status, console) = finish(machine(case, elf)?.option("-device", chooser(case, bug)?))?;
+    let (status, console) = finish(machine(case, elf)?.args(chooser(bug)))?;
     let (wanted_status, wanted) = match outcome {
         Diverted => (66, "diverted\n".to_owned()),
         Intact => (0, "intact\n".to_owned()),
@@ -166,7 +177,7 @@ fn stores_overflows_and_bad_calls_are_reported(case: &Case) -> Result<()> {
 }
 
 fn violation_resets_the_device_if_the_policy_says_so(case: &Case) -> Result<()> {
-    let device = ["-device".into(), chooser(case, "function_pointer")?];
+    let device = chooser("function_pointer");
     let output = run(case, "bugs", "on_violation = 'reset'")?
         .qemu(&device)
         .output()?;

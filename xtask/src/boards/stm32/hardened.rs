@@ -8,7 +8,7 @@ use ravelin_stm32l475::{LOADER, MANIFEST, PROGRAM};
 
 use super::compile::{self, Compiler, Treatment};
 use super::firmware::Trusted;
-use super::link::Linker;
+use super::link::{Linker, handler_names};
 use super::{ELF_NAME, Project, image, rust};
 use crate::build::Elf;
 use crate::signing::{IMAGE_NAME, Signer};
@@ -116,7 +116,7 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
     ] {
         linker.define(name, value);
     }
-    for root in [image::ENTRY, image::OVERFLOW_HOOK] {
+    for root in handler_names().chain([image::ENTRY, image::OVERFLOW_HOOK].map(String::from)) {
         linker.argument(format!("-u{root}"));
     }
     // Most C programs need none of these routines, which take a while to build the first time.

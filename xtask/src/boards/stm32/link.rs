@@ -40,7 +40,6 @@ impl Linker {
         let mut arguments = fixed.map(String::from).to_vec();
         // Rust's enums are as wide as `int`, and GCC's as narrow as they can be.
         arguments.push("-Wl,--no-enum-size-warning".into());
-        arguments.extend(handler_names().map(|name| format!("-u{name}")));
         Ok(Self {
             directory,
             arguments,

@@ -96,8 +96,11 @@ pub fn build(project: &Project, out: &Path) -> Result<Elf> {
         "interrupts",
         &format!(".section .vectors.interrupts, \"a\"\n{vectors}"),
     )?;
-    linker.argument("-lm");
-    linker.argument("-lgcc");
+    // Rust brings its own routines.
+    if sources.manifest.is_none() {
+        linker.argument("-lm");
+        linker.argument("-lgcc");
+    }
     let path = out.join("native.elf");
     files::write(&path, linker.link()?.bytes())?;
     Elf::read(path)

@@ -1,0 +1,103 @@
+//! What the hardener writes and refuses. The board's scenarios run what it writes.
+
+use ravelin_kage_hardener::{Problem, harden, label};
+
+/// The instructions that `body` becomes, joined by semicolons.
+fn hardened(body: &str) -> String {
+    let text = harden(&format!(".type f, %function\nf: {body}")).unwrap();
+    let lines = text.lines().filter_map(|line| line.strip_prefix('\t'));
+    lines.map(str::trim).collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn frame_keeps_its_size_and_its_return_address_goes_to_the_shadow_stack() {
+    assert_eq!(
+        hardened("push {r4, lr}; sub sp, #8; bl g; add sp, #8; pop {r4, pc}"),
+        "str lr, [r9, #-4]!; sub sp, sp, #16; strt r4, [sp, #8]; bl g; add sp, #8; pop {r4, lr}; ldr pc, [r9], #4"
+    );
+}
+
+#[test]
+fn neighbouring_far_stores_share_one_address() {
+    assert_eq!(
+        hardened("str r1, [r0, #400]; strb r2, [r0, #300]; bx lr"),
+        "add ip, r0, #300; strt r1, [ip, #100]; strbt r2, [ip, #0]; bx lr".replace("ip", "r12")
+    );
+}
+
+#[test]
+fn call_that_never_returns_cannot_run_into_constants() {
+    assert!(hardened("push {r4, lr}; bl abort; .word 5").ends_with("bl abort; udf #1; .word 5"));
+}
+
+#[test]
+fn conditional_tail_call_pops_the_shadow_stack_only_when_it_is_taken() {
+    let text = hardened("push {r4, lr}; cmp r0, #0; itt ne; popne {r4, lr}; bne g; pop {r4, pc}");
+    assert!(
+        text.contains("popne {r4, lr}; beq .L") && text.contains("ldr lr, [r9], #4; b g"),
+        "{text}"
+    );
+}
+
+#[test]
+fn only_functions_that_escape_get_labels() {
+    let source = ".global a\n.thumb_func\na: bl b\n.thumb_func\nb: bx lr\n.thumb_func\nc: bx lr\n.data\n.word c";
+    for text in [harden(source).unwrap(), label(source).unwrap()] {
+        let labelled = |name| text.contains(&format!("0xb7b7b7b7\n{name}:"));
+        assert_eq!(["a", "b", "c"].map(labelled), [true, false, true]);
+    }
+}
+
+#[test]
+fn strings_comments_and_letter_case_do_not_confuse_it() {
+    let text = harden("\u{feff}.thumb_func\r\nf: /* x; */ STR R1, [R0] @ y\r\nBX LR\r\n.data\n.ascii \"a;b@c\\\"\"").unwrap();
+    assert!(
+        text.contains("strt r1, [r0, #0]") && text.contains(r#".ascii "a;b@c\"""#),
+        "{text}"
+    );
+}
+
+#[test]
+fn what_cannot_be_hardened_is_an_error_that_names_the_function() {
+    for (body, problem) in [
+        ("swp r0, r1, [r2]", Problem::UnknownInstruction),
+        (".inst.w 0xf8c01000", Problem::UnknownInstruction),
+        (".short 0x6001; bx lr", Problem::UnknownInstruction),
+        ("str r0, [r1, #OFFSET]", Problem::UnknownOperands),
+        (".rept 2", Problem::Macro),
+        ("mov r9, r0", Problem::ReservedRegister),
+        ("push {r4-r11}", Problem::ReservedRegister),
+        ("msr msp, r0", Problem::Privileged),
+        ("svc 0", Problem::Privileged),
+        ("mov pc, r0", Problem::ComputedJump),
+        ("tbb [pc, r0]", Problem::ComputedJump),
+        ("adr r0, 1f; bx r0; 1: bx lr", Problem::ComputedJump),
+        ("ldm r0, {r1, sp}", Problem::StackPointer),
+    ] {
+        let error = harden(&format!(".thumb_func\nculprit: {body}")).unwrap_err();
+        assert_eq!(error.problem, problem, "{body}");
+        assert!(error.to_string().starts_with("in function `culprit`"));
+    }
+}
+
+#[test]
+fn garbled_input_never_makes_it_panic() {
+    let sample = "push {r4, lr}; strd r2, [r0, #-8]!; vstmdb r1!, {d8-d9}; it eq; streq r1, [r0, r2, lsl #2]; \
+                  strex r0, r1, [sp, #4]; cmp r0, #1; bhi 1f; tbb [pc, r0]; .byte (1f-2f)/2; 1: cbz r0, 1b; \
+                  ldr r0, =x; sub sp, sp, r1; blx r3; .p2align 2; .space 4; pop {r4, pc}";
+    let mut seed = 1_u32;
+    for _ in 0..3000 {
+        let mut bytes = sample.as_bytes().to_vec();
+        for _ in 0..2 {
+            seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            bytes[(seed >> 8) as usize % sample.len()] =
+                b" ,;[]{}#-!019rsd:."[(seed >> 24) as usize % 18];
+        }
+        if let Err(error) = harden(&format!(
+            ".thumb_func\nf: {}",
+            String::from_utf8_lossy(&bytes)
+        )) {
+            assert!(!error.to_string().is_empty());
+        }
+    }
+}
