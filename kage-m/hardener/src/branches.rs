@@ -1,6 +1,6 @@
 //! Checks on indirect branches and on `sp`, and long forms of what no longer reaches.
 
-use crate::frames::{Helper, SHADOW_PUSH, SHADOW_RETURN};
+use crate::frames::{SHADOW_PUSH, SHADOW_RETURN};
 use crate::instruction::Instruction;
 use crate::mnemonics::Class;
 use crate::registers::{IP, LR, Register, SP};
@@ -13,10 +13,6 @@ impl Rewriter<'_> {
     pub fn indirect(&mut self, code: &Instruction) -> Result<(), Problem> {
         let target = code.register(0).ok_or(Problem::UnknownOperands)?;
         let is_call = code.class == Class::IndirectCall;
-        if is_call && target < IP && self.share(Helper::Call(target)) {
-            emit!(self, "bl {}", Helper::Call(target).name());
-            return Ok(());
-        }
         // A tail call through `ip` has no register to spare, so it becomes a call and a return.
         let as_call = !is_call && target == IP;
         let scratch = if (is_call || as_call) && target != LR {

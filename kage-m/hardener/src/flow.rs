@@ -2,7 +2,6 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use crate::frames::SHARED_RETURN;
 use crate::instruction::Instruction;
 use crate::mnemonics::Class;
 use crate::registers::{IP, LR, PC, Set};
@@ -104,8 +103,7 @@ impl Flow {
                         reads |= arguments;
                     } else if code.class != Class::Trap && code.leaves() && branches.is_empty() {
                         reads |= (arguments | Set::CALLEE_SAVED) - writes;
-                        reads |= if writes.has(PC) || code.last_operand().starts_with(SHARED_RETURN)
-                        {
+                        reads |= if writes.has(PC) {
                             Set::EMPTY
                         } else {
                             LR.into()

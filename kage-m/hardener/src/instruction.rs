@@ -45,6 +45,11 @@ pub fn immediate(text: &str) -> Option<i32> {
     Some((sign * value.ok()?) as i32)
 }
 
+/// An offset that a load or store can encode.
+fn displacement(text: &str) -> Option<i32> {
+    immediate(text).filter(|offset| offset.unsigned_abs() < 4096)
+}
+
 /// The single-precision registers that an operand covers, in memory order.
 pub fn float_words(operand: &str) -> Option<Vec<u8>> {
     let span = |name: &str| {
@@ -101,7 +106,13 @@ impl Instruction {
             let second = Register(instruction.register(0)?.0 + 1);
             instruction.operands.insert(1, second.to_string());
         }
-        Some(instruction)
+        let least = match instruction.class {
+            Class::Inert | Class::Trap | Class::Privileged => 0,
+            Class::Load | Class::Store | Class::CompareBranch | Class::Unary => 2,
+            Class::StoreExclusive => 3,
+            _ => 1,
+        };
+        (instruction.operands.len() >= least).then_some(instruction)
     }
 
     pub fn operand(&self, index: usize) -> &str {
@@ -161,7 +172,7 @@ impl Instruction {
                 (Some(index), Some(shift)) => {
                     Offset::Shifted(index, immediate(shift.trim().get(3..)?)?)
                 }
-                (None, _) => Offset::Immediate(immediate(part)?),
+                (None, _) => Offset::Immediate(displacement(part)?),
             },
         };
         let mut before = 0;
@@ -173,7 +184,7 @@ impl Instruction {
             base,
             offset,
             before,
-            after: after.map_or(Some(0), |amount| immediate(amount))?,
+            after: after.map_or(Some(0), |amount| displacement(amount))?,
         })
     }
 

@@ -49,7 +49,7 @@ pub fn is_debug_label(name: &str) -> bool {
 }
 
 /// The most bytes that an instruction can take.
-pub fn size(code: &Instruction) -> usize {
+fn size(code: &Instruction) -> usize {
     if is_short(code) { 2 } else { 4 }
 }
 

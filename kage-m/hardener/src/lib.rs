@@ -8,19 +8,18 @@ mod frames;
 mod instruction;
 mod layout;
 mod mnemonics;
-mod outline;
 mod registers;
 mod rewrite;
 mod source;
 mod statements;
 mod stores;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 
 pub use error::{Error, Problem};
 use flow::Flow;
-use frames::Helper;
+use frames::Frame;
 use mnemonics::Class;
 use rewrite::Rewriter;
 use source::{Function, Item, Piece, Source};
@@ -72,28 +71,17 @@ mod trap {
 pub fn harden(assembly: &str) -> Result<String, Error> {
     let mut source = source::parse(assembly, false)?;
     let static_chain = assembly.contains("@ Nested:");
-    let mut helpers = BTreeSet::new();
     let mut pieces = std::mem::take(&mut source.pieces);
-    let mut functions = Vec::from_iter(pieces.iter_mut().filter_map(|piece| match piece {
-        Piece::Function(function) => Some(function),
-        Piece::Text(_) => None,
-    }));
-    for (serial, function) in functions.iter_mut().enumerate() {
-        flow::fold_switches(function)?;
-        flow::check_constants(function)?;
-        check_addresses(function, &source)?;
-        let flow = Flow::new(function, static_chain);
-        let helpers = source.for_size.then_some(&mut helpers);
-        function.items = rewrite_until_in_range(function, &flow, helpers, serial)?;
+    for (serial, piece) in pieces.iter_mut().enumerate() {
+        if let Piece::Function(function) = piece {
+            flow::fold_switches(function)?;
+            flow::check_constants(function)?;
+            check_addresses(function, &source)?;
+            function.items =
+                rewrite_until_in_range(function, &Flow::new(function, static_chain), serial)?;
+        }
     }
-    let mut shared: String = helpers.into_iter().map(Helper::definition).collect();
-    if source.for_size {
-        shared += &outline::share_stores(&mut functions);
-    }
-    Ok(format!(
-        ".syntax unified\n{}{shared}",
-        print(&pieces, &source)
-    ))
+    Ok(format!(".syntax unified\n{}", print(&pieces, &source)))
 }
 
 /// Prepares a trusted file: its code stays as it is, and its functions get labels.
@@ -147,16 +135,15 @@ fn check_addresses(function: &Function, source: &Source) -> Result<(), Error> {
 fn rewrite_until_in_range(
     function: &Function,
     flow: &Flow,
-    mut helpers: Option<&mut BTreeSet<Helper>>,
     serial: usize,
 ) -> Result<Vec<Item>, Error> {
-    let mut far = HashSet::new();
+    let (frame, mut far) = (Frame::of(function), HashSet::new());
     loop {
         let rewriter = Rewriter {
             function,
             flow,
             far: &far,
-            helpers: helpers.as_deref_mut(),
+            frame,
             serial,
             output: Vec::new(),
             index: 0,

@@ -1,9 +1,9 @@
 //! Walks a function, and replaces each instruction that needs it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use crate::flow::{Flow, is_direct};
-use crate::frames::{Helper, SHADOW_POP};
+use crate::frames::{Frame, SHADOW_POP};
 use crate::instruction::{Instruction, immediate};
 use crate::mnemonics::{Class, Condition};
 use crate::registers::{LR, PC, Register, SHADOW, SP, Set};
@@ -16,8 +16,7 @@ pub struct Rewriter<'a> {
     pub flow: &'a Flow,
     /// Items whose short-range form no longer reaches.
     pub far: &'a HashSet<usize>,
-    /// The shared pieces in use, if the file is built for size.
-    pub helpers: Option<&'a mut BTreeSet<Helper>>,
+    pub frame: Frame,
     /// Makes this function's labels differ from the other functions'.
     pub serial: usize,
     /// The new items, each with the position of the one that it replaces.
@@ -57,7 +56,9 @@ impl Rewriter<'_> {
                     self.window.take_if(|_| code.is_call());
                 }
                 Item::Switch(register, targets) => self.switch(*register, targets),
-                Item::Other(text) => self.directive(text),
+                Item::Other(text) => self.push(Item::Other(
+                    self.frame.describe(text).unwrap_or_else(|| text.clone()),
+                )),
                 _ => self.push(item.clone()),
             }
             if self.flow.targets.contains(&index) {
@@ -113,17 +114,6 @@ impl Rewriter<'_> {
             },
         }
         Ok(())
-    }
-
-    /// Keeps debuggers' backtraces working: the return address is at `[r9]` while it is saved.
-    fn directive(&mut self, text: &str) {
-        let words: Vec<_> = text.split([' ', '\t', ',']).take(2).collect();
-        let text = match words[..] {
-            [".cfi_offset", "14" | "lr"] => ".cfi_escape 0x10, 14, 2, 0x79, 0, 0x16, 9, 2, 0x79, 4",
-            [".cfi_restore", "14" | "lr"] => ".cfi_restore 14; .cfi_restore 9",
-            _ => text,
-        };
-        self.push(Item::Other(text.into()));
     }
 
     pub fn push(&mut self, item: Item) {

@@ -40,8 +40,6 @@ pub struct Source {
     pub pieces: Vec<Piece>,
     /// Symbols that are exported, or used other than by a direct branch.
     pub escaping: HashSet<String>,
-    /// Whether the compiler was asked for small code.
-    pub for_size: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -221,12 +219,6 @@ impl Parser {
                 if name == self.open.as_ref().map(|open| open.name.as_str()) {
                     self.close();
                 }
-            }
-            ".eabi_attribute" => {
-                let values: Vec<_> = rest.split(',').map(immediate).collect();
-                const OPTIMIZATION_GOALS: i32 = 30;
-                self.source.for_size |=
-                    matches!(values[..], [Some(OPTIMIZATION_GOALS), Some(3 | 4)]);
             }
             ".align" | ".p2align" if in_code => return Ok(Item::Align(text, 1 << first.min(16))),
             ".balign" if in_code => return Ok(Item::Align(text, first)),

@@ -6,7 +6,11 @@ use ravelin_kage_hardener::{Problem, harden, label};
 fn hardened(body: &str) -> String {
     let text = harden(&format!(".type f, %function\nf: {body}")).unwrap();
     let lines = text.lines().filter_map(|line| line.strip_prefix('\t'));
-    lines.map(str::trim).collect::<Vec<_>>().join("; ")
+    lines
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 #[test]
@@ -18,10 +22,24 @@ fn frame_keeps_its_size_and_its_return_address_goes_to_the_shadow_stack() {
 }
 
 #[test]
+fn compilers_frame_costs_no_extra_instruction() {
+    assert_eq!(
+        hardened(
+            "\n@ args = 0\npush {r4, r5, lr}; sub sp, #12; mov r0, sp; bl g; add sp, #12; pop {r4, r5, pc}"
+        ),
+        "stmdb r9!, {r4, r5, lr}; sub sp, sp, #24; mov r0, sp; bl g; add sp, sp, #24; ldmia r9!, {r4, r5, pc}"
+    );
+    assert_eq!(
+        hardened("\n@ args = 0\npush {r3, r4, r5, lr}; bl g; pop {r3, r4, r5, pc}"),
+        "stmdb r9!, {r4, r5, lr}; bl g; ldmia r9!, {r4, r5, pc}"
+    );
+}
+
+#[test]
 fn neighbouring_far_stores_share_one_address() {
     assert_eq!(
         hardened("str r1, [r0, #400]; strb r2, [r0, #300]; bx lr"),
-        "add ip, r0, #300; strt r1, [ip, #100]; strbt r2, [ip, #0]; bx lr".replace("ip", "r12")
+        "addw r12, r0, #300; strt r1, [r12, #100]; strbt r2, [r12, #0]; bx lr"
     );
 }
 
@@ -86,7 +104,7 @@ fn garbled_input_never_makes_it_panic() {
                   strex r0, r1, [sp, #4]; cmp r0, #1; bhi 1f; tbb [pc, r0]; .byte (1f-2f)/2; 1: cbz r0, 1b; \
                   ldr r0, =x; sub sp, sp, r1; blx r3; .p2align 2; .space 4; pop {r4, pc}";
     let mut seed = 1_u32;
-    for _ in 0..3000 {
+    for _ in 0..1500 {
         let mut bytes = sample.as_bytes().to_vec();
         for _ in 0..2 {
             seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);

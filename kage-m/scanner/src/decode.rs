@@ -8,6 +8,9 @@ pub const SP: u32 = 13;
 pub const LR: u32 = 14;
 pub const PC: u32 = 15;
 
+/// `r4` to `r11`, without `r9`.
+const CALLEE_SAVED: u32 = 0x0df0;
+
 /// The most that one instruction may move `sp`: the size of untrusted RAM.
 const LARGEST_STACK_STEP: u32 = 0x1_8000;
 
@@ -31,9 +34,10 @@ pub enum Op {
         index: u32,
         entry_size: u32,
     },
-    ShadowPush,
-    ShadowPop,
-    ShadowReturn,
+    /// Each moves so many words, of which the highest is the return address.
+    ShadowPush(u8),
+    ShadowPop(u8),
+    ShadowReturn(u8),
     ExclusiveStore {
         base: u32,
     },
@@ -122,9 +126,17 @@ pub fn wide(address: u32, code: u32) -> Op {
     let (first, base, destination) = (code >> 16, bits(code, 16, 4), bits(code, 8, 4));
     let (transferred, is_load) = (bits(code, 12, 4), bit(first, 4));
     match code {
-        0xf849_ed04 => return Op::ShadowPush,
-        0xf859_eb04 => return Op::ShadowPop,
-        0xf859_fb04 => return Op::ShadowReturn,
+        0xf849_ed04 => return Op::ShadowPush(1),
+        0xf859_eb04 => return Op::ShadowPop(1),
+        0xf859_fb04 => return Op::ShadowReturn(1),
+        _ => {}
+    }
+    // With callee-saved registers only, a push is too short to step over the shadow stack's guard.
+    let words = (code & 0xffff).count_ones() as u8;
+    match code & !CALLEE_SAVED {
+        0xe929_4000 if words > 1 => return Op::ShadowPush(words),
+        0xe8b9_4000 if words > 1 => return Op::ShadowPop(words),
+        0xe8b9_8000 if words > 1 => return Op::ShadowReturn(words),
         _ => {}
     }
     match first >> 8 {

@@ -7,13 +7,10 @@ use crate::image::{Area, Image};
 use crate::sequences::{self, Sequence};
 use crate::{LABEL, Rule};
 
-/// No compiler saves more return addresses than this in one function.
-const DEEPEST: u8 = 2;
-
 /// What is known on one path through a function.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct State {
-    /// How many return addresses the function has on the shadow stack.
+    /// How many words the function has on the shadow stack.
     depth: u8,
     /// Whether `lr` holds the return address, and has been nowhere but the shadow stack.
     link_is_safe: bool,
@@ -125,18 +122,20 @@ impl Walk<'_> {
                     ..state
                 },
             ),
-            Op::ShadowPush if state.link_is_safe && state.depth < DEEPEST => {
-                state.depth += 1;
+            Op::ShadowPush(words) if state.link_is_safe && state.depth == 0 => {
+                state.depth = words;
                 self.go_on(next, state)
             }
-            Op::ShadowPop if state.depth > 0 => {
-                (state.depth, state.link_is_safe) = (state.depth - 1, true);
+            Op::ShadowPop(words) if state.depth == words => {
+                (state.depth, state.link_is_safe) = (0, true);
                 self.go_on(next, state)
             }
-            Op::ShadowPush | Op::ShadowPop => Err(Rule::ShadowStack),
+            Op::ShadowPush(_) | Op::ShadowPop(_) => Err(Rule::ShadowStack),
             // The architecture does not say what a branch does before the end of an IT block.
             _ if state.conditional > 0 => Err(Rule::UnknownInstruction),
-            Op::ShadowReturn => (state.depth == 1).then_some(()).ok_or(Rule::ShadowStack),
+            Op::ShadowReturn(words) => (state.depth == words)
+                .then_some(())
+                .ok_or(Rule::ShadowStack),
             Op::JumpTo(LR) => state.may_leave(),
             Op::JumpTo(_) | Op::CallTo(_) | Op::Table { .. } => Err(Rule::UncheckedBranch),
             Op::Jump(target) => self.jump(target, state),

@@ -117,7 +117,7 @@ gates! {
         if kernel.scheduler.started() {
             return Ok(0);
         }
-        let Some(mut context) = kernel.new_context(new.stack_size, 0, &new.name) else { return Ok(0) };
+        let Some(mut context) = kernel.new_context(new.stack_size, &new.name) else { return Ok(0) };
         let Some(task) = kernel.scheduler.create(priority) else { return Ok(0) };
         context.regions[0] = read_only;
         context.start_at(new.entry, new.argument);
@@ -216,6 +216,7 @@ gates! {
     kernel fn start(kernel, tick_rate) {
         in_task()?;
         kernel.scheduler.start().map_err(blame(0))?;
+        kernel.share_out_shadows();
         let period = kernel.board.and_then(|board| board.clock.checked_div(tick_rate));
         period.and_then(system::start_tick).ok_or((Violation::BadArgument, tick_rate))?;
         kernel.tick_hook = program().handlers[TICK_HOOK_INTERRUPT] != 0;

@@ -4,12 +4,9 @@ use super::{Kernel, Refusal, program};
 use crate::Violation;
 use crate::mpu::{self, Region, SHADOW_GUARD_SIZE};
 use crate::program::{LABEL, Span};
-use crate::scheduler::TASKS;
 
 /// The longest name, with its final zero.
 pub const NAME_SIZE: usize = 32;
-/// Room on the handlers' shadow stack for the states that nested interrupts save.
-pub const NESTING_ROOM: u32 = 1536;
 /// The size of the frame that the processor pushes, without the FPU's part.
 pub const FRAME_SIZE: u32 = 32;
 
@@ -108,54 +105,61 @@ impl Context {
         name: [0; NAME_SIZE],
     };
 
+    /// Gives it the `size` bytes at the start of `free`, the lowest of them as the guard.
+    pub fn take_shadow(&mut self, free: &mut Span, size: u32) {
+        self.shadow = Span::new(
+            free.start + SHADOW_GUARD_SIZE,
+            (size / SHADOW_GUARD_SIZE - 1) * SHADOW_GUARD_SIZE,
+        );
+        self.regions[2] = Region::shadow_guard(self.shadow.start);
+        self.r4_to_r11[9 - 4] = self.shadow.end;
+        free.start = self.shadow.end;
+    }
+
     /// Makes the first switch to it call `entry(argument)`.
     pub fn start_at(&mut self, entry: u32, argument: u32) {
         const TO_TASK_WITHOUT_FPU: u32 = 0xffff_fffd;
         const THUMB: u32 = 1 << 24;
         let returned = __kage_task_returned as *const () as u32;
         self.stack_pointer = self.stack.end - FRAME_SIZE;
-        self.r4_to_r11[9 - 4] = self.shadow.end;
         self.exception_return = TO_TASK_WITHOUT_FPU;
         self.frame = [argument, 0, 0, 0, 0, returned, entry & !1, THUMB];
     }
 }
 
 impl Kernel {
-    /// A frame takes at least 8 bytes of stack and 4 of shadow, so a half is always enough. Only
-    /// very large stacks get less.
+    /// Divides the shadow stacks' RAM among the tasks, in proportion to their stacks. `main` had it
+    /// all so far, and never resumes once a task has run.
     pub(super) fn share_out_shadows(&mut self) {
-        let overhead = NESTING_ROOM + (TASKS as u32 + 1) * 2 * SHADOW_GUARD_SIZE;
-        let room = self.free_shadows.size() - overhead;
-        self.shadow_share = (room * 256 / self.free_stacks.size()).min(128);
+        /// A guard, and enough for a task to start.
+        const LEAST: u32 = 4 * SHADOW_GUARD_SIZE;
+        let count = (1..).map_while(|index| self.scheduler.find(index)).count();
+        let tasks = &mut self.contexts[1..=count];
+        let total: u32 = tasks.iter().map(|task| task.stack.size()).sum();
+        let room = self.free_shadows.size() - LEAST * count as u32;
+        for task in tasks {
+            let share = task.stack.size() * room / total;
+            task.take_shadow(&mut self.free_shadows, LEAST + share);
+        }
     }
 
-    /// Takes a stack and its shadow, which gets `extra` bytes more than its share.
-    pub(super) fn new_context(&mut self, size: u32, extra: u32, name: &[u8]) -> Option<Context> {
+    /// Takes a stack. The context has no shadow stack yet.
+    pub(super) fn new_context(&mut self, size: u32, name: &[u8]) -> Option<Context> {
         /// For `uxTaskGetStackHighWaterMark`.
         const UNUSED: u8 = 0xa5;
         let shared = program().shared_stacks != 0;
         let stack = mpu::place_stack(self.free_stacks, size, shared)?;
-        let shadow_size =
-            (stack.size() * self.shadow_share / 256 + extra).next_multiple_of(SHADOW_GUARD_SIZE);
-        let shadow = Span::new(self.free_shadows.start + SHADOW_GUARD_SIZE, shadow_size);
-        if shadow.end > self.free_shadows.end {
-            return None;
-        }
         let mut context = Context {
-            regions: [
-                Region::NO_READ_ONLY,
-                Region::stack(stack, shared)?,
-                Region::shadow_guard(shadow.start),
-            ],
             stack,
-            shadow,
             ..Context::EMPTY
         };
+        context.regions[0] = Region::NO_READ_ONLY;
+        context.regions[1] = Region::stack(stack, shared)?;
         context.name[..NAME_SIZE - 1]
             .iter_mut()
             .zip(name)
             .for_each(|(to, from)| *to = *from);
-        (self.free_stacks.start, self.free_shadows.start) = (stack.end, shadow.end);
+        self.free_stacks.start = stack.end;
         // SAFETY: the stack is untrusted RAM that nothing uses yet.
         unsafe { (stack.start as *mut u8).write_bytes(UNUSED, stack.size() as usize) };
         Some(context)

@@ -119,7 +119,9 @@ dispatch:
     adrne r2, .Lcontext_switch
     cmpne r1, r2
     beq .Ldefer
-    mov r3, r9
+    // Leave room for a push that was interrupted half way. The load faults if that is the guard.
+    sub r3, r9, #32
+    ldr r1, [r3]
     stmdb r3!, {{r4-r11}}
 .Lsave_frame:
     ldm r0, {{r4-r11}}
@@ -128,7 +130,10 @@ dispatch:
     bne 1f
     add r1, r0, #FRAME_S0
     vldm r1, {{s0-s15}}
-    vstmdb r3!, {{s0-s31}}
+    vstmdb r3!, {{s24-s31}}     // in pieces that cannot step over the guard
+    vstmdb r3!, {{s16-s23}}
+    vstmdb r3!, {{s8-s15}}
+    vstmdb r3!, {{s0-s7}}
     ldr r1, [r0, #FRAME_FPSCR]
     str r1, [r3, #-4]!
 1:  mrs r1, basepri

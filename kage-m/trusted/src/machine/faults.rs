@@ -36,7 +36,7 @@ mod trap {
 
 const SYSTEM_SPACE: u32 = 0xe000_0000;
 /// The most that the dispatcher saves for one interrupt.
-const LARGEST_SHADOW_PUSH: u32 = 212;
+const LARGEST_SHADOW_PUSH: u32 = 244;
 
 pub extern "C" fn handle(saved: &Saved) {
     // SAFETY: the two cases that return come from hardened code, which never runs while the kernel

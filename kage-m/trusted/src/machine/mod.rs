@@ -35,6 +35,9 @@ core::arch::global_asm!(
     fault = sym faults::handle,
 );
 
+/// The handlers' shadow stack, which also holds the states that nested interrupts save.
+const HANDLERS_SHADOW: u32 = 2560;
+
 /// What the kernel needs from a board.
 pub struct Board {
     /// The processor's clock, in hertz.
@@ -57,8 +60,6 @@ pub struct Kernel {
     next_window: u32,
     free_stacks: Span,
     free_shadows: Span,
-    /// How many 256ths of a stack's size its shadow gets.
-    shadow_share: u32,
     scheduler: Scheduler,
     /// The stacks and regions that interrupt handlers share.
     handlers: Context,
@@ -79,7 +80,6 @@ static KERNEL: Shared = Shared(UnsafeCell::new(Kernel {
     next_window: 0,
     free_stacks: Span::new(0, 0),
     free_shadows: Span::new(0, 0),
-    shadow_share: 0,
     scheduler: Scheduler::new(),
     handlers: Context::EMPTY,
     contexts: [Context::EMPTY; TASKS],
@@ -261,10 +261,13 @@ impl Kernel {
             start: &raw const __kage_shadows_start as u32,
             end: &raw const __kage_shadows_end as u32,
         };
-        self.share_out_shadows();
         // Lowest of all, so that its overflow meets no memory.
-        self.handlers = self.new_context(program.handler_stack, context::NESTING_ROOM, b"")?;
-        self.contexts[TaskId::MAIN.index()] = self.new_context(program.main_stack, 0, b"main")?;
+        self.handlers = self.new_context(program.handler_stack, b"")?;
+        self.handlers
+            .take_shadow(&mut self.free_shadows, HANDLERS_SHADOW);
+        self.contexts[TaskId::MAIN.index()] = self.new_context(program.main_stack, b"main")?;
+        let mut lent = self.free_shadows;
+        self.contexts[TaskId::MAIN.index()].take_shadow(&mut lent, self.free_shadows.size());
         self.current = self.handle(TaskId::MAIN);
 
         let writable = if program.shared_stacks != 0 {

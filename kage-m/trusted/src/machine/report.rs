@@ -81,6 +81,18 @@ impl Console<'_> {
     }
 }
 
+/// Tells return addresses from the other registers on a shadow stack.
+fn follows_call(word: u32) -> bool {
+    let before = word.wrapping_sub(5);
+    let halves = copy_in::<[u16; 2]>(before)
+        .ok()
+        .filter(|_| program().code.holds(before, 4));
+    halves.is_some_and(|[first, second]| {
+        let is_direct = first & 0xf800 == 0xf000 && second & 0xd000 == 0xd000;
+        is_direct || second & 0xff87 == 0x4780
+    })
+}
+
 pub fn flush(kernel: &Kernel) {
     kernel.board.inspect(|board| (board.flush)());
 }
@@ -136,14 +148,13 @@ pub fn violation(
     }
     console.text("\n");
     if context.shadow.holds(shadow_pointer, 0) && shadow_pointer.is_multiple_of(4) {
-        let slots = (shadow_pointer..context.shadow.end)
-            .step_by(4)
-            .take(DEEPEST_TRACE);
+        let slots = (shadow_pointer..context.shadow.end).step_by(4);
         // SAFETY: each is an aligned word of a shadow stack.
-        let callers = slots.map(|slot| unsafe { (slot as *const u32).read() });
-        // The first address in the kernel is where the task or handler was entered.
-        let own_code = core::ptr::from_ref(program()) as u32..program().code.end;
-        for caller in callers.take_while(|caller| own_code.contains(caller)) {
+        let words = slots.map(|slot| unsafe { (slot as *const u32).read() });
+        // The first address in the kernel is where a handler was entered.
+        let callers = words.filter(|word| follows_call(*word));
+        let callers = callers.take_while(|caller| *caller > core::ptr::from_ref(program()) as u32);
+        for caller in callers.take(DEEPEST_TRACE) {
             console
                 .text("kage:   called from ")
                 .address(caller & !1)

@@ -180,7 +180,7 @@ BUG(interrupt_in_mid_sequence)
     on_tick = NULL;
     const uint16_t *code = (const uint16_t *)((uint32_t)run_sequences & ~1u);
     /* Up to its return, every instruction but the traps must have been interrupted. */
-    for (uint32_t half = 0; code[half] != 0xf859; half += code[half] >= 0xe800 ? 2 : 1)
+    for (uint32_t half = 0; code[half] != 0xf859 && code[half] != 0xe8b9; half += code[half] >= 0xe800 ? 2 : 1)
         if (!was_interrupted[half] && code[half] >> 8 != 0xde)
             exit(3);
     if (atomic_count != rounds || task_frames == 0 || nested_frames == 0)

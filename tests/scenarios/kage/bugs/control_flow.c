@@ -92,13 +92,13 @@ BUG(deep_recursion_in_handler)
     NVIC_SetPendingIRQ(OUTER_IRQn);
 }
 
-/* It stores nothing on the ordinary stack, so only the shadow stack's guard can stop it. */
+/* It uses none of the ordinary stack, so only the shadow stack's guard can stop it. */
 __attribute__((naked)) static void recurse_without_stores(__attribute__((unused)) uint32_t depth)
 {
-    __asm__("push {lr}\n subs r0, #1\n it ne\n blne recurse_without_stores\n pop {pc}");
+    __asm__("push {lr}\n add sp, #4\n subs r0, #1\n it ne\n blne recurse_without_stores\n sub sp, #4\n pop {pc}");
 }
 
-BUG(recursion_without_stores) { recurse_without_stores(400); }
+BUG(recursion_without_stores) { recurse_without_stores(10000); }
 
 BUG(oversized_array)
 {

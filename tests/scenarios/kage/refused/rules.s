@@ -58,6 +58,9 @@ labelled moves_the_shadow_stack
     add r9, #8
 labelled returns_too_far
     ldr pc, [r9], #4
+labelled pops_other_than_it_pushed
+    stmdb r9!, {r4, r5, lr}
+    ldmia r9!, {r4, pc}
 labelled unchecked_stack_pointer
     mov sp, r0
 labelled jumps_into_data

@@ -33,6 +33,7 @@ const RULES: &[(&str, &str)] = &[
     ("saves_a_forged_address", "misuse of the shadow stack"),
     ("moves_the_shadow_stack", "misuse of the shadow stack"),
     ("returns_too_far", "misuse of the shadow stack"),
+    ("pops_other_than_it_pushed", "misuse of the shadow stack"),
     ("unchecked_stack_pointer", "unchecked write to sp"),
     ("jumps_into_data", "path that leaves the hardened code"),
     ("uses_a_coprocessor", "unknown instruction"),
