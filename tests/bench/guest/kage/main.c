@@ -9,7 +9,7 @@
 #include "stream_buffer.h"
 #include "task.h"
 
-#define ROUNDS 2000
+#define ROUNDS 300
 #define STACK_WORDS 256
 #define MESSAGE_SIZE 16
 

@@ -31,6 +31,8 @@ static void numbers(void)
         memcpy(&value, &bits, sizeof value);
         printf("%.17g %.17g %.9f %llu %lld %lld\n", value, small * small - 1 / small, (double)(float)small,
                (unsigned long long)(bits / divisor), (long long)bits % (long long)divisor, (long long)(small * 1e12));
+        printf("%d %d %d %d %d %d\n", __builtin_popcountll(bits), __builtin_parity((unsigned)bits), __builtin_ffsll((long long)(bits << round)),
+               __builtin_ctzll(divisor << round), __builtin_clrsb((int)bits >> round % 32), __builtin_clrsbll((long long)bits >> round));
         printf("%.10g %.10g %.10g %.10g %g %.4g\n", sin(small), exp(small), pow(fabs(small), 1.5), sqrt(fabs(small)),
                floor(small), (double)cosf((float)small));
     }
