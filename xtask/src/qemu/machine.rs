@@ -140,15 +140,16 @@ impl Machine {
         drop(command);
 
         let mut process = Process { child, messages };
-        let monitor = Monitor::new(monitor).and_then(|mut monitor| {
+        let monitor = Monitor::new(monitor).map(|mut monitor| {
             match qemu.gdb_port {
                 Some(port) => status(
                     "Waiting",
                     format_args!("for gdb: target remote 127.0.0.1:{port}"),
                 ),
-                None => _ = monitor.execute("cont", serde_json::json!({}))?,
+                // A short program can end QEMU before it answers. The event loop reports that.
+                None => _ = monitor.execute("cont", serde_json::json!({})),
             }
-            Ok(monitor)
+            monitor
         });
         let Ok(monitor) = monitor else {
             bail!("QEMU did not start\n{}", process.messages())

@@ -32,6 +32,7 @@ fn build(name: &str, code: Span, stack: u32, out: &Path) -> Result<Elf> {
         .bin(&format!("stm32l475-{name}"))
         .link_arg(format!("--undefined=__{name}_vectors"))
         .profile("opt-level=2")
+        .profile("package.curve25519-dalek.opt-level='s'")
         .linker_script(workspace::package_dir(BOARD_PACKAGE)?.join("firmware.ld"))
         .build(out.join(name).with_extension("elf"))
 }

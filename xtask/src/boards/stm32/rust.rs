@@ -44,7 +44,6 @@ fn cargo(manifest: &Path, optimize: &str) -> Result<Command> {
         .arg("--target-dir")
         .arg(target_dir()?);
     RustTarget::from_source(THUMBV7EM)?.apply(&mut cargo);
-    cargo.arg("-Zbuild-std=core,alloc");
     let level = if optimize == "s" { "'s'" } else { optimize };
     let settings = PROFILE
         .iter()
