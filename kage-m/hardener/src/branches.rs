@@ -44,7 +44,11 @@ impl Rewriter<'_> {
         let moved = code
             .register(1)
             .filter(|_| code.name == "mov" && code.operands.len() == 2);
-        let value = moved.or(self.free(code).iter().next());
+        let dying = (self.free(code) | code.all_named()) - self.live_after() - SP;
+        let value = moved.or(dying.iter().next());
+        if value.is_none() && code.name == "sub" && code.all_named().count() == 2 {
+            return self.allocate_without_scratch(code);
+        }
         let value = value
             .filter(|_| code.register(0) == Some(SP))
             .ok_or(Problem::StackPointer)?;
@@ -60,6 +64,24 @@ impl Rewriter<'_> {
             }
             emit!(this, "svc #{}", value.0);
             emit!(this, "mov sp, {value}");
+        });
+        Ok(())
+    }
+
+    /// `sub sp, sp, size`, by way of a register that is spilled and then found again from `size`.
+    fn allocate_without_scratch(&mut self, code: &Instruction) -> Result<(), Problem> {
+        let size =
+            Register::parse(code.last_operand()).filter(|size| *size != SP && !code.sets_flags);
+        let size = size.ok_or(Problem::StackPointer)?;
+        let spilled = Register(u8::from(size.0 == 0));
+        self.branching(|this| {
+            emit!(this, "sub sp, #4");
+            emit!(this, "strt {spilled}, [sp]");
+            emit!(this, "sub {spilled}, sp, {size}");
+            emit!(this, "svc #{}", spilled.0);
+            emit!(this, "mov sp, {spilled}");
+            emit!(this, "ldr {spilled}, [sp, {size}]");
+            emit!(this, "add sp, #4");
         });
         Ok(())
     }

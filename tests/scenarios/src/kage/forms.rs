@@ -20,6 +20,7 @@ const STORES_BY_POINTER: &[&str] = &[
     "stmia? r1!, {r2, r3, ip, lr}", "stmdb? r1!, {r3-r5}", "stmdb? r1, {r0-r8, r10-r11}", "stm? r1, {r1, r2}",
     "vstr? d0, [r1, #-8]", "vstmia? r1!, {d0-d2}", "vstmdb? r1!, {s1-s3}",
     "ldrex? r0, [r1, #8]; strex? r0, r3, [r1, #8]", "ldrexb? r0, [r1]; strexb? ip, r3, [r1]",
+    "sub? sp, sp, r2; str? r3, [sp]; ldr? r4, [sp]; add? sp, #12",
     "push? {r3, r4}; pop? {r5, r6}", "vpush? {d0-d1}; vpop? {d1-d2}; vstm? r1, {d1-d2}",
     "str? sp, [r1, #300]; ldr? r3, [r1, #300]; sub? r3, sp, r3; str? r3, [r1, #300]",
 ];
