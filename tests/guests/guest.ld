@@ -1,8 +1,8 @@
-/* A bare-metal guest, at the address that its arm64 Image header asks for. */
+/* A bare-metal guest, at its header's offset from BASE, which its scenario defines. */
 ENTRY(_start)
 
 SECTIONS {
-    . = 0x80000;
+    . = BASE + 0x80000;
     .text : { KEEP(*(.text.entry)) *(.text .text.*) }
     .rodata : { *(.rodata .rodata.*) *(.got) }
     .data : { *(.data .data.*) }

@@ -17,5 +17,6 @@ pub mod signing;
 pub mod size;
 pub mod table;
 pub mod tees;
+mod trustzone;
 pub mod verbs;
 pub mod workspace;

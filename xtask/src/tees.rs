@@ -10,17 +10,15 @@ use zerocopy::IntoBytes;
 
 use crate::build::{AARCH64, Firmware};
 use crate::config::{Size, Source, Spanned};
-use crate::{files, workspace};
+use crate::{files, trustzone, workspace};
 
 /// The package with the usual linker script.
 const RUNTIME: &str = "ravelin-tee-payload";
 /// A crate's own linker script, which takes that one's place.
 const LINKER_SCRIPT: &str = "tee.ld";
-const BLOCK: u64 = 2 << 20;
 const PAGE: u64 = 4096;
 const DEFAULT_MEMORY: u64 = 1 << 20;
-/// From where a TEE sees it to the boards' devices.
-const LARGEST_MEMORY: u64 = 512 << 20;
+const LARGEST_MEMORY: u64 = Header::LARGEST_MEMORY;
 const DEFAULT_THREADS: u32 = 8;
 
 /// One `[[tee]]` table.
@@ -32,6 +30,8 @@ pub struct Table {
     own_crate: Option<Spanned<PathBuf>>,
     package: Option<String>,
     bin: Option<String>,
+    example: Option<String>,
+    trustzone: Option<Spanned<PathBuf>>,
     image: Option<Spanned<PathBuf>>,
     memory: Option<Spanned<Size>>,
     threads: Option<Spanned<u32>>,
@@ -45,6 +45,7 @@ pub struct Tee {
     /// What the hypervisor is told of it.
     pub header: Header,
     code: Code,
+    example: Option<String>,
 }
 
 #[derive(Clone)]
@@ -52,6 +53,8 @@ enum Code {
     Crate(PathBuf, Option<String>),
     Package(String, Option<String>),
     Image(PathBuf),
+    /// OP-TEE's own binary, or Debian's.
+    TrustZone(Option<PathBuf>),
 }
 
 /// A TEE, ready for an image.
@@ -77,8 +80,8 @@ pub fn check(tables: &[Table], source: &Source) -> Result<Vec<Tee>> {
                 .eq_ignore_ascii_case(table.name.get_ref())
         }) {
             "another TEE has this name".to_owned()
-        } else if table.optee && earlier().any(|other| other.optee) {
-            "only one TEE can have `optee = true`".to_owned()
+        } else if table.is_optee() && earlier().any(Table::is_optee) {
+            "only one TEE can have `optee = true` or `trustzone`".to_owned()
         } else {
             continue;
         };
@@ -88,6 +91,10 @@ pub fn check(tables: &[Table], source: &Source) -> Result<Vec<Tee>> {
 }
 
 impl Table {
+    fn is_optee(&self) -> bool {
+        self.optee || self.trustzone.is_some()
+    }
+
     fn check(&self, source: &Source) -> Result<Tee> {
         let name = self.name.get_ref();
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
@@ -133,6 +140,29 @@ impl Table {
                 .map_or(DEFAULT_THREADS, |it| *it.get_ref()),
             flags: if self.optee { Header::OPTEE } else { 0 },
         };
+        if let Some(binary) = &self.trustzone {
+            let others = [
+                self.memory.is_some(),
+                self.threads.is_some(),
+                self.own_crate.is_some(),
+                self.package.is_some(),
+                self.image.is_some(),
+            ];
+            if others.contains(&true) {
+                return Err(source.error(
+                    binary.span(),
+                    "OP-TEE's binary fixes its memory and threads: give only `name`",
+                ));
+            }
+            let own = Some(binary.get_ref())
+                .filter(|path| !path.as_os_str().eq_ignore_ascii_case("debian"));
+            let code = Code::TrustZone(own.map(|path| source.resolve(path)));
+            return Ok(Tee {
+                header: trustzone::header(header),
+                code,
+                example: None,
+            });
+        }
         let code = match (&self.own_crate, &self.package, &self.image) {
             (Some(path), None, None) => Code::Crate(source.manifest(path)?, self.bin.clone()),
             (None, Some(package), None) => Code::Package(package.clone(), self.bin.clone()),
@@ -149,7 +179,11 @@ impl Table {
                 ));
             }
         };
-        Ok(Tee { header, code })
+        Ok(Tee {
+            header,
+            code,
+            example: self.example.clone(),
+        })
     }
 }
 
@@ -158,6 +192,7 @@ impl Tee {
     pub fn build(&self, out: &Path) -> Result<Built> {
         let (firmware, directory, bin) = match &self.code {
             Code::Image(path) => return self.pack(&files::read_at_most(path, LARGEST_MEMORY)?, 0),
+            Code::TrustZone(path) => return self.pack(&trustzone::binary(path.as_deref())?, 0),
             Code::Crate(manifest, bin) => (
                 Firmware::from_manifest(manifest, AARCH64),
                 manifest.with_file_name(""),
@@ -170,20 +205,21 @@ impl Tee {
             ),
         };
         let firmware = bin.iter().fold(firmware, |firmware, bin| firmware.bin(bin));
-        let own_script = Some(directory.join(LINKER_SCRIPT)).filter(|script| script.is_file());
-        let script = match &own_script {
-            Some(script) => script.clone(),
-            None => workspace::package_dir(RUNTIME)?.join(LINKER_SCRIPT),
+        let firmware = self
+            .example
+            .iter()
+            .fold(firmware, |firmware, name| firmware.example(name));
+        let script = match directory.join(LINKER_SCRIPT) {
+            own if own.is_file() => own,
+            _ => workspace::package_dir(RUNTIME)?.join(LINKER_SCRIPT),
         };
         let elf = firmware
             .linker_script(script)
             .build(out.join(format!("tee-{}.elf", self.header.name.as_str())))?;
         let stacks = u64::from(self.header.threads) * payload::STACK_SIZE;
-        let needed = if own_script.is_some() {
-            0
-        } else {
-            elf.symbol("__end")? - payload::BASE + stacks
-        };
+        let needed = elf
+            .symbol("__end")
+            .map_or(0, |end| end.saturating_sub(payload::BASE) + stacks);
         self.pack(&elf.to_binary()?.1, needed)
     }
 
@@ -206,11 +242,11 @@ impl Tee {
         let mut part = self.header.as_bytes().to_vec();
         part.resize(Header::SIZE, 0);
         part.extend_from_slice(binary);
-        let reserved = (part.len() as u64).next_multiple_of(PAGE) + Header::STATE_SIZE + memory;
+        let reserved = self.header.reserved_size(part.len() as u64);
         Ok(Built {
             name,
             part,
-            reserved: reserved.next_multiple_of(BLOCK),
+            reserved,
         })
     }
 }

@@ -18,15 +18,18 @@ use ravelin_uberapp_api::Uberapp;
 use ravelin_uberapp_api::abi::boot::BootRecord;
 
 static PI: Board = Board {
-    cores: CORES,
+    has_tick: true,
     devices: map::DEVICES,
     doorbell: map::DOORBELL,
     try_put: console::try_put,
-    release_core: cores::release,
+    release_core: Some(cores::release),
+    system_register: |_, _| None,
     prepare_core: cores::prepare,
     reset: power::reset,
     before_fatal: guards::update::before_fatal,
 };
+
+ravelin_el2::around_tees!(|_| 0, |_| {});
 
 /// Makes this binary the board's hypervisor, with these `&'static` uberapps after the board's own.
 #[macro_export]
@@ -49,7 +52,8 @@ pub unsafe fn main(record: *mut BootRecord, uberapps: &[&'static dyn Uberapp]) -
     // SAFETY: the loader wrote the record, and the reference ends before the core takes it.
     guards::update::note_trial(unsafe { &*record });
     // SAFETY: only the console has been touched, and `PI` describes this board.
-    let guest = unsafe { ravelin_el2::start(&PI, record, settings().aborts_on_protected_access) };
+    let guest =
+        unsafe { ravelin_el2::start(&PI, record, CORES, settings().aborts_on_protected_access) };
     cores::clear_spin_table();
     for peripheral in peripherals::select(settings().peripherals.get()) {
         guest.pass_device(peripheral.range.clone());

@@ -63,3 +63,20 @@ impl core::fmt::Debug for Provenance {
         fields.field("slot", &self.slot).finish_non_exhaustive()
     }
 }
+
+/// What the tool writes into a loader, right after its arm64 Image header.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct LoaderSettings {
+    /// The key that the loader trusts.
+    pub key: [u8; 32],
+    /// The size of the image at [`Self::IMAGE_OFFSET`], or zero if there is none.
+    pub image_size: zerocopy::little_endian::U64,
+}
+
+impl LoaderSettings {
+    /// Their offset in the loader's file.
+    pub const OFFSET: usize = 64;
+    /// The offset in that file of the signed image that comes with it.
+    pub const IMAGE_OFFSET: u64 = 1 << 20;
+}

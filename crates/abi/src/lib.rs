@@ -6,6 +6,7 @@ pub mod boot;
 pub mod call;
 pub mod ctxtrace;
 pub mod doorbell;
+pub mod machine;
 pub mod status;
 pub mod tee;
 mod text;

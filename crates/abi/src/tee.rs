@@ -77,7 +77,7 @@ pub struct Header {
     pub memory_size: u64,
     /// How many threads it has.
     pub threads: u32,
-    /// [`Header::OPTEE`], or zero.
+    /// This type's flags.
     pub flags: u32,
 }
 
@@ -89,8 +89,20 @@ impl Header {
     /// The TEE gets the calls of OP-TEE's ABI. It sees all of the guest's RAM, less what others have
     /// been lent or given, and an access to anything else aborts at its EL1 and does not end it.
     pub const OPTEE: u32 = 1;
+    /// With [`Self::OPTEE`]: the binary is OP-TEE's own, and the hypervisor acts as its monitor.
+    pub const TRUSTZONE: u32 = 2;
+    /// The TEE's first thread is kept for its own interrupts.
+    pub const HAS_INTERRUPTS: u32 = 4;
     /// The room that the hypervisor needs for a TEE's tables and threads.
     pub const STATE_SIZE: u64 = 320 << 10;
+    /// The most private memory, which then ends below the boards' devices.
+    pub const LARGEST_MEMORY: u64 = 512 << 20;
+
+    /// All the memory that the TEE takes from the guest, in whole 2 MiB blocks.
+    pub fn reserved_size(&self, part_size: u64) -> u64 {
+        (part_size.next_multiple_of(4096) + Self::STATE_SIZE + self.memory_size)
+            .next_multiple_of(2 << 20)
+    }
 }
 
 /// Where the loader put a TEE: its part first, its private memory last, its state in between.

@@ -2,6 +2,7 @@
 
 mod error;
 mod mapping;
+mod tee;
 mod tree;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ use zerocopy::{FromBytes, FromZeros, IntoBytes};
 pub use error::Error;
 use mapping::Mapping;
 pub use ravelin_abi as abi;
+pub use tee::LentPage;
 
 /// The way to the hypervisor.
 pub struct Doorbell {

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::{Ordering, fence};
 
-use ravelin_abi::doorbell::{RING_OFFSET, SIZE};
+use ravelin_abi::doorbell::{DIRECT_OFFSET, RING_OFFSET, SIZE};
 
 pub struct Mapping(*mut u32);
 
@@ -73,6 +73,36 @@ impl Mapping {
         #[cfg(not(any(target_arch = "aarch64", target_arch = "arm")))]
         self.write(RING_OFFSET, &[0]);
         fence(Ordering::SeqCst);
+    }
+
+    /// Makes a call with registers 0 to 5, and returns 0 to 3. They have 32 bits in a 32-bit program.
+    pub fn call(&self, mut x: [usize; 6]) -> [usize; 4] {
+        let bell = self.word(DIRECT_OFFSET);
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the store changes these four registers, and pages that the program has lent.
+        unsafe {
+            std::arch::asm!(
+                "str wzr, [x8]",
+                inout("x0") x[0], inout("x1") x[1], inout("x2") x[2], inout("x3") x[3],
+                in("x4") x[4], in("x5") x[5], in("x6") 0, in("x7") 0, in("x8") bell,
+                options(nostack),
+            );
+        }
+        #[cfg(target_arch = "arm")]
+        // SAFETY: as above.
+        unsafe {
+            std::arch::asm!(
+                "str r12, [r12]",
+                inout("r0") x[0], inout("r1") x[1], inout("r2") x[2], inout("r3") x[3],
+                in("r4") x[4], in("r5") x[5], in("r12") bell,
+                options(nostack),
+            );
+        }
+        #[cfg(not(any(target_arch = "aarch64", target_arch = "arm")))]
+        {
+            (x[0], _) = (ravelin_abi::call::CallError::NOT_SUPPORTED.0 as usize, bell);
+        }
+        [x[0], x[1], x[2], x[3]]
     }
 
     fn word(&self, offset: u64) -> *mut u32 {

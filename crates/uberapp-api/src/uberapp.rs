@@ -40,6 +40,33 @@ pub trait Uberapp: Sync {
     /// Takes the guest's write to a register that it traps. The device sees only what this forwards.
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {}
 
+    /// Carries out the guest's aligned read (`None`) or write of one or two bytes of a register that
+    /// it traps. Without a result, the guest aborts.
+    fn narrow_access(
+        &self,
+        hypervisor: &dyn Hypervisor,
+        address: GuestAddress,
+        bytes: u64,
+        value: Option<u32>,
+    ) -> Option<u32> {
+        None
+    }
+
+    /// Carries out a TEE's read (`None`) or write at an address where that TEE has nothing mapped.
+    /// Uberapps are asked in turn until one gives a result.
+    fn tee_access(
+        &self,
+        hypervisor: &dyn Hypervisor,
+        tee: &dyn Tee,
+        address: GuestAddress,
+        value: Option<u64>,
+    ) -> Option<u64> {
+        None
+    }
+
+    /// Hears that a TEE has been restarted.
+    fn tee_restarted(&self, hypervisor: &dyn Hypervisor, tee: &dyn Tee) {}
+
     /// Decides what a system register that it traps is set to. `None` drops the write.
     fn write_system_register(
         &self,
@@ -64,6 +91,9 @@ pub trait Uberapp: Sync {
 
 /// A TEE that is calling. Its [`GuestMemory`] is what that TEE can reach.
 pub trait Tee: GuestMemory {
+    /// Its place among the image's TEEs.
+    fn index(&self) -> usize;
+
     /// Its name in board.toml.
     fn name(&self) -> &str;
 

@@ -37,3 +37,20 @@ impl Write for Line {
         Ok(())
     }
 }
+
+/// A [`TryPut`] for the PL011 that is mapped at `base`. With zero, the byte is dropped.
+///
+/// # Safety
+/// There is one.
+pub unsafe fn try_put_pl011(base: u64, byte: u8) -> bool {
+    const FLAGS: u64 = 0x18;
+    const FULL: u32 = 1 << 5;
+    // SAFETY: as the caller promises.
+    unsafe {
+        let is_full = base != 0 && ((base + FLAGS) as *const u32).read_volatile() & FULL != 0;
+        if base != 0 && !is_full {
+            (base as *mut u32).write_volatile(byte.into());
+        }
+        !is_full
+    }
+}

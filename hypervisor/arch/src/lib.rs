@@ -5,6 +5,7 @@
 
 pub mod cache;
 pub mod console;
+mod entry;
 pub mod mmu;
 
 use core::time::Duration;
@@ -49,10 +50,17 @@ pub unsafe fn off_target<T>(_inputs: T) -> u64 {
     panic!("this code runs only at EL2")
 }
 
-/// This core's number within its cluster.
+/// This core's number: boards have one cluster, or clusters of four.
 #[inline]
 pub fn core() -> usize {
-    MPIDR_EL1.read(MPIDR_EL1::Aff0) as usize
+    core_of(MPIDR_EL1.get())
+}
+
+/// The number of the core with this `MPIDR_EL1`.
+#[inline]
+pub fn core_of(identity: u64) -> usize {
+    let [core, cluster, ..] = identity.to_le_bytes().map(usize::from);
+    core + 4 * cluster
 }
 
 /// Time since the system counter started.

@@ -83,11 +83,15 @@ pub fn handle(vcpu: &Vcpu, syndrome: Syndrome) {
     }
     let value = vcpu.register(transfer.register);
     let loaded = match VM.traps.page(address) {
-        Some(_) if transfer.bytes != 4 || !address.0.is_multiple_of(4) => {
-            return abort(
-                "a register access that is not an aligned 32-bit word",
-                address,
-            );
+        Some(page) if transfer.bytes != 4 || !address.0.is_multiple_of(4) => {
+            let Some(loaded) = access_narrowly(vcpu, page, address, access, transfer, value as u32)
+            else {
+                return abort(
+                    "a register access that is not an aligned 32-bit word",
+                    address,
+                );
+            };
+            Some(loaded)
         }
         Some(page) => access_register(vcpu, page, address, access, transfer, value as u32),
         None => {
@@ -110,7 +114,7 @@ pub fn handle(vcpu: &Vcpu, syndrome: Syndrome) {
         let extended = i64::from(word.cast_signed()).cast_unsigned();
         vcpu.set_register(
             transfer.register,
-            if transfer.signed {
+            if transfer.is_sign_extended {
                 extended
             } else {
                 word.into()
@@ -118,6 +122,30 @@ pub fn handle(vcpu: &Vcpu, syndrome: Syndrome) {
         );
     }
     vcpu.skip(syndrome);
+}
+
+/// Offers an access of one or two bytes to the uberapp that owns their word.
+fn access_narrowly(
+    vcpu: &Vcpu,
+    page: &Page,
+    address: GuestAddress,
+    access: Access,
+    transfer: Transfer,
+    value: u32,
+) -> Option<u32> {
+    let is_plain = transfer.bytes < 4
+        && address.0.is_multiple_of(transfer.bytes)
+        && !transfer.is_sign_extended;
+    let Action::Inspect(owner) = is_plain.then(|| Traps::action(page, address, access))? else {
+        return None;
+    };
+    let (context, mask) = (&VM.contexts()[owner], (1 << (8 * transfer.bytes)) - 1);
+    let stored = (access == Access::Write).then_some(value & mask);
+    let loaded = context
+        .uberapp
+        .narrow_access(context, address, transfer.bytes, stored)?;
+    vcpu.count_register_exit();
+    Some(loaded & mask)
 }
 
 /// Gives the word read, or zero for a write, or nothing if the guest has no register there.

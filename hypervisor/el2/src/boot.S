@@ -4,13 +4,14 @@
 .macro take_core
     msr daifset, #0xf
     msr spsel, #1
-    adrp x1, ravelin_vectors
-    add x1, x1, :lo12:ravelin_vectors
+    address x1, ravelin_vectors
     msr vbar_el2, x1
     mrs x1, mpidr_el1
+    ubfx x2, x1, #8, #8
     and x1, x1, #0xff
-    ldr x2, ={STACK_SIZE}
-    ldr x3, ={stacks} + {VCPU}
+    add x1, x1, x2, lsl #2
+    mov x2, #{STACK_SIZE}
+    address x3, __stacks+{VCPU}
     madd x1, x1, x2, x3
     mov sp, x1
 .endm
@@ -19,19 +20,14 @@
 .section .text.entry, "ax"
 .global _start
 _start:
-    ldr x1, =__bss_start
-    ldr x2, =__image_end
-1:  stp xzr, xzr, [x1], #16
-    cmp x1, x2
-    b.lo 1b
+    relocate
     take_core
     b ravelin_main
 
 .global ravelin_secondary_entry
 ravelin_secondary_entry:
     take_core
-    ldr x0, ={root}
+    address x0, {root}
     ldr x0, [x0]
     bl ravelin_enable_mmu
     b {secondary}
-.ltorg

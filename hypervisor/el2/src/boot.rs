@@ -9,8 +9,9 @@ use ravelin_abi::boot::{BootRecord, MAGIC};
 use ravelin_arch::{address_of, cache, wait_until};
 use ravelin_hal::{Access, GuestAddress, HostAddress, PAGE_SIZE, Permissions};
 use ravelin_stage2::Memory;
-use ravelin_uberapp_api::{Reset, Uberapp};
+use ravelin_uberapp_api::Uberapp;
 
+use crate::board::{Board, Guest};
 use crate::context::Context;
 use crate::service::Service;
 use crate::vm::{MAX_UBERAPPS, VM};
@@ -18,50 +19,6 @@ use crate::{enter, fatal, memory, passive, print};
 
 /// How long a core may take to answer its release.
 const RELEASE_TIME: Duration = Duration::from_secs(20);
-
-/// What the core needs of a board.
-pub struct Board {
-    /// How many cores it has.
-    pub cores: usize,
-    /// The span of its device registers, which EL2 maps.
-    pub devices: Range<u64>,
-    /// Where the guest finds the doorbell.
-    pub doorbell: GuestAddress,
-    /// Sends a byte to the console, or says that there is no room yet.
-    pub try_put: fn(u8) -> bool,
-    /// Makes a waiting core jump to this address at EL2.
-    pub release_core: fn(core: usize, address: u64),
-    /// Runs on each core once all are in the hypervisor. It routes EL2's timer to the core as a
-    /// FIQ, and says where the core enters the guest.
-    pub prepare_core: fn(core: usize, guest: &Guest) -> Entry,
-    /// Resets the board.
-    pub reset: fn(Reset) -> !,
-    /// Hears why the hypervisor must stop, before it does. Any lock may be held, or the MMU be off.
-    pub before_fatal: fn(core::fmt::Arguments<'_>),
-}
-
-/// Where a core enters the guest.
-pub struct Entry {
-    /// The program counter.
-    pub pc: u64,
-    /// The first registers. The rest are zero.
-    pub registers: [u64; 6],
-}
-
-/// The guest, as the loader and the board describe it.
-#[non_exhaustive]
-pub struct Guest {
-    /// Its RAM, with the hypervisor's hole in it.
-    pub ram: Range<u64>,
-    /// Whether its kernel is 64-bit.
-    pub is_64_bit: bool,
-    /// Its kernel's first instruction.
-    pub entry: u64,
-    /// Its device tree or ATAGS.
-    pub boot_data: u64,
-    pub(crate) reserved: Range<u64>,
-    pub(crate) aborts_on_protected_access: bool,
-}
 
 static BOARD: AtomicPtr<Board> = AtomicPtr::new(core::ptr::null_mut());
 static RECORD: AtomicPtr<BootRecord> = AtomicPtr::new(core::ptr::null_mut());
@@ -80,6 +37,11 @@ pub(crate) unsafe fn record<'a>() -> &'a BootRecord {
     unsafe { &*RECORD.load(Relaxed) }
 }
 
+/// Where any core but the first enters the hypervisor, at EL2 with its MMU off.
+pub fn core_entry() -> u64 {
+    address_of!(ravelin_secondary_entry)
+}
+
 /// The guest's address space, before it runs. It starts with RAM alone.
 #[non_exhaustive]
 pub struct Builder;
@@ -91,6 +53,7 @@ pub struct Builder;
 pub unsafe fn start(
     board: &'static Board,
     record: *mut BootRecord,
+    cores: usize,
     aborts_on_protected_access: bool,
 ) -> Builder {
     BOARD.store(core::ptr::from_ref(board).cast_mut(), Relaxed);
@@ -118,12 +81,12 @@ pub unsafe fn start(
         reserved.start,
         reserved.end,
         record.kernel_width,
-        board.cores
+        cores
     ));
 
     // The cores wait in code that the guest could change, so it must not start while one is there.
-    for core in 1..board.cores {
-        (board.release_core)(core, address_of!(ravelin_secondary_entry));
+    for (core, release) in (1..cores).filter_map(|core| Some((core, board.release_core?))) {
+        release(core, core_entry());
         if !wait_until(RELEASE_TIME, || ARRIVED.load(Acquire) > core) {
             fatal(format_args!(
                 "core {core} did not start: boot with the firmware's own stub"
@@ -143,6 +106,7 @@ pub unsafe fn start(
     VM.traps.initialise();
     VM.guest.call_once(|| Guest {
         ram,
+        cores,
         reserved,
         is_64_bit: record.kernel_width == 64,
         entry: record.kernel_address,
@@ -173,6 +137,13 @@ impl Builder {
             Memory::Normal,
             Permissions::READ_EXECUTE,
         );
+    }
+
+    /// Gives a TEE whole pages of device registers, at an address of its choosing.
+    pub fn give_device(&self, tee: usize, at: GuestAddress, range: Range<u64>) {
+        let (length, host) = (range.end - range.start, HostAddress(range.start));
+        let mut editor = passive::all()[tee].space.edit();
+        or_stop(editor.map(at, length, host, Memory::Device, Permissions::READ_WRITE));
     }
 
     fn map(&self, range: Range<u64>, host: HostAddress, memory: Memory, permissions: Permissions) {
@@ -214,6 +185,7 @@ impl Builder {
             }
         }
         place_kernel();
+        passive::boot_trustzone();
         READY.store(true, Release);
         aarch64_cpu::asm::barrier::dsb(aarch64_cpu::asm::barrier::SY);
         aarch64_cpu::asm::sev();
@@ -247,7 +219,9 @@ fn place_kernel() {
     unsafe {
         (record as *mut u8).write_bytes(0, size as usize);
         cache::flush(record..record + u64::from(size));
-        (kernel_source as *const u8).copy_to(kernel_address as *mut u8, kernel_size as usize);
+        if kernel_source != kernel_address {
+            (kernel_source as *const u8).copy_to(kernel_address as *mut u8, kernel_size as usize);
+        }
     }
     cache::flush(kernel_address..kernel_address + kernel_size);
     cache::invalidate_instructions();

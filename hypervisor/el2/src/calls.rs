@@ -60,21 +60,24 @@ fn pass_on(vcpu: &Vcpu) {
     match passive::call(vcpu) {
         Some(Outcome::Done) => {}
         Some(Outcome::Again) => vcpu.pc.set(vcpu.pc.get().wrapping_sub(4)),
-        None => {
-            let arguments = core::array::from_fn(|n| vcpu.x[n + 1].get());
-            vcpu.set_results(answer(vcpu.x[0].get() as u32, arguments));
-        }
+        None => answer_in_registers(vcpu),
     }
 }
 
-/// Answers `smc`, or a store to the doorbell's direct word. Both reach only TEEs.
+#[inline(never)]
+fn answer_in_registers(vcpu: &Vcpu) {
+    let arguments = core::array::from_fn(|n| vcpu.x[n + 1].get());
+    vcpu.set_results(answer(vcpu.x[0].get() as u32, arguments));
+}
+
+/// Answers `smc`, or a store to the doorbell's direct word.
 pub fn trapped_call(vcpu: &Vcpu, syndrome: Syndrome) {
     vcpu.call_exits.count();
     vcpu.narrow_arguments();
     match passive::call(vcpu) {
         Some(Outcome::Again) => return,
         Some(Outcome::Done) => {}
-        None => vcpu.x[0].set(register_value(CallError::NOT_SUPPORTED)),
+        None => answer_in_registers(vcpu),
     }
     vcpu.skip(syndrome);
 }

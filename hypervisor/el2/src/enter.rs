@@ -43,7 +43,7 @@ pub fn configure_core() {
         HCR_EL2::VM::SET
             + HCR_EL2::SWIO::SET
             + HCR_EL2::PTW::SET
-            + HCR_EL2::FMO::SET
+            + HCR_EL2::FMO.val(board().has_tick.into())
             + HCR_EL2::TSC::SET
             + HCR_EL2::RW.val(is_64_bit.into()),
     );
@@ -78,7 +78,7 @@ pub fn enter() -> ! {
     vcpu.contexts.set(memory::address(VM.core()));
     vcpu.x
         .iter()
-        .zip(entry.registers)
+        .zip(entry.registers.into_iter().chain(core::iter::repeat(0)))
         .for_each(|(register, value)| register.set(value));
     vcpu.pc.set(entry.pc);
     vcpu.pstate.set(if guest.is_64_bit {
@@ -87,7 +87,9 @@ pub fn enter() -> ! {
         PSTATE_SUPERVISOR
     });
     VM.watchers.apply();
-    timer::arm();
+    if board().has_tick {
+        timer::arm();
+    }
     // SAFETY: stage 2 is on and the Vcpu is complete. Nothing on this stack is needed again.
     unsafe { ravelin_enter_guest(vcpu) }
 }

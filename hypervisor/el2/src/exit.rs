@@ -5,6 +5,7 @@ use ravelin_abi::call::CallError;
 use ravelin_hal::GuestAddress;
 use ravelin_uberapp_api::Hypervisor;
 
+use crate::boot::board;
 use crate::inject::{Exception, inject};
 use crate::syndrome::{Syndrome, class};
 use crate::vcpu::Vcpu;
@@ -29,7 +30,7 @@ extern "C" fn exit(vcpu: &Vcpu) {
         }
         class::MCR | class::MCRR | class::MSR => {
             vcpu.system_register_exits.count();
-            match system_registers::emulate(vcpu, syndrome) {
+            match system_registers::emulate(vcpu, syndrome).or_else(|| ask_board(vcpu, syndrome)) {
                 Some(()) => vcpu.skip(syndrome),
                 None => undefined(vcpu, syndrome),
             }
@@ -39,6 +40,17 @@ extern "C" fn exit(vcpu: &Vcpu) {
             undefined(vcpu, syndrome);
         }
     }
+}
+
+fn ask_board(vcpu: &Vcpu, syndrome: Syndrome) -> Option<()> {
+    let encoding =
+        [(14, 3), (10, 4), (1, 4), (17, 3)].map(|(low, width)| syndrome.field(low, width) as u8);
+    let (register, is_read) = (syndrome.field(5, 5) as usize, syndrome.field(0, 1) == 1);
+    let value = (board().system_register)(encoding, (!is_read).then(|| vcpu.register(register)))?;
+    if is_read {
+        vcpu.set_register(register, value);
+    }
+    Some(())
 }
 
 fn undefined(vcpu: &Vcpu, syndrome: Syndrome) {
@@ -67,9 +79,9 @@ mod assembly {
     use crate::{boot, memory, syndrome, timer, traps};
 
     core::arch::global_asm!(
+        ravelin_arch::entry_macros!(),
         include_str!("boot.S"),
         include_str!("vectors.S"),
-        stacks = sym vcpu::STACKS,
         root = sym memory::ROOT,
         secondary = sym boot::secondary,
         read_register = sym abort::read_register,

@@ -8,6 +8,7 @@
 #![cfg_attr(not(target_os = "none"), allow(dead_code))]
 
 mod abort;
+mod board;
 mod boot;
 mod calls;
 mod context;
@@ -29,6 +30,9 @@ mod traps;
 mod vcpu;
 mod vm;
 
-pub use boot::{Board, Builder, Entry, Guest, start};
+pub use board::{Board, Entry, Guest};
+pub use boot::{Builder, core_entry, start};
 pub use context::context_of;
 pub use log::{fatal, print};
+pub use passive::interrupt_tee;
+pub use timer::arm as arm_timer;

@@ -9,7 +9,7 @@ use ravelin_arch::{address_of, cache};
 use ravelin_hal::{GuestAddress, PAGE_SIZE, Permissions};
 use ravelin_stage2::{AddressSpace, Error, Memory};
 
-use crate::vcpu::{STACKS, Word};
+use crate::vcpu::{self, Word};
 
 const PAGE_WORDS: usize = PAGE_SIZE as usize / 4;
 const UNCACHED_WORDS: usize = 160 * PAGE_WORDS;
@@ -37,13 +37,13 @@ pub fn address<T>(of: &T) -> u64 {
 /// The MMU is off, one core runs, and the ranges are what they are said to be.
 pub unsafe fn start(ram: Range<u64>, devices: Range<u64>) -> Result<(), Error> {
     let mut editor = SPACE.edit_unlocked();
-    map_in_place(&mut editor, ram, Memory::Normal, Permissions::READ_WRITE)?;
     map_in_place(
         &mut editor,
         devices,
         Memory::Device,
         Permissions::READ_WRITE,
     )?;
+    map_in_place(&mut editor, ram, Memory::Normal, Permissions::READ_WRITE)?;
     ROOT.set(SPACE.root().0);
     let uncached = address(&UNCACHED)..address(&UNCACHED) + size_of::<Uncached>() as u64;
     // SAFETY: as the caller promises.
@@ -56,7 +56,9 @@ pub unsafe fn start(ram: Range<u64>, devices: Range<u64>) -> Result<(), Error> {
                 Memory::Normal,
                 Permissions::READ,
             )?;
-            let mut guards = STACKS.iter().map(|stack| GuestAddress(address(stack)));
+            let mut guards = vcpu::stacks()
+                .iter()
+                .map(|stack| GuestAddress(address(stack)));
             guards.try_for_each(|guard| editor.unmap(guard, PAGE_SIZE))
         })
     }

@@ -114,7 +114,7 @@ fn summary() -> Status {
     Status {
         release: Text::new(env!("CARGO_PKG_VERSION")),
         microseconds: ravelin_arch::now().as_micros() as u64,
-        cores: board().cores as u32,
+        cores: guest.cores as u32,
         uberapps: VM.contexts().len() as u32 - 1,
         reserved_start: reserved.start,
         reserved_size: reserved.end - reserved.start,

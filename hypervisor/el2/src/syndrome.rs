@@ -28,7 +28,6 @@ pub const LONG_INSTRUCTION: u64 = 1 << 25;
 const VALID: u64 = 1 << 24;
 const WORD: u64 = 2 << 22;
 const SIGN_EXTEND: u64 = 1 << 21;
-const WIDE_REGISTER: u64 = 1 << 15;
 const ORDERED: u64 = 1 << 14;
 const CACHE_MAINTENANCE: u64 = 1 << 8;
 const TABLE_WALK: u64 = 1 << 7;
@@ -52,8 +51,8 @@ pub enum Fault {
 pub struct Transfer {
     pub register: usize,
     pub bytes: u64,
-    /// Whether a loaded word is sign-extended to 64 bits.
-    pub signed: bool,
+    /// Whether a load extends its sign, which for a word is always to 64 bits.
+    pub is_sign_extended: bool,
     /// Whether it is an acquire or a release.
     pub ordered: bool,
 }
@@ -112,7 +111,7 @@ impl Syndrome {
         (self.0 & VALID != 0).then(|| Transfer {
             register: self.field(16, 5) as usize,
             bytes: 1 << (self.0 >> (WORD.trailing_zeros() - 1) & 3),
-            signed: self.0 & SIGN_EXTEND != 0 && self.0 & WIDE_REGISTER != 0,
+            is_sign_extended: self.0 & SIGN_EXTEND != 0,
             ordered: self.0 & ORDERED != 0,
         })
     }
@@ -178,7 +177,7 @@ mod tests {
         assert_eq!(Syndrome::HYPERCALL, 0x5a00_0000);
         let transfer = Syndrome(Syndrome::WORD_READ | 7 << 16).transfer().unwrap();
         assert_eq!(
-            (transfer.register, transfer.bytes, transfer.signed),
+            (transfer.register, transfer.bytes, transfer.is_sign_extended),
             (7, 4, false)
         );
     }

@@ -11,7 +11,8 @@ use crate::vm::VM;
 
 const TICKS_PER_SECOND: u64 = 100;
 
-/// Sets this core's next tick.
+/// Makes EL2's timer fire on this core one tick from now.
+#[inline]
 pub fn arm() {
     let period = CNTFRQ_EL0.get() / TICKS_PER_SECOND;
     // SAFETY: the timer is EL2's alone.

@@ -5,11 +5,12 @@ use core::mem::offset_of;
 use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU64, fence};
 
+use ravelin_arch::address_of;
 use ravelin_hal::PAGE_SIZE;
 
 use crate::syndrome::{AARCH32_BIT, Syndrome, advance_it_block, banked};
 
-pub const MAX_CORES: usize = 4;
+pub const MAX_CORES: usize = 8;
 const STACK_SIZE: usize = 28 * 1024;
 /// Opens the gate and counts an exit, in one addition.
 pub const GATE_STEP: u64 = 0x101;
@@ -69,18 +70,33 @@ pub struct Stack {
 // SAFETY: `space` is only ever used as its own core's stack.
 unsafe impl Sync for Stack {}
 
-// SAFETY: zero is a valid value of every field.
-pub static STACKS: [Stack; MAX_CORES] = unsafe { core::mem::zeroed() };
+/// One for each of the board's cores.
+pub fn stacks() -> &'static [Stack] {
+    const {
+        assert!(
+            size_of::<Stack>() == 32 * 1024,
+            "el2.ld makes room for this size"
+        )
+    };
+    let (start, end) = (address_of!(__stacks), address_of!(__image_end));
+    // SAFETY: the linker script sets the range aside, and the zeros there are valid for every field.
+    unsafe {
+        core::slice::from_raw_parts(
+            start as *const Stack,
+            (end - start) as usize / size_of::<Stack>(),
+        )
+    }
+}
 
 const _: () = assert!(offset_of!(Vcpu, gate) == 0 && offset_of!(Vcpu, traps) == 8);
 
 /// The Vcpu that this core runs.
 pub fn current() -> &'static Vcpu {
-    &STACKS[ravelin_arch::core() % MAX_CORES].vcpu
+    &stacks()[ravelin_arch::core()].vcpu
 }
 
 pub fn all() -> impl Iterator<Item = &'static Vcpu> {
-    STACKS.iter().map(|stack| &stack.vcpu)
+    stacks().iter().map(|stack| &stack.vcpu)
 }
 
 impl Vcpu {

@@ -7,6 +7,7 @@ extern crate alloc;
 mod atags;
 mod boot_data;
 mod error;
+pub mod nodes;
 mod plan;
 mod tree;
 

@@ -28,6 +28,8 @@ global_asm!(include_str!("entry.S"), start = sym start);
 
 const MINI_UART: u64 = 0x3f21_5040;
 const POWER: u64 = 0x3f10_0000;
+/// The second UART of QEMU's `virt`, where a guest that needs one core and no device runs too.
+const VIRT_UART: u64 = 0x0904_0000;
 const SPIN_TABLE: u64 = 0xd8;
 
 /// The job for the other cores, and its number.
@@ -78,6 +80,10 @@ extern "C" fn start(tree: usize, core: usize) -> ! {
     }
 }
 
+fn is_on_virt() -> bool {
+    TREE.load(SeqCst) >= 0x4000_0000
+}
+
 /// Sleeps until the hypervisor's next tick, or an interrupt.
 pub fn sleep() {
     // SAFETY: it only waits.
@@ -106,8 +112,12 @@ pub fn print_line(text: fmt::Arguments<'_>) {
     struct Uart;
     impl Write for Uart {
         fn write_str(&mut self, text: &str) -> fmt::Result {
-            text.bytes()
-                .for_each(|byte| write32(MINI_UART, byte.into()));
+            text.bytes().for_each(|byte| {
+                write32(
+                    if is_on_virt() { VIRT_UART } else { MINI_UART },
+                    byte.into(),
+                )
+            });
             Ok(())
         }
     }
@@ -211,6 +221,10 @@ pub fn delay(time: Duration) {
 /// Powers off as Linux does: a watchdog reset into the partition that means "halt".
 pub fn power_off() -> ! {
     const PASSWORD: u32 = 0x5a00_0000;
+    const SYSTEM_OFF: u32 = 0x8400_0008;
+    if is_on_virt() {
+        hypercall(SYSTEM_OFF, []);
+    }
     for (offset, value) in [(0x20, 0x555), (0x24, 10), (0x1c, 0x20)] {
         write32(POWER + offset, PASSWORD | value);
     }

@@ -37,7 +37,7 @@ fn plain_qemu(case: &Case, image: &Path) -> Result<Qemu> {
 }
 
 /// All that both serial ports print, up to `expected`.
-fn boot_until(qemu: Qemu, expected: &str) -> Result<String> {
+pub fn boot_until(qemu: Qemu, expected: &str) -> Result<String> {
     let (mut machine, mut ports) = (qemu.start()?, [String::new(), String::new()]);
     while !ports.iter().any(|text| text.contains(expected)) {
         let is_stopped = ports[0].contains("fatal: ") && ports[0].ends_with('\n');

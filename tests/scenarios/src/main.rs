@@ -3,6 +3,7 @@
 mod boot;
 mod bus_masters;
 mod debian;
+mod hikey;
 mod hypervisor;
 mod kage;
 mod passive;
@@ -25,6 +26,7 @@ const AREAS: &[&[Scenario]] = &[
     scripting::SCENARIOS,
     hypervisor::SCENARIOS,
     passive::SCENARIOS,
+    hikey::SCENARIOS,
     sd::SCENARIOS,
     timer::SCENARIOS,
     uberapps::client::SCENARIOS,

@@ -5,6 +5,7 @@ mod failure;
 mod json;
 mod log;
 mod status;
+mod tee;
 mod trace;
 mod update;
 mod wdog;
@@ -20,6 +21,7 @@ const COMMANDS: &[Command] = &[
     log::COMMAND,
     trace::COMMAND,
     wdog::COMMAND,
+    tee::COMMAND,
     update::COMMAND,
     update::CONFIRM_COMMAND,
 ];

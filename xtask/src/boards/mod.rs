@@ -1,5 +1,6 @@
 //! What the verbs need from a board, and the list of boards.
 
+mod hikey;
 mod options;
 mod rpi3;
 pub mod stm32;
@@ -14,6 +15,7 @@ use crate::size::Component;
 #[rustfmt::skip]
 pub const BOARDS: &[&dyn Board] = &[
     &rpi3::Rpi3,
+    &hikey::Hikey,
     &zynq::Zynq,
     &stm32::Stm32l475,
 ];

@@ -34,7 +34,7 @@ const COMMON: &[&str] = &[
 /// What to build.
 #[derive(Args, Clone, Debug, Default)]
 pub struct BuildOptions {
-    /// The board: rpi3, zynq-7010 or stm32l475
+    /// The board: rpi3, hikey, zynq-7010 or stm32l475
     #[arg(long)]
     pub board: String,
     /// Your own board.toml
@@ -90,6 +90,9 @@ pub struct RunOptions {
     /// Boot the same guest with none of Ravelin under it
     #[arg(long)]
     pub native: bool,
+    /// Boot the same guest, from the same device tree, under Debian's Xen
+    #[arg(long, conflicts_with = "native")]
+    pub xen: bool,
     /// Stop with status 124 after this long
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
     pub timeout: Option<u64>,

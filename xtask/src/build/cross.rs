@@ -104,6 +104,31 @@ impl Firmware {
             .link_file(script)
     }
 
+    /// Links an EL2 hypervisor by the script of the board in `package`, which includes the core's.
+    pub fn hypervisor_script(self, package: &str) -> Result<Self> {
+        let core = workspace::package_dir("ravelin-el2")?;
+        let firmware = self
+            .link_arg("-L")
+            .link_arg(&core)
+            .relink_if_changed(core.join("el2.ld"));
+        Ok(firmware
+            .linker_script(workspace::package_dir(package)?.join("hypervisor.ld"))
+            .link_arg("-Tdefmt.x"))
+    }
+
+    /// Links a loader over `ravelin-loader-runtime`.
+    pub fn loader_script(self) -> Result<Self> {
+        let script = workspace::package_dir("ravelin-loader-runtime")?.join("loader.ld");
+        Ok(self.linker_script(script).position_independent())
+    }
+
+    /// Links a program that applies its own relocations.
+    pub fn position_independent(self) -> Self {
+        self.link_arg("--pie")
+            .link_arg("-znotext")
+            .link_arg("-znorelro")
+    }
+
     /// Links this object file or archive in, and again whenever it changes.
     pub fn link_file(self, file: impl AsRef<Path>) -> Self {
         let file = absolute(file.as_ref());

@@ -83,6 +83,17 @@ impl Source {
         Ok(path)
     }
 
+    /// Words for a kernel's command line, if the file gives any.
+    pub fn command_line(&self, given: Option<&Spanned<String>>) -> Result<String> {
+        match given {
+            Some(text) if text.get_ref().contains(char::is_control) => Err(self.error(
+                text.span(),
+                "a command line is one line, with no control characters",
+            )),
+            text => Ok(text.cloned().map(Spanned::into_inner).unwrap_or_default()),
+        }
+    }
+
     /// Reads the text as a `T`. The schema's keys and choices are accepted in any letter case;
     /// the user's own names and paths are kept as written.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

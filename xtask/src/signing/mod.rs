@@ -9,10 +9,12 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 pub(crate) use keys::read_start;
 pub use keys::{Key, fingerprint, generate};
+use ravelin_abi::boot::LoaderSettings;
 use ravelin_signed_image::{
     Builder, EncryptionKey, Image, Kind, MAX_KEYS, NewPart, Policy, PublicKey, Unverified,
 };
 pub use reputation::check_fit_for_production;
+use zerocopy::IntoBytes;
 
 use crate::process::status;
 use crate::{files, provision};
@@ -129,7 +131,11 @@ impl Signer {
     ///
     /// With only a public key the image stays unsigned, and no loader boots it.
     pub fn write(&self, builder: &Builder, directory: &Path) -> Result<Vec<u8>> {
-        let path = directory.join(IMAGE_NAME);
+        self.write_as(builder, &directory.join(IMAGE_NAME))
+    }
+
+    /// Like [`Self::write`], to a file of another name.
+    pub fn write_as(&self, builder: &Builder, path: &Path) -> Result<Vec<u8>> {
         let mut image = builder.build().context("cannot pack the image")?;
         match self.key.secret() {
             Some(secret) => ravelin_signed_image::sign(&mut image, &secret)?,
@@ -141,6 +147,26 @@ impl Signer {
         files::write(path, &image)?;
         Ok(image)
     }
+}
+
+/// A loader with its key, and with `image` after it unless that is empty. Its header claims `spare`
+/// bytes more.
+pub fn loader_file(loader: &[u8], key: PublicKey, image: &[u8], spare: u64) -> Vec<u8> {
+    /// The offset of the size in an arm64 Image header.
+    const SIZE_FIELD: usize = 16;
+    let mut file = loader.to_vec();
+    let settings = LoaderSettings {
+        key,
+        image_size: (image.len() as u64).into(),
+    };
+    file[LoaderSettings::OFFSET..][..size_of_val(&settings)].copy_from_slice(settings.as_bytes());
+    if !image.is_empty() {
+        file.resize(LoaderSettings::IMAGE_OFFSET as usize, 0);
+        file.extend_from_slice(image);
+        let size = file.len() as u64 + spare;
+        file[SIZE_FIELD..][..8].copy_from_slice(&size.to_le_bytes());
+    }
+    file
 }
 
 /// Verifies an image, for whichever board it names, against one key.

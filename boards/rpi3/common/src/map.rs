@@ -14,8 +14,6 @@ pub const PARKING: GuestAddress = GuestAddress(0x4010_0000);
 /// Where the guest sees the doorbell.
 pub const DOORBELL: GuestAddress = GuestAddress(0x4011_0000);
 
-/// The offset in a self-contained `kernel8.img` at which the signed image starts.
-pub const IMAGE_OFFSET: u64 = 1 << 20;
 /// The higher of the two addresses at which the firmware loads `kernel8.img`.
 pub const HIGH_LOAD_ADDRESS: u64 = 0x20_0000;
 

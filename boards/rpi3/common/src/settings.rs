@@ -5,7 +5,7 @@
 
 use ravelin_uberapp_api::abi::wdog::Policy;
 use zerocopy::little_endian::{U32, U64};
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+use zerocopy::{FromZeros, Immutable, IntoBytes};
 
 /// The hypervisor's policy. It is built together with the hypervisor, so it needs no version.
 #[derive(Clone, Copy, Debug, FromZeros, IntoBytes, Immutable)]
@@ -63,19 +63,4 @@ pub struct Sd {
     pub hidden_start: U32,
     /// The sector after the last hidden one.
     pub hidden_end: U32,
-}
-
-/// What the tool writes into the loader, right after its arm64 Image header.
-#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub struct LoaderSettings {
-    /// The key that the loader trusts.
-    pub key: [u8; 32],
-    /// The size of the image at [`crate::map::IMAGE_OFFSET`], or zero if there is none.
-    pub image_size: U64,
-}
-
-impl LoaderSettings {
-    /// Their offset in `kernel8.img`.
-    pub const OFFSET: usize = 64;
 }

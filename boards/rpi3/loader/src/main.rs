@@ -4,7 +4,6 @@
 #![no_main]
 
 mod card;
-mod heap;
 mod machine;
 mod secret;
 mod slots;
@@ -16,11 +15,13 @@ use core::ops::Range;
 use ravelin_abi::boot::{BootRecord, MAGIC};
 use ravelin_hal::PAGE_SIZE;
 use ravelin_loader::{BootData, Error, MAX_BOOT_DATA, Plan};
+use ravelin_loader_runtime::heap;
 use ravelin_rpi3_common::map;
 use ravelin_signed_image::Image;
 use zerocopy::{FromZeros, IntoBytes};
 
-extern "C" fn main(boot_data: u64) -> ! {
+#[unsafe(no_mangle)]
+extern "C" fn ravelin_loader_main(boot_data: u64) -> ! {
     // SAFETY: nothing else has run.
     unsafe { machine::start() };
     let Err(error) = boot(copy_boot_data(boot_data));

@@ -1,6 +1,6 @@
 //! Finding an image, and verifying it.
 
-use ravelin_abi::boot::BootRecord;
+use ravelin_abi::boot::{BootRecord, LoaderSettings};
 use ravelin_arch::{mmu, now};
 use ravelin_rpi3_common::{BOARD, map};
 use ravelin_signed_image::{self as image, Image, Policy};
@@ -13,7 +13,7 @@ pub type Place<'a> = &'a dyn Fn(&Image<'_>, &mut BootRecord) -> Result<u64, rave
 
 /// Gives `place` the image that came with the loader, or else one from the card's slots.
 pub fn load(ram_end: u64, record: &mut BootRecord, place: Place<'_>) -> u64 {
-    let start = mmu::image().start + map::IMAGE_OFFSET;
+    let start = mmu::image().start + LoaderSettings::IMAGE_OFFSET;
     let space = start..ram_end.max(start);
     let size = SETTINGS.image_size.get();
     if size == 0 {

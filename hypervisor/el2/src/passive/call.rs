@@ -1,11 +1,12 @@
 //! The guest's side of a call into a TEE, by our own convention or by OP-TEE's.
 
 use ravelin_abi::call::{CallError, WIDE};
-use ravelin_abi::tee::{self as abi, DEAD, INTERRUPTED, RESUME};
+use ravelin_abi::tee::{self as abi, DEAD, INTERRUPTED, RESUME, payload};
 
-use super::run::{Stop, run};
+use super::run::{Stop, kill, run};
 use super::tee::{self, Tee};
-use super::thread::{Running, Token};
+use super::thread::{Running, Thread, Token};
+use super::trustzone;
 use crate::calls::register_value;
 use crate::vcpu::Vcpu;
 
@@ -38,7 +39,10 @@ pub fn call(vcpu: &Vcpu) -> Option<Outcome> {
     let function = vcpu.x[0].get() as u32 & !WIDE;
     let index = function.wrapping_sub(abi::call(0)) as usize;
     let (tee, thread) = if let Some(tee) = tee::all().get(index) {
-        (tee, begin(tee, 0, vcpu))
+        if tee.is_trustzone() {
+            return None;
+        }
+        (tee, begin(tee, tee.ordinary, vcpu))
     } else if function == RESUME {
         match resume(Token(vcpu.x[1].get() as u32), vcpu) {
             Some((tee, thread)) => (tee, Some(thread)),
@@ -65,7 +69,21 @@ fn call_optee(vcpu: &Vcpu, function: u32) -> Option<Outcome> {
             optee::BAD_RESUME,
         ),
         // Yielding calls may all be waiting for the supplicant, so they leave the first thread free.
-        false => (begin(tee, is_yielding.into(), vcpu), optee::OUT_OF_THREADS),
+        false => {
+            let mut thread = begin(
+                tee,
+                if is_yielding {
+                    tee.ordinary
+                } else {
+                    tee.threads
+                },
+                vcpu,
+            );
+            if let Some(thread) = thread.as_mut().filter(|_| tee.is_trustzone()) {
+                trustzone::aim(thread.saved(), is_yielding);
+            }
+            (thread, optee::OUT_OF_THREADS)
+        }
     };
     Some(match thread {
         Some(thread) => finish(vcpu, tee, thread, is_yielding),
@@ -74,17 +92,47 @@ fn call_optee(vcpu: &Vcpu, function: u32) -> Option<Outcome> {
     })
 }
 
-/// Takes a free thread, from number `first` up, and gives it the guest's registers.
+/// Takes a free thread, and gives it the guest's registers.
 #[inline(always)]
-fn begin(tee: &'static Tee, first: usize, vcpu: &Vcpu) -> Option<Running<'static>> {
-    let mut threads = tee.threads.iter().enumerate().skip(first);
-    let (number, mut thread) =
-        threads.find_map(|(number, thread)| Some((number, thread.begin()?)))?;
-    if thread.saved().identity == 0 {
-        tee.prepare(number, thread.saved());
-    }
+fn begin(tee: &Tee, threads: &'static [Thread], vcpu: &Vcpu) -> Option<Running<'static>> {
+    let mut thread = take(tee, threads)?;
     pass_arguments(vcpu, &mut thread);
     Some(thread)
+}
+
+#[inline(always)]
+fn take(tee: &Tee, threads: &'static [Thread]) -> Option<Running<'static>> {
+    let mut thread = threads.iter().find_map(Thread::begin)?;
+    if thread.saved().identity == 0 {
+        tee.prepare(&mut thread);
+    }
+    Some(thread)
+}
+
+/// Runs a TEE on this core for one of its own interrupts. False if it is dead, as it is if it takes
+/// over 100 ms: nothing would resume it.
+pub fn interrupt_tee(index: usize, number: u32) -> bool {
+    let Some(tee) = tee::all().get(index) else {
+        return false;
+    };
+    // Another core has the thread for at most that long, or for a restart.
+    let mut thread = loop {
+        if let Some(thread) = take(tee, &tee.threads[..1]) {
+            break thread;
+        }
+        core::hint::spin_loop();
+    };
+    let saved = thread.saved();
+    saved.x[..8].copy_from_slice(&[payload::INTERRUPT.into(), number.into(), 0, 0, 0, 0, 0, 0]);
+    let stop = run(tee, saved, false);
+    if stop == Stop::Interrupted {
+        kill(
+            tee,
+            saved,
+            format_args!("it did not finish with interrupt {number}"),
+        );
+    }
+    stop == Stop::Returned
 }
 
 fn resume(token: Token, vcpu: &Vcpu) -> Option<(&'static Tee, Running<'static>)> {

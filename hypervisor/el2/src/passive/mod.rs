@@ -7,8 +7,10 @@ mod switch;
 mod tee;
 mod thread;
 mod transfer;
+mod trustzone;
 
-pub use call::{Outcome, call};
+pub use call::{Outcome, call, interrupt_tee};
 pub use manage::manage;
-pub use tee::{load, wipe};
+pub use tee::{all, load, wipe};
 pub use transfer::protect;
+pub use trustzone::boot as boot_trustzone;

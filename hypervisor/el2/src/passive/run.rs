@@ -6,13 +6,14 @@ use core::sync::atomic::Ordering::SeqCst;
 use aarch64_cpu::registers::{FAR_EL2, HPFAR_EL2, Readable};
 use ravelin_abi::call::{CallError, WIDE};
 use ravelin_abi::tee::payload;
-use ravelin_hal::{GuestAddress, GuestMemory, PAGE_SIZE};
+use ravelin_hal::{Access, GuestAddress, GuestMemory, PAGE_SIZE};
 use ravelin_uberapp_api::{Call, Reply, Tee as _};
 
 use super::switch::{self, FIQ, IRQ, SERROR};
 use super::tee::Tee;
 use super::thread::Saved;
-use super::transfer;
+use super::{transfer, trustzone};
+use crate::boot::board;
 use crate::calls::{register_value, registers};
 use crate::inject::{Exception, PSTATE_EL1, entry_64};
 use crate::syndrome::{Fault, Syndrome, class};
@@ -43,25 +44,39 @@ pub fn run(tee: &Tee, saved: &mut Saved, is_interruptible: bool) -> Stop {
         if cause == Syndrome::HYPERCALL && saved.x[0] as u32 == payload::RETURN {
             return Stop::Returned;
         }
-        if let Some(stop) = serve(tee, saved, cause, &mut ticks) {
+        if let Some(stop) = serve(tee, saved, cause, is_interruptible, &mut ticks) {
             return stop;
         }
     }
 }
 
 #[inline(never)]
-fn serve(tee: &Tee, saved: &mut Saved, cause: u64, ticks: &mut u32) -> Option<Stop> {
+fn serve(
+    tee: &Tee,
+    saved: &mut Saved,
+    cause: u64,
+    is_interruptible: bool,
+    ticks: &mut u32,
+) -> Option<Stop> {
     let syndrome = Syndrome(cause);
     match (cause, syndrome.class()) {
-        (IRQ, _) => return Some(Stop::Interrupted),
-        (FIQ, _) => {
-            timer::fiq(vcpu::current());
+        (IRQ, _) if is_interruptible => return Some(Stop::Interrupted),
+        // Otherwise only EL2's timer gets through, as whichever of the two the board makes it.
+        (IRQ | FIQ, _) => {
+            if !board().has_tick && cause == FIQ {
+                return Some(Stop::Interrupted);
+            } else if cause == FIQ {
+                timer::fiq(vcpu::current());
+            }
             *ticks += 1;
             return (*ticks == LONGEST_RUN).then_some(Stop::Interrupted);
         }
         (SERROR, _) => return kill(tee, saved, format_args!("a bus error")),
         (Syndrome::HYPERCALL, _) => return hypercall(tee, saved),
         (_, class::HVC64) => saved.x[0] = register_value(CallError::NOT_SUPPORTED),
+        (_, class::SMC64) if tee.is_trustzone() && trustzone::is_done(saved) => {
+            return Some(Stop::Returned);
+        }
         (_, class::SMC64) => {
             saved.x[0] = register_value(CallError::NOT_SUPPORTED);
             saved.pc = saved.pc.wrapping_add(4);
@@ -97,6 +112,17 @@ fn fault(tee: &Tee, saved: &mut Saved, syndrome: Syndrome) -> Option<Stop> {
         // Another core was changing stage 2.
         return None;
     }
+    if was_unmapped
+        && emulate(
+            tee,
+            saved,
+            syndrome,
+            GuestAddress(page * PAGE_SIZE + address % PAGE_SIZE),
+        )
+        .is_some()
+    {
+        return None;
+    }
     // The guest chooses the addresses in OP-TEE's messages, and must not be able to end that TEE.
     if !tee.is_optee()
         || matches!(exception, Exception::InstructionAbort(_)) && saved.pstate & 0x1c == 4
@@ -116,7 +142,27 @@ fn fault(tee: &Tee, saved: &mut Saved, syndrome: Syndrome) -> Option<Stop> {
     None
 }
 
-fn kill(tee: &Tee, saved: &Saved, reason: fmt::Arguments<'_>) -> Option<Stop> {
+/// Lets an uberapp stand in for a device, or share one out.
+fn emulate(tee: &Tee, saved: &mut Saved, syndrome: Syndrome, address: GuestAddress) -> Option<()> {
+    let transfer = syndrome
+        .transfer()
+        .filter(|_| syndrome.class() == class::DATA_ABORT)?;
+    let register = saved.x.get_mut(transfer.register);
+    let mask = u64::MAX >> (64 - 8 * transfer.bytes);
+    let stored = (syndrome.access() == Access::Write)
+        .then(|| register.as_deref().map_or(0, |value| value & mask));
+    let loaded = VM
+        .contexts()
+        .iter()
+        .find_map(|it| it.uberapp.tee_access(it, tee, address, stored))?;
+    if let (None, Some(register)) = (stored, register) {
+        *register = loaded & mask;
+    }
+    saved.pc = saved.pc.wrapping_add(syndrome.instruction_size());
+    Some(())
+}
+
+pub fn kill(tee: &Tee, saved: &Saved, reason: fmt::Arguments<'_>) -> Option<Stop> {
     tee.kill();
     // Not rate-limited: a flood of the guest's refusals must not hide this.
     print(format_args!(

@@ -3,6 +3,7 @@
 use aarch64_cpu::registers::HCR_EL2;
 
 use super::thread::Saved;
+use crate::board::{ravelin_after_tee, ravelin_before_tee};
 
 /// The causes of a stop that are not a syndrome. No syndrome is this small, as all have a length bit
 /// or a class.
@@ -33,14 +34,18 @@ unsafe extern "C" {
 /// Runs a thread until it traps, or until an interrupt for the guest if `is_interruptible`.
 #[inline]
 pub fn enter(saved: &mut Saved, vttbr: u64, is_interruptible: bool) -> u64 {
-    let hcr = if is_interruptible {
+    let board = ravelin_before_tee(is_interruptible);
+    // With a tick, the way to hold the guest's interrupts back is to leave them at EL1, masked.
+    let hcr = if is_interruptible || !crate::boot::board().has_tick {
         HCR | HCR_EL2::IMO::SET.value
     } else {
         HCR
     };
     // SAFETY: the thread runs below EL2 under its own stage 2, and all that it can change of the
     // guest's state is put back.
-    unsafe { ravelin_run_thread(saved, vttbr, hcr, MDCR_TRAPS) }
+    let cause = unsafe { ravelin_run_thread(saved, vttbr, hcr, MDCR_TRAPS) };
+    ravelin_after_tee(board);
+    cause
 }
 
 #[cfg(target_os = "none")]

@@ -15,7 +15,7 @@ use spin::Once;
 use spin::mutex::SpinMutex;
 use zerocopy::FromBytes;
 
-use super::thread::{Running, Saved, Thread};
+use super::thread::{Running, Thread};
 use super::transfer;
 use crate::enter::SCTLR_64;
 use crate::inject::PSTATE_EL1;
@@ -41,6 +41,8 @@ pub struct Tee {
     pub header: Header,
     pub space: &'static Space,
     pub threads: &'static [Thread],
+    /// The threads that a call may take which can wait: the first is kept for any that cannot.
+    pub ordinary: &'static [Thread],
     pub vttbr: u64,
     pub is_dead: AtomicBool,
     faults: AtomicU32,
@@ -153,11 +155,14 @@ impl Tee {
                 Permissions::ALL,
             )
             .ok()?;
+        let threads = state.threads.get(..header.threads as usize)?;
         let tee = Self {
             index,
             header,
             space: &state.space,
-            threads: state.threads.get(..header.threads as usize)?,
+            threads,
+            ordinary: threads
+                .get(usize::from(header.flags & (Header::OPTEE | Header::HAS_INTERRUPTS) != 0)..)?,
             vttbr: state.space.root().0 | (index as u64 + 1) << VMID_SHIFT,
             is_dead: AtomicBool::new(false),
             faults: AtomicU32::new(0),
@@ -172,6 +177,10 @@ impl Tee {
     #[inline]
     pub fn is_optee(&self) -> bool {
         self.header.flags & Header::OPTEE != 0
+    }
+
+    pub fn is_trustzone(&self) -> bool {
+        self.header.flags & Header::TRUSTZONE != 0
     }
 
     /// Its private memory, as it sees it.
@@ -194,7 +203,9 @@ impl Tee {
 
     /// Points a thread that has never run at the binary's first instruction.
     #[cold]
-    pub fn prepare(&self, number: usize, saved: &mut Saved) {
+    pub fn prepare(&self, thread: &mut Running<'_>) {
+        let number = self.threads.iter().take_while(|&it| !thread.is(it)).count();
+        let saved = thread.saved();
         let (header, ram) = (&self.header, &VM.guest().ram);
         let facts = [
             number as u64,
@@ -217,6 +228,10 @@ impl Tee {
 
     /// What it was lent or given stays with it.
     pub fn restart(&self) -> Result<(), CallError> {
+        // It boots only before the guest, whose device tree it edits.
+        if self.is_trustzone() {
+            return Err(CallError::NOT_SUPPORTED);
+        }
         static RESTARTING: SpinMutex<()> = SpinMutex::new(());
         let _alone = RESTARTING.try_lock().ok_or(CallError::BUSY)?;
         self.is_dead.store(true, SeqCst);
@@ -226,6 +241,10 @@ impl Tee {
         threads.iter_mut().for_each(Running::wipe);
         self.load_binary();
         self.is_dead.store(false, SeqCst);
+        drop(threads);
+        VM.contexts()
+            .iter()
+            .for_each(|context| context.uberapp.tee_restarted(context, self));
         Ok(())
     }
 
@@ -263,6 +282,10 @@ impl GuestMemory for Tee {
 }
 
 impl ravelin_uberapp_api::Tee for Tee {
+    fn index(&self) -> usize {
+        self.index
+    }
+
     fn name(&self) -> &str {
         self.header.name.as_str()
     }

@@ -110,6 +110,10 @@ impl Running<'_> {
         unsafe { &mut *self.0.saved.get() }
     }
 
+    pub fn is(&self, thread: &Thread) -> bool {
+        core::ptr::eq(self.0, thread)
+    }
+
     /// Makes it a thread that has never run.
     pub fn wipe(&mut self) {
         // SAFETY: `Saved` is all integers.

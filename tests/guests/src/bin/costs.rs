@@ -29,6 +29,8 @@ macro_rules! time {
 }
 
 fn main() {
+    // SAFETY: nothing interrupts this guest. It calls as Linux does, with interrupts unmasked.
+    unsafe { asm!("msr daifclr, #2") };
     let empty = time!("", 0u32);
     // The core's own uberapp is asked about the function after its last, and only declines.
     let calls = [

@@ -27,6 +27,11 @@ impl Case {
         let elf = Firmware::new(PACKAGE, AARCH64)
             .feature("firmware")
             .bin(name)
+            .link_arg(if self.board() == "hikey" {
+                "--defsym=BASE=0x50000000"
+            } else {
+                "--defsym=BASE=0"
+            })
             .linker_script(workspace::package_dir(PACKAGE)?.join("guest.ld"))
             .build(self.path(&format!("{name}.elf")))?;
         self.write(&format!("{name}.img"), elf.to_binary()?.1)

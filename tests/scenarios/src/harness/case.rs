@@ -37,6 +37,11 @@ impl Case {
         })
     }
 
+    /// The board that it runs on.
+    pub fn board(&self) -> &'static str {
+        self.board
+    }
+
     /// The case's own directory.
     pub fn dir(&self) -> &Path {
         &self.directory

@@ -23,6 +23,7 @@ pub trait Board: Sync {
     fn secret(&self, into: &mut [u8; 32]) -> bool;
 
     /// Fills `into` with entropy. It is asked once, before the guest can touch the source.
+    /// If it stays zeros, TEEs get no random numbers.
     fn seed(&self, setup: &dyn Setup, into: &mut [u8; 64]) -> Result<(), Error>;
 
     /// Whether a device with no secret may use zeros in its place.
@@ -110,6 +111,7 @@ impl<B: Board> Uberapp for TeeKeys<B> {
     fn tee_call(&self, hypervisor: &dyn Hypervisor, tee: &dyn Tee, call: &Call) -> Reply {
         let bytes = match call.function {
             KEY => self.key(hypervisor, tee, call.arguments[2])?,
+            RANDOM if *self.seed.lock() == [0; 64] => return Err(CallError::FAILED),
             RANDOM => derive(
                 &*self.seed.lock(),
                 &[&self.draws.fetch_add(1, Relaxed).to_le_bytes()],

@@ -46,7 +46,7 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     let (_, loader) = firmware::loader(&out)?.to_binary()?;
     let contents = Contents {
         // On a card the keys are in the device's state, where an update can change them.
-        loader: &image::kernel8(&loader, PublicKey::default(), &[]),
+        loader: &crate::signing::loader_file(&loader, PublicKey::default(), &[], 0),
         image: checked(&bytes, &signer)
             .with_context(|| format!("cannot put {} on a card", image_path.display()))?,
         slot_size: options.slot_size,

@@ -119,7 +119,7 @@ impl Config {
                 .map(|path| source.manifest(path))
                 .transpose()?,
             tees: tees::check(&file.tee, source)?,
-            command_line: file.guest.command_line(source)?,
+            command_line: source.command_line(file.guest.command_line.as_ref())?,
             settings: Settings::new_zeroed(),
             changes: Vec::new(),
             weaknesses: Vec::new(),
@@ -128,6 +128,14 @@ impl Config {
         };
         config.settings.aborts_on_protected_access =
             file.hypervisor.protected_access == ProtectedAccess::Abort;
+        anyhow::ensure!(
+            config
+                .tees
+                .iter()
+                .all(|tee| tee.header.flags & ravelin_abi::tee::Header::TRUSTZONE == 0),
+            "{}: OP-TEE's own binary needs a GICv3, which the Pi lacks: remove `trustzone`",
+            source.path().display()
+        );
         config.settings.has_tees = !config.tees.is_empty();
         file.guards.apply(&mut config);
         file.update.apply(source, &mut config)?;
@@ -152,18 +160,6 @@ impl Hypervisor {
         let message =
             format!("the address must be a multiple of 2 MiB from {first:#x} to {last:#x}");
         Err(source.error(address.span(), message))
-    }
-}
-
-impl Guest {
-    fn command_line(&self, source: &Source) -> Result<String> {
-        match &self.command_line {
-            Some(text) if text.get_ref().contains(char::is_control) => Err(source.error(
-                text.span(),
-                "a command line is one line, with no control characters",
-            )),
-            text => Ok(text.clone().map(Spanned::into_inner).unwrap_or_default()),
-        }
     }
 }
 

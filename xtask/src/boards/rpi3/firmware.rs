@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::config::Config;
 use crate::build::{AARCH64, Elf, Firmware};
-use crate::workspace;
 
 /// The board's package, with board.toml and the hypervisor's linker script.
 pub const PACKAGE: &str = "ravelin-rpi3";
@@ -31,8 +30,7 @@ pub fn hypervisor(config: &Config, out: &Path) -> Result<Elf> {
     };
     firmware
         .link_arg(format!("--defsym=BASE={:#x}", config.address))
-        .linker_script(workspace::package_dir(PACKAGE)?.join("hypervisor.ld"))
-        .link_arg("-Tdefmt.x")
+        .hypervisor_script(PACKAGE)?
         .build(out.join("hypervisor.elf"))
 }
 
@@ -40,10 +38,7 @@ pub fn hypervisor(config: &Config, out: &Path) -> Result<Elf> {
 pub fn loader(out: &Path) -> Result<Elf> {
     ours(LOADER)
         .bin("loader")
-        .linker_script(workspace::package_dir(LOADER)?.join("loader.ld"))
-        .link_arg("--pie")
-        .link_arg("-znotext")
-        .link_arg("-znorelro")
+        .loader_script()?
         .build(out.join("loader.elf"))
 }
 

@@ -44,6 +44,25 @@ const USB_DEVICES: [(&str, &str); 3] = [
     ("usb-kbd", "/dev/input/event0"),
 ];
 
+/// What differs between the boards that boot Linux.
+pub struct Platform {
+    /// What their device trees are compatible with.
+    pub compatible: &'static [&'static str],
+    /// The vendor and name of Debian's tree for the board.
+    pub tree: (&'static str, &'static str),
+    /// The words that the stock guest needs on its command line.
+    pub command_line: &'static str,
+    /// The modules that it loads.
+    pub modules: &'static [&'static str],
+}
+
+const PI: Platform = Platform {
+    compatible: &[CHIP],
+    tree: ("broadcom", "bcm2837-rpi-3-b"),
+    command_line: COMMAND_LINE,
+    modules: MODULES,
+};
+
 /// A guest, ready to be put in an image.
 pub struct Guest {
     /// Its kernel.
@@ -62,10 +81,19 @@ impl Guest {
     /// The guest for `build`, or for a `run`. The user's own files are checked before anything is
     /// downloaded, and a `build` of the user's own kernel takes nothing from Debian.
     pub fn prepare(options: &BuildOptions, run: Option<&RunOptions>) -> Result<Self> {
+        Self::prepare_for(&PI, options, run)
+    }
+
+    /// The same, for another board.
+    pub fn prepare_for(
+        platform: &Platform,
+        options: &BuildOptions,
+        run: Option<&RunOptions>,
+    ) -> Result<Self> {
         let own_tree = options
             .dtb
             .as_ref()
-            .map(|path| linux::read_device_tree(path, &[CHIP]))
+            .map(|path| linux::read_device_tree(path, platform.compatible))
             .transpose()?;
         let own_initramfs = options
             .initrd
@@ -87,7 +115,13 @@ impl Guest {
         let may_use_debian = stock.is_some() || run.is_some();
         let has_stock_initramfs = may_use_debian && kernel.is_linux && own_initramfs.is_none();
         let initramfs = if has_stock_initramfs {
-            Some(stock_initramfs(&kernel, stock.as_ref(), options, run)?)
+            Some(stock_initramfs(
+                platform,
+                &kernel,
+                stock.as_ref(),
+                options,
+                run,
+            )?)
         } else {
             refuse_initramfs_flags(&kernel, options, run)?;
             own_initramfs
@@ -97,12 +131,12 @@ impl Guest {
                 let stock =
                     stock.map_or_else(|| StockKernel::default_for(kernel.architecture()), Ok)?;
                 Some(files::read(
-                    stock.device_tree("broadcom", "bcm2837-rpi-3-b")?,
+                    stock.device_tree(platform.tree.0, platform.tree.1)?,
                 )?)
             }
             own_tree => own_tree,
         };
-        let ours = (may_use_debian && kernel.is_linux).then_some(COMMAND_LINE);
+        let ours = (may_use_debian && kernel.is_linux).then_some(platform.command_line);
         let command_line = ours
             .into_iter()
             .chain(options.append.as_deref())
@@ -123,13 +157,15 @@ impl Guest {
 }
 
 fn stock_initramfs(
+    platform: &Platform,
     kernel: &Kernel,
     stock: Option<&StockKernel>,
     options: &BuildOptions,
     run: Option<&RunOptions>,
 ) -> Result<Vec<u8>> {
     let mut initramfs = Initramfs::new(kernel.architecture())?;
-    let modules: Vec<_> = MODULES
+    let modules: Vec<_> = platform
+        .modules
         .iter()
         .copied()
         .chain(options.module.iter().map(String::as_str))

@@ -4,17 +4,18 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use ravelin_abi::boot::LoaderSettings;
 use ravelin_loader::{ARM_KERNEL, ARM64_KERNEL, WORKING_SPACE};
-use ravelin_rpi3_common::settings::{LoaderSettings, Settings};
+use ravelin_rpi3_common::settings::Settings;
 use ravelin_rpi3_common::{BOARD, map};
-use ravelin_signed_image::{Kind, NewPart, PublicKey};
+use ravelin_signed_image::{Kind, NewPart};
 use zerocopy::IntoBytes;
 
 use super::config::{Config, RESERVED_SIZE};
 use super::guest::{Guest, LONGEST_COMMAND_LINE};
 use super::{Image, firmware};
 use crate::linux::KernelFormat;
-use crate::signing::Signer;
+use crate::signing::{Signer, loader_file};
 use crate::tees::Built;
 use crate::{files, table};
 
@@ -22,8 +23,6 @@ const BLOCK: u64 = 2 << 20;
 const PAGE: u64 = 4096;
 /// From here a zImage unpacks without first moving itself.
 const ZIMAGE_ADDRESS: u64 = 32 << 20;
-/// The offset of the size in an arm64 Image header.
-const HEADER_SIZE_FIELD: usize = 16;
 
 /// Builds the firmware, writes ravelin.img and kernel8.img, and prints the memory map.
 pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Result<Image> {
@@ -82,7 +81,7 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     let image = signer.write(&builder, out)?;
 
     let path = out.join("kernel8.img");
-    let file = kernel8(&loader, signer.public_key(), &image);
+    let file = loader_file(&loader, signer.public_key(), &image, 0);
     files::write(&path, &file)?;
     let row = |name: &str, range: &Range<u64>, size: usize| {
         [
@@ -114,23 +113,6 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
         loader.len()
     );
     Ok(Image { path, hypervisor })
-}
-
-/// The loader with its key, and with `image` after it unless that is empty.
-pub fn kernel8(loader: &[u8], key: PublicKey, image: &[u8]) -> Vec<u8> {
-    let mut file = loader.to_vec();
-    let settings = LoaderSettings {
-        key,
-        image_size: (image.len() as u64).into(),
-    };
-    file[LoaderSettings::OFFSET..][..size_of_val(&settings)].copy_from_slice(settings.as_bytes());
-    if !image.is_empty() {
-        file.resize(map::IMAGE_OFFSET as usize, 0);
-        file.extend_from_slice(image);
-        let size = file.len() as u64;
-        file[HEADER_SIZE_FIELD..][..8].copy_from_slice(&size.to_le_bytes());
-    }
-    file
 }
 
 fn command_line(config: &Config, guest: &Guest) -> Result<String> {
@@ -177,7 +159,8 @@ impl Layout {
         let parts =
             file_size + initramfs_size + tees.iter().map(|tee| tee.part.len() as u64).sum::<u64>();
         // The whole image is in RAM while its parts are copied out of it.
-        let image_end = map::HIGH_LOAD_ADDRESS + map::IMAGE_OFFSET + RESERVED_SIZE + parts;
+        let image_end =
+            map::HIGH_LOAD_ADDRESS + LoaderSettings::IMAGE_OFFSET + RESERVED_SIZE + parts;
         let needed = image_end.max(start + size).next_multiple_of(BLOCK) + WORKING_SPACE + top;
         ensure!(
             needed <= config.address,

@@ -2,9 +2,9 @@
 
 mod card;
 mod config;
-mod console;
+pub(super) mod console;
 mod firmware;
-mod guest;
+pub(super) mod guest;
 mod image;
 mod peripherals;
 mod run;

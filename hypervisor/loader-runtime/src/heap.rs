@@ -10,12 +10,14 @@ struct Heap {
     end: AtomicUsize,
 }
 
-#[global_allocator]
+#[cfg_attr(target_os = "none", global_allocator)]
 static HEAP: Heap = Heap {
     next: AtomicUsize::new(0),
     end: AtomicUsize::new(0),
 };
 
+/// Gives the heap its memory.
+///
 /// # Safety
 /// The range is mapped RAM that nothing else uses until the loader leaves.
 pub unsafe fn give(range: Range<u64>) {

@@ -1,0 +1,112 @@
+//! Devices that Linux shares with TEEs, bit by bit.
+//!
+//! Each side reads the other's bits as zero. Its writes put the other's bits back as they read, so
+//! those must be plain bits, or ones that read as zero and ignore a zero.
+
+use ravelin_abi::machine::Grant;
+use ravelin_uberapp_api::{
+    Error, GuestAddress, Hypervisor, PAGE_SIZE, Registers, Setup, Tee, Trap, Uberapp,
+};
+use spin::mutex::SpinMutex;
+
+use crate::{device, grants};
+
+static LOCK: SpinMutex<()> = SpinMutex::new(());
+
+pub struct SharedBits;
+
+/// The bits of a word that Linux keeps.
+fn linuxs(address: GuestAddress) -> u32 {
+    let covering =
+        grants(Grant::BITS).filter(|grant| address.0.wrapping_sub(grant.host) < grant.size);
+    covering.fold(u32::MAX, |bits, grant| bits & !grant.value)
+}
+
+/// Accesses `bytes` bytes at `host`, for a side that has these bits of their word.
+fn access(host: u64, bytes: u64, bits: u32, value: Option<u32>) -> u32 {
+    let all = u32::MAX >> (32 - 8 * bytes);
+    let (bits, _lock) = (bits >> (8 * (host % 4)) & all, LOCK.lock());
+    // Each access keeps its width, since a wider one may touch another register.
+    // SAFETY: the shim found the device here, and the core has checked the alignment.
+    let read = || unsafe {
+        match bytes {
+            1 => (host as *const u8).read_volatile().into(),
+            2 => (host as *const u16).read_volatile().into(),
+            _ => device(host).read(0),
+        }
+    };
+    // SAFETY: as above.
+    let write = |value: u32| unsafe {
+        match bytes {
+            1 => (host as *mut u8).write_volatile(value as u8),
+            2 => (host as *mut u16).write_volatile(value as u16),
+            _ => device(host).write(0, value),
+        }
+    };
+    match value {
+        // Even a read may change a register, so a side that has none of it does not touch it.
+        _ if bits == 0 => {}
+        None => return read() & bits,
+        Some(value) if bits == all => write(value),
+        Some(value) => write(read() & !bits | value & bits),
+    }
+    0
+}
+
+impl Uberapp for SharedBits {
+    fn name(&self) -> &'static str {
+        "shared-bits"
+    }
+
+    fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        // The whole page, so that Linux's narrow accesses to the rest of it come here too.
+        let page = |grant: &Grant| GuestAddress(grant.host / PAGE_SIZE * PAGE_SIZE);
+        grants(Grant::BITS)
+            .try_for_each(|grant| setup.trap_registers(page(grant), PAGE_SIZE, Trap::Accesses))
+    }
+
+    fn read_register(&self, _: &dyn Hypervisor, address: GuestAddress) -> u32 {
+        access(address.0, 4, linuxs(address), None)
+    }
+
+    fn write_register(&self, _: &dyn Hypervisor, address: GuestAddress, value: u32) {
+        access(address.0, 4, linuxs(address), Some(value));
+    }
+
+    fn narrow_access(
+        &self,
+        _: &dyn Hypervisor,
+        address: GuestAddress,
+        bytes: u64,
+        value: Option<u32>,
+    ) -> Option<u32> {
+        Some(access(address.0, bytes, linuxs(address), value))
+    }
+
+    fn tee_access(
+        &self,
+        _: &dyn Hypervisor,
+        tee: &dyn Tee,
+        address: GuestAddress,
+        value: Option<u64>,
+    ) -> Option<u64> {
+        let offset = |grant: &Grant| address.0.wrapping_sub(grant.seen_at);
+        let is_its_own =
+            |grant: &&Grant| usize::from(grant.tee) == tee.index() && offset(grant) < grant.size;
+        let grant = grants(Grant::BITS)
+            .find(is_its_own)
+            .filter(|_| address.0.is_multiple_of(4))?;
+        let bits = grants(Grant::BITS)
+            .filter(is_its_own)
+            .fold(0, |bits, grant| bits | grant.value);
+        Some(
+            access(
+                grant.host + offset(grant),
+                4,
+                bits,
+                value.map(|value| value as u32),
+            )
+            .into(),
+        )
+    }
+}

@@ -1,0 +1,76 @@
+//! A TEE that was built for TrustZone: OP-TEE itself, which expects a secure monitor below it.
+//!
+//! Each thread is one of its cores. It is entered through a table of its own for every call, and
+//! answers with `smc`.
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+use core::time::Duration;
+
+use ravelin_uberapp_api::Tee as _;
+
+use super::run::{Stop, run};
+use super::tee::{self, Tee};
+use super::thread::Saved;
+use crate::fatal;
+use crate::inject::PSTATE_EL1;
+use crate::vm::VM;
+
+const YIELDING_ENTRY: u64 = 0;
+const FAST_ENTRY: u64 = 4;
+const CORE_ON_ENTRY: u64 = 8;
+/// Its reports that a boot, a core's start or a call is done.
+const DONE: [u64; 3] = [0xbe00_0000, 0xbe00_0001, 0xbe00_0005];
+const BOOT_TIME: Duration = Duration::from_secs(300);
+
+/// Its table of entries.
+static ENTRIES: AtomicU64 = AtomicU64::new(0);
+
+pub fn is_done(saved: &Saved) -> bool {
+    DONE.contains(&saved.x[0])
+}
+
+/// Points an idle thread at the entry for a call.
+pub fn aim(saved: &mut Saved, is_yielding: bool) {
+    saved.pc = ENTRIES.load(Relaxed)
+        + if is_yielding {
+            YIELDING_ENTRY
+        } else {
+            FAST_ENTRY
+        };
+    saved.pstate = PSTATE_EL1;
+}
+
+/// Boots it before the guest, whose device tree it reads and adds itself to.
+pub fn boot() {
+    let Some(tee) = tee::optee().filter(|tee| tee.is_trustzone()) else {
+        return;
+    };
+    for mut thread in tee.threads.iter().filter_map(|thread| thread.begin()) {
+        tee.prepare(&mut thread);
+        let (saved, entries) = (thread.saved(), ENTRIES.load(Relaxed));
+        saved.x = [0; _];
+        match entries {
+            0 => saved.x[2] = VM.guest().boot_data,
+            _ => saved.pc = entries + CORE_ON_ENTRY,
+        }
+        run_to_end(tee, saved);
+        if entries == 0 {
+            ENTRIES.store(saved.x[1], Relaxed);
+        }
+    }
+}
+
+fn run_to_end(tee: &Tee, saved: &mut Saved) {
+    let mut stop = Stop::Interrupted;
+    ravelin_arch::wait_until(BOOT_TIME, || {
+        stop = run(tee, saved, false);
+        stop != Stop::Interrupted
+    });
+    if stop != Stop::Returned {
+        fatal(format_args!(
+            "the TEE {} did not boot: its own lines say why",
+            tee.name()
+        ));
+    }
+}

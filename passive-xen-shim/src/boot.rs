@@ -1,0 +1,166 @@
+//! Verifying and placing the hypervisor, the TEEs, Linux and its device tree.
+
+use alloc::format;
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use dtoolkit::Node;
+use dtoolkit::fdt::Fdt;
+use dtoolkit::model::DeviceTree;
+use ravelin_abi::boot::MAGIC;
+use ravelin_abi::machine::Handover;
+use ravelin_loader::nodes::{Widths, get};
+use ravelin_loader_runtime::{SETTINGS, log, place};
+use ravelin_signed_image::{Image, Kind, Policy, digest};
+use ravelin_xen_shim::{BOARD, Chosen, Devices, Error, Ranges, SECRET_PROPERTY, prepare_tree, ram};
+
+use crate::bytes;
+use crate::tees::Tees;
+
+const BLOCK: u64 = 2 << 20;
+
+pub fn verify(bytes: &'static [u8]) -> Result<Image<'static>, ravelin_signed_image::Error> {
+    Image::verify(
+        bytes,
+        &Policy {
+            board: BOARD,
+            keys: &[SETTINGS.key],
+            lowest_version: 0,
+        },
+    )
+}
+
+/// Fills in `handover`, and returns the hypervisor's address.
+#[inline(never)]
+pub fn prepare(
+    fdt: Fdt<'_>,
+    own: &'static [u8],
+    span: Range<u64>,
+    in_use: [Range<u64>; 2],
+    handover: &mut Handover,
+) -> Result<u64, Error> {
+    let own = verify(own).map_err(|error| format!("the shim's own image is refused: {error}"))?;
+    let (_, hypervisor) = own
+        .find(Kind::HYPERVISOR)
+        .ok_or("the shim's image has no hypervisor")?;
+    let withholds_bus_masters = own
+        .find(Kind::CONFIGURATION)
+        .is_some_and(|(_, flags)| flags == [1]);
+    handover.machine.is_production = own.manifest().is_production().into();
+
+    let (tree, mut notes) = (DeviceTree::from_fdt(&fdt), Vec::new());
+    let chosen = Chosen::read(&tree, &mut notes)?;
+    let mut free = free_ram(fdt, &tree, &chosen, in_use)?;
+    let mut devices = Devices::survey(
+        &tree,
+        span.clone(),
+        withholds_bus_masters,
+        &mut handover.machine,
+        &mut notes,
+    )?;
+    let tees = Tees::verify(
+        &tree,
+        &chosen,
+        &mut devices,
+        &mut handover.machine,
+        &mut notes,
+    )?;
+    devices.record(&mut handover.machine)?;
+    notes.iter().for_each(|note| log(format_args!("{note}")));
+
+    let (kernel, record) = (bytes(chosen.kernel.clone()), &mut handover.record);
+    record.kernel_address = kernel_address(kernel, &chosen.kernel, &mut free)?;
+    (record.kernel_source, record.kernel_size) = (chosen.kernel.start, kernel.len() as u64);
+    let too_small = "there is too little free RAM for the hypervisor and the TEEs: give the domains less memory";
+    let reserved = free.take(tees.size() + BLOCK).ok_or(too_small)?;
+    let tree_address = free.take(BLOCK).ok_or(too_small)?.start;
+    (record.magic, record.size, record.kernel_width) = (MAGIC, size_of::<Handover>() as u32, 64);
+    (record.ram_start, record.ram_size, record.boot_data) =
+        (span.start, span.end - span.start, tree_address);
+
+    let property = |name| get(tree.find_node("/chosen")?, name);
+    if let Some(secret) = property(SECRET_PROPERTY) {
+        (secret.len() == handover.secret.len())
+            .then_some(())
+            .ok_or(format!("{SECRET_PROPERTY} must be 32 bytes"))?;
+        handover.secret.copy_from_slice(secret);
+    }
+    // Neither side can work out the other's seed from its own.
+    let seed_for = |side: &[u8]| property("rng-seed").map(|seed| digest(&[side, seed].concat()));
+    handover.seed = seed_for(b"TEEs").unwrap_or([0; _]);
+    let linuxs_seed = seed_for(b"Linux");
+
+    let blob = prepare_tree(
+        tree,
+        &chosen,
+        &devices,
+        &reserved,
+        linuxs_seed.as_ref().map(|seed| &seed[..]),
+    );
+    if blob.len() as u64 > BLOCK {
+        return Err("the device tree is over 2 MiB".into());
+    }
+    let entry = reserved.end - BLOCK;
+    // SAFETY: each place was taken from free RAM.
+    unsafe {
+        place(tree_address, &blob);
+        place(entry, hypervisor);
+        tees.place(reserved.start, &mut handover.record);
+    }
+    Ok(entry)
+}
+
+fn free_ram(
+    fdt: Fdt<'_>,
+    tree: &DeviceTree,
+    chosen: &Chosen,
+    in_use: [Range<u64>; 2],
+) -> Result<Ranges, Error> {
+    let mut free = Ranges::default();
+    ram(fdt, |bank| free.add(bank));
+    in_use.into_iter().for_each(|range| free.remove(range));
+    for module in &chosen.modules {
+        if !free.covers(module) {
+            return Err(format!(
+                "the module at {:#x} lies outside RAM, or over the shim or another module",
+                module.start
+            ));
+        }
+        free.remove(module.clone());
+    }
+    for entry in &tree.memory_reservations {
+        free.remove(entry.address()..entry.address().saturating_add(entry.size()));
+    }
+    for list in tree.find_node("/reserved-memory").iter() {
+        let regions = list.children().filter_map(|node| get(node, "reg"));
+        regions
+            .flat_map(|reg| Widths::of(list).ranges(reg))
+            .for_each(|range| free.remove(range));
+    }
+    Ok(free)
+}
+
+/// Where the kernel can run: in place, if that is aligned and has room after it.
+fn kernel_address(kernel: &[u8], module: &Range<u64>, free: &mut Ranges) -> Result<u64, Error> {
+    let Some(header) = kernel
+        .get(..64)
+        .filter(|header| header[56..60] == *b"ARM\x64")
+    else {
+        return Err("dom0's kernel is not an arm64 Image: if it is compressed, unpack it".into());
+    };
+    let [offset, size] = [1, 2].map(|index| u64::from_le_bytes(header.as_chunks().0[index]));
+    let (offset, size) = (
+        offset % BLOCK,
+        size.clamp(kernel.len() as u64, u32::MAX.into()),
+    );
+    let rest = module.end..module.start + size;
+    if module.start % BLOCK == offset && (rest.is_empty() || free.covers(&rest)) {
+        free.remove(rest);
+        return Ok(module.start);
+    }
+    Ok(free
+        .take(offset + size)
+        .ok_or("there is too little free RAM for dom0's kernel")?
+        .start
+        + offset)
+}

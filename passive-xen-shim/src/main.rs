@@ -1,0 +1,88 @@
+//! The image that a boot loader starts in Xen's place. Its memory is Linux's afterwards.
+#![no_std]
+#![no_main]
+
+extern crate alloc;
+
+mod boot;
+mod tees;
+
+use core::ops::Range;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use dtoolkit::fdt::Fdt;
+use ravelin_abi::boot::LoaderSettings;
+use ravelin_abi::machine::Handover;
+use ravelin_abi::tee::payload;
+use ravelin_loader_runtime::{self as runtime, SETTINGS, fatal};
+use ravelin_xen_shim::{HEAP_SIZE, console, ram};
+use zerocopy::{FromZeros, IntoBytes};
+
+const PAGE: u64 = 4096;
+const TREE_MAGIC: u32 = 0xd00d_feed;
+const LARGEST_TREE: u32 = 2 << 20;
+
+static UART: AtomicU64 = AtomicU64::new(0);
+
+#[unsafe(no_mangle)]
+extern "C" fn ravelin_loader_main(address: u64) -> ! {
+    // Without a tree there is no console to complain on.
+    let Some((tree, blob)) = read_tree(address) else {
+        ravelin_arch::halt()
+    };
+    UART.store(console(tree).unwrap_or(0), Relaxed);
+    // SAFETY: nothing else has run, and the tree puts a PL011 there.
+    unsafe {
+        runtime::attach(|byte| ravelin_arch::console::try_put_pl011(UART.load(Relaxed), byte))
+    };
+
+    let (mut start, mut end) = (u64::MAX, 0);
+    ram(tree, |bank| {
+        (start, end) = (start.min(bank.start), end.max(bank.end))
+    });
+    if start > end || end > payload::BASE {
+        fatal(format_args!(
+            "the device tree must describe RAM, and all of it below {:#x}",
+            payload::BASE
+        ));
+    }
+    let span = start.next_multiple_of(PAGE)..end / PAGE * PAGE;
+    let image = ravelin_arch::mmu::image().start + LoaderSettings::IMAGE_OFFSET;
+    let heap = image + SETTINGS.image_size.get()..image + SETTINGS.image_size.get() + HEAP_SIZE;
+    // SAFETY: the MMU is off, and the header's size made the boot loader leave the heap free.
+    unsafe {
+        runtime::map(span.clone(), 0..1 << 32);
+        runtime::heap::give(heap.clone());
+    }
+
+    let mut handover = Handover::new_zeroed();
+    handover.machine.uart = UART.load(Relaxed);
+    let in_use = [ravelin_arch::mmu::image().start..heap.end, blob.clone()];
+    match boot::prepare(tree, bytes(image..heap.start), span, in_use, &mut handover) {
+        // SAFETY: the hypervisor is at `entry`. Both ranges are done with, and held the secret.
+        Ok(entry) => unsafe {
+            runtime::wipe(heap);
+            runtime::wipe(blob);
+            runtime::wipe_stack();
+            runtime::leave(entry, handover.as_bytes())
+        },
+        Err(error) => fatal(format_args!("{error}")),
+    }
+}
+
+fn read_tree(address: u64) -> Option<(Fdt<'static>, Range<u64>)> {
+    let address = Some(address).filter(|&address| address != 0 && address.is_multiple_of(8))?;
+    let word = |index: usize| u32::from_be_bytes(bytes(address..address + 8).as_chunks().0[index]);
+    let blob = (word(0) == TREE_MAGIC && word(1) <= LARGEST_TREE)
+        .then(|| address..address + u64::from(word(1)))?;
+    Some((Fdt::new(bytes(blob.clone())).ok()?, blob))
+}
+
+/// Something that the boot loader put in RAM.
+fn bytes(range: Range<u64>) -> &'static [u8] {
+    // SAFETY: one core runs, and the shim writes only to memory that it has found free.
+    unsafe {
+        core::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
+    }
+}

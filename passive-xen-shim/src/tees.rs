@@ -1,0 +1,145 @@
+//! Each domain's signed image, as a TEE.
+
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use dtoolkit::model::DeviceTree;
+use ravelin_abi::boot::BootRecord;
+use ravelin_abi::machine::{Grant, Machine};
+use ravelin_abi::tee::{Header, MAX_TEES, Placement};
+use ravelin_loader_runtime::place;
+use ravelin_signed_image::{Kind, Part};
+use ravelin_xen_shim::{Chosen, Devices, Domain, Error, grant};
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::boot::verify;
+use crate::bytes;
+
+struct Tee {
+    part: Part<'static>,
+    bytes: &'static [u8],
+    /// The signed one, with the memory and the interrupts that the device tree gives it.
+    header: Header,
+}
+
+pub struct Tees(Vec<Tee>);
+
+impl Tee {
+    fn verify(domain: &Domain) -> Result<Self, Error> {
+        let fail = |problem| format!("the domain {} is refused: {problem}", domain.name);
+        let image = verify(bytes(domain.image.clone()));
+        let image = image.map_err(|error| {
+            fail(format!(
+                "{error}; its kernel must be a TEE image from `cargo xtask build`"
+            ))
+        })?;
+        let (part, bytes) = image
+            .find(Kind::TEE)
+            .ok_or_else(|| fail("its image has no TEE".into()))?;
+        let (mut header, _) =
+            Header::read_from_prefix(bytes).map_err(|_| fail("its TEE is cut short".into()))?;
+        let (least, most) = (header.memory_size, Header::LARGEST_MEMORY);
+        header.memory_size = domain.memory.unwrap_or(least);
+        if !(least..=most).contains(&header.memory_size) || !header.memory_size.is_multiple_of(4096)
+        {
+            return Err(fail(format!(
+                "its memory must be whole pages, from {} to {} KiB",
+                least >> 10,
+                most >> 10
+            )));
+        }
+        Ok(Self {
+            part,
+            bytes,
+            header,
+        })
+    }
+
+    fn size(&self) -> u64 {
+        self.header.reserved_size(self.bytes.len() as u64)
+    }
+}
+
+impl Tees {
+    pub fn verify(
+        tree: &DeviceTree,
+        chosen: &Chosen,
+        devices: &mut Devices,
+        machine: &mut Machine,
+        notes: &mut Vec<String>,
+    ) -> Result<Self, Error> {
+        if chosen.domains.len() > MAX_TEES {
+            return Err(format!(
+                "there can be at most {MAX_TEES} domains besides dom0"
+            ));
+        }
+        let (mut tees, mut grants) = (Vec::<Tee>::new(), Vec::new());
+        for (index, domain) in (0..).zip(&chosen.domains) {
+            let mut tee = Tee::verify(domain)?;
+            if let Some(partial) = domain.devices.clone() {
+                grant(
+                    (tree, devices),
+                    (domain, index),
+                    bytes(partial),
+                    &mut grants,
+                    notes,
+                )?;
+            }
+            if grants
+                .iter()
+                .any(|grant| grant.tee == index && grant.kind == Grant::INTERRUPT)
+            {
+                tee.header.flags |= Header::HAS_INTERRUPTS;
+            }
+            let is_twin = |other: &Tee| other.header.name == tee.header.name;
+            let is_second =
+                |other: &Tee| other.header.flags & tee.header.flags & Header::OPTEE != 0;
+            let problem = if tees.iter().any(is_twin) {
+                "has the name of another, and would share its keys"
+            } else if tees.iter().any(is_second) {
+                "is a second TEE with OP-TEE's ABI"
+            } else if tee.header.flags & Header::TRUSTZONE != 0 && machine.gic_version != 3 {
+                "is OP-TEE, which needs a GICv3"
+            } else if tee.header.flags & Header::HAS_INTERRUPTS != 0 && tee.header.threads < 2 {
+                "needs two threads, since one is kept for its interrupts"
+            } else {
+                tees.push(tee);
+                continue;
+            };
+            return Err(format!("the domain {} {problem}", domain.name));
+        }
+        let most = machine.grants.len();
+        let slots = machine.grants.get_mut(..grants.len());
+        slots
+            .ok_or(format!(
+                "TEEs can have at most {most} ranges and interrupts"
+            ))?
+            .copy_from_slice(&grants);
+        Ok(Self(tees))
+    }
+
+    pub fn size(&self) -> u64 {
+        self.0.iter().map(Tee::size).sum()
+    }
+
+    /// # Safety
+    /// [`Self::size`] bytes are free at `address`.
+    pub unsafe fn place(&self, mut address: u64, record: &mut BootRecord) {
+        for (tee, slot) in self.0.iter().zip(&mut record.tees) {
+            // SAFETY: as the caller promises.
+            unsafe {
+                place(address, tee.bytes);
+                place(address, tee.header.as_bytes());
+            }
+            let (size, part_size) = (tee.size(), tee.bytes.len() as u64);
+            *slot = Placement {
+                address,
+                size,
+                part_size,
+                measurement: *tee.part.digest(),
+            };
+            address += size;
+        }
+    }
+}

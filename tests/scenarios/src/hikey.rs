@@ -1,0 +1,211 @@
+//! The passive hypervisor in Xen's place: TEEs called from Linux, their devices, and OP-TEE itself.
+
+use std::time::Duration;
+
+use ravelin_scenarios::{Case, Result, Scenario, ensure, probe_tees, scenario};
+use ravelin_tool::qemu::{Qemu, with_path};
+use ravelin_tool::{files, provision};
+
+use crate::boot::boot_until;
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!("hikey", tees_serve_linux_and_own_devices_with_a_gicv2),
+    scenario!("hikey", optee_runs_beside_a_rust_tee_with_a_gicv3),
+    scenario!("hikey", one_tree_boots_dom0_under_xen_and_under_the_shim),
+    scenario!("hikey", optee_passes_xtest_groups_1000_5000_and_6000).slow(),
+];
+
+const CLOCK: &str = "{ name = 'clock', package = 'ravelin-tee-payload', example = 'clock' }";
+const ITS_DEVICE: &str = "{ tee = 'clock', path = '/pl031@9010000' }";
+const OPTEE: &str = "{ name = 'optee', trustzone = 'debian' }";
+
+/// The probes' operations, by name.
+const PRELUDE: &str = "
+COUNT=1 PEEK=2 POKE=3 HANG=5 KEY=7 MEET=9 SUM=11
+call() { result=$(ravelin tee call \"$@\" 2>/dev/null) && echo $result || echo dead; }
+first() { call \"$@\" | cut -d' ' -f1; }
+";
+
+/// Linux tries to turn the clock's interrupt off, and to raise it, before the alarm is set.
+const ALARM: &str = "
+devmem 0x08000204 32 4; devmem 0x08000184 32 4
+echo alarms before: $(call clock 1 2 | cut -d' ' -f2)
+until [ $(call clock 0 | cut -d' ' -f2) != 0 ]; do sleep 1; done
+echo alarms after: $(call clock 0 | cut -d' ' -f2)
+echo linux reads clock: $(devmem 0x09010000) $(ls /sys/bus/amba/devices | grep -c pl031)
+echo 0 >/sys/devices/system/cpu/cpu1/online; echo offline: $(cat /sys/devices/system/cpu/online)
+echo 1 >/sys/devices/system/cpu/cpu1/online; echo online: $(nproc) $(taskset 2 ravelin tee call probe0 $COUNT | cut -d' ' -f1)
+";
+
+fn expect_alarm(output: &ravelin_scenarios::Output, cores: u8) -> Result<()> {
+    output.expect_values(&[
+        ("alarms before:", "0"),
+        ("alarms after:", "1"),
+        ("linux reads clock:", "0x00000000 0"),
+        ("offline:", &format!("0,2-{}", cores - 1)),
+        ("online:", &format!("{cores} 1")),
+    ])
+}
+
+/// Each guarded access has its control beside it: the bits, or the device, that the same side keeps.
+fn tees_serve_linux_and_own_devices_with_a_gicv2(case: &Case) -> Result<()> {
+    let tees = probe_tees(8).replace(']', &format!("{CLOCK}]"));
+    let devices = format!(
+        "device = [{ITS_DEVICE}, {{ tee = 'probe2', path = '/flash@0' }},
+            {{ tee = 'probe1', path = '/pl061@9030000', bits = [{{ offset = 0, size = 0x404, mask = 0x30 }}] }}]"
+    );
+    let script = "
+echo tees: $(ravelin tee | grep -c ready)
+echo lent: $(call probe0 $POKE page 0x600dcafe | cut -d' ' -f4)
+for mask in 1 2 4 8; do taskset $mask ravelin tee call probe3 $MEET 4 >/dev/null & done; wait; echo met: yes
+echo sum: $(first probe4 $SUM 20000000)
+taskset 4 ravelin tee call probe5 $HANG 2>/dev/null & hung=$!
+until ravelin tee | grep -q 'probe5.* 1/8'; do sleep 1; done
+taskset 4 sh -c 'sleep 1; echo beside a hung TEE: runs'
+ravelin tee restart probe5; wait $hung; echo restarted: $? $(first probe5 $COUNT)
+devmem 0x09030400 32 0xc3; echo directions: $(devmem 0x09030400) $(first probe1 $PEEK 0x09030400)
+call probe1 $POKE 0x09030400 0xff >/dev/null; devmem 0x09030400 32 0x01
+echo then: $(devmem 0x09030400) $(first probe1 $PEEK 0x09030400) $(first probe1 $PEEK 0x09030410)
+echo sandbox: $(call probe2 $PEEK 0x4000000 | wc -w) $(call probe2 $PEEK 0x09010000) $(call probe6 $PEEK 0x50000000)
+echo others: $(first probe7 $COUNT) $(ravelin tee | grep -c dead)
+echo keys: $( (first probe0 $KEY 0; first probe0 $KEY 0; first probe7 $KEY 0) | uniq | wc -l)
+echo secret in tree: $(ls /proc/device-tree/chosen | grep -c 'secret\\|module\\|domain')
+echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a000000)
+";
+    let config = case.config(&format!(
+        "{tees}{devices}\nperipherals.withhold-bus-masters = true"
+    ))?;
+    let output = case
+        .run()
+        .flag("--config", config)
+        .exec([PRELUDE, ALARM, script].concat())
+        .succeed()?;
+    expect_alarm(&output, 8)?;
+    output.expect_stderr("isolated from Linux's CPUs and devices")?;
+    output.check(
+        !output.stderr.contains("has no secret"),
+        "the device's secret did not arrive",
+    )?;
+    output.expect_values(&[
+        ("tees:", "9"),
+        ("lent:", "feca0d60000000000000000000000000"),
+        ("met:", "yes"),
+        ("sum:", "200000010000000"),
+        ("beside a hung TEE:", "runs"),
+        ("restarted:", "1 1"),
+        ("directions:", "0x000000C3 0"),
+        ("then:", "0x00000001 48 dead"),
+        ("sandbox:", "3 dead dead"),
+        ("others:", "1 3"),
+        ("keys:", "2"),
+        ("secret in tree:", "0"),
+        ("virtio:", "0 0x00000000"),
+    ])?;
+
+    let master = format!(
+        "{}device = [{{ tee = 'probe0', path = '/virtio_mmio@a000000' }}]",
+        probe_tees(1)
+    );
+    case.run()
+        .flag("--config", case.config(&master)?)
+        .refuse("set allow-bus-master")
+        .map(drop)
+}
+
+fn with_optee(case: &Case, script: &str) -> Result<ravelin_scenarios::Output> {
+    let tees = probe_tees(1).replace(']', &format!("{CLOCK}, {OPTEE}]"));
+    let config = case.config(&format!(
+        "qemu = {{ gic = 3, cores = 4 }}\n{tees}device = [{ITS_DEVICE}]"
+    ))?;
+    let start = "pidof tee-supplicant >/dev/null || tee-supplicant -d\n";
+    let run = case.run().flag("--config", config).args([
+        "--module=optee",
+        "--package=tee-supplicant",
+        "--package=optee-test-qemu",
+    ]);
+    let output = run
+        .flag("--timeout", "7200")
+        .exec([PRELUDE, start, script].concat())
+        .succeed()?;
+    output.expect_stderr("3 of OP-TEE's instructions")?;
+    Ok(output)
+}
+
+fn optee_runs_beside_a_rust_tee_with_a_gicv3(case: &Case) -> Result<()> {
+    let script = format!("{ALARM}echo virtio: $(devmem 0x0a000000)\nxtest 1004 5006 6001");
+    let output = with_optee(case, &script)?;
+    expect_alarm(&output, 4)?;
+    output.expect_stderr("isolated from Linux's CPUs only")?;
+    output.expect_values(&[("virtio:", "0x74726976")])?;
+    output.expect_stdout("3 test cases of which 0 failed")
+}
+
+fn optee_passes_xtest_groups_1000_5000_and_6000(case: &Case) -> Result<()> {
+    with_optee(case, "xtest -t regression _1 _5 _6 | tail -n 12")?
+        .expect_stdout("59 test cases of which 0 failed")
+}
+
+/// The tree is the one that `run --xen` writes, with Xen's own console as dom0's.
+fn one_tree_boots_dom0_under_xen_and_under_the_shim(case: &Case) -> Result<()> {
+    let config = case.config("tee = []\nqemu.cores = 2")?;
+    let stop_at_once = case.run().flag("--config", &config).args([
+        "--xen",
+        "--timeout=1",
+        "--append=console=hvc0",
+    ]);
+    let written = stop_at_once.output()?.dir;
+    let shim = case
+        .build()
+        .flag("--config", &config)
+        .succeed()?
+        .dir
+        .join("shim.img");
+    let xen =
+        provision::debian("arm64", &["xen-hypervisor-4.20-arm64"])?.file("boot/xen-4.20-arm64")?;
+
+    // Leave hvc0 as the only console.
+    let mut tree = files::read(written.join("booted.dtb"))?;
+    let ours = b"console=ttyAMA1 quiet";
+    let at = tree
+        .windows(ours.len())
+        .position(|text| text == ours)
+        .unwrap_or_default();
+    tree[at..][..ours.len()].fill(b' ');
+    let tree = case.write("dom0.dtb", tree)?;
+
+    let kernel = files::read(written.join("dom0-kernel"))?;
+    let initramfs =
+        (0x5000_0000 + u64::from_le_bytes(kernel[16..24].try_into()?)).next_multiple_of(2 << 20);
+    for (hypervisor, expected) in [
+        (xen, "Xen 4.20 support found"),
+        (shim, "not supported: Xen's option dom0_mem=1024M"),
+    ] {
+        let mut qemu = Qemu::aarch64(
+            "virt,virtualization=on,highmem=off",
+            2,
+            case.path("console.log"),
+        )?;
+        for (file, at) in [("dom0-kernel", 0x5000_0000), ("dom0-initramfs", initramfs)] {
+            qemu = qemu.option(
+                "-device",
+                with_path(
+                    &format!("loader,force-raw=on,addr={at:#x},file="),
+                    &written.join(file),
+                ),
+            );
+        }
+        let qemu = qemu
+            .args(["-cpu", "cortex-a53", "-m", "2G", "-smp", "2"])
+            .option("-dtb", &tree)
+            .option("-kernel", hypervisor);
+        let console = boot_until(
+            qemu.timeout(Duration::from_secs(900)),
+            ravelin_tool::linux::SHELL_BANNER,
+        )?;
+        ensure!(
+            console.contains(expected) && console.contains("started at EL1"),
+            "expected {expected:?} in {console}"
+        );
+    }
+    Ok(())
+}

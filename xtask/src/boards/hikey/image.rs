@@ -1,0 +1,170 @@
+//! The files that a boot loader needs: the shim, its modules, and a device tree that lists them.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use dtoolkit::model::DeviceTree;
+use ravelin_loader::nodes::set;
+use ravelin_signed_image::{Kind, NewPart};
+use ravelin_xen_shim::{BOARD, HEAP_SIZE};
+
+use super::config::Config;
+use super::tree::{self, Passthrough, module, parent};
+use super::{PACKAGE, SHIM, ours};
+use crate::boards::BuildOptions;
+use crate::boards::rpi3::guest::Guest;
+use crate::build::Elf;
+use crate::linux::KernelFormat;
+use crate::signing::{Signer, loader_file};
+use crate::{files, table};
+
+const BLOCK: u64 = 2 << 20;
+/// The first module's distance from the start of RAM. Boot loaders keep to what is below.
+const MODULES_OFFSET: u64 = 256 << 20;
+/// The shim's file.
+pub const SHIM_FILE: &str = "shim.img";
+/// The device tree's file.
+pub const TREE_FILE: &str = "board.dtb";
+
+/// The modules that have been written, and the tree that lists them.
+pub struct Modules {
+    /// Each file, and where it goes.
+    pub files: Vec<(PathBuf, Range<u64>)>,
+    pub tree: DeviceTree,
+    out: PathBuf,
+    next: u64,
+}
+
+pub fn hypervisor(out: &Path) -> Result<Elf> {
+    let firmware = ours(PACKAGE).bin("hypervisor").hypervisor_script(PACKAGE)?;
+    firmware
+        .position_independent()
+        .build(out.join("hypervisor.elf"))
+}
+
+pub fn shim(out: &Path) -> Result<Elf> {
+    ours(SHIM)
+        .bin("shim")
+        .loader_script()?
+        .build(out.join("shim.elf"))
+}
+
+/// Builds and signs everything, for the board that `base` describes.
+pub fn write(
+    config: &Config,
+    guest: &Guest,
+    base: &[u8],
+    options: &BuildOptions,
+) -> Result<(Modules, Elf)> {
+    let (signer, out) = (Signer::new(&options.signing)?, options.out_dir()?);
+    let mut modules = Modules::for_dom0(guest, base, &out)?;
+    let mut passthrough = Passthrough::new(config, &modules.tree)?;
+    for (index, tee) in (0..).zip(&config.tees) {
+        let (devices, built) = (passthrough.of(index, tee)?, tee.build(&out)?);
+        let (name, file) = (&built.name, format!("tee-{}.img", built.name));
+        let builder = signer
+            .builder(BOARD)
+            .part(NewPart::new(Kind::TEE, name, built.part));
+        let image = modules.add(&file, &signer.write_as(&builder, &out.join(&file))?, 0, 0)?;
+        let devices = devices
+            .map(|tree| modules.add(&format!("tee-{name}.dtb"), &tree, 0, 0))
+            .transpose()?;
+        let domain = parent(
+            parent(&mut modules.tree.root, "chosen"),
+            &format!("domain-{name}"),
+        );
+        set(domain, "compatible", "xen,domain");
+        set(domain, "memory", tee.header.memory_size >> 10);
+        set(domain, "cpus", 1_u32);
+        if config
+            .devices
+            .iter()
+            .any(|device| device.is_for(tee) && device.allow_bus_master)
+        {
+            set(domain, "ravelin,allow-bus-master", [0_u8; 0]);
+        }
+        module(domain, "kernel", &image);
+        devices.inspect(|at| _ = module(domain, "device-tree", at));
+    }
+
+    let (hypervisor, (_, shim)) = (hypervisor(&out)?, shim(&out)?.to_binary()?);
+    let (_, code) = hypervisor.to_binary()?;
+    let builder = signer
+        .builder(BOARD)
+        .part(NewPart::new(Kind::HYPERVISOR, "", code.as_slice()))
+        .part(NewPart::new(
+            Kind::CONFIGURATION,
+            "",
+            [u8::from(config.withholds_bus_masters)],
+        ));
+    let file = loader_file(
+        &shim,
+        signer.public_key(),
+        &signer.write(&builder, &out)?,
+        HEAP_SIZE,
+    );
+    files::write(out.join(SHIM_FILE), file)?;
+    files::write(out.join(TREE_FILE), modules.tree.to_dtb())?;
+
+    let rows = modules.files.iter().map(|(path, at)| {
+        let name = path.file_name().unwrap_or_default().display().to_string();
+        [
+            name,
+            format!("{:#010x}", at.start),
+            (at.end - at.start).to_string(),
+        ]
+    });
+    eprint!("{}", table::render(["Module", "Load at", "Bytes"], rows));
+    eprintln!(
+        "{}: boot it with {TREE_FILE}; its hypervisor is {} bytes",
+        out.join(SHIM_FILE).display(),
+        code.len()
+    );
+    eprintln!("{}", config.isolation());
+    Ok((modules, hypervisor))
+}
+
+impl Modules {
+    /// Writes Linux's modules, and lists them in the board's tree.
+    pub fn for_dom0(guest: &Guest, base: &[u8], out: &Path) -> Result<Self> {
+        let (tree, ram) = tree::read(base)?;
+        let mut modules = Self {
+            files: Vec::new(),
+            tree,
+            out: out.to_owned(),
+            next: ram + MODULES_OFFSET,
+        };
+        let (offset, size) = match guest.kernel.format {
+            KernelFormat::Arm64 {
+                text_offset,
+                image_size,
+            } => (text_offset % BLOCK, image_size),
+            KernelFormat::ZImage => (0, 0),
+        };
+        let kernel = modules.add("dom0-kernel", &guest.kernel.bytes, offset, size)?;
+        let initramfs = guest
+            .initramfs
+            .as_ref()
+            .map(|bytes| modules.add("dom0-initramfs", bytes, 0, 0))
+            .transpose()?;
+        let chosen = parent(&mut modules.tree.root, "chosen");
+        set(
+            module(chosen, "kernel", &kernel),
+            "bootargs",
+            guest.command_line.as_str(),
+        );
+        initramfs.inspect(|at| _ = module(chosen, "ramdisk", at));
+        Ok(modules)
+    }
+
+    /// Writes a file, and finds it a place `offset` into a block, with room for `size` bytes.
+    fn add(&mut self, name: &str, bytes: &[u8], offset: u64, size: u64) -> Result<Range<u64>> {
+        let (path, start) = (self.out.join(name), self.next + offset);
+        files::write(&path, bytes)?;
+        let at = start..start + bytes.len() as u64;
+        self.next = at.end.max(start + size).next_multiple_of(BLOCK);
+        self.files.push((path, at.clone()));
+        Ok(at)
+    }
+}

@@ -1,0 +1,118 @@
+//! The HiKey, and QEMU's `virt` in its place: a passive hypervisor that boots as Xen does.
+
+mod config;
+mod image;
+mod run;
+mod tree;
+
+use anyhow::{Context, Result, ensure};
+
+use self::config::Config;
+use super::rpi3::guest::{Guest, Platform};
+use super::{Board, BuildOptions, RunOptions};
+use crate::build::{AARCH64, Firmware};
+use crate::linux::KernelFormat;
+use crate::size::Component;
+
+const PACKAGE: &str = "ravelin-hikey";
+const SHIM: &str = "ravelin-xen-shim";
+
+const BOARD: Platform = Platform {
+    compatible: &["hisilicon,hi6220", "linux,dummy-virt"],
+    tree: ("hisilicon", "hi6220-hikey"),
+    command_line: "console=hvc0",
+    modules: &[],
+};
+/// The hypervisor logs on the first UART, so Linux takes the second.
+const VIRT: Platform = Platform {
+    command_line: "console=ttyAMA1 quiet",
+    ..BOARD
+};
+
+/// The board.
+pub struct Hikey;
+
+impl Board for Hikey {
+    fn name(&self) -> &'static str {
+        ravelin_xen_shim::BOARD
+    }
+
+    fn flags(&self) -> &'static [&'static str] {
+        &[
+            "guest", "kernel", "dtb", "initrd", "append", "copy", "package", "module", "exec",
+            "native", "xen",
+        ]
+    }
+
+    fn build(&self, options: &BuildOptions) -> Result<()> {
+        let config = Config::load(options)?;
+        let guest = prepare_guest(&BOARD, &config, options, None)?;
+        let base = guest
+            .device_tree
+            .as_ref()
+            .context("give the board's device tree with --dtb")?;
+        image::write(&config, &guest, base, options).map(drop)
+    }
+
+    fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+        let config = Config::load(build)?;
+        run::boot(
+            &config,
+            &prepare_guest(&VIRT, &config, build, Some(run))?,
+            build,
+            run,
+        )
+    }
+
+    fn lint(&self) -> Result<()> {
+        ours("ravelin-tee-payload").example("clock").clippy()?;
+        [PACKAGE, SHIM]
+            .into_iter()
+            .try_for_each(|package| ours(package).clippy())
+    }
+
+    fn components(&self, options: &BuildOptions) -> Result<Vec<Component>> {
+        let out = options.out_dir()?;
+        let parts = [
+            ("hypervisor", PACKAGE, image::hypervisor(&out)?),
+            ("shim", SHIM, image::shim(&out)?),
+        ];
+        let component = |(name, package, elf): (_, _, crate::build::Elf)| {
+            let bytes = elf.to_binary()?.1.len() as u64;
+            Ok(Component {
+                name,
+                privilege: "EL2",
+                target: AARCH64,
+                packages: vec![package],
+                bytes,
+                ..Component::default()
+            })
+        };
+        parts.into_iter().map(component).collect()
+    }
+}
+
+fn ours(package: &str) -> Firmware {
+    Firmware::new(package, AARCH64).feature("firmware")
+}
+
+fn prepare_guest(
+    platform: &Platform,
+    config: &Config,
+    options: &BuildOptions,
+    run: Option<&RunOptions>,
+) -> Result<Guest> {
+    let mut options = options.clone();
+    let words = [
+        Some(config.command_line.as_str()),
+        options.append.as_deref(),
+    ];
+    options.append =
+        Some(Vec::from_iter(words.into_iter().flatten().filter(|it| !it.is_empty())).join(" "));
+    let guest = Guest::prepare_for(platform, &options, run)?;
+    ensure!(
+        guest.kernel.format != KernelFormat::ZImage,
+        "hikey boots only 64-bit kernels"
+    );
+    Ok(guest)
+}

@@ -1,0 +1,128 @@
+//! Starts QEMU's `virt` as a HiKey: under the shim, under Xen, or natively.
+
+use std::io::Read;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use ravelin_loader::nodes::set;
+use ravelin_xen_shim::SECRET_PROPERTY;
+
+use super::config::Config;
+use super::image::{self, Modules, SHIM_FILE};
+use super::tree::parent;
+use crate::boards::rpi3::console::{Console, Occupant};
+use crate::boards::rpi3::guest::Guest;
+use crate::boards::{BuildOptions, RunOptions};
+use crate::qemu::{FirmwareLog, Qemu, with_path};
+use crate::{files, process, provision};
+
+const EXEC_TIMEOUT: Duration = Duration::from_secs(300);
+const XEN: (&str, &str) = ("xen-hypervisor-4.20-arm64", "boot/xen-4.20-arm64");
+const XEN_OPTIONS: &str = "dom0_mem=1024M bootscrub=off loglvl=warning";
+
+pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+    let out = build.out_dir()?;
+    let machine = format!(
+        "virt,virtualization=on,highmem=off,gic-version={}",
+        config.gic
+    );
+    let hardware = [
+        "-cpu",
+        "cortex-a53",
+        "-m",
+        "2G",
+        "-smp",
+        &config.cores.to_string(),
+    ]
+    .map(str::to_owned);
+    let mut qemu = Qemu::aarch64(&machine, 2, build.console_log()?)?.args(&hardware);
+    let mut log = FirmwareLog::default();
+    let base = match (&build.dtb, &guest.device_tree) {
+        (Some(_), Some(own)) => own.clone(),
+        _ => qemus_tree(&machine, &hardware, &out)?,
+    };
+    let (mut modules, kernel) = if run.native || run.xen {
+        let modules = Modules::for_dom0(guest, &base, &out)?;
+        let kernel = if run.xen {
+            provision::debian("arm64", &[XEN.0])?.file(XEN.1)?
+        } else {
+            modules.files[0].0.clone()
+        };
+        (modules, kernel)
+    } else {
+        let (modules, hypervisor) = image::write(config, guest, &base, build)?;
+        log = FirmwareLog::new(&hypervisor)?;
+        (modules, out.join(SHIM_FILE))
+    };
+
+    // What a boot loader would add.
+    let chosen = parent(&mut modules.tree.root, "chosen");
+    if run.native {
+        qemu = qemu.option("-append", &guest.command_line);
+        if let Some((initramfs, _)) = modules.files.split_off(1).first() {
+            qemu = qemu.option("-initrd", initramfs);
+        }
+        modules.files.clear();
+    } else if run.xen {
+        set(chosen, "xen,xen-bootargs", XEN_OPTIONS);
+        // Xen cannot give dom0 this controller's interrupt, and does not boot with it.
+        ["gpio-keys", "pl061@9030000"]
+            .into_iter()
+            .for_each(|name| drop(modules.tree.root.remove_child(name)));
+    } else {
+        set(chosen, SECRET_PROPERTY, device_secret(&out)?);
+    }
+    files::write(out.join("booted.dtb"), modules.tree.to_dtb())?;
+    for (path, at) in &modules.files {
+        qemu = qemu.option(
+            "-device",
+            with_path(
+                &format!("loader,force-raw=on,addr={:#x},file=", at.start),
+                path,
+            ),
+        );
+    }
+    qemu = qemu
+        .option("-kernel", kernel)
+        .option("-dtb", out.join("booted.dtb"));
+    if run.exec.is_some() {
+        qemu = qemu.timeout(EXEC_TIMEOUT);
+    }
+    let occupant = Occupant {
+        is_linux: guest.kernel.is_linux,
+        has_shell: guest.has_stock_initramfs,
+        first_line: None,
+    };
+    Console::new(occupant, log, build, run).follow(qemu.run_options(run).start()?)
+}
+
+/// The machine's own tree, with fresh seeds.
+fn qemus_tree(machine: &str, hardware: &[String], out: &Path) -> Result<Vec<u8>> {
+    let path = out.join("virt.dtb");
+    let mut qemu = provision::qemu("qemu-system-aarch64")?;
+    qemu.arg("-machine")
+        .arg(with_path(&format!("{machine},dumpdtb="), &path))
+        .args(hardware);
+    process::run(qemu.args([
+        "-display",
+        "none",
+        "-nodefaults",
+        "-serial",
+        "null",
+        "-serial",
+        "null",
+    ]))?;
+    files::read(path)
+}
+
+/// The emulated device's secret, which lasts as long as its output directory.
+fn device_secret(out: &Path) -> Result<Vec<u8>> {
+    let path = out.join("device-secret");
+    if !path.exists() {
+        let mut secret = [0; 32];
+        std::fs::File::open("/dev/urandom")?.read_exact(&mut secret)?;
+        files::write(&path, secret)?;
+    }
+    files::read(path)
+}
