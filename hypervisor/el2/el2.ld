@@ -7,7 +7,8 @@ SECTIONS {
     /* The guest can read this page, so nothing else is in it. */
     .parking : ALIGN(4096) { KEEP(*(.parking)) . = ALIGN(4096); }
     .rodata : ALIGN(4096) { __constants_start = .; *(.rodata .rodata.* .data.rel.ro*) *(.got) }
-    .rela.dyn : ALIGN(8) { __relocations_start = .; *(.rela*) __relocations_end = .; }
+    .relr.dyn : ALIGN(8) { __relocations_start = .; *(.relr.dyn) __relocations_end = .; }
+    .rela.dyn : { *(.rela*) }
     .data : ALIGN(4096) { __data_start = .; *(.data .data.*) }
     .bss (NOLOAD) : ALIGN(4096) {
         __bss_start = .;
@@ -24,3 +25,4 @@ __reserved_end = __image_start + 2M;
 __settings = __reserved_end - 4096;
 
 ASSERT(__image_end <= __settings, "the hypervisor and its uberapps do not fit in 2 MiB")
+ASSERT(SIZEOF(.rela.dyn) == 0, "a pointer is misaligned, and cannot be relocated")

@@ -5,7 +5,8 @@ SECTIONS {
     . = 0;
     .text : { __image_start = .; KEEP(*(.text.entry)) *(.text .text.*) }
     .rodata : ALIGN(4096) { __constants_start = .; *(.rodata .rodata.* .data.rel.ro*) *(.got) }
-    .rela.dyn : ALIGN(8) { __relocations_start = .; *(.rela*) __relocations_end = .; }
+    .relr.dyn : ALIGN(8) { __relocations_start = .; *(.relr.dyn) __relocations_end = .; }
+    .rela.dyn : { *(.rela*) }
     .data : ALIGN(4096) { __data_start = .; *(.data .data.*) }
     .bss (NOLOAD) : ALIGN(4096) {
         __bss_start = .;
@@ -19,3 +20,4 @@ SECTIONS {
 }
 
 ASSERT(__image_end <= 1M, "the loader overlaps the image that follows it")
+ASSERT(SIZEOF(.rela.dyn) == 0, "a pointer is misaligned, and cannot be relocated")

@@ -76,7 +76,7 @@ fn read_tree(address: u64) -> Option<(Fdt<'static>, Range<u64>)> {
     let word = |index: usize| u32::from_be_bytes(bytes(address..address + 8).as_chunks().0[index]);
     let blob = (word(0) == TREE_MAGIC && word(1) <= LARGEST_TREE)
         .then(|| address..address + u64::from(word(1)))?;
-    Some((Fdt::new(bytes(blob.clone())).ok()?, blob))
+    Some((ravelin_loader::parse_tree(bytes(blob.clone()))?, blob))
 }
 
 /// Something that the boot loader put in RAM.

@@ -6,11 +6,11 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use dtoolkit::Node;
-use dtoolkit::fdt::Fdt;
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_abi::machine::Grant;
 use ravelin_abi::tee::payload::BASE;
 use ravelin_loader::nodes::{Widths, get, number, text};
+use ravelin_loader::parse_tree;
 
 use crate::board::Device;
 use crate::chosen::name_the_rest;
@@ -29,8 +29,9 @@ pub fn grant(
     notes: &mut Vec<String>,
 ) -> Result<(), Error> {
     let fail = |problem: &str| format!("the devices of {}: {problem}", domain.name);
-    let partial =
-        DeviceTree::from_fdt(&Fdt::new(partial).map_err(|_| fail("their device tree is damaged"))?);
+    let partial = DeviceTree::from_fdt(
+        &parse_tree(partial).ok_or_else(|| fail("their device tree is damaged"))?,
+    );
     let bus = partial
         .find_node("/passthrough")
         .ok_or_else(|| fail("there is no /passthrough"))?;

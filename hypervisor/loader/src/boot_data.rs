@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use dtoolkit::fdt::Fdt;
 
-use crate::{Error, Plan, atags, tree};
+use crate::{Error, Plan, atags, parse_tree, tree};
 
 /// The largest device tree that a loader takes. The Pi's are under 40 KiB.
 pub const MAX_BOOT_DATA: usize = 256 << 10;
@@ -29,11 +29,9 @@ impl<'a> BootData<'a> {
     /// Checks whichever of the two starts `bytes`. It allocates nothing.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         match bytes.as_chunks().0 {
-            [TREE_MAGIC, size, ..] => {
-                let blob = bytes.get(..u32::from_be_bytes(*size) as usize);
-                let tree = blob.and_then(|blob| Fdt::new(blob).ok());
-                tree.map(Self::Tree).ok_or(Error::DamagedBootData)
-            }
+            [TREE_MAGIC, ..] => parse_tree(bytes)
+                .map(Self::Tree)
+                .ok_or(Error::DamagedBootData),
             _ if atags::are_at(bytes) => Ok(Self::Atags(bytes)),
             _ => Err(Error::NoDeviceTree),
         }

@@ -5,12 +5,14 @@
 extern crate alloc;
 
 mod atags;
+mod blob;
 mod boot_data;
 mod error;
 pub mod nodes;
 mod plan;
 mod tree;
 
+pub use blob::parse_tree;
 pub use boot_data::{BootData, MAX_BOOT_DATA};
 pub use error::Error;
 pub use plan::{ARM_KERNEL, ARM64_KERNEL, Plan, WORKING_SPACE};

@@ -1,10 +1,9 @@
 //! What a guest is told, from a small firmware tree and from ATAGS.
 
-use dtoolkit::fdt::Fdt;
 use dtoolkit::model::{DeviceTree, DeviceTreeNode, DeviceTreeProperty};
 use dtoolkit::{Node, Property};
 use ravelin_abi::tree::Change;
-use ravelin_loader::{ARM_KERNEL, BootData, Error, Plan};
+use ravelin_loader::{ARM_KERNEL, BootData, Error, Plan, parse_tree};
 use ravelin_signed_image::{Builder, Image, Kind, NewPart, Policy, SecretKey, sign};
 use zerocopy::IntoBytes;
 
@@ -82,7 +81,13 @@ fn firmware_tree() -> Vec<u8> {
             ],
         ),
         leaf("display", &[("compatible", b"new,display\0old,display\0")]),
-        leaf("gpio", &[("compatible", b"pins\0")]),
+        leaf(
+            "gpio",
+            &[
+                ("compatible", b"pins\0"),
+                ("#pinctrl-single,gpio-range-cells", one),
+            ],
+        ),
     ];
     let ranges = cells(&[0x7e00_0000, 0x3f00_0000, 0x100_0000]);
     let mut tree = DeviceTree::new();
@@ -133,7 +138,7 @@ fn the_tree_gains_our_memory_and_loses_withheld_devices() {
         .unwrap()
         .for_guest(&plan)
         .unwrap();
-    let tree = Fdt::new(&bytes).unwrap();
+    let tree = parse_tree(&bytes).unwrap();
     let get = |path, name| Some(tree.find_node(path)?.property(name)?.value().to_vec());
     assert_eq!(
         get("/reserved-memory/ravelin@7e00000", "reg"),

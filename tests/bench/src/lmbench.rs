@@ -1,11 +1,9 @@
-//! Debian's lmbench on the Pi, under the hypervisor and natively.
+//! Debian's lmbench, under the hypervisor and natively.
 //!
 //! One core is busy throughout, so under `--icount` a nanosecond is an instruction.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
-use ravelin_scenarios::{Case, Invocation};
+use ravelin_scenarios::{Case, Invocation, Output};
 use ravelin_tool::provision::Gcc;
 use ravelin_tool::{process, workspace};
 
@@ -66,6 +64,36 @@ const BENCHMARKS: [(&str, &str, Prints); 7] = [
 ];
 
 fn measure(case: &Case) -> Result<Vec<Row>> {
+    let native = run_between(case, case.run().arg("--native"), "", "")?;
+    rows(
+        "rpi3",
+        &run_between(case, case.run(), "", "")?,
+        &[("native", &native)],
+    )
+}
+
+/// A board's rows, from its own run and its peers'.
+pub fn rows(board: &str, ours: &Output, peers: &[(&'static str, &Output)]) -> Result<Vec<Row>> {
+    let row = |&(name, _, prints): &(&str, &str, Prints)| {
+        let unit = match prints {
+            Prints::MegabytesPerSecond => "instructions/MiB",
+            Prints::Microseconds | Prints::Nanoseconds => "instructions",
+        };
+        let mut row = Row::new(
+            format!("{board}/lmbench/{name}"),
+            unit,
+            instructions(ours, name, prints)?,
+        );
+        for (peer, output) in peers {
+            row = row.baseline(peer, instructions(output, name, prints)?);
+        }
+        Ok(row.at_most_times(TARGET, "native"))
+    };
+    BENCHMARKS.iter().map(row).collect()
+}
+
+/// Runs all of [`BENCHMARKS`], between two more pieces of script.
+pub fn run_between(case: &Case, run: Invocation, before: &str, after: &str) -> Result<Output> {
     let clock = case.path("fine_clock.so");
     let source = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest/fine_clock.c");
     process::run(
@@ -74,47 +102,25 @@ fn measure(case: &Case) -> Result<Vec<Row>> {
             .args(["-O2", "-shared", "-fPIC", "-o"])
             .args([&clock, &source]),
     )?;
-    let native = run_all(case.run().arg("--native"), &clock)?;
-    let guarded = run_all(case.run(), &clock)?;
-    let rows =
-        BENCHMARKS
-            .iter()
-            .zip(guarded)
-            .zip(native)
-            .map(|(((name, _, prints), value), native)| {
-                let unit = match prints {
-                    Prints::MegabytesPerSecond => "instructions/MiB",
-                    Prints::Microseconds | Prints::Nanoseconds => "instructions",
-                };
-                Row::new(format!("rpi3/lmbench/{name}"), unit, value)
-                    .baseline("native", native)
-                    .at_most_times(TARGET, "native")
-            });
-    Ok(rows.collect())
-}
-
-/// The instructions that each of [`BENCHMARKS`] takes.
-fn run_all(run: Invocation, clock: &Path) -> Result<Vec<f64>> {
     let commands = BENCHMARKS
         .map(|(name, command, _)| format!("result=$({command} 2>&1); echo {name}: $result\n"));
-    let output = run
-        .args(["--icount", "--package=lmbench", "--timeout", "3600"])
+    run.args(["--icount", "--package=lmbench", "--timeout", "3600"])
         // Random addresses change how many page tables a process needs.
         .flag("--append", "nokaslr norandmaps")
         .copy(clock, "/tmp/fine_clock.so")
-        .exec(PREPARE.to_owned() + &commands.concat())
-        .succeed()?;
-    let read = |&(name, _, prints): &(&str, &str, Prints)| {
-        let text = output.value(&format!("{name}:"))?;
-        let number = text.rsplit(' ').find_map(|word| word.parse::<f64>().ok());
-        let number = number
-            .filter(|&number| number > 0.0)
-            .with_context(|| format!("{name} printed `{text}`"))?;
-        Ok(match prints {
-            Prints::Microseconds => number * 1e3,
-            Prints::Nanoseconds => number,
-            Prints::MegabytesPerSecond => f64::from(1 << 20) * 1e3 / number,
-        })
-    };
-    BENCHMARKS.iter().map(read).collect()
+        .exec([PREPARE, before, &commands.concat(), after].concat())
+        .succeed()
+}
+
+fn instructions(output: &Output, name: &str, prints: Prints) -> Result<f64> {
+    let text = output.value(&format!("{name}:"))?;
+    let number = text.rsplit(' ').find_map(|word| word.parse::<f64>().ok());
+    let number = number
+        .filter(|&number| number > 0.0)
+        .with_context(|| format!("{name} printed `{text}`"))?;
+    Ok(match prints {
+        Prints::Microseconds => number * 1e3,
+        Prints::Nanoseconds => number,
+        Prints::MegabytesPerSecond => f64::from(1 << 20) * 1e3 / number,
+    })
 }

@@ -3,6 +3,7 @@
 mod card;
 mod el2_lines;
 mod guarded_write;
+mod hikey;
 mod hypervisor;
 mod kage;
 mod lmbench;
@@ -20,6 +21,8 @@ pub use runner::Suite;
 const SUITES: &[Suite] = &[
     guarded_write::SUITE,
     hypervisor::SUITE,
+    hikey::CALL,
+    hikey::LINUX,
     lmbench::SUITE,
     el2_lines::SUITE,
     card::SUITE,

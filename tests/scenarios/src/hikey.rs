@@ -78,6 +78,7 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
     let output = case
         .run()
         .flag("--config", config)
+        .arg("--append=iomem=relaxed")
         .exec([PRELUDE, ALARM, script].concat())
         .succeed()?;
     expect_alarm(&output, 8)?;
@@ -150,7 +151,8 @@ fn one_tree_boots_dom0_under_xen_and_under_the_shim(case: &Case) -> Result<()> {
     let config = case.config("tee = []\nqemu.cores = 2")?;
     let stop_at_once = case.run().flag("--config", &config).args([
         "--xen",
-        "--timeout=1",
+        "--timeout",
+        "1",
         "--append=console=hvc0",
     ]);
     let written = stop_at_once.output()?.dir;

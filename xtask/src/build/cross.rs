@@ -127,6 +127,7 @@ impl Firmware {
         self.link_arg("--pie")
             .link_arg("-znotext")
             .link_arg("-znorelro")
+            .link_arg("--pack-dyn-relocs=relr")
     }
 
     /// Links this object file or archive in, and again whenever it changes.

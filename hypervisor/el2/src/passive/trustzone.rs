@@ -13,7 +13,6 @@ use super::run::{Stop, run};
 use super::tee::{self, Tee};
 use super::thread::Saved;
 use crate::fatal;
-use crate::inject::PSTATE_EL1;
 use crate::vm::VM;
 
 const YIELDING_ENTRY: u64 = 0;
@@ -30,7 +29,7 @@ pub fn is_done(saved: &Saved) -> bool {
     DONE.contains(&saved.x[0])
 }
 
-/// Points an idle thread at the entry for a call.
+/// Points an idle thread at the entry for a call. It keeps the stack that it left on.
 pub fn aim(saved: &mut Saved, is_yielding: bool) {
     saved.pc = ENTRIES.load(Relaxed)
         + if is_yielding {
@@ -38,7 +37,6 @@ pub fn aim(saved: &mut Saved, is_yielding: bool) {
         } else {
             FAST_ENTRY
         };
-    saved.pstate = PSTATE_EL1;
 }
 
 /// Boots it before the guest, whose device tree it reads and adds itself to.

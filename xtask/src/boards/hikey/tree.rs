@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow};
-use dtoolkit::fdt::Fdt;
+use anyhow::{Context, Result};
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_abi::machine::Machine;
 use ravelin_loader::nodes::{Widths, get, set};
@@ -20,7 +19,8 @@ const WIDE: Widths = Widths {
 
 /// A board's tree, and where its RAM starts.
 pub fn read(bytes: &[u8]) -> Result<(DeviceTree, u64)> {
-    let fdt = Fdt::new(bytes).map_err(|error| anyhow!("the device tree is damaged: {error}"))?;
+    let fdt = ravelin_loader::parse_tree(bytes)
+        .context("the device tree is damaged: copy or build it again")?;
     let mut start = None;
     ram(fdt, |bank| {
         start = Some(bank.start.min(start.unwrap_or(u64::MAX)))
