@@ -22,7 +22,7 @@ const RELEASE_TIME: Duration = Duration::from_secs(20);
 
 static BOARD: AtomicPtr<Board> = AtomicPtr::new(core::ptr::null_mut());
 static RECORD: AtomicPtr<BootRecord> = AtomicPtr::new(core::ptr::null_mut());
-static ARRIVED: AtomicUsize = AtomicUsize::new(1);
+static ARRIVED: AtomicUsize = AtomicUsize::new(0);
 static READY: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn board() -> &'static Board {
@@ -87,7 +87,7 @@ pub unsafe fn start(
     // The cores wait in code that the guest could change, so it must not start while one is there.
     for (core, release) in (1..cores).filter_map(|core| Some((core, board.release_core?))) {
         release(core, core_entry());
-        if !wait_until(RELEASE_TIME, || ARRIVED.load(Acquire) > core) {
+        if !wait_until(RELEASE_TIME, || ARRIVED.load(Acquire) == core) {
             fatal(format_args!(
                 "core {core} did not start: boot with the firmware's own stub"
             ));

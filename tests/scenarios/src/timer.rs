@@ -17,6 +17,7 @@ fn attack(case: &Case, is_guarded: bool) -> Result<Output> {
         format!("mailbox: storm {}", !is_guarded),
         format!("local timer: storm {}", !is_guarded),
         format!("peripheral: storm {}", !is_guarded),
+        format!("watchdog's clock: kept {is_guarded}"),
         format!("usb: routed {}", !is_guarded),
         "mailbox as an IRQ: pending true".to_owned(),
         "after a race: ticking true".to_owned(),

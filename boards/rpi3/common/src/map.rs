@@ -34,6 +34,8 @@ pub const ARM_CONTROL: Mmio = device(0xb000);
 pub const INTERRUPTS: Mmio = device(0xb200);
 /// The power manager, with the watchdog.
 pub const POWER: Mmio = device(0x10_0000);
+/// The control and the divisor of the watchdog's clock.
+pub const WATCHDOG_CLOCK: Mmio = device(0x10_10e8);
 /// The random number generator.
 pub const RNG: Mmio = device(0x10_4000);
 /// The pins.

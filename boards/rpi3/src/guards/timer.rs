@@ -1,10 +1,12 @@
-//! The timer guard: the EL2 timer stays every core's only FIQ.
+//! The timer guard: the EL2 timer stays every core's only FIQ, and the watchdog keeps its clock.
 
 use ravelin_fiq_timer::{FIQ_CONTROL, MAILBOXES, claim, write_fiq_control, write_local};
 use ravelin_hal::{GuestAddress, PAGE_SIZE};
-use ravelin_rpi3_common::map::{INTERRUPTS, LOCAL};
+use ravelin_rpi3_common::map::{INTERRUPTS, LOCAL, WATCHDOG_CLOCK};
 use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
 use spin::Once;
+
+const CLOCK_SIZE: u32 = 8;
 
 static ADVISED: Once = Once::new();
 
@@ -17,6 +19,8 @@ impl Uberapp for Timer {
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
         claim(LOCAL, INTERRUPTS);
+        // Only the watchdog can reset the board, so without this clock nothing could.
+        setup.trap_registers(WATCHDOG_CLOCK.address(0), CLOCK_SIZE.into(), Trap::Writes)?;
         setup.trap_registers(INTERRUPTS.address(FIQ_CONTROL), 4, Trap::Writes)?;
         setup.trap_registers(LOCAL.address(0), PAGE_SIZE, Trap::Writes)?;
         let length = MAILBOXES.end - MAILBOXES.start;
@@ -24,6 +28,9 @@ impl Uberapp for Timer {
     }
 
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
+        if WATCHDOG_CLOCK.offset(address) < CLOCK_SIZE {
+            return hypervisor.refuse("change to the watchdog's clock", address, value.into());
+        }
         let verdict = match address == INTERRUPTS.address(FIQ_CONTROL) {
             true => write_fiq_control(value),
             false => write_local(LOCAL, LOCAL.offset(address), value),

@@ -86,6 +86,14 @@ fn main() {
         &[(FIQ_CONTROL, 0), (MINI_UART_INTERRUPTS, 0)],
     );
 
+    const WATCHDOG_CLOCK: u64 = 0x3f10_10e8;
+    let running = read32(WATCHDOG_CLOCK);
+    write32(WATCHDOG_CLOCK, 0x5a00_0020);
+    println!(
+        "watchdog's clock: kept {}",
+        read32(WATCHDOG_CLOCK) == running
+    );
+
     write32(FIQ_CONTROL, FIQ_ENABLE | 9);
     println!("usb: routed {}", read32(FIQ_CONTROL) & FIQ_ENABLE != 0);
     write32(FIQ_CONTROL, 0);
