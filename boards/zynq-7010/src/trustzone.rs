@@ -61,29 +61,31 @@ extern "C" fn write_security_register(address: usize, value: u32) {
 }
 
 /// Writes system-control registers, which are locked again afterwards.
-pub fn unlocked(writes: impl IntoIterator<Item = (usize, u32)>) {
+#[inline(never)]
+pub fn unlocked(writes: &[(usize, u32)]) {
     write_security_register(SLCR_UNLOCK.0, SLCR_UNLOCK.1);
-    for (address, value) in writes {
+    for &(address, value) in writes {
         write_security_register(address, value);
     }
     write_security_register(SLCR_LOCK.0, SLCR_LOCK.1);
 }
 
 pub fn initialise() {
-    unlocked(AT_BOOT.iter().copied());
+    unlocked(AT_BOOT);
 }
 
 pub fn expose(old: &Exposure, new: &Exposure) {
-    let below = |address: u32| (1 << address.div_ceil(SEGMENT_SIZE)) - 1;
-    let segments = below(new.memory.end()) & !below(new.memory.start / SEGMENT_SIZE * SEGMENT_SIZE);
-    unlocked([
+    // A guest's memory ends with a segment, and starts within one.
+    let below = |address: u32| !(u32::MAX << (address / SEGMENT_SIZE % u32::BITS));
+    let segments = below(new.memory.end()) & !below(new.memory.start);
+    unlocked(&[
         (TZ_DDR_RAM, segments),
         (TZ_OCM_RAM0, new.slices as u32),
         (TZ_OCM_RAM1, (new.slices >> 32) as u32),
         (SECURITY6_APB_SLAVES, new.gates & APB_GATES),
     ]);
     // The FPGA's ports may have no clock, so theirs are touched only if a guest has them.
-    for (gate, address) in [
+    for &(gate, address) in &[
         (gate::SDIO0, SECURITY2_SDIO0),
         (gate::SDIO1, SECURITY3_SDIO1),
         (gate::AXI_GP0, SECURITY_FSSW_S0),

@@ -86,6 +86,7 @@ const CONSOLE_PATIENCE: usize = 10_000_000;
 
 pub struct Zynq;
 
+#[inline(never)]
 fn operate_on_l2(register: usize) {
     // A guest may have started an operation, and starting a second is an error.
     while L2.read(register) & l2::ALL_WAYS != 0 {}
@@ -208,7 +209,7 @@ impl Platform for Zynq {
     fn reset(&self) -> ! {
         let is_idle = |_| UART.read(uart::STATUS) & (uart::EMPTY | uart::SENDING) == uart::EMPTY;
         (0..CONSOLE_PATIENCE).any(is_idle);
-        trustzone::unlocked([(PSS_RST_CTRL, 1)]);
+        trustzone::unlocked(&[(PSS_RST_CTRL, 1)]);
         loop {
             core::hint::spin_loop();
         }

@@ -17,13 +17,13 @@ impl Handle {
     const GENERATION: u32 = 1 << 8;
 
     /// The handle for the next use of the slot whose last handle was `self`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn successor(self, slot: u32) -> Self {
         let generation = (self.0 & !(Self::GENERATION - 1)).wrapping_add(Self::GENERATION);
         Self(generation.max(Self::GENERATION) | slot)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_reply(self) -> bool {
         self.0 & Self::REPLY != 0
     }
@@ -67,7 +67,7 @@ impl Rights {
     pub const CRITICAL: Self = Self(1 << 7);
 
     /// Whether every right in `other` is in `self`.
-    #[inline]
+    #[inline(always)]
     pub const fn contains(self, other: Self) -> bool {
         self.0 & other.0 == other.0
     }

@@ -31,6 +31,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
     }
 
     /// The object behind a handle and all the rights to it, if those include `needs`.
+    #[inline(never)]
     pub fn check(
         &self,
         holder: usize,
@@ -121,10 +122,10 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
     }
 
     fn remove_one(&mut self, place: Place, host: &mut impl Host) {
-        let old = self.spaces.free(place);
-        match old.object {
-            Object::Resource(resource) => host.withdraw(place.holder(), old.handle, resource),
-            Object::Lock(lock) => self.withdraw_lock(place.holder(), old.handle, lock, host),
+        let (handle, object) = self.spaces.free(place);
+        match object {
+            Object::Resource(resource) => host.withdraw(place.holder(), handle, resource),
+            Object::Lock(lock) => self.withdraw_lock(place.holder(), handle, lock, host),
             Object::Port(_) | Object::Gate => {}
         }
     }

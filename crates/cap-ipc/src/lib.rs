@@ -2,6 +2,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod call;
 mod capability;
 mod error;
 mod grant;
@@ -19,7 +20,7 @@ pub use message::{Message, Sender};
 use lock::Lock;
 use port::Port;
 use reply::Replies;
-use space::Spaces;
+use space::{Place, Spaces};
 
 /// The longest message, in bytes.
 pub const MAX_MESSAGE: usize = 256;
@@ -43,6 +44,19 @@ pub trait Host {
 
     /// Lets `partition` run again.
     fn wake(&mut self, partition: usize);
+
+    /// A call: wakes `server`, which was blocked, and has `client` donate to it.
+    fn hand_over(&mut self, client: usize, server: usize) {
+        self.wake(server);
+        // A server that has just woken waits for nobody.
+        self.donate(client, server).ok();
+    }
+
+    /// A reply: wakes `client` and blocks `server`.
+    fn hand_back(&mut self, server: usize, client: usize) {
+        self.wake(client);
+        self.block(server);
+    }
 
     /// Which waiter gets a lock first: the highest.
     fn priority(&self, _partition: usize) -> u8 {
@@ -75,6 +89,8 @@ enum Outcome {
     Failed(Error),
 }
 
+/// The size is a power of two, to make indexing one instruction.
+#[repr(C, align(512))]
 struct Partition {
     wait: Wait,
     outcome: Outcome,
@@ -89,9 +105,10 @@ struct Partition {
 ///
 /// Partitions, ports and locks are numbered from 0 by the kernel, and a number out of range
 /// panics. Handles, rights and payloads may come straight from a partition.
+#[repr(C)]
 pub struct Ipc<const PARTITIONS: usize, const PORTS: usize> {
-    partitions: [Partition; PARTITIONS],
     ports: [Port; PORTS],
+    partitions: [Partition; PARTITIONS],
     spaces: Spaces<PARTITIONS>,
     locks: [Lock; MAX_LOCKS],
     queues: [queue::Queue<PARTITIONS>; PORTS],
@@ -141,14 +158,17 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         host.block(partition);
         self.abandon_ports(partition, host);
         self.abandon_locks(partition, host);
-        while let Some(place) = self.spaces.any(partition) {
-            self.remove(place, host);
+        for slot in 0..MAX_CAPABILITIES as u32 {
+            let place = Place::of(partition, Handle(slot));
+            if self.spaces.is_used(place) {
+                self.remove(place, host);
+            }
         }
     }
 
     /// Takes the result of the partition's last receive or wait, once it is known.
     /// A lock that was waited for and won leaves nothing to collect.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&mut self, partition: usize) -> Option<Result<&Message, Error>> {
         let state = &mut self.partitions[partition];
         match core::mem::replace(&mut state.outcome, Outcome::Nothing) {
@@ -166,7 +186,6 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         }
     }
 
-    #[inline]
     fn finish(&mut self, partition: usize, outcome: Outcome, host: &mut impl Host) {
         let state = &mut self.partitions[partition];
         (state.wait, state.outcome) = (Wait::Nothing, outcome);

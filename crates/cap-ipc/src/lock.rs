@@ -65,12 +65,16 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
             return Err(Error::Denied);
         }
         self.locks[lock] = Lock::FREE;
-        let heir = (1..PARTITIONS)
-            .rev()
-            .map(|distance| (caller + distance) % PARTITIONS)
-            .filter_map(|waiter| Some((waiter, self.waits_through(waiter, lock)?)))
-            .max_by_key(|&(waiter, _)| host.priority(waiter));
-        if let Some((heir, through)) = heir {
+        let mut best = None;
+        for distance in 1..PARTITIONS {
+            let waiter = caller.wrapping_add(distance) % PARTITIONS;
+            if let Some(through) = self.waits_through(waiter, lock)
+                && best.is_none_or(|(heir, _)| host.priority(waiter) > host.priority(heir))
+            {
+                best = Some((waiter, through));
+            }
+        }
+        if let Some((heir, through)) = best {
             let holder = heir as u8;
             self.locks[lock] = Lock { through, holder };
             self.finish(heir, Outcome::Nothing, host);
@@ -118,6 +122,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         }
     }
 
+    #[inline(never)]
     fn waits_through(&self, partition: usize, wanted: usize) -> Option<Handle> {
         match self.partitions[partition].wait {
             Wait::Lock { lock, through } if usize::from(lock) == wanted => Some(through),

@@ -40,13 +40,24 @@ impl Message {
     };
 
     /// Its bytes.
-    #[inline]
+    #[inline(always)]
     pub fn payload(&self) -> &[u8] {
         &self.bytes[..self.length]
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn fill(&mut self, sender: Sender, reply: Handle, granted: Handle, payload: &[u8]) {
+        self.fill_inline(sender, reply, granted, payload);
+    }
+
+    #[inline(always)]
+    pub(crate) fn fill_inline(
+        &mut self,
+        sender: Sender,
+        reply: Handle,
+        granted: Handle,
+        payload: &[u8],
+    ) {
         (self.sender, self.reply, self.granted) = (sender, reply, granted);
         self.length = payload.len();
         self.bytes[..payload.len()].copy_from_slice(payload);

@@ -4,9 +4,11 @@ use crate::{
     Error, Handle, Host, Ipc, MAX_MESSAGE, Message, Object, Outcome, Rights, Sender, Wait,
 };
 
+#[repr(align(64))]
 pub(crate) struct Port {
     pub owner: u8,
-    privileged: bool,
+    /// All ones if it hides senders.
+    hiding: u32,
     /// A request that named this port for its answer will get none, and the owner is yet to hear.
     pub request_failed: bool,
     /// Who holds the reply capability for this port, if `reply` is one.
@@ -16,28 +18,33 @@ pub(crate) struct Port {
     event: Option<u32>,
     /// A bit for each of the kernel's notices that waits here.
     notices: [u32; 4],
-    has_notices: bool,
+    /// Never false while anything waits here.
+    pub may_have_mail: bool,
 }
 
 impl Port {
     pub const fn new() -> Self {
         Self {
             owner: 0,
-            privileged: false,
+            hiding: 0,
             request_failed: false,
             server: 0,
             reply: Handle::NONE,
             event: None,
             notices: [0; 4],
-            has_notices: false,
+            may_have_mail: false,
         }
+    }
+
+    #[inline(always)]
+    pub fn sender(&self, partition: usize) -> Sender {
+        Sender(partition as u32 | self.hiding)
     }
 
     fn take_notice(&mut self) -> Option<u32> {
         let word = self.notices.iter().position(|&word| word != 0)?;
         let bit = self.notices[word].trailing_zeros();
         self.notices[word] &= !(1 << bit);
-        self.has_notices = self.notices.iter().any(|&word| word != 0);
         Some(word as u32 * 32 + bit)
     }
 }
@@ -62,11 +69,11 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
     pub fn declare_port(&mut self, port: usize, owner: usize, privileged: bool) {
         assert!(owner < PARTITIONS);
         let port = &mut self.ports[port];
-        (port.owner, port.privileged) = (owner as u8, privileged);
+        port.owner = owner as u8;
+        port.hiding = if privileged { 0 } else { Sender::HIDDEN.0 };
     }
 
     /// The number of the port behind a handle that has the rights in `needs`.
-    #[inline]
     pub fn port(&self, holder: usize, handle: Handle, needs: Rights) -> Result<usize, Error> {
         match self.spaces.get(holder, handle, needs)?.object {
             Object::Port(port) => Ok(usize::from(port) % PORTS),
@@ -76,7 +83,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
 
     /// Whether a port names senders.
     pub fn is_privileged(&self, port: usize) -> bool {
-        self.ports[port].privileged
+        self.ports[port].hiding == 0
     }
 
     /// Sends without waiting, through a port capability or a reply capability.
@@ -125,7 +132,6 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
             self.finish(owner, Outcome::Received, host);
         } else if partition.started {
             state.notices[usize::from(number / 32)] |= 1 << (number % 32);
-            state.has_notices = true;
             self.raise_event(port, host);
         }
     }
@@ -160,7 +166,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         port.event
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn route<'a>(
         &self,
         sender: usize,
@@ -194,7 +200,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         })
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn post(
         &mut self,
         route: Route<'_>,
@@ -202,10 +208,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         granted: Handle,
         host: &mut impl Host,
     ) {
-        let sender = match self.ports[route.port].privileged {
-            true => Sender(route.sender as u32),
-            false => Sender::HIDDEN,
-        };
+        let sender = self.ports[route.port].sender(route.sender);
         let message = if route.direct {
             self.finish(route.owner, Outcome::Received, host);
             &mut self.partitions[route.owner].inbox
@@ -216,25 +219,26 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         message.fill(sender, reply, granted, route.payload);
     }
 
-    #[inline]
     pub(crate) fn take_or_wait(&mut self, caller: usize, port: usize, host: &mut impl Host) {
-        if !(self.has_mail(port) && self.take(caller, port)) {
+        if !self.take(caller, port) {
             self.partitions[caller].wait = Wait::Message { port: port as u8 };
             host.block(caller);
         }
     }
 
-    #[inline]
     fn has_mail(&self, port: usize) -> bool {
         let state = &self.ports[port];
-        state.has_notices || state.request_failed || !self.queues[port].is_empty()
+        let has_notices = state.notices.iter().any(|&word| word != 0);
+        has_notices || state.request_failed || !self.queues[port].is_empty()
     }
 
     /// Moves whatever is next in `port` to the caller's inbox, and says whether there was any.
     #[inline(never)]
     pub(crate) fn take(&mut self, caller: usize, port: usize) -> bool {
         let Some(notice) = self.ports[port].take_notice() else {
-            return self.take_from(caller, port, u32::MAX);
+            let found = self.take_from(caller, port, u32::MAX);
+            self.ports[port].may_have_mail = found;
+            return found;
         };
         let partition = &mut self.partitions[caller];
         fill_notice(&mut partition.inbox, notice);
@@ -256,8 +260,10 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         true
     }
 
+    /// Notes that something waits in `port`.
     #[inline(never)]
     pub(crate) fn raise_event(&mut self, port: usize, host: &mut impl Host) {
+        self.ports[port].may_have_mail = true;
         if self.ports[port].event.is_some() {
             let owner = usize::from(self.ports[port].owner);
             self.partitions[owner].events |= 1 << port;
@@ -271,7 +277,6 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         for port in 0..PORTS {
             let Port {
                 owner,
-                privileged,
                 server,
                 reply,
                 ..
@@ -279,8 +284,8 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
             if usize::from(owner) == stopped {
                 self.cancel_request(port);
                 self.queues[port].clear();
-                self.ports[port] = Port::new();
-                self.declare_port(port, stopped, privileged);
+                let state = &mut self.ports[port];
+                (state.event, state.notices, state.request_failed) = (None, [0; 4], false);
             } else if reply != Handle::NONE && usize::from(server) == stopped {
                 self.fail_request(port, host);
             }

@@ -5,14 +5,14 @@ use crate::{Message, QUEUE_DEPTH};
 struct Lane {
     first: u8,
     length: u8,
-    arrivals: [u64; QUEUE_DEPTH],
+    arrivals: [u32; QUEUE_DEPTH],
     messages: [Message; QUEUE_DEPTH],
 }
 
 pub(crate) struct Queue<const SENDERS: usize> {
     /// The senders whose lanes are not empty.
     occupied: u32,
-    arrivals: u64,
+    arrivals: u32,
     lanes: [Lane; SENDERS],
 }
 
@@ -32,7 +32,6 @@ impl<const SENDERS: usize> Queue<SENDERS> {
         }
     }
 
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.occupied == 0
     }
@@ -47,18 +46,24 @@ impl<const SENDERS: usize> Queue<SENDERS> {
         let index = usize::from(lane.first + lane.length) % QUEUE_DEPTH;
         lane.length += 1;
         self.occupied |= 1 << sender;
-        self.arrivals += 1;
+        self.arrivals = self.arrivals.wrapping_add(1);
         lane.arrivals[index] = self.arrivals;
         &mut lane.messages[index]
     }
 
     /// Takes the oldest message from the set of `senders`.
     pub fn pop(&mut self, senders: u32) -> Option<&Message> {
-        let waiting = self.occupied & senders;
-        let lanes = self.lanes.iter_mut().enumerate();
-        let (sender, lane) = lanes
-            .filter(|(sender, _)| waiting & (1 << sender) != 0)
-            .min_by_key(|(_, lane)| lane.arrivals[usize::from(lane.first) % QUEUE_DEPTH])?;
+        let mut oldest = None;
+        for (sender, lane) in self.lanes.iter().enumerate() {
+            let arrival = lane.arrivals[usize::from(lane.first) % QUEUE_DEPTH];
+            let age = self.arrivals.wrapping_sub(arrival);
+            let is_waiting = self.occupied & senders & (1 << sender) != 0;
+            if is_waiting && oldest.is_none_or(|(_, greatest)| age > greatest) {
+                oldest = Some((sender, age));
+            }
+        }
+        let (sender, _) = oldest?;
+        let lane = &mut self.lanes[sender];
         let index = usize::from(lane.first) % QUEUE_DEPTH;
         lane.first = ((index + 1) % QUEUE_DEPTH) as u8;
         lane.length -= 1;

@@ -22,7 +22,7 @@ impl Replies {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn port(&self, handle: Handle) -> Result<usize, Error> {
         let slot = handle.0 as usize % SLOTS;
         let held = self.handles[slot] == handle && self.used & (1 << slot) != 0;
@@ -30,8 +30,8 @@ impl Replies {
             .ok_or(Error::BadHandle)
     }
 
-    #[inline]
-    fn insert(&mut self, port: usize) -> Handle {
+    #[inline(always)]
+    pub fn insert(&mut self, port: usize) -> Handle {
         let slot = self.used.trailing_ones() as usize % SLOTS;
         self.used |= 1 << slot;
         self.ports[slot] = port as u8;
@@ -39,8 +39,8 @@ impl Replies {
         self.handles[slot]
     }
 
-    #[inline]
-    fn remove(&mut self, handle: Handle) {
+    #[inline(always)]
+    pub fn remove(&mut self, handle: Handle) {
         self.used &= !(1 << (handle.0 as usize % SLOTS));
     }
 }
@@ -57,38 +57,38 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         payload: &[u8],
         host: &mut impl Host,
     ) -> Result<(), Error> {
-        let port = self.port(caller, to, Rights::SEND)?;
-        let reply_port = self.port(caller, reply_port, Rights::RECEIVE)?;
-        let route = self.route(caller, port, payload, false)?;
-        let reply = self.open_request(reply_port, route.owner);
-        self.post(route, reply, Handle::NONE, host);
+        let reply_port = self.request(caller, [to, reply_port], payload, false, host)?;
         if !self.take(caller, reply_port) {
             self.partitions[caller].outcome = Outcome::Failed(Error::Empty);
         }
         Ok(())
     }
 
-    /// Sends a request as [`send_receive`](Self::send_receive) does, and lends the caller's time
-    /// to the server until the answer to that very request comes.
-    #[inline]
-    pub fn send_receive_donate(
+    /// Sends with a reply capability, and returns the number of the reply port.
+    #[inline(never)]
+    pub(crate) fn request(
         &mut self,
         caller: usize,
-        to: Handle,
-        reply_port: Handle,
+        [to, reply_port]: [Handle; 2],
         payload: &[u8],
+        donating: bool,
         host: &mut impl Host,
-    ) -> Result<(), Error> {
+    ) -> Result<usize, Error> {
         let port = self.port(caller, to, Rights::SEND)?;
         let reply_port = self.port(caller, reply_port, Rights::RECEIVE)?;
         let route = self.route(caller, port, payload, false)?;
-        host.donate(caller, route.owner)?;
-        self.partitions[caller].wait = Wait::Reply {
-            port: reply_port as u8,
-        };
-        let reply = self.open_request(reply_port, route.owner);
+        if donating {
+            host.donate(caller, route.owner)?;
+            self.partitions[caller].wait = Wait::Reply {
+                port: reply_port as u8,
+            };
+        }
+        self.cancel_request(reply_port);
+        let reply = self.partitions[route.owner].replies.insert(reply_port);
+        let state = &mut self.ports[reply_port];
+        (state.server, state.reply, state.request_failed) = (route.owner as u8, reply, false);
         self.post(route, reply, Handle::NONE, host);
-        Ok(())
+        Ok(reply_port)
     }
 
     /// Receives on `port` from the owner of `server_port` alone, lending it the caller's time
@@ -114,12 +114,8 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         Ok(())
     }
 
-    /// A server's whole loop: answers through `reply`, then waits on `port`.
-    ///
-    /// No client can make it fail. If `reply` is [`Handle::NONE`] or has been cancelled, or the
-    /// client has no room, the answer is dropped.
-    #[inline]
-    pub fn reply_receive(
+    #[inline(never)]
+    pub(crate) fn reply_receive_slowly(
         &mut self,
         caller: usize,
         reply: Handle,
@@ -137,7 +133,6 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         Ok(())
     }
 
-    #[inline(always)]
     pub(crate) fn reply(
         &mut self,
         caller: usize,
@@ -153,16 +148,6 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         Ok(())
     }
 
-    #[inline]
-    fn open_request(&mut self, port: usize, server: usize) -> Handle {
-        self.cancel_request(port);
-        let reply = self.partitions[server].replies.insert(port);
-        let state = &mut self.ports[port];
-        (state.server, state.reply, state.request_failed) = (server as u8, reply, false);
-        reply
-    }
-
-    #[inline]
     pub(crate) fn cancel_request(&mut self, port: usize) {
         let state = &mut self.ports[port];
         if state.reply != Handle::NONE {

@@ -27,12 +27,16 @@ impl Place {
 }
 
 #[derive(Clone, Copy)]
+#[repr(align(64))]
 pub(crate) struct Slot {
     /// Kept while the slot is free, so that the next handle differs.
     pub handle: Handle,
     /// Empty while the slot is free.
     pub rights: Rights,
     pub object: Object,
+    /// A copy of the rights if the object is a port, and otherwise none.
+    port_rights: u8,
+    port: u8,
     pub grant: GrantId,
     name: Option<&'static [u8]>,
     depth: u16,
@@ -46,6 +50,8 @@ impl Slot {
         handle: Handle::NONE,
         rights: Rights::NONE,
         object: Object::Port(0),
+        port_rights: 0,
+        port: 0,
         grant: GrantId::ALL,
         name: None,
         depth: 0,
@@ -55,9 +61,9 @@ impl Slot {
     };
 }
 
+#[repr(C)]
 pub(crate) struct Spaces<const PARTITIONS: usize> {
     slots: [[Slot; MAX_CAPABILITIES]; PARTITIONS],
-    used: [u64; PARTITIONS],
     /// By holder, then granter.
     granted: [[u8; PARTITIONS]; PARTITIONS],
     last_grant: u32,
@@ -67,22 +73,29 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
     pub const fn new() -> Self {
         Self {
             slots: [[Slot::FREE; MAX_CAPABILITIES]; PARTITIONS],
-            used: [0; PARTITIONS],
             granted: [[0; PARTITIONS]; PARTITIONS],
             last_grant: 0,
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn at(&self, place: Place) -> &Slot {
         &self.slots[place.holder()][usize::from(place.slot) % MAX_CAPABILITIES]
     }
 
+    #[inline(never)]
     fn at_mut(&mut self, place: Place) -> &mut Slot {
         &mut self.slots[place.holder()][usize::from(place.slot) % MAX_CAPABILITIES]
     }
 
-    #[inline]
+    /// The port behind a handle that has the one right `needs`.
+    #[inline(always)]
+    pub fn port(&self, holder: usize, handle: Handle, needs: Rights) -> Option<usize> {
+        let slot = &self.slots[holder][handle.0 as usize % MAX_CAPABILITIES];
+        (slot.handle == handle && slot.port_rights & needs.0 as u8 != 0).then_some(slot.port.into())
+    }
+
+    #[inline(never)]
     pub fn get(&self, holder: usize, handle: Handle, needs: Rights) -> Result<&Slot, Error> {
         let slot = &self.slots[holder][handle.0 as usize % MAX_CAPABILITIES];
         if slot.handle != handle || slot.rights == Rights::NONE {
@@ -102,9 +115,8 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
             .map(|slot| slot.handle)
     }
 
-    pub fn any(&self, holder: usize) -> Option<Place> {
-        let used = self.used[holder];
-        (used != 0).then(|| Place::of(holder, Handle(used.trailing_zeros())))
+    pub fn is_used(&self, place: Place) -> bool {
+        self.at(place).rights != Rights::NONE
     }
 
     pub fn insert(
@@ -117,12 +129,14 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
         if rights == Rights::NONE {
             return Err(Error::BadArgument);
         }
-        let index = self.used[holder].trailing_ones();
-        let slot = self.slots[holder].get_mut(index as usize);
-        let slot = slot.ok_or(Error::Full)?;
-        self.used[holder] |= 1 << index;
+        let mut slots = (0..).zip(&mut self.slots[holder]);
+        let free = slots.find(|(_, slot)| slot.rights == Rights::NONE);
+        let (index, slot) = free.ok_or(Error::Full)?;
         slot.handle = slot.handle.successor(index);
         (slot.name, slot.object, slot.rights) = (name, object, rights);
+        if let Object::Port(port) = object {
+            (slot.port, slot.port_rights) = (port, rights.0 as u8);
+        }
         Ok(slot.handle)
     }
 
@@ -130,16 +144,21 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
         if usize::from(self.granted[holder][from.holder()]) >= GRANT_QUOTA {
             return Err(Error::Full);
         }
-        let parent = *self.at(from);
-        let place = Place::of(holder, self.insert(holder, None, parent.object, rights)?);
+        let Slot {
+            object,
+            depth,
+            next,
+            ..
+        } = *self.at(from);
+        let place = Place::of(holder, self.insert(holder, None, object, rights)?);
         self.granted[holder][from.holder()] += 1;
         self.last_grant = self.last_grant.wrapping_add(1).max(1);
         let grant = GrantId(self.last_grant);
         let child = self.at_mut(place);
         (child.grant, child.granter) = (grant, Some(from.holder));
-        child.depth = parent.depth + 1;
+        child.depth = depth + 1;
         self.link(Some(from), Some(place));
-        self.link(Some(place), parent.next);
+        self.link(Some(place), next);
         Ok(self.at(place))
     }
 
@@ -150,18 +169,17 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
     }
 
     /// Frees one slot, and returns what it held.
-    pub fn free(&mut self, place: Place) -> Slot {
-        let old = *self.at(place);
-        *self.at_mut(place) = Slot {
-            handle: old.handle,
-            ..Slot::FREE
-        };
-        self.link(old.previous, old.next);
-        self.used[place.holder()] &= !(1 << place.slot);
-        if let Some(granter) = old.granter {
+    pub fn free(&mut self, place: Place) -> (Handle, Object) {
+        let slot = self.at_mut(place);
+        (slot.rights, slot.port_rights, slot.name, slot.depth) = (Rights::NONE, 0, None, 0);
+        let (previous, next, granter) =
+            (slot.previous.take(), slot.next.take(), slot.granter.take());
+        let held = (slot.handle, slot.object);
+        self.link(previous, next);
+        if let Some(granter) = granter {
             self.granted[place.holder()][usize::from(granter)] -= 1;
         }
-        old
+        held
     }
 
     fn link(&mut self, first: Option<Place>, second: Option<Place>) {

@@ -202,3 +202,32 @@ fn one_granter_cannot_fill_anothers_capability_space() {
     assert_eq!(give(0), Err(Error::Full));
     assert_eq!(give(2), Ok(()));
 }
+
+#[test]
+fn a_waiting_server_answers_at_once_and_misses_nothing_that_came_meanwhile() {
+    let (ipc, host) = &mut boot();
+    let requests = named(ipc, 1, "own");
+    ipc.receive_blocking(1, requests, host).unwrap();
+    for interloper in [false, false, true] {
+        call(ipc, host, 0, 1).unwrap();
+        assert_eq!(host.states[..2], [State::Donating(1), State::Ready]);
+        let request = ipc.collect(1).unwrap().unwrap().clone();
+        assert_eq!(
+            (request.sender, request.payload()),
+            (Sender(0), &b"request"[..])
+        );
+        if interloper {
+            send(ipc, host, 2, 1, b"meanwhile");
+        }
+        ipc.reply_receive(1, request.reply, requests, b"answer", host)
+            .unwrap();
+        let answer = ipc.collect(0).unwrap().unwrap();
+        assert_eq!(
+            (answer.sender, answer.payload()),
+            (Sender::HIDDEN, &b"answer"[..])
+        );
+        assert_eq!(ipc.send(1, request.reply, b"", host), Err(Error::BadHandle));
+        assert_eq!(host.states[1] == State::Blocked, !interloper);
+    }
+    assert_eq!(ipc.collect(1).unwrap().unwrap().payload(), b"meanwhile");
+}

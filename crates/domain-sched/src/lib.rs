@@ -55,7 +55,15 @@ struct Entry {
 }
 
 /// Schedules up to `N` partitions, numbered from 0. A number of `N` or more panics.
+#[repr(C)]
 pub struct Scheduler<const N: usize> {
+    /// Who runs, as a set of one, for as long as nothing has happened to change that.
+    running: u32,
+    /// The client that the running partition was handed over from, if nothing else has happened.
+    lender: u32,
+    /// Whom a hand-over must not skip the decision for: the partition at the end of the current
+    /// domain's chain, whose waking changes who pays.
+    awaited: u32,
     ready: u32,
     donating: u32,
     sleeping: u32,
@@ -79,6 +87,9 @@ impl<const N: usize> Scheduler<N> {
     pub const fn new() -> Self {
         const { assert!(N <= 32, "sets of partitions are 32-bit masks") };
         Self {
+            running: 0,
+            lender: 0,
+            awaited: 0,
             ready: 0,
             donating: 0,
             sleeping: 0,
@@ -98,6 +109,7 @@ impl<const N: usize> Scheduler<N> {
         let place = N.checked_sub(partition).filter(|&place| place > 0)?;
         self.entries[partition].rank = u16::from_be_bytes([priority, place as u8]);
         self.count += 1;
+        self.running = 0;
         self.ready |= 1 << partition;
         match domain {
             Domain::Zero => self.members |= 1 << partition,
@@ -108,27 +120,31 @@ impl<const N: usize> Scheduler<N> {
 
     /// Starts the first cycle, given domain 0's budget and the length of its slices.
     pub fn start(&mut self, budget: u32, slice: u32) {
+        self.running = 0;
         self.budgets.start(budget, slice);
     }
 
     /// The priority that `partition` was added with.
+    #[inline(never)]
     pub fn priority(&self, partition: usize) -> u8 {
         (self.entries[partition].rank >> 8) as u8
     }
 
     /// Makes `partition` ready, ending its donation or sleep.
-    #[inline]
+    #[inline(never)]
     pub fn wake(&mut self, partition: usize) {
         let bit = Self::bit(partition);
+        self.running = 0;
         self.ready |= bit;
         self.donating &= !bit;
         self.sleeping &= !bit;
     }
 
     /// Stops `partition` until it is woken. Domain 0 gets its time meanwhile.
-    #[inline]
+    #[inline(never)]
     pub fn block(&mut self, partition: usize) {
         let bit = Self::bit(partition);
+        self.running = 0;
         self.ready &= !bit;
         self.donating &= !bit;
         self.sleeping &= !bit;
@@ -141,7 +157,6 @@ impl<const N: usize> Scheduler<N> {
     }
 
     /// Stops `donor` until it is woken, and lends its time and priority to `donee` meanwhile.
-    #[inline]
     pub fn donate(&mut self, donor: usize, donee: usize) -> Result<(), Deadlock> {
         let bit = Self::bit(donor);
         if self.follow(donee).1 & bit != 0 {
@@ -153,19 +168,65 @@ impl<const N: usize> Scheduler<N> {
         Ok(())
     }
 
+    /// A call: wakes `server`, which is blocked, and has `client` donate to it.
+    ///
+    /// Whoever would have run the client now runs the server, so this seldom needs a new decision.
+    #[inline(always)]
+    pub fn hand_over(&mut self, client: usize, server: usize) {
+        let (from, to) = (Self::bit(client), Self::bit(server));
+        let unusual = self.ready | self.donating | self.sleeping | self.awaited;
+        if self.running != from || unusual & to != 0 {
+            return self.hand_over_slowly(client, server);
+        }
+        self.ready ^= from | to;
+        self.donating |= from;
+        self.entries[client].donee = server as u8;
+        (self.running, self.lender) = (to, from);
+    }
+
+    /// A reply: wakes `client` and blocks `server`.
+    ///
+    /// If nothing has happened since the call, the decision from before it holds again.
+    #[inline(always)]
+    pub fn hand_back(&mut self, server: usize, client: usize) {
+        let (from, to) = (Self::bit(server), Self::bit(client));
+        if self.running != from || self.lender != to {
+            return self.hand_back_slowly(server, client);
+        }
+        self.ready ^= from | to;
+        self.donating &= !to;
+        (self.running, self.lender) = (to, 0);
+    }
+
+    #[cold]
+    fn hand_over_slowly(&mut self, client: usize, server: usize) {
+        self.wake(server);
+        // A ready server ends its chain, so only a call to oneself fails, and leaves one ready.
+        self.donate(client, server).ok();
+    }
+
+    #[cold]
+    fn hand_back_slowly(&mut self, server: usize, client: usize) {
+        self.wake(client);
+        self.block(server);
+    }
+
     /// Lets `partition` compete in domain 0 for one slice, or until its own domain begins.
     pub fn promote(&mut self, partition: usize) {
+        self.running = 0;
         self.promoted |= Self::bit(partition);
         self.budgets.refill_slice();
     }
 
     /// Ends a promotion early.
     pub fn demote(&mut self, partition: usize) {
+        self.running = 0;
         self.promoted &= !Self::bit(partition);
     }
 
     /// Accounts for the time up to an alarm. Call [`schedule`](Self::schedule) next.
     pub fn expire(&mut self, timer: &mut impl Timer) -> Expiry {
+        self.running = 0;
         let elapsed = self.budgets.stop(timer);
         if self.budgets.slice_is_spent() {
             self.budgets.refill_slice();
@@ -185,13 +246,24 @@ impl<const N: usize> Scheduler<N> {
     }
 
     /// Decides who runs now, if anyone, and sets the alarm that ends their turn.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, timer: &mut impl Timer) -> Option<usize> {
+        if self.running == 0 {
+            self.running = self.decide(timer).map_or(0, Self::bit);
+        }
+        self.running.checked_ilog2().map(|running| running as usize)
+    }
+
+    #[inline(never)]
+    fn decide(&mut self, timer: &mut impl Timer) -> Option<usize> {
+        (self.lender, self.awaited) = (0, 0);
         let owner = self.budgets.owner();
         let mut own = None;
         let mut own_priority = 0;
         if let Some(owner) = owner {
-            own = Some(self.follow(owner).0).filter(|&tail| self.is_ready(tail));
+            let tail = self.follow(owner).0;
+            self.awaited = Self::bit(tail) & !self.ready;
+            own = Some(tail).filter(|&tail| self.is_ready(tail));
             own_priority = own.map_or(0, |tail| self.priority(tail));
         }
 
@@ -225,7 +297,7 @@ impl<const N: usize> Scheduler<N> {
         Some(best_tail)
     }
 
-    #[inline]
+    #[inline(always)]
     fn bit(partition: usize) -> u32 {
         assert!(partition < N);
         1 << partition

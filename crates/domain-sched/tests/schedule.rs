@@ -206,12 +206,13 @@ proptest! {
         budgets in prop::collection::vec(prop_oneof![Just(0u32), 1..5u32], 6),
         zero_budget in 1..6u32,
         slice in 1..4u32,
-        steps in prop::collection::vec((0..5, 0..6usize, 0..6usize), 200),
+        steps in prop::collection::vec((0..9, 0..6usize, 0..6usize), 200),
     ) {
         let partitions: Vec<_> = priorities.into_iter().zip(budgets).collect();
         let mut system = System::new(&partitions, zero_budget, slice);
         let states = vec![State::Ready; 6];
         let mut model = Model { partitions, states, zero_budget, owed: vec![], zero_left: 0 };
+        let (mut running, mut client) = (0, 0);
         for (action, who, other) in steps {
             match action {
                 0 => {
@@ -229,9 +230,22 @@ proptest! {
                     system.scheduler.wake(who);
                     model.states[who] = State::Ready;
                 }
+                4..=6 if model.states[who] == State::Blocked && who != running => {
+                    system.scheduler.hand_over(running, who);
+                    model.states[who] = State::Ready;
+                    model.states[running] = State::Donating(who);
+                    client = running;
+                }
+                4..=7 if client != running => {
+                    system.scheduler.hand_back(running, client);
+                    model.states[client] = State::Ready;
+                    model.states[running] = State::Blocked;
+                }
                 _ => {}
             }
-            prop_assert_eq!(system.tick(), model.tick());
+            let chosen = system.tick();
+            prop_assert_eq!(chosen, model.tick());
+            running = chosen.unwrap_or(running);
         }
     }
 }

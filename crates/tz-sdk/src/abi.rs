@@ -11,6 +11,8 @@
 //! | r4 | their length, and the buffer's in the high half | the granted capability |
 //! | r5 | the buffer to receive into, or a third argument | |
 //!
+//! The lengths in r4 are checked in every call: make them 0 where there are no buffers.
+//!
 //! A partition starts with the number of times it has been restarted in r0, and the timers'
 //! frequency in r1.
 

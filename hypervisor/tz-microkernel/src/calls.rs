@@ -2,7 +2,7 @@
 
 use ravelin_cap_ipc::{Error, GrantId, Handle, MAX_MESSAGE, Object, Resource, Rights};
 use ravelin_domain_sched::Timer;
-use ravelin_tz_platform::config::kind;
+use ravelin_tz_platform::config::{MAX_PARTITIONS, kind};
 use ravelin_tz_sdk::abi::{Call, MAX_NAME};
 
 use crate::lifecycle::Fault;
@@ -13,13 +13,16 @@ use crate::{Kernel, gic};
 const CREATOR: Rights =
     Rights(Rights::READ.0 | Rights::WRITE.0 | Rights::GRANT.0 | Rights::REVOKE.0);
 
-/// The caller's r1, r2 and r5.
+/// What any call may pass, with its buffers checked.
 #[derive(Clone, Copy)]
-struct Arguments {
+struct Arguments<'a> {
     caller: usize,
     handle: Handle,
     second: u32,
     third: u32,
+    bytes: &'a [u8],
+    /// The size of the buffer that it receives into.
+    room: usize,
 }
 
 impl Kernel {
@@ -35,13 +38,14 @@ impl Kernel {
             partition.choose_view(self.system.ram);
         }
         let number = core::mem::take(&mut partition.frame.r[0]);
+        const { assert!(Call::SendReceiveDonate.register() | 1 == Call::ReplyReceive.register()) };
         let result = if number & !1 == Call::SendReceiveDonate.register() {
-            self.call_or_reply(caller, number == Call::ReplyReceive.register())
+            self.call_or_reply(caller, number & 1 != 0)
         } else {
             self.other_call(caller, number)
         };
         if let Err(error) = result {
-            self.system.partitions[caller].frame.r[0] = error.code() as u32;
+            self.system.partitions[caller].fail(error);
         }
     }
 
@@ -66,37 +70,56 @@ impl Kernel {
     #[inline(never)]
     fn other_call(&mut self, caller: usize, number: u32) -> Result<(), Error> {
         let call = Call::from_register(number).ok_or(Error::UnknownCall)?;
-        let [_, first, second, _, _, third, ..] = self.system.partitions[caller].frame.r;
+        let caller = caller % MAX_PARTITIONS;
+        let partition = &mut self.system.partitions[caller];
+        let [_, first, second, _, _, third, ..] = partition.frame.r;
         let arguments = Arguments {
             caller,
             handle: Handle(first),
             second,
             third,
+            // SAFETY: the caller stays current while they are used, and they are only copied.
+            bytes: unsafe { partition.sent() }?,
+            room: partition.accept_buffer()?,
         };
         let result = self.dispatch(call, arguments);
         self.system.apply_mappings();
         result
     }
 
-    fn dispatch(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+    fn dispatch(&mut self, call: Call, arguments: Arguments<'_>) -> Result<(), Error> {
         let Arguments {
             caller,
             handle,
             second,
             third,
+            bytes,
+            ..
         } = arguments;
-        let (ipc, system) = (&mut *self.ipc, &mut self.system);
+        let (ipc, system, other) = (&mut *self.ipc, &mut self.system, Handle(second));
+        if matches!(
+            call,
+            Call::Receive | Call::ReceiveBlocking | Call::SendReceive | Call::ReceiveDonate
+        ) {
+            system.partitions[caller].stuck = 0;
+        }
         match call {
-            Call::Send | Call::Grant | Call::LookUp => self.sending_call(call, arguments),
-            Call::Receive | Call::ReceiveBlocking | Call::SendReceive | Call::ReceiveDonate => {
-                self.receiving_call(call, arguments)
+            Call::Send => ipc.send(caller, handle, bytes, system),
+            Call::Receive => ipc.receive(caller, other),
+            Call::ReceiveBlocking => ipc.receive_blocking(caller, other, system),
+            Call::SendReceive => ipc.send_receive(caller, handle, other, bytes, system),
+            Call::ReceiveDonate => ipc.receive_donate(caller, handle, other, system),
+            Call::LookUp => self.look_up(arguments),
+            Call::Grant => {
+                let grant = ipc.grant(caller, handle, other, Rights(third), bytes, system)?;
+                self.answer(caller, [grant.0])
             }
             Call::Revoke => ipc.revoke(caller, handle, GrantId(second), system),
             Call::Close => ipc.close(caller, handle, system),
             Call::SenderName => self.sender_name(arguments),
             Call::Attach => {
                 let tag = Some(third).filter(|&tag| tag != 0);
-                ipc.attach(caller, handle, Handle(second), tag, system)
+                ipc.attach(caller, handle, other, tag, system)
             }
             Call::ConfigureEvents | Call::TakeEvent | Call::FinishEvent => {
                 self.gate_call(call, arguments)
@@ -109,47 +132,15 @@ impl Kernel {
         }
     }
 
-    fn sending_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
-        let Arguments { caller, handle, .. } = arguments;
-        let (ipc, system) = (&mut *self.ipc, &mut self.system);
-        // SAFETY: the caller stays current for the whole call, and the bytes are only copied.
-        let bytes = unsafe { system.partitions[caller].sent() }?;
-        let result = match call {
-            Call::Send => return ipc.send(caller, handle, bytes, system),
-            Call::Grant => {
-                let (capability, rights) = (Handle(arguments.second), Rights(arguments.third));
-                ipc.grant(caller, handle, capability, rights, bytes, system)?
-                    .0
-            }
-            _ => {
-                let mut name = [0; MAX_NAME];
-                let name = name.get_mut(..bytes.len()).ok_or(Error::TooLong)?;
-                name.copy_from_slice(bytes);
-                ipc.look_up(caller, name)?.0
-            }
-        };
-        self.answer(caller, [result])
+    fn look_up(&mut self, Arguments { caller, bytes, .. }: Arguments<'_>) -> Result<(), Error> {
+        let mut name = [0; MAX_NAME];
+        let name = name.get_mut(..bytes.len()).ok_or(Error::TooLong)?;
+        name.copy_from_slice(bytes);
+        let handle = self.ipc.look_up(caller, name)?;
+        self.answer(caller, [handle.0])
     }
 
-    fn receiving_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
-        let Arguments { caller, handle, .. } = arguments;
-        let (ipc, system, port) = (&mut *self.ipc, &mut self.system, Handle(arguments.second));
-        let partition = &mut system.partitions[caller];
-        partition.accept_buffer()?;
-        partition.stuck = 0;
-        match call {
-            Call::Receive => ipc.receive(caller, port),
-            Call::ReceiveBlocking => ipc.receive_blocking(caller, port, system),
-            Call::ReceiveDonate => ipc.receive_donate(caller, handle, port, system),
-            _ => {
-                // SAFETY: the caller stays current for the whole call, and the bytes are only copied.
-                let bytes = unsafe { partition.sent() }?;
-                ipc.send_receive(caller, handle, port, bytes, system)
-            }
-        }
-    }
-
-    fn sender_name(&mut self, arguments: Arguments) -> Result<(), Error> {
+    fn sender_name(&mut self, arguments: Arguments<'_>) -> Result<(), Error> {
         let port = self
             .ipc
             .port(arguments.caller, arguments.handle, Rights::RECEIVE)?;
@@ -162,13 +153,10 @@ impl Kernel {
             .config
             .partitions()
             .get(arguments.second as usize);
-        self.answer_with_bytes(
-            arguments.caller,
-            sender.ok_or(Error::NotFound)?.name.as_bytes(),
-        )
+        self.answer_with_bytes(arguments, sender.ok_or(Error::NotFound)?.name.as_bytes())
     }
 
-    fn gate_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+    fn gate_call(&mut self, call: Call, arguments: Arguments<'_>) -> Result<(), Error> {
         let Arguments { caller, handle, .. } = arguments;
         if self.ipc.check(caller, handle, Rights::USE)?.0 != Object::Gate {
             return Err(Error::WrongObject);
@@ -192,7 +180,7 @@ impl Kernel {
         Ok(())
     }
 
-    fn mapping_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+    fn mapping_call(&mut self, call: Call, arguments: Arguments<'_>) -> Result<(), Error> {
         let Arguments { caller, handle, .. } = arguments;
         let (resource, rights) = self.resource(arguments, Rights::READ)?;
         if call == Call::Unmap {
@@ -203,7 +191,7 @@ impl Kernel {
         self.answer(caller, [range.start, range.size])
     }
 
-    fn resource_call(&mut self, call: Call, arguments: Arguments) -> Result<(), Error> {
+    fn resource_call(&mut self, call: Call, arguments: Arguments<'_>) -> Result<(), Error> {
         let Arguments {
             caller,
             second,
@@ -226,7 +214,7 @@ impl Kernel {
             (Call::Exit, kind::PARTITION) => self.fault(caller, Fault::Exit(second)),
             (Call::Secret, kind::PARTITION) => {
                 let boot = system.boot;
-                return self.answer_with_bytes(caller, &boot.secrets[caller]);
+                return self.answer_with_bytes(arguments, &boot.secrets[caller]);
             }
             (Call::CreatePages | Call::CreateSlices, kind::MEMORY) => {
                 let object = Object::Resource(match call {
@@ -253,15 +241,15 @@ impl Kernel {
                 let critical = &mut system.details[caller].gic.critical;
                 gic::insert(critical, resource.start as usize, second != 0);
             }
-            (Call::ReadLog, kind::LOG) => return self.read_log(caller),
+            (Call::ReadLog, kind::LOG) => return self.read_log(arguments),
             (Call::Reset, kind::RESET) => system.reset(b"status ", &hexadecimal(second)),
             _ => return Err(Error::WrongObject),
         }
         Ok(())
     }
 
-    fn read_log(&mut self, caller: usize) -> Result<(), Error> {
-        let room = self.system.partitions[caller].accept_buffer()?;
+    fn read_log(&mut self, arguments: Arguments<'_>) -> Result<(), Error> {
+        let room = arguments.room;
         let (mut text, mut length) = ([0; MAX_MESSAGE], 0);
         self.system.log.drain(&mut |byte| {
             let fits = length < room.min(MAX_MESSAGE);
@@ -271,10 +259,14 @@ impl Kernel {
             }
             fits
         });
-        self.answer_with_bytes(caller, &text[..length])
+        self.answer_with_bytes(arguments, &text[..length])
     }
 
-    fn resource(&self, arguments: Arguments, needs: Rights) -> Result<(Resource, Rights), Error> {
+    fn resource(
+        &self,
+        arguments: Arguments<'_>,
+        needs: Rights,
+    ) -> Result<(Resource, Rights), Error> {
         match self.ipc.check(arguments.caller, arguments.handle, needs)? {
             (Object::Resource(resource), rights) => Ok((resource, rights)),
             _ => Err(Error::WrongObject),
@@ -286,13 +278,13 @@ impl Kernel {
         Ok(())
     }
 
-    fn answer_with_bytes(&mut self, caller: usize, bytes: &[u8]) -> Result<(), Error> {
-        let partition = &mut self.system.partitions[caller];
-        if partition.accept_buffer()? < bytes.len() {
+    fn answer_with_bytes(&mut self, arguments: Arguments<'_>, bytes: &[u8]) -> Result<(), Error> {
+        let caller = arguments.caller;
+        if arguments.room < bytes.len() {
             return Err(Error::TooLong);
         }
         // SAFETY: the caller is the current partition.
-        unsafe { partition.fill_buffer(bytes) };
+        unsafe { self.system.partitions[caller].fill_buffer(bytes) };
         self.answer(caller, [bytes.len() as u32])
     }
 }

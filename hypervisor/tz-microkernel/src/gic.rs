@@ -54,9 +54,9 @@ impl Gic {
     pub fn initialise(layout: &Layout) -> Self {
         let (distributor, cpu) = (layout.distributor, layout.cpu_interface);
         let gic = Self { distributor, cpu };
-        gic.write_set(Bits::Disable, [!0; WORDS]);
-        gic.write_set(Bits::ClearPending, [!0; WORDS]);
-        gic.write_set(Bits::Group, [0; WORDS]);
+        gic.write_set(Bits::Disable, &[!0; WORDS]);
+        gic.write_set(Bits::ClearPending, &[!0; WORDS]);
+        gic.write_set(Bits::Group, &[0; WORDS]);
         for interrupt in 0..INTERRUPTS {
             gic.set_priority(interrupt, GUEST_PRIORITY);
             distributor.write_byte(TARGETS + interrupt, 1);
@@ -75,17 +75,20 @@ impl Gic {
         (!partition / 2).max(8)
     }
 
+    #[inline(never)]
     pub fn read_set(self, bits: Bits) -> Set {
         core::array::from_fn(|word| self.distributor.read(bits as usize + word * 4))
     }
 
-    pub fn write_set(self, bits: Bits, set: Set) {
-        for (word, value) in set.into_iter().enumerate() {
+    #[inline(never)]
+    pub fn write_set(self, bits: Bits, set: &Set) {
+        for (word, &value) in set.iter().enumerate() {
             self.distributor.write(bits as usize + word * 4, value);
         }
     }
 
     /// Writes one interrupt's bit, in an array where zeros have no effect.
+    #[inline(never)]
     pub fn set(self, bits: Bits, interrupt: usize) {
         let offset = bits as usize + interrupt / 32 * 4;
         self.distributor.write(offset, 1 << (interrupt % 32));
@@ -117,6 +120,7 @@ impl Gic {
     }
 
     /// Makes an interrupt pending. A software-generated one is taken to be the guest's.
+    #[inline(never)]
     pub fn raise(self, interrupt: usize) {
         if interrupt < 16 {
             let request = TO_SELF_IN_GROUP_1 | interrupt as u32;

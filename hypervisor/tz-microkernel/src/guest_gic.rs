@@ -79,7 +79,7 @@ impl GuestGic {
         let (enabled, active) = (gic.read_set(Bits::Enabled), gic.read_set(Bits::Active));
         let wanted = combine(enabled, active, |enabled, active| enabled & !active);
         self.diverted = combine(self.critical, wanted, |critical, wanted| critical & wanted);
-        gic.write_set(Bits::Group, self.direct());
+        gic.write_set(Bits::Group, &self.direct());
         let mut diverted = self.diverted;
         while let Some(interrupt) = pop(&mut diverted) {
             self.priorities[interrupt] = gic.priority(interrupt);
@@ -101,8 +101,8 @@ impl GuestGic {
         while let Some(interrupt) = pop(&mut self.diverted) {
             gic.set_priority(interrupt, self.priorities[interrupt]);
         }
-        gic.write_set(Bits::Group, self.owned);
-        gic.write_set(Bits::Enabled, diverted);
+        gic.write_set(Bits::Group, &self.owned);
+        gic.write_set(Bits::Enabled, &diverted);
     }
 
     /// Takes the guest's state out of the controller. Its timer has stopped.
@@ -131,17 +131,17 @@ impl GuestGic {
             *priorities = gic.distributor.read(PRIORITIES + word * 4);
         }
 
-        gic.write_set(Bits::Disable, direct);
+        gic.write_set(Bits::Disable, &direct);
         gic.set(Bits::ClearPending, TIMER_INTERRUPT as usize);
         if gic.is_in_handler() || self.pending[0] & SOFTWARE != 0 {
             self.unwind(gic);
         }
-        gic.write_set(Bits::Group, [COPIED, 0, 0]);
+        gic.write_set(Bits::Group, &[COPIED, 0, 0]);
     }
 
     /// Puts the guest's state back. Its timer starts afterwards.
     pub fn admit(&self, gic: Gic) {
-        gic.write_set(Bits::Group, self.direct());
+        gic.write_set(Bits::Group, &self.direct());
         gic.set_priority(
             TIMER_INTERRUPT as usize,
             self.priorities[TIMER_INTERRUPT as usize],
@@ -157,12 +157,13 @@ impl GuestGic {
         while let Some(interrupt) = pop(&mut pending) {
             gic.raise(interrupt);
         }
-        gic.write_set(Bits::Enabled, self.enabled);
+        gic.write_set(Bits::Enabled, &self.enabled);
         gic.cpu.write(PRIORITY_MASK, self.priority_mask);
         gic.cpu.write(CONTROL, self.cpu_control);
         gic.distributor.write(CONTROL, self.distributor_control);
     }
 
+    #[inline(never)]
     fn direct(&self) -> Set {
         combine(self.owned, self.diverted, |owned, diverted| {
             owned & !diverted
@@ -204,7 +205,7 @@ impl GuestGic {
 /// Lets the kernel acknowledge guests' interrupts, with nothing else in the way.
 fn take_over(gic: Gic) -> Set {
     let enabled = gic.read_set(Bits::Enabled);
-    gic.write_set(Bits::Disable, enabled);
+    gic.write_set(Bits::Disable, &enabled);
     let both = ENABLE_GROUP_0 | ENABLE_GROUP_1;
     gic.distributor.write(CONTROL, both);
     gic.cpu
@@ -213,11 +214,13 @@ fn take_over(gic: Gic) -> Set {
     enabled
 }
 
+#[inline(never)]
 fn hand_back(gic: Gic, enabled: Set) {
     gic.cpu.write(CONTROL, ENABLE_GROUP_0 | GROUP_0_IS_FIQ);
-    gic.write_set(Bits::Enabled, enabled);
+    gic.write_set(Bits::Enabled, &enabled);
 }
 
+#[inline(never)]
 fn acknowledge(gic: Gic) -> Option<usize> {
     (0..ACKNOWLEDGE_ATTEMPTS).find_map(|_| gic.acknowledge())
 }

@@ -162,6 +162,7 @@ impl System {
     }
 
     /// Returns an interrupt to its state at boot.
+    #[inline(never)]
     pub fn quieten(&mut self, interrupt: usize) {
         self.interrupts[interrupt] = Route::Unused;
         self.gic.set(Bits::Disable, interrupt);
@@ -169,6 +170,7 @@ impl System {
         self.gic.set_priority(interrupt, GUEST_PRIORITY);
     }
 
+    #[inline(never)]
     fn task_interrupt(&self, holder: usize, resource: Resource) -> Result<usize, Error> {
         let fits = resource.kind == kind::INTERRUPT && !self.partitions[holder].is_guest;
         fits.then_some(resource.start as usize)

@@ -51,6 +51,7 @@ static mut STORAGE: Storage = Storage {
 /// For [`fatal`].
 static mut PLATFORM: Option<&'static dyn Platform> = None;
 
+#[repr(C)]
 struct Kernel {
     ipc: &'static mut Ipc<MAX_PARTITIONS, MAX_PORTS>,
     system: System,
@@ -103,6 +104,7 @@ struct Clock {
 }
 
 impl Clock {
+    #[inline(never)]
     fn ticks_in(&self, microseconds: u32) -> u32 {
         let per_millisecond = self.frequency / 1000;
         let whole = (microseconds / 1000).saturating_mul(per_millisecond);
@@ -111,6 +113,7 @@ impl Clock {
 }
 
 impl Timer for Clock {
+    #[inline(never)]
     fn now(&mut self) -> u32 {
         let now = self.platform.now().wrapping_sub(self.origin);
         let elapsed = now.wrapping_sub(self.ticks as u32);
@@ -126,20 +129,27 @@ impl Timer for Clock {
 }
 
 impl Host for System {
-    #[inline]
     fn block(&mut self, partition: usize) {
         self.scheduler.block(partition);
     }
 
-    #[inline]
     fn donate(&mut self, donor: usize, donee: usize) -> Result<(), Error> {
         let result = self.scheduler.donate(donor, donee);
         result.map_err(|_| Error::Deadlock)
     }
 
-    #[inline]
     fn wake(&mut self, partition: usize) {
         self.scheduler.wake(partition);
+    }
+
+    #[inline(always)]
+    fn hand_over(&mut self, client: usize, server: usize) {
+        self.scheduler.hand_over(client, server);
+    }
+
+    #[inline(always)]
+    fn hand_back(&mut self, server: usize, client: usize) {
+        self.scheduler.hand_back(server, client);
     }
 
     fn priority(&self, partition: usize) -> u8 {
@@ -174,7 +184,7 @@ pub unsafe fn run(boot: &'static Boot, platform: &'static dyn Platform) -> ! {
     let mut kernel = Kernel {
         ipc: &mut storage.ipc,
         system: System {
-            partitions: Default::default(),
+            partitions: [Partition::EMPTY; MAX_PARTITIONS],
             scheduler: Scheduler::new(),
             clock: Clock {
                 platform,
@@ -229,7 +239,10 @@ impl Kernel {
         }
         let system = &mut self.system;
         system.apply_mappings();
-        let [budget, slice] = [config.budget, config.slice].map(|time| system.clock.ticks_in(time));
+        let (budget, slice) = (
+            system.clock.ticks_in(config.budget),
+            system.clock.ticks_in(config.slice),
+        );
         system.scheduler.start(budget, slice);
         system.log.line(&[b"microkernel started"]);
         system.log.flush(system.platform);
@@ -251,9 +264,11 @@ impl Kernel {
                 self.system.switch_to(next);
             }
             let partition = &mut self.system.partitions[next];
-            if let Some(outcome) = self.ipc.collect(next) {
+            match self.ipc.collect(next) {
                 // SAFETY: it is the current partition.
-                unsafe { partition.complete(outcome) };
+                Some(Ok(message)) => unsafe { partition.deliver(message) },
+                Some(Err(error)) => partition.fail(error),
+                None => {}
             }
             if partition.needs_attention && !self.attend_to(next) {
                 continue;

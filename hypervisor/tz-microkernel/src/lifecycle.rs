@@ -4,7 +4,7 @@ use core::ptr;
 
 use ravelin_cap_ipc::{Object, Resource, Rights};
 use ravelin_tz_platform::Range;
-use ravelin_tz_platform::config::{Capability, TASK_BASE, kind};
+use ravelin_tz_platform::config::{Capability, MAX_PARTITIONS, TASK_BASE, kind};
 use ravelin_tz_sdk::abi::{EVENT_INTERRUPT, PAGE_SIZE};
 
 use crate::arch::{self, Frame, Trap, cache, mmu};
@@ -30,7 +30,7 @@ impl Kernel {
         let system = &mut self.system;
         let config = &system.boot.config.partitions[number];
         let partition = &mut system.partitions[number];
-        *partition = Partition::default();
+        *partition = Partition::EMPTY;
         partition.is_guest = config.is_guest();
         partition.frame = match config.is_guest() {
             true => Frame::for_guest(config.entry),
@@ -85,7 +85,7 @@ impl Kernel {
     /// Loads a little more of the current partition, or delivers its event. Says if it may run.
     #[inline(never)]
     pub fn attend_to(&mut self, number: usize) -> bool {
-        let system = &mut self.system;
+        let (system, number) = (&mut self.system, number % MAX_PARTITIONS);
         if let Some(loaded) = system.details[number].loaded {
             system.details[number].loaded = system.load_page(number, loaded);
             self.interrupt();

@@ -48,6 +48,7 @@ impl Log {
     }
 
     /// Prints everything, however long that takes.
+    #[inline(never)]
     pub fn flush(&mut self, platform: &dyn Platform) {
         while !self.is_empty() {
             self.drain(&mut |byte| platform.try_print(byte));
@@ -55,6 +56,7 @@ impl Log {
     }
 }
 
+#[inline(never)]
 pub fn hexadecimal(value: u32) -> [u8; 10] {
     let mut text = *b"0x00000000";
     for (place, digit) in text.iter_mut().rev().take(8).enumerate() {

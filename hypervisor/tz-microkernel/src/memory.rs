@@ -1,7 +1,7 @@
 //! Shared memory and devices: creating objects, and mapping them.
 
 use ravelin_cap_ipc::{Error, Handle, Resource, Rights};
-use ravelin_tz_platform::config::{NO_GATE, kind};
+use ravelin_tz_platform::config::{MAX_PARTITIONS, NO_GATE, kind};
 use ravelin_tz_platform::{Exposure, Range};
 use ravelin_tz_sdk::abi::{MAX_OBJECT_PAGES, PAGE_SIZE};
 
@@ -135,9 +135,11 @@ impl System {
         };
         for Mapping { resource, .. } in self.details[guest].mappings.iter().flatten() {
             if resource.kind == kind::SLICES {
-                exposure.slices |= u64::MAX >> (64 - resource.count) << resource.start;
+                // `slices` made sure that there are 1 to 64 of them.
+                let run = u64::MAX.wrapping_shr(u32::from(resource.count).wrapping_neg());
+                exposure.slices |= run.wrapping_shl(resource.start);
             } else {
-                exposure.gates |= 1 << resource.owner;
+                exposure.gates |= 1 << (resource.owner % 32);
             }
         }
         exposure
@@ -145,10 +147,10 @@ impl System {
 
     /// Keeps tasks' windows on guests' pages in the same world as those pages now are.
     pub fn retag_windows(&mut self) {
-        let mut borrowers = self.borrowers;
-        while borrowers != 0 {
-            let task = borrowers.trailing_zeros() as usize;
-            borrowers &= borrowers - 1;
+        for task in 0..MAX_PARTITIONS {
+            if self.borrowers & 1 << task == 0 {
+                continue;
+            }
             for window in 0..self.details[task].mappings.len() {
                 if let Some(mapping) = self.details[task].mappings[window] {
                     self.open_window(task, window, mapping.resource);
@@ -160,6 +162,7 @@ impl System {
         }
     }
 
+    #[inline(never)]
     fn open_window(&mut self, task: usize, window: usize, resource: Resource) {
         let non_secure = is_pages(resource) && usize::from(resource.owner) == self.exposed;
         self.spaces[task].open_window(window, non_secure);
@@ -170,6 +173,7 @@ impl System {
         mappings.position(|mapping| mapping.is_some_and(|mapping| mapping.handle == handle))
     }
 
+    #[inline(never)]
     fn note_change(&mut self, holder: usize) {
         self.translations_are_stale = true;
         self.exposure_is_stale |= holder == self.exposed;

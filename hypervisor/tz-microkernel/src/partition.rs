@@ -10,7 +10,6 @@ use crate::arch::{Frame, Private, Shared, mmu};
 use crate::guest_gic::GuestGic;
 
 /// What nearly every trap needs. The size is a power of two, to make indexing one instruction.
-#[derive(Default)]
 #[repr(C, align(128))]
 pub struct Partition {
     pub frame: Frame,
@@ -31,8 +30,11 @@ pub struct Partition {
 }
 
 impl Partition {
+    // SAFETY: it holds only integers and flags, for which zero is valid.
+    pub const EMPTY: Self = unsafe { core::mem::zeroed() };
+
     /// Chooses the view of a guest's RAM that is coherent with the guest's own.
-    #[inline]
+    #[inline(always)]
     pub fn choose_view(&mut self, ram: u32) {
         let cached = self.frame.guest_is_cached();
         let window = if cached {
@@ -48,7 +50,7 @@ impl Partition {
     /// # Safety
     /// The partition must be the current one for as long as the result lives. A bus master can
     /// change the bytes, so copy them before looking.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn sent<'a>(&self) -> Result<&'a [u8], Error> {
         let (start, size) = (self.frame.r[3], self.frame.r[4] & 0xffff);
         if size == 0 {
@@ -64,7 +66,7 @@ impl Partition {
 
     /// Checks and remembers the buffer that its call receives into. That is never a mapping, so
     /// nobody can take it away during a wait.
-    #[inline]
+    #[inline(always)]
     pub fn accept_buffer(&mut self) -> Result<usize, Error> {
         let (start, size) = (self.frame.r[5], self.frame.r[4] >> 16);
         if size != 0 && !self.writable.holds(start, size) {
@@ -78,7 +80,7 @@ impl Partition {
     ///
     /// # Safety
     /// The partition must be the current one.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn fill_buffer(&mut self, bytes: &[u8]) {
         let size = bytes.len().min(self.buffer.size as usize);
         let start = ptr::with_exposed_provenance_mut(self.buffer.start as usize);
@@ -86,23 +88,23 @@ impl Partition {
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start, size) };
     }
 
-    /// Ends a call that received or waited.
+    /// Ends its call with a message.
     ///
     /// # Safety
     /// The partition must be the current one.
-    #[inline]
-    pub unsafe fn complete(&mut self, outcome: Result<&Message, Error>) {
-        match outcome {
-            Ok(message) => {
-                let length = message.payload().len() as u32;
-                let [_, r1, r2, r3, r4, ..] = &mut self.frame.r;
-                (*r1, *r2) = (length, message.sender.0);
-                (*r3, *r4) = (message.reply.0, message.granted.0);
-                // SAFETY: the caller's promise is the same.
-                unsafe { self.fill_buffer(message.payload()) };
-            }
-            Err(error) => self.frame.r[0] = error.code() as u32,
-        }
+    #[inline(always)]
+    pub unsafe fn deliver(&mut self, message: &Message) {
+        let [_, r1, r2, r3, r4, ..] = &mut self.frame.r;
+        (*r1, *r2) = (message.payload().len() as u32, message.sender.0);
+        (*r3, *r4) = (message.reply.0, message.granted.0);
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.fill_buffer(message.payload()) };
+    }
+
+    /// Ends its call with an error.
+    #[inline(always)]
+    pub fn fail(&mut self, error: Error) {
+        self.frame.r[0] = error.code() as u32;
     }
 }
 

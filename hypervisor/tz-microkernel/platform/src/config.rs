@@ -60,6 +60,7 @@ pub struct Name(pub [u8; MAX_NAME]);
 
 impl Name {
     /// The name without its padding.
+    #[inline(never)]
     pub fn as_bytes(&self) -> &[u8] {
         self.0.split(|&byte| byte == 0).next().unwrap_or_default()
     }

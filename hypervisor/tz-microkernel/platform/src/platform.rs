@@ -16,28 +16,28 @@ impl Device {
     }
 
     /// Reads a register.
-    #[inline]
+    #[inline(always)]
     pub fn read(self, offset: usize) -> u32 {
         // SAFETY: promised to `at`.
         unsafe { (self.0.wrapping_add(offset) as *const u32).read_volatile() }
     }
 
     /// Writes a register.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, offset: usize, value: u32) {
         // SAFETY: promised to `at`.
         unsafe { (self.0.wrapping_add(offset) as *mut u32).write_volatile(value) }
     }
 
     /// Reads one byte of a register.
-    #[inline]
+    #[inline(always)]
     pub fn read_byte(self, offset: usize) -> u8 {
         // SAFETY: promised to `at`.
         unsafe { (self.0.wrapping_add(offset) as *const u8).read_volatile() }
     }
 
     /// Writes one byte of a register.
-    #[inline]
+    #[inline(always)]
     pub fn write_byte(self, offset: usize, value: u8) {
         // SAFETY: promised to `at`.
         unsafe { (self.0.wrapping_add(offset) as *mut u8).write_volatile(value) }

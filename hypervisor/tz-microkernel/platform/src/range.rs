@@ -26,7 +26,7 @@ impl Range {
     }
 
     /// Whether all `size` bytes from `start` lie inside.
-    #[inline]
+    #[inline(always)]
     pub fn holds(self, start: u32, size: u32) -> bool {
         let offset = start.wrapping_sub(self.start);
         offset <= self.size && size <= self.size - offset

@@ -7,7 +7,7 @@ const LINE: u32 = 32;
 
 /// Makes code that was just written visible to instruction fetches.
 pub fn publish_code(start: u32, size: u32) {
-    for line in (start & !(LINE - 1)..start + size).step_by(LINE as usize) {
+    for line in (start / LINE..(start + size).div_ceil(LINE)).map(|line| line * LINE) {
         // SAFETY: DCCMVAU only writes back.
         unsafe { write_cp15!("c7, c11, 1", line) };
     }

@@ -54,26 +54,38 @@ load_shared:
     mcr p14, 6, r3, c0, c0, 0
     bx lr
 
-.macro each_system_register action
-    \action p15, 0, c1, c0, 0           @ SCTLR, first so that a new record can set it
-    \action p15, 2, c0, c0, 0           @ CSSELR
-    \action p15, 0, c2, c0, 2           @ TTBCR
-    \action p15, 0, c2, c0, 0           @ TTBR0
-    \action p15, 0, c2, c0, 1           @ TTBR1
-    \action p15, 0, c3, c0, 0           @ DACR
-    \action p15, 0, c5, c0, 0           @ DFSR
-    \action p15, 0, c5, c0, 1           @ IFSR
-    \action p15, 0, c6, c0, 0           @ DFAR
-    \action p15, 0, c6, c0, 2           @ IFAR
-    \action p15, 0, c7, c4, 0           @ PAR
-    \action p15, 0, c10, c2, 0          @ PRRR
-    \action p15, 0, c10, c2, 1          @ NMRR
-    \action p15, 0, c12, c0, 0          @ VBAR
-    \action p15, 0, c13, c0, 1          @ CONTEXTIDR
-    \action p15, 0, c13, c0, 2          @ TPIDRURW
-    \action p15, 0, c13, c0, 3          @ TPIDRURO
-    \action p15, 0, c13, c0, 4          @ TPIDRPRW
-    \action p14, 6, c1, c0, 0           @ TEEHBR
+.macro each_system_register move
+    .ifc \move, mcr
+        ldmia r0!, {{r1-r10}}
+    .endif
+    \move p15, 0, r1, c1, c0, 0         @ SCTLR, first so that a new record can set it
+    \move p15, 2, r2, c0, c0, 0         @ CSSELR
+    \move p15, 0, r3, c2, c0, 2         @ TTBCR
+    \move p15, 0, r4, c2, c0, 0         @ TTBR0
+    \move p15, 0, r5, c2, c0, 1         @ TTBR1
+    \move p15, 0, r6, c3, c0, 0         @ DACR
+    \move p15, 0, r7, c5, c0, 0         @ DFSR
+    \move p15, 0, r8, c5, c0, 1         @ IFSR
+    \move p15, 0, r9, c6, c0, 0         @ DFAR
+    \move p15, 0, r10, c6, c0, 2        @ IFAR
+    .ifc \move, mrc
+        stmia r0!, {{r1-r10}}
+    .endif
+    .ifc \move, mcr
+        ldmia r0!, {{r1-r9}}
+    .endif
+    \move p15, 0, r1, c7, c4, 0         @ PAR
+    \move p15, 0, r2, c10, c2, 0        @ PRRR
+    \move p15, 0, r3, c10, c2, 1        @ NMRR
+    \move p15, 0, r4, c12, c0, 0        @ VBAR
+    \move p15, 0, r5, c13, c0, 1        @ CONTEXTIDR
+    \move p15, 0, r6, c13, c0, 2        @ TPIDRURW
+    \move p15, 0, r7, c13, c0, 3        @ TPIDRURO
+    \move p15, 0, r8, c13, c0, 4        @ TPIDRPRW
+    \move p14, 6, r9, c1, c0, 0         @ TEEHBR
+    .ifc \move, mrc
+        stmia r0!, {{r1-r9}}
+    .endif
 .endm
 
 .macro save coprocessor, op1, crn, crm, op2
@@ -99,20 +111,21 @@ load_shared:
 
 @ Selects the non-secure copies of banked registers, and opens the FPU.
 .macro begin
+    push {{r4-r10, lr}}
     mov r1, #{SCR_GUEST}
     mcr p15, 0, r1, c1, c1, 0
     mov r1, #FPU_ACCESS
     mcr p15, 0, r1, c1, c0, 2
     isb
-    mov r3, #FPU_ENABLE
+    mov r12, #FPU_ENABLE
 .endm
 
 .global save_private, load_private
 save_private:
     begin
-    each_system_register save
+    each_system_register mrc
     vmrs r1, fpexc
-    vmsr fpexc, r3
+    vmsr fpexc, r12
     vmrs r2, fpscr
     stmia r0!, {{r1, r2}}
     vstmia r0!, {{d0-d15}}
@@ -131,9 +144,9 @@ save_private:
 
 load_private:
     begin
-    each_system_register load
+    each_system_register mcr
     ldmia r0!, {{r1, r2}}
-    vmsr fpexc, r3
+    vmsr fpexc, r12
     vmsr fpscr, r2
     vldmia r0!, {{d0-d15}}
     vldmia r0!, {{d16-d31}}
@@ -154,4 +167,4 @@ finish:
     mov r1, #{SCR_SECURE}
     mcr p15, 0, r1, c1, c1, 0
     isb
-    bx lr
+    pop {{r4-r10, pc}}

@@ -82,28 +82,35 @@ impl KernelTables {
         first_mebibyte: Pages::EMPTY,
     };
 
+    #[inline(never)]
+    fn map(&mut self, range: Range, physical: u32, attributes: u32) {
+        let entries = self
+            .sections
+            .iter_mut()
+            .skip((range.start / SECTION) as usize);
+        let mut entry = physical & !(SECTION - 1) | first::DATA | attributes;
+        for slot in entries.take(range.size.div_ceil(SECTION) as usize) {
+            *slot = entry;
+            entry = entry.wrapping_add(SECTION);
+        }
+    }
+
     /// Fills the tables, and turns the MMU and the caches on.
     pub fn enable(&'static mut self, layout: &Layout) {
-        let mut map = |range: Range, physical: u32, attributes: u32| {
-            for offset in (0..range.size).step_by(SECTION as usize) {
-                let entry = (physical + offset) & !(SECTION - 1) | first::DATA | attributes;
-                self.sections[((range.start + offset) / SECTION) as usize] = entry;
-            }
-        };
         let guests = first::NON_SECURE | first::GUEST_DOMAIN;
-        map(layout.secure, layout.secure.start, first::CACHED);
-        map(
+        self.map(layout.secure, layout.secure.start, first::CACHED);
+        self.map(
             Range::new(CACHED_RAM, 1 << 30),
             layout.ram,
             guests | first::CACHED,
         );
-        map(
+        self.map(
             Range::new(UNCACHED_RAM, 1 << 30),
             layout.ram,
             guests | first::UNCACHED,
         );
         for &device in layout.devices {
-            map(Range::new(device, 1), device, first::DEVICE);
+            self.map(Range::new(device, 1), device, first::DEVICE);
         }
 
         let start = __kernel_start.as_ptr() as u32;
@@ -145,6 +152,7 @@ pub fn allow_guest_memory(allow: bool) {
 }
 
 /// Makes changes to the secure world's tables take effect.
+#[inline(never)]
 pub fn discard_translations() {
     data_barrier();
     // SAFETY: TLBIALL and BPIALL drop only copies.
@@ -173,7 +181,7 @@ impl AddressSpace {
 
     /// No page is both writable and executable.
     pub fn map_program(&mut self, task: &Partition) {
-        for offset in (0..task.memory.size).step_by(PAGE_SIZE) {
+        for offset in (0..task.memory.size / PAGE).map(|page| page * PAGE) {
             let address = task.memory.start + offset;
             let table = &mut self.program[((address - TASK_ADDRESSES.start) / SECTION) as usize];
             let is_data = offset < task.writable_size;
@@ -231,7 +239,7 @@ impl AddressSpace {
 ///
 /// # Safety
 /// `root` must come from an [`AddressSpace`] that lasts, and always with the same non-zero `tag`.
-#[inline]
+#[inline(always)]
 pub unsafe fn activate(root: u32, tag: u32) {
     // SAFETY: the kernel's own addresses are in the other table. No task has tag 0, so nothing
     // is cached under a task's tag while the root changes.

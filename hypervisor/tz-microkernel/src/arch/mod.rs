@@ -22,6 +22,7 @@ const ISR_ABORT: u32 = 1 << 8;
 global_asm!(
     include_str!("entry.S"),
     include_str!("guest.S"),
+    include_str!("memory.S"),
     SCR_SECURE = const SCR_SECURE,
     SCR_GUEST = const SCR_GUEST,
     CALL = const Trap::Call as u32,
@@ -105,7 +106,7 @@ impl Frame {
         self.cpsr & IRQ_MASKED != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn guest_is_cached(&self) -> bool {
         !self.sctlr & (SCTLR_MMU | SCTLR_DATA_CACHE) == 0
     }
@@ -115,7 +116,7 @@ impl Frame {
     /// # Safety
     /// A guest's frame must run as a guest, with its world in place, and a task's in its own
     /// address space. Anything else breaks isolation.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn run(&mut self, is_guest: bool) -> Trap {
         // SAFETY: the frame's mode is unprivileged or non-secure, and every way back restores the
         // registers that the calling convention keeps.
@@ -194,13 +195,13 @@ macro_rules! write_cp15 {
 
 use write_cp15;
 
-#[inline]
+#[inline(always)]
 pub fn data_barrier() {
     // SAFETY: a barrier changes no state.
     unsafe { asm!("dsb", options(nostack, preserves_flags)) }
 }
 
-#[inline]
+#[inline(always)]
 fn instruction_barrier() {
     // SAFETY: a barrier changes no state.
     unsafe { asm!("isb", options(nostack, preserves_flags)) }
@@ -226,7 +227,7 @@ pub fn fault_address() -> u32 {
 
 /// Waits out the writes in flight, and says whether one was refused. The bus reports that late,
 /// and the next partition must not take the blame.
-#[inline]
+#[inline(always)]
 pub fn take_late_abort() -> bool {
     data_barrier();
     let pending = read_cp15!("c12, c1, 0") & ISR_ABORT != 0;
@@ -237,7 +238,7 @@ pub fn take_late_abort() -> bool {
 }
 
 /// Exchanges the one system register that a task can write, TPIDRURW.
-#[inline]
+#[inline(always)]
 pub fn swap_thread_register(new: u32) -> u32 {
     let old = read_cp15!("c13, c0, 2");
     // SAFETY: the kernel gives it no meaning.

@@ -12,7 +12,7 @@ mod system;
 mod tests;
 
 use anyhow::Result;
-use programs::{BOARD_PACKAGE, LOADER_PACKAGE, TASKS_PACKAGE};
+use programs::{BOARD_PACKAGE, KERNEL_PACKAGES, LOADER_PACKAGE, TASKS_PACKAGE};
 use ravelin_zynq_7010::{BOARD, Machine};
 
 use super::{Board, BuildOptions, RunOptions};
@@ -93,17 +93,9 @@ impl Board for Zynq {
         let partitions = built.system.config.partitions().iter().zip(&built.programs);
         let tasks = partitions.filter(|(partition, _)| !partition.is_guest());
         let tasks: Vec<_> = tasks.map(|(_, elf)| elf).collect();
-        let in_kernel = [
-            BOARD_PACKAGE,
-            "ravelin-tz-microkernel",
-            "ravelin-tz-platform",
-            "ravelin-cap-ipc",
-            "ravelin-domain-sched",
-            "ravelin-tz-sdk",
-        ];
         Ok(vec![
             Component {
-                excluded: in_kernel.to_vec(),
+                excluded: KERNEL_PACKAGES.to_vec(),
                 ..component(
                     "loader",
                     "secure PL1, at boot",
@@ -113,7 +105,7 @@ impl Board for Zynq {
             },
             component("microkernel", "monitor", BOARD_PACKAGE, &[&built.kernel])?,
             Component {
-                excluded: in_kernel.to_vec(),
+                excluded: KERNEL_PACKAGES.to_vec(),
                 ..component("tasks", "secure PL0", TASKS_PACKAGE, &tasks)?
             },
         ])

@@ -16,6 +16,14 @@ use crate::{files, process, workspace};
 pub const BOARD_PACKAGE: &str = "ravelin-zynq-7010";
 pub const LOADER_PACKAGE: &str = "ravelin-zynq-loader";
 pub const TASKS_PACKAGE: &str = "ravelin-zynq-tasks";
+pub const KERNEL_PACKAGES: [&str; 6] = [
+    BOARD_PACKAGE,
+    "ravelin-tz-microkernel",
+    "ravelin-tz-platform",
+    "ravelin-cap-ipc",
+    "ravelin-domain-sched",
+    SDK_PACKAGE,
+];
 const SDK_PACKAGE: &str = "ravelin-tz-sdk";
 
 /// The crate that carries the FreeRTOS kernel.
@@ -60,7 +68,11 @@ pub fn kernel() -> Result<Firmware> {
         .bin("zynq-kernel")
         .feature("firmware");
     let script = workspace::package_dir(BOARD_PACKAGE)?.join("kernel.ld");
-    let firmware = firmware.profile("opt-level='s'");
+    // The kernel marks its few hot functions for inlining. `core` is left as other programs have
+    // it, so that it is compiled once.
+    let small =
+        |firmware: Firmware, package| firmware.profile(&format!("package.{package}.opt-level='s'"));
+    let firmware = KERNEL_PACKAGES.into_iter().fold(firmware, small);
     Ok(placed(firmware, script, KERNEL))
 }
 
