@@ -102,10 +102,10 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
     ) -> Result<(), Error> {
         let server = self.ports[self.port(caller, server_port, Rights::SEND)?].owner;
         let port = self.port(caller, port, Rights::RECEIVE)?;
-        if self.take_from(caller, port, 1 << server) {
+        if self.take_from(caller, port, 1 << (server % 32)) {
             return Ok(());
         }
-        if !self.partitions[usize::from(server)].started {
+        if !self.partitions[usize::from(server) % PARTITIONS].started {
             return Err(Error::PeerFailed);
         }
         host.donate(caller, server.into())?;

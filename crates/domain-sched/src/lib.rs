@@ -219,6 +219,7 @@ impl<const N: usize> Scheduler<N> {
     }
 
     /// Ends a promotion early.
+    #[inline(never)]
     pub fn demote(&mut self, partition: usize) {
         self.running = 0;
         self.promoted &= !Self::bit(partition);

@@ -185,21 +185,23 @@ impl System {
         let physical = config.physical_start + (page.start - config.memory.start);
         // A guest starts with its caches off. They hold nothing of its memory since it was admitted.
         let target = match config.is_guest() {
-            true => physical - self.ram + mmu::UNCACHED_RAM,
+            true => physical.wrapping_add(mmu::UNCACHED_RAM.wrapping_sub(self.ram)),
             false => physical,
         };
-        let start = page.start.max(config.load_address);
-        let end = page.end().min(config.load_address + program.size);
+        // The part of the program that falls in this page, as offsets into each.
+        let into_page = config.load_address.saturating_sub(page.start).min(size) as usize;
+        let into_program = page
+            .start
+            .saturating_sub(config.load_address)
+            .min(program.size) as usize;
+        let count = (size as usize - into_page).min(program.size as usize - into_program);
         let pointer = |address: u32| ptr::with_exposed_provenance_mut::<u8>(address as usize);
         // SAFETY: the page is in the partition's own memory, and the copy lies within both the page
         // and its program, which the loader put in secure memory.
         unsafe {
             pointer(target).write_bytes(0, size as usize);
-            if start < end {
-                let source = pointer(program.start + (start - config.load_address));
-                let destination = pointer(target + (start - page.start));
-                ptr::copy_nonoverlapping(source, destination, (end - start) as usize);
-            }
+            let source = pointer(program.start).add(into_program);
+            ptr::copy_nonoverlapping(source, pointer(target).add(into_page), count);
         }
         cache::publish_code(target, size);
         Some(loaded + size).filter(|&loaded| loaded < config.cleared.size)

@@ -25,24 +25,29 @@ impl Log {
 
     /// Adds a line, or nothing if it does not fit.
     pub fn line(&mut self, pieces: &[&[u8]]) {
-        let all = [&[b"ravelin: ".as_slice()], pieces, &[b"\r\n"]];
         let before = self.length;
-        for piece in all.into_iter().flatten() {
-            if piece.len() > SIZE - self.length {
-                self.length = before;
-                return;
-            }
-            for &byte in *piece {
-                self.bytes[self.first.wrapping_add(self.length) % SIZE] = byte;
-                self.length += 1;
-            }
+        let fits = self.push(b"ravelin: ") && pieces.iter().all(|piece| self.push(piece));
+        if !(fits && self.push(b"\r\n")) {
+            self.length = before;
         }
+    }
+
+    #[inline(never)]
+    fn push(&mut self, bytes: &[u8]) -> bool {
+        for &byte in bytes {
+            if self.length >= SIZE {
+                return false;
+            }
+            self.bytes[self.first.wrapping_add(self.length) % SIZE] = byte;
+            self.length += 1;
+        }
+        true
     }
 
     /// Offers each byte in turn, until one is refused.
     pub fn drain(&mut self, take: &mut dyn FnMut(u8) -> bool) {
         while self.length > 0 && take(self.bytes[self.first % SIZE]) {
-            self.first = (self.first + 1) % SIZE;
+            self.first = self.first.wrapping_add(1) % SIZE;
             self.length -= 1;
         }
     }

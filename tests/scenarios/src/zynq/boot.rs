@@ -88,7 +88,7 @@ pub fn loader_boots_only_an_intact_trusted_image(case: &Case) -> Result<()> {
 /// The first-stage boot loader comes from the vendor's tools, so any Arm program stands in for it.
 pub fn image_holds_what_bootgen_needs(case: &Case) -> Result<()> {
     let out = case.path("boot files");
-    case.tool("build")
+    case.tool("image")
         .flag("--board", super::BOARD)
         .flag("--out", &out)
         .succeed()?;

@@ -11,11 +11,11 @@ mod system;
 #[cfg(test)]
 mod tests;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use programs::{BOARD_PACKAGE, KERNEL_PACKAGES, LOADER_PACKAGE, TASKS_PACKAGE};
 use ravelin_zynq_7010::{BOARD, Machine};
 
-use super::{Board, BuildOptions, RunOptions};
+use super::{Board, BuildOptions, CardOptions, RunOptions};
 use crate::build::{ARMV7A, Elf, Firmware};
 use crate::provision::Gcc;
 use crate::size::Component;
@@ -36,12 +36,21 @@ impl Board for Zynq {
     }
 
     fn build(&self, options: &BuildOptions) -> Result<()> {
-        let built = image::build(options)?;
-        built.print_map()?;
-        match built.system.machine {
-            Machine::Zynq => bootgen::write_recipes(&built),
-            Machine::Virt => Ok(()),
-        }
+        image::build(options)?.print_map()
+    }
+
+    fn card(&self, build: &BuildOptions, card: &CardOptions) -> Result<()> {
+        let given = [
+            card.from.is_some(),
+            card.image.is_some(),
+            card.size.is_some(),
+            card.slot_size.is_some(),
+        ];
+        ensure!(
+            !given.contains(&true),
+            "--from, --image, --size and --slot-size do not apply to the board {BOARD}"
+        );
+        bootgen::write_recipes(&image::build(build)?)
     }
 
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
