@@ -34,6 +34,8 @@ enum order {
     RAISE_DEVICE,
     DEVICE_TIME,
     OVERFLOW_STACK,
+    SEND_FROM,
+    RECEIVE_INTO,
 };
 
 #define ORDER_MARK 0x0dde0000u
@@ -201,6 +203,10 @@ static struct answer obey(const struct request *request, struct answer last)
         answer.value = second;
         answer.status = vault_request(first, request->name, &answer.value, &length);
         return answer;
+    case SEND_FROM:
+        return (struct answer){tz_send(TZ_NONE, (const void *)first, second), 0};
+    case RECEIVE_INTO:
+        return (struct answer){tz_receive(TZ_NONE, (void *)first, second, NULL), 0};
     case OVERFLOW_STACK:
         return (struct answer){0, overflow_stack(0)};
 #ifdef GUEST

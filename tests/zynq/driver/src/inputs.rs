@@ -3,12 +3,13 @@
 use ravelin_tz_sdk::abi::{CALL_BASE, Call, MAX_MAPPINGS};
 use ravelin_tz_sdk::{Capability, Error, enter_kernel};
 
-use crate::puppet::{ALPHA, ONE};
+use crate::puppet::{ALPHA, ONE, Order};
 use crate::{checks, named};
 
 checks! {
     unknown_calls_are_refused,
     buffers_outside_the_callers_memory_are_refused,
+    a_guests_buffers_must_lie_in_its_segments,
     every_call_checks_its_capability,
     tables_fill_up_with_an_error,
     random_calls_leave_the_kernel_standing,
@@ -89,6 +90,22 @@ fn buffers_outside_the_callers_memory_are_refused() {
             1,
         ];
         assert_eq!(raw(create), Err(Error::BadAddress));
+    }
+}
+
+/// With a good buffer, the call gets as far as its bad handle.
+fn a_guests_buffers_must_lie_in_its_segments() {
+    const SEGMENT: u32 = 64 << 20;
+    let start = ALPHA.order(Order::Page, &[]).unwrap() / SEGMENT * SEGMENT;
+    let end = start + SEGMENT;
+    for order in [Order::SendFrom, Order::ReceiveInto] {
+        for address in [start, end - 16] {
+            assert_eq!(ALPHA.order(order, &[address, 16]), Err(Error::BadHandle));
+        }
+        let other_guest = start + 3 * SEGMENT;
+        for address in [start - 1, end - 15, other_guest, 0x0e00_0000, u32::MAX - 8] {
+            assert_eq!(ALPHA.order(order, &[address, 16]), Err(Error::BadAddress));
+        }
     }
 }
 

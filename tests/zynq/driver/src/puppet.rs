@@ -35,6 +35,8 @@ pub enum Order {
     RaiseDevice,
     DeviceTime,
     OverflowStack,
+    SendFrom,
+    ReceiveInto,
 }
 
 #[derive(Clone, Copy)]
