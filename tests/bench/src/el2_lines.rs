@@ -23,6 +23,7 @@ const UPDATES_AND_PASSIVE_VMS: &[&str] = &[
     "ravelin-el2/src/passive",
     "ravelin-tee-keys",
     "ravelin-abi/src/tee.rs",
+    "ravelin-abi/src/machine.rs",
     "ravelin-rpi3/src/guards/tee_keys.rs",
 ];
 

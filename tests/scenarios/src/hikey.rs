@@ -133,7 +133,8 @@ fn with_optee(case: &Case, script: &str) -> Result<ravelin_scenarios::Output> {
 }
 
 fn optee_runs_beside_a_rust_tee_with_a_gicv3(case: &Case) -> Result<()> {
-    let script = format!("{ALARM}echo virtio: $(devmem 0x0a000000)\nxtest -t regression 1004 5006 6001");
+    let script =
+        format!("{ALARM}echo virtio: $(devmem 0x0a000000)\nxtest -t regression 1004 5006 6001");
     let output = with_optee(case, &script)?;
     expect_alarm(&output, 4)?;
     output.expect_stderr("isolated from Linux's CPUs only")?;
