@@ -292,6 +292,7 @@ pub fn fatal(what: &str, place: u32) -> ! {
             arch::wait_for_interrupt();
         }
     };
+    Log::take_console(platform);
     let mut log = Log::new();
     log.line(&[
         b"fatal: ",

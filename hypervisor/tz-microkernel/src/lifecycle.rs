@@ -9,7 +9,7 @@ use ravelin_tz_sdk::abi::{EVENT_INTERRUPT, PAGE_SIZE};
 
 use crate::arch::{self, Frame, Trap, cache, mmu};
 use crate::interrupts::Route;
-use crate::log::hexadecimal;
+use crate::log::{Log, hexadecimal};
 use crate::partition::{Details, Partition};
 use crate::{Kernel, NOBODY, System};
 
@@ -146,6 +146,7 @@ impl Kernel {
 
 impl System {
     pub fn reset(&mut self, reason: &[u8], detail: &[u8]) -> ! {
+        Log::take_console(self.platform);
         self.log.flush(self.platform);
         self.log.line(&[b"resetting: ", reason, detail]);
         self.log.flush(self.platform);

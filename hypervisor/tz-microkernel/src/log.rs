@@ -52,6 +52,13 @@ impl Log {
         }
     }
 
+    /// Ends whatever line a partition was printing, so that the kernel's last words start their own.
+    pub fn take_console(platform: &dyn Platform) {
+        for byte in *b"\r\n" {
+            while !platform.try_print(byte) {}
+        }
+    }
+
     /// Prints everything, however long that takes.
     #[inline(never)]
     pub fn flush(&mut self, platform: &dyn Platform) {

@@ -122,7 +122,10 @@ fn console_passes_typing_on_and_no_forged_lines(case: &Case) -> Result<()> {
         session.wait_for("typist: ready?ravelin: fatal: forged")?;
         session.send("hello, task\n")?;
         session.wait_for("typist: hello, task")?;
-        session.finish()?.expect_status(7)?;
+        let output = session.finish()?;
+        // The kernel cannot know that the console had finished its line.
+        output.expect_stdout("\r\n\r\nravelin: resetting")?;
+        output.expect_status(7)?;
     }
     Ok(())
 }
