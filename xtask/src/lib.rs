@@ -17,6 +17,7 @@ pub mod signing;
 pub mod size;
 pub mod table;
 pub mod tees;
+pub mod trusted_os;
 mod trustzone;
 pub mod verbs;
 pub mod workspace;

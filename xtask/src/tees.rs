@@ -65,6 +65,8 @@ pub struct Built {
     pub part: Vec<u8>,
     /// All the memory that it takes from the guest, in whole 2 MiB blocks.
     pub reserved: u64,
+    /// Whether it gets the calls of Linux's `optee` driver.
+    pub speaks_optee: bool,
 }
 
 /// Checks the tables, alone and together.
@@ -191,8 +193,12 @@ impl Tee {
     /// Compiles it, if it is not already a binary, leaving its ELF file in `out`.
     pub fn build(&self, out: &Path) -> Result<Built> {
         let (firmware, directory, bin) = match &self.code {
-            Code::Image(path) => return self.pack(&files::read_at_most(path, LARGEST_MEMORY)?, 0),
-            Code::TrustZone(path) => return self.pack(&trustzone::binary(path.as_deref())?, 0),
+            Code::Image(path) => {
+                return pack(&self.header, &files::read_at_most(path, LARGEST_MEMORY)?, 0);
+            }
+            Code::TrustZone(path) => {
+                return pack(&self.header, &trustzone::binary(path.as_deref())?, 0);
+            }
             Code::Crate(manifest, bin) => (
                 Firmware::from_manifest(manifest, AARCH64),
                 manifest.with_file_name(""),
@@ -220,35 +226,33 @@ impl Tee {
         let needed = elf
             .symbol("__end")
             .map_or(0, |end| end.saturating_sub(payload::BASE) + stacks);
-        self.pack(&elf.to_binary()?.1, needed)
+        pack(&self.header, &elf.to_binary()?.1, needed)
     }
+}
 
-    /// Makes the part from a raw binary that needs at least this much memory.
-    pub fn pack(&self, binary: &[u8], needed: u64) -> Result<Built> {
-        let (name, memory) = (
-            self.header.name.as_str().to_owned(),
-            self.header.memory_size,
-        );
-        let needed = needed.max(binary.len() as u64).next_multiple_of(PAGE);
-        ensure!(
-            !binary.is_empty() && !binary.starts_with(b"\x7fELF"),
-            "the TEE {name} is empty or an ELF file: give it a raw binary, as `objcopy -O binary` makes"
-        );
-        ensure!(
-            needed <= memory,
-            "the TEE {name} needs {}: raise its `memory` in board.toml",
-            Size(needed)
-        );
-        let mut part = self.header.as_bytes().to_vec();
-        part.resize(Header::SIZE, 0);
-        part.extend_from_slice(binary);
-        let reserved = self.header.reserved_size(part.len() as u64);
-        Ok(Built {
-            name,
-            part,
-            reserved,
-        })
-    }
+/// Makes the part from a raw binary that needs at least this much memory.
+pub fn pack(header: &Header, binary: &[u8], needed: u64) -> Result<Built> {
+    let (name, memory) = (header.name.as_str().to_owned(), header.memory_size);
+    let needed = needed.max(binary.len() as u64).next_multiple_of(PAGE);
+    ensure!(
+        !binary.is_empty() && !binary.starts_with(b"\x7fELF"),
+        "the TEE {name} is empty or an ELF file: give it a raw binary, as `objcopy -O binary` makes"
+    );
+    ensure!(
+        needed <= memory,
+        "the TEE {name} needs {}: raise its `memory` in board.toml",
+        Size(needed)
+    );
+    let mut part = header.as_bytes().to_vec();
+    part.resize(Header::SIZE, 0);
+    part.extend_from_slice(binary);
+    let reserved = header.reserved_size(part.len() as u64);
+    Ok(Built {
+        name,
+        part,
+        reserved,
+        speaks_optee: header.flags & Header::OPTEE != 0,
+    })
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ pub mod status;
 pub mod tee;
 mod text;
 pub mod tree;
+pub mod trusted_os;
 pub mod update;
 pub mod wdog;
 

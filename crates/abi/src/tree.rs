@@ -27,6 +27,8 @@ impl Change {
     pub const ADD_DEVICE: u64 = 3;
     /// Marks the range as reserved pins of the GPIO controller with this `compatible`.
     pub const RESERVE_PINS: u64 = 4;
+    /// Adds `/firmware/optee`, with this `compatible`, which the guest calls with HVC.
+    pub const ADD_FIRMWARE: u64 = 5;
 
     /// A change of this kind.
     pub fn new(kind: u64, start: u64, size: u64, compatible: &str) -> Self {

@@ -5,7 +5,7 @@
 //! and never moves, so the table grows without rehashing and a listing survives changes.
 
 use crate::layout::{Directory, Entry, Name, decode};
-use crate::tree::Trees;
+use crate::tree::{Trees, from_slice};
 use crate::{Error, Medium};
 use zerocopy::IntoBytes;
 
@@ -68,7 +68,8 @@ impl<M: Medium, const BLOCK: usize> Trees<'_, M, BLOCK> {
         if waiting != 0 && waiting != slot {
             let offset = u64::from(waiting / Self::SLOTS) * BLOCK as u64
                 + u64::from(waiting % Self::SLOTS) * ENTRY_SIZE as u64;
-            self.write(&mut table.buckets, offset, table.latest.as_bytes())?;
+            let source = &mut from_slice(table.latest.as_bytes());
+            self.write(&mut table.buckets, offset, ENTRY_SIZE, source)?;
         }
         table.latest_slot.set(slot);
         table.latest = entry;

@@ -4,7 +4,7 @@ use crate::crypto::{Cipher, Entropy, Key, Nonces};
 use crate::directory::Lookup;
 use crate::layout::{Directory, Entry, Header, Name, Root};
 use crate::space::FreeSpace;
-use crate::tree::Trees;
+use crate::tree::{Source, Trees, from_slice};
 use crate::volume::Volume;
 use crate::{Anchor, Error, MAX_OBJECT_SIZE, Medium, Owner};
 use zerocopy::FromZeros;
@@ -80,15 +80,27 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
     pub fn create(&mut self, owner: Owner, name: &[u8], data: &[u8]) -> Result<(), Error> {
         let name = Name::new(owner, name)?;
         let slot = self.vacant_slot(&name)?;
-        self.put_at(slot, name, data, None)
+        self.put_at(slot, name, data.len(), &mut from_slice(data), None)
     }
 
     /// Creates an object that holds `data`, in place of any that has the name.
     pub fn put(&mut self, owner: Owner, name: &[u8], data: &[u8]) -> Result<(), Error> {
+        self.put_with(owner, name, data.len(), from_slice(data))
+    }
+
+    /// Like [`put`](Self::put), for data that is not all in memory. `source` fills each block of
+    /// the `length` bytes, given its offset. If it fails, nothing changes.
+    pub fn put_with(
+        &mut self,
+        owner: Owner,
+        name: &[u8],
+        length: usize,
+        mut source: impl FnMut(usize, &mut [u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let name = Name::new(owner, name)?;
         match self.look_up(&name)? {
-            Lookup::Found(slot, old) => self.put_at(slot, name, data, Some(old)),
-            Lookup::Vacant(slot) => self.put_at(slot, name, data, None),
+            Lookup::Found(slot, old) => self.put_at(slot, name, length, &mut source, Some(old)),
+            Lookup::Vacant(slot) => self.put_at(slot, name, length, &mut source, None),
             Lookup::Full => Err(Error::NoSpace),
         }
     }
@@ -106,12 +118,27 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         offset: u64,
         into: &mut [u8],
     ) -> Result<usize, Error> {
+        self.read_with(owner, name, offset, into.len(), |at, piece| {
+            into[at..][..piece.len()].copy_from_slice(piece)
+        })
+    }
+
+    /// Like [`read`](Self::read), but hands `sink` each piece of up to `length` bytes, with its
+    /// offset among them.
+    pub fn read_with(
+        &mut self,
+        owner: Owner,
+        name: &[u8],
+        offset: u64,
+        length: usize,
+        mut sink: impl FnMut(usize, &[u8]),
+    ) -> Result<usize, Error> {
         let (_, entry) = self.find(owner, name)?;
         let remaining = entry.size.get().saturating_sub(offset);
-        let length = remaining.min(into.len() as u64) as usize;
+        let length = remaining.min(length as u64) as usize;
         let cipher = self.cipher(&entry);
         self.trees(Some(&cipher))
-            .read(&entry.data, offset, &mut into[..length])?;
+            .read(&entry.data, offset, length, &mut sink)?;
         Ok(length)
     }
 
@@ -123,9 +150,22 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         offset: u64,
         data: &[u8],
     ) -> Result<(), Error> {
+        self.write_with(owner, name, offset, data.len(), from_slice(data))
+    }
+
+    /// Like [`write`](Self::write), for data that is not all in memory. `source` fills each piece
+    /// of the `length` bytes, given its offset among them. If it fails, nothing changes.
+    pub fn write_with(
+        &mut self,
+        owner: Owner,
+        name: &[u8],
+        offset: u64,
+        length: usize,
+        mut source: impl FnMut(usize, &mut [u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let (slot, mut entry) = self.find(owner, name)?;
         self.change(|store, directory| {
-            store.write_data(&mut entry, offset, data)?;
+            store.write_data(&mut entry, offset, length, &mut source)?;
             store.trees(None).set_entry(directory, slot, entry)?;
             store.keep_reserve(directory)
         })
@@ -241,7 +281,8 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         &mut self,
         slot: u32,
         name: Name,
-        data: &[u8],
+        length: usize,
+        source: Source,
         old: Option<Entry>,
     ) -> Result<(), Error> {
         let mut entry = Entry {
@@ -254,21 +295,27 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
             if let Some(mut old) = old {
                 store.resize(&mut old, 0)?;
             }
-            store.write_data(&mut entry, 0, data)?;
+            store.write_data(&mut entry, 0, length, source)?;
             store.trees(None).set_entry(directory, slot, entry)?;
             store.keep_reserve(directory)
         })
     }
 
-    fn write_data(&mut self, entry: &mut Entry, offset: u64, data: &[u8]) -> Result<(), Error> {
-        let end = offset.saturating_add(data.len() as u64);
+    fn write_data(
+        &mut self,
+        entry: &mut Entry,
+        offset: u64,
+        length: usize,
+        source: Source,
+    ) -> Result<(), Error> {
+        let end = offset.saturating_add(length as u64);
         if end > MAX_OBJECT_SIZE {
             return Err(Error::TooLarge);
         }
         entry.size.set(end.max(entry.size.get()));
         let cipher = self.cipher(entry);
         self.trees(Some(&cipher))
-            .write(&mut entry.data, offset, data)
+            .write(&mut entry.data, offset, length, source)
     }
 
     fn resize(&mut self, entry: &mut Entry, size: u64) -> Result<(), Error> {

@@ -9,6 +9,17 @@ use zerocopy::{FromZeros, IntoBytes};
 
 const POINTER_SIZE: usize = size_of::<Pointer>();
 
+/// Fills a piece of the data being written, given its offset in that data.
+pub(crate) type Source<'a> = &'a mut dyn FnMut(usize, &mut [u8]) -> Result<(), Error>;
+
+/// The source that `data` is.
+pub(crate) fn from_slice(data: &[u8]) -> impl FnMut(usize, &mut [u8]) -> Result<(), Error> {
+    move |offset, piece| {
+        piece.copy_from_slice(&data[offset..][..piece.len()]);
+        Ok(())
+    }
+}
+
 /// Reads and changes the trees that one key seals.
 pub(crate) struct Trees<'a, M, const BLOCK: usize> {
     pub volume: &'a mut Volume<M, BLOCK>,
@@ -30,11 +41,17 @@ impl<'a, M: Medium, const BLOCK: usize> Trees<'a, M, BLOCK> {
         self.object.unwrap_or(self.metadata)
     }
 
-    pub fn read(&mut self, tree: &Tree, offset: u64, into: &mut [u8]) -> Result<(), Error> {
+    pub fn read(
+        &mut self,
+        tree: &Tree,
+        offset: u64,
+        length: usize,
+        sink: &mut dyn FnMut(usize, &[u8]),
+    ) -> Result<(), Error> {
         let mut block = [0; BLOCK];
-        for (index, start, part) in pieces(offset, into.len(), BLOCK as u64) {
+        for (index, start, part) in pieces(offset, length, BLOCK as u64) {
             self.read_block(tree, index, &mut block)?;
-            into[part.clone()].copy_from_slice(&block[start as usize..][..part.len()]);
+            sink(part.start, &block[start as usize..][..part.len()]);
         }
         Ok(())
     }
@@ -61,17 +78,23 @@ impl<'a, M: Medium, const BLOCK: usize> Trees<'a, M, BLOCK> {
         self.volume.load(self.cipher(), &pointer, into)
     }
 
-    pub fn write(&mut self, tree: &mut Tree, offset: u64, data: &[u8]) -> Result<(), Error> {
-        if data.is_empty() {
+    pub fn write(
+        &mut self,
+        tree: &mut Tree,
+        offset: u64,
+        length: usize,
+        source: Source,
+    ) -> Result<(), Error> {
+        if length == 0 {
             return Ok(());
         }
-        while offset + data.len() as u64 > Self::span(tree.height) {
+        while offset + length as u64 > Self::span(tree.height) {
             let mut node = [0; BLOCK];
             node[..POINTER_SIZE].copy_from_slice(tree.top.as_bytes());
             tree.height += 1;
             tree.top = self.save(tree.height, &mut node)?;
         }
-        tree.top = self.write_under(&tree.top, tree.height, offset, data)?;
+        tree.top = self.write_under(&tree.top, tree.height, offset, 0..length, source)?;
         Ok(())
     }
 
@@ -80,19 +103,21 @@ impl<'a, M: Medium, const BLOCK: usize> Trees<'a, M, BLOCK> {
         old: &Pointer,
         height: u8,
         offset: u64,
-        data: &[u8],
+        data: Range<usize>,
+        source: Source,
     ) -> Result<Pointer, Error> {
         let mut block = [0; BLOCK];
         if height == 0 {
             if data.len() < BLOCK {
                 self.volume.load(self.cipher(), old, &mut block)?;
             }
-            block[offset as usize..][..data.len()].copy_from_slice(data);
+            source(data.start, &mut block[offset as usize..][..data.len()])?;
         } else {
             block = *self.volume.node(self.cipher(), old)?;
             for (child, start, part) in pieces(offset, data.len(), Self::span(height - 1)) {
                 let slot = &mut block[child as usize * POINTER_SIZE..][..POINTER_SIZE];
-                let new = self.write_under(&decode(slot), height - 1, start, &data[part])?;
+                let part = data.start + part.start..data.start + part.end;
+                let new = self.write_under(&decode(slot), height - 1, start, part, source)?;
                 slot.copy_from_slice(new.as_bytes());
             }
         }
@@ -142,10 +167,17 @@ impl<'a, M: Medium, const BLOCK: usize> Trees<'a, M, BLOCK> {
             return Ok(Pointer::new_zeroed());
         }
         let home = self.volume.allocate(self.metadata)?;
+        // The next change to this tree starts from the blocks of pointers that this one wrote.
+        if height > 0 {
+            self.volume.stage_node(block);
+        }
         let mut pointer = self.volume.save_at(self.cipher(), home, block)?;
         if self.object.is_none() {
             pointer.mirror = self.volume.allocate(self.metadata)?.into();
             self.volume.medium.write(pointer.mirror.get(), block)?;
+        }
+        if height > 0 {
+            self.volume.name_staged_node(pointer);
         }
         Ok(pointer)
     }

@@ -62,6 +62,21 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
         Ok(&self.cache[0].1)
     }
 
+    /// Puts a node first in the cache, under a name that no block has.
+    pub fn stage_node(&mut self, node: &[u8; BLOCK]) {
+        self.cache.rotate_right(1);
+        self.cache[0].0 = Pointer {
+            mirror: 1.into(),
+            ..Pointer::new_zeroed()
+        };
+        self.cache[0].1 = *node;
+    }
+
+    /// Names that node, once it is saved. No node may have been loaded in between.
+    pub fn name_staged_node(&mut self, pointer: Pointer) {
+        self.cache[0].0 = pointer;
+    }
+
     /// Encrypts `data` in place and writes it to `block`.
     pub fn save_at(
         &mut self,

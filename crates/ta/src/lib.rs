@@ -92,7 +92,7 @@ macro_rules! trusted_app {
     };
 }
 
-/// Writes a line to the TEE's log, formatted as by `format!`. Linux can read that log.
+/// Writes a line to the TEE's console, formatted as by `format!`.
 #[macro_export]
 macro_rules! log {
     ($($argument:tt)*) => { $crate::system::log(::core::format_args!($($argument)*)) };

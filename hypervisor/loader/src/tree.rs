@@ -42,6 +42,12 @@ pub fn edit(tree: Fdt<'_>, plan: &Plan<'_>) -> Result<Vec<u8>, Error> {
                     change.size.get(),
                 );
             }
+            Change::ADD_FIRMWARE => {
+                let firmware = root.add_child_mut(DeviceTreeNode::new_unchecked("firmware"));
+                let node = firmware.add_child_mut(DeviceTreeNode::new_unchecked("optee"));
+                set(node, "compatible", change.compatible.as_str());
+                set(node, "method", "hvc");
+            }
             Change::REMOVE_RANGE | Change::REMOVE_COMPATIBLE | Change::RESERVE_PINS => {}
             _ => return Err(Error::Unusable(Kind::DEVICE_TREE_CHANGES)),
         }

@@ -10,6 +10,7 @@ mod lmbench;
 mod netperf;
 mod row;
 mod runner;
+mod tee;
 mod verify_boot;
 mod zynq;
 
@@ -33,6 +34,8 @@ const SUITES: &[Suite] = &[
     kage::KERNEL,
     kage::COMPUTE,
     kage::CODE_SIZE,
+    tee::SUITE,
+    tee::CARD_SUITE,
 ];
 
 fn main() -> std::process::ExitCode {

@@ -11,6 +11,7 @@ mod runner;
 mod scripting;
 mod sd;
 mod timer;
+mod trusted_os;
 mod uberapps;
 mod update;
 mod zynq;
@@ -29,6 +30,7 @@ const AREAS: &[&[Scenario]] = &[
     hikey::SCENARIOS,
     sd::SCENARIOS,
     timer::SCENARIOS,
+    trusted_os::SCENARIOS,
     uberapps::client::SCENARIOS,
     uberapps::example::SCENARIOS,
     uberapps::wdog::SCENARIOS,

@@ -2,13 +2,14 @@
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{cached, system_program};
 use crate::{files, process};
 
-const SUITE: &str = "trixie";
+pub(super) const SUITE: &str = "trixie";
 /// Part of each item's name, and raised whenever what an item holds changes.
 const LAYOUT: u32 = 1;
 
@@ -44,20 +45,9 @@ pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
     );
     let subject = format!("Debian 13's {} for {architecture}", packages.join(", "));
     let item = cached(&name, &subject, |directory| {
-        let tools = ["mmdebstrap", "debian-archive-keyring"];
         files::write_executable(directory.join("record-packages"), RECORD_PACKAGES)?;
-        let mut mmdebstrap = process::command(system_program("mmdebstrap", &tools)?);
+        let mut mmdebstrap = mmdebstrap()?;
         mmdebstrap
-            // The other unprivileged modes leave files that the user does not own.
-            .arg(if process::is_root() {
-                "--mode=root"
-            } else {
-                "--mode=chrootless"
-            })
-            .args([
-                "--variant=extract",
-                "--components=main,contrib,non-free,non-free-firmware",
-            ])
             .arg(format!("--architectures={architecture}"))
             .arg(format!("--include={}", packages.join(",")))
             .arg("--extract-hook=./record-packages")
@@ -70,6 +60,24 @@ pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
         )
     })?;
     Ok(DebianRoot(item.join("root")))
+}
+
+/// The command that unpacks packages, from any component.
+pub(super) fn mmdebstrap() -> Result<Command> {
+    let tools = ["mmdebstrap", "debian-archive-keyring"];
+    let mut command = process::command(system_program("mmdebstrap", &tools)?);
+    // The other unprivileged modes leave files that the user does not own.
+    let mode = if process::is_root() {
+        "--mode=root"
+    } else {
+        "--mode=chrootless"
+    };
+    command.args([
+        mode,
+        "--variant=extract",
+        "--components=main,contrib,non-free,non-free-firmware",
+    ]);
+    Ok(command)
 }
 
 impl DebianRoot {

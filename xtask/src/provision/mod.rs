@@ -6,6 +6,7 @@ mod debian;
 mod qemu;
 mod rust;
 mod system;
+pub mod trusted_firmware;
 
 pub use cache::{cache_dir, cached};
 pub use crates::crate_source;

@@ -9,6 +9,7 @@ mod qemu_test;
 mod run;
 mod sign;
 mod size;
+mod ta;
 mod test;
 mod verify;
 
@@ -44,6 +45,8 @@ enum Verb {
     Verify(verify::Arguments),
     /// Make an SD card's image that is ready to flash
     Image(Box<image::Arguments>),
+    /// Build and sign a trusted application
+    Ta(ta::Arguments),
 }
 
 impl Verb {
@@ -56,6 +59,7 @@ impl Verb {
             Self::Keygen(arguments) => keygen::execute(&arguments).map(|()| 0),
             Self::Sign(arguments) => sign::execute(&arguments).map(|()| 0),
             Self::Verify(arguments) => verify::execute(&arguments).map(|()| 0),
+            Self::Ta(arguments) => ta::execute(&arguments).map(|()| 0),
             Self::Test(arguments) => test::execute(&arguments),
             Self::QemuTest(arguments) => qemu_test::execute(&arguments),
             Self::Size(arguments) => size::execute(&arguments).map(|()| 0),

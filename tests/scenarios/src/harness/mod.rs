@@ -16,6 +16,7 @@ mod invocation;
 pub mod kage;
 mod output;
 mod session;
+mod tee;
 
 pub use anyhow::{Context, Result, bail, ensure};
 pub use bare_metal::{HYPERVISOR, PROTECTED_PAGE, probe_tees};
@@ -23,6 +24,7 @@ pub use case::Case;
 pub use invocation::Invocation;
 pub use output::Output;
 pub use session::Session;
+pub use tee::{PROBE_TA, TEE_FILES, Verdict, XTEST, xtest_verdicts};
 
 /// A test that needs QEMU or a cross compiler.
 #[derive(Clone, Copy)]

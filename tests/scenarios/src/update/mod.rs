@@ -1,7 +1,7 @@
 //! Signed images, the Pi's card, and updates.
 
 mod building;
-mod cards;
+pub mod cards;
 mod debian;
 mod debian_image;
 mod linux;

@@ -6,6 +6,7 @@
 
 mod calls;
 mod secret;
+mod tee;
 
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
@@ -15,7 +16,7 @@ use ravelin_signed_image::{Digest, MAX_HEAD_SIZE, Unverified, digest};
 use ravelin_uberapp_api::abi::boot::Provenance;
 use ravelin_uberapp_api::abi::call::{CallError, service};
 use ravelin_uberapp_api::abi::update::{NO_SLOTS, PIECE_SIZE, SERVICE};
-use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Reset, Setup, Uberapp};
+use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Reset, Setup, Tee, Uberapp};
 use spin::{Mutex, Once};
 
 use crate::secret::Vault;
@@ -162,6 +163,10 @@ impl<B: Board> Uberapp for Update<B> {
 
     fn hypercall(&self, hypervisor: &dyn Hypervisor, call: &Call) -> Reply {
         self.answer(hypervisor, call)
+    }
+
+    fn tee_call(&self, hypervisor: &dyn Hypervisor, tee: &dyn Tee, call: &Call) -> Reply {
+        self.answer_tee(hypervisor, tee, call)
     }
 
     fn tick(&self, hypervisor: &dyn Hypervisor) {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use crate::boards::BuildOptions;
 use crate::config::{Source, Spanned};
 use crate::tees::{self, Tee};
+use crate::trusted_os::{self, TrustedOs};
 
 /// A checked board.toml.
 pub struct Config {
@@ -15,6 +16,7 @@ pub struct Config {
     pub gic: u8,
     pub cores: u8,
     pub tees: Vec<Tee>,
+    pub trusted_os: Option<TrustedOs>,
     pub devices: Vec<Device>,
     /// For errors that show only once the device tree is known.
     pub source: Source,
@@ -27,6 +29,7 @@ struct File {
     peripherals: Peripherals,
     qemu: Qemu,
     tee: Vec<tees::Table>,
+    trusted_os: trusted_os::Table,
     device: Vec<Device>,
 }
 
@@ -109,6 +112,10 @@ impl Config {
             withholds_bus_masters: file.peripherals.withhold_bus_masters,
             gic: number(file.qemu.gic, 2..=3, 2 + u8::from(has_optee))?,
             cores: number(file.qemu.cores, 1..=8, 8)?,
+            trusted_os: file
+                .trusted_os
+                .check(&tees, &source)?
+                .filter(TrustedOs::is_required),
             tees,
             devices: file.device,
             source,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use dtoolkit::model::DeviceTree;
+use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_loader::nodes::set;
 use ravelin_signed_image::{Kind, NewPart};
 use ravelin_xen_shim::{BOARD, HEAP_SIZE};
@@ -17,7 +17,7 @@ use crate::boards::rpi3::guest::Guest;
 use crate::build::Elf;
 use crate::linux::KernelFormat;
 use crate::signing::{Signer, loader_file};
-use crate::{files, table};
+use crate::{files, table, trusted_os};
 
 const BLOCK: u64 = 2 << 20;
 /// The first module's distance from the start of RAM. Boot loaders keep to what is below.
@@ -60,8 +60,31 @@ pub fn write(
     let (signer, out) = (Signer::new(&options.signing)?, options.out_dir()?);
     let mut modules = Modules::for_dom0(guest, base, &out)?;
     let mut passthrough = Passthrough::new(config, &modules.tree)?;
+    let mut domains = Vec::new();
     for (index, tee) in (0..).zip(&config.tees) {
-        let (devices, built) = (passthrough.of(index, tee)?, tee.build(&out)?);
+        let has_bus_master = config
+            .devices
+            .iter()
+            .any(|device| device.is_for(tee) && device.allow_bus_master);
+        domains.push((
+            passthrough.of(index, tee)?,
+            tee.build(&out)?,
+            tee.header.memory_size,
+            has_bus_master,
+        ));
+    }
+    if let Some(os) = &config.trusted_os {
+        let built = os.build(&guest.kernel, guest.initramfs.as_deref(), &signer, &out)?;
+        domains.push((None, built, os.memory_size(), false));
+        let firmware = modules
+            .tree
+            .root
+            .add_child_mut(DeviceTreeNode::new_unchecked("firmware"));
+        let node = firmware.add_child_mut(DeviceTreeNode::new_unchecked("optee"));
+        set(node, "compatible", trusted_os::COMPATIBLE);
+        set(node, "method", "hvc");
+    }
+    for (devices, built, memory_size, has_bus_master) in domains {
         let (name, file) = (&built.name, format!("tee-{}.img", built.name));
         let builder = signer
             .builder(BOARD)
@@ -75,13 +98,9 @@ pub fn write(
             &format!("domain-{name}"),
         );
         set(domain, "compatible", "xen,domain");
-        set(domain, "memory", tee.header.memory_size >> 10);
+        set(domain, "memory", memory_size >> 10);
         set(domain, "cpus", 1_u32);
-        if config
-            .devices
-            .iter()
-            .any(|device| device.is_for(tee) && device.allow_bus_master)
-        {
+        if has_bus_master {
             set(domain, "ravelin,allow-bus-master", [0_u8; 0]);
         }
         module(domain, "kernel", &image);

@@ -16,6 +16,7 @@ use super::services::{Ctxtrace, Wdog};
 use super::update::Update;
 use crate::config::{self, Size, Source, Spanned};
 use crate::tees::{self, Tee};
+use crate::trusted_os::{self, TrustedOs};
 
 /// The hypervisor takes one block of this size, so the guest's RAM keeps its blocks.
 pub const RESERVED_SIZE: u64 = 2 << 20;
@@ -31,6 +32,8 @@ pub struct Config {
     pub binary: Option<PathBuf>,
     /// The TEEs.
     pub tees: Vec<Tee>,
+    /// Our own TEE, which comes after those.
+    pub trusted_os: Option<TrustedOs>,
     /// More words for the guest's command line.
     pub command_line: String,
     /// The hypervisor's policy.
@@ -54,6 +57,7 @@ struct File {
     guards: Guards,
     sd: Sd,
     tee: Vec<tees::Table>,
+    trusted_os: trusted_os::Table,
     wdog: Wdog,
     ctxtrace: Ctxtrace,
     update: Update,
@@ -110,6 +114,7 @@ impl Config {
 
     pub(super) fn parse(source: &Source) -> Result<Self> {
         let file: File = source.parse()?;
+        let tees = tees::check(&file.tee, source)?;
         let mut config = Self {
             address: file.hypervisor.address(source)?,
             binary: file
@@ -118,7 +123,8 @@ impl Config {
                 .as_ref()
                 .map(|path| source.manifest(path))
                 .transpose()?,
-            tees: tees::check(&file.tee, source)?,
+            trusted_os: file.trusted_os.check(&tees, source)?,
+            tees,
             command_line: source.command_line(file.guest.command_line.as_ref())?,
             settings: Settings::new_zeroed(),
             changes: Vec::new(),
@@ -136,7 +142,6 @@ impl Config {
             "{}: OP-TEE's own binary needs a GICv3, which the Pi lacks: remove `trustzone`",
             source.path().display()
         );
-        config.settings.has_tees = !config.tees.is_empty();
         file.guards.apply(&mut config);
         file.update.apply(source, &mut config)?;
         file.peripherals.apply(source, &mut config)?;

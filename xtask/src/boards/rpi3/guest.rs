@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::boards::{BuildOptions, RunOptions};
-use crate::files;
 use crate::linux::{self, Initramfs, Kernel, StockKernel};
+use crate::{files, trusted_os};
 
 const DEFAULT_GUEST: &str = "debian-arm64";
 /// What a device tree for this board is compatible with.
@@ -167,6 +167,7 @@ fn stock_initramfs(
     let modules: Vec<_> = platform
         .modules
         .iter()
+        .chain(trusted_os::modules(kernel.architecture()))
         .copied()
         .chain(options.module.iter().map(String::as_str))
         .collect();
@@ -178,6 +179,7 @@ fn stock_initramfs(
         }
     }
     add_our_programs(&mut initramfs, options)?;
+    trusted_os::add_supplicant(&mut initramfs)?;
     for package in &options.package {
         initramfs.add_package(package)?;
     }

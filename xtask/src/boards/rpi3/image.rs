@@ -17,7 +17,7 @@ use super::{Image, firmware};
 use crate::linux::KernelFormat;
 use crate::signing::{Signer, loader_file};
 use crate::tees::Built;
-use crate::{files, table};
+use crate::{files, table, trusted_os};
 
 const BLOCK: u64 = 2 << 20;
 const PAGE: u64 = 4096;
@@ -29,11 +29,22 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     for weakness in &config.weaknesses {
         eprintln!("warning: the guest is not isolated: {weakness}");
     }
-    let tees = config
+    let mut tees = config
         .tees
         .iter()
         .map(|tee| tee.build(out))
         .collect::<Result<Vec<_>>>()?;
+    if let Some(os) = config
+        .trusted_os
+        .as_ref()
+        .filter(|os| os.serves(&guest.kernel))
+    {
+        tees.push(os.build(&guest.kernel, guest.initramfs.as_deref(), signer, out)?);
+    }
+    let mut changes = config.changes.clone();
+    if tees.iter().any(|tee| tee.speaks_optee) {
+        changes.push(trusted_os::device_tree_node());
+    }
     let layout = Layout::new(config, guest, &tees)?;
     let command_line = command_line(config, guest)?;
     let hypervisor = firmware::hypervisor(config, out)?;
@@ -47,6 +58,7 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
             .memory_size(range.end - range.start)
     };
     let settings = Settings {
+        has_tees: !tees.is_empty(),
         is_production: signer.is_production(),
         ..config.settings
     };
@@ -63,7 +75,7 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
         .part(NewPart::new(
             Kind::DEVICE_TREE_CHANGES,
             "",
-            config.changes.as_bytes(),
+            changes.as_bytes(),
         ))
         .part(NewPart::new(Kind::COMMAND_LINE, "", command_line))
         .part(placed(

@@ -21,9 +21,9 @@ use self::config::Config;
 use self::guest::Guest;
 use super::{Board, BuildOptions, CardOptions, RunOptions};
 use crate::build::{AARCH64, Elf, LinuxArch};
-use crate::files;
 use crate::linux::Initramfs;
 use crate::size::Component;
+use crate::{files, trusted_os};
 
 /// The name of the device tree's copy beside the image.
 const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
@@ -106,11 +106,18 @@ impl Board for Rpi3 {
                 firmware::LOADER,
                 firmware::loader(&out)?,
             )?,
+            component(
+                "trusted OS",
+                "EL1, in a passive VM",
+                trusted_os::PACKAGE,
+                trusted_os::build_kernel(&out)?,
+            )?,
         ])
     }
 
     fn lint(&self) -> Result<()> {
         firmware::lint()?;
+        trusted_os::lint()?;
         for architecture in [LinuxArch::Arm64, LinuxArch::Armhf] {
             architecture.rust_program(CLIENT)?.clippy()?;
             // This compiles the guest's C.

@@ -1,0 +1,96 @@
+//! Ravelin's own TEE: what the tool appends to its binary, and what it alone asks of the hypervisor.
+//!
+//! The bundle is a run of items, each a kind and a length (little-endian `u32`) and then that many
+//! bytes. Kind 0 ends it. It is signed with the binary that reads it, so it needs no version.
+
+use crate::call::function;
+
+/// The hypervisor's service.
+pub const SERVICE: u8 = 8;
+/// Fills a buffer (arguments 0 and 1) with the card's rollback record.
+pub const READ_ROLLBACK_RECORD: u32 = function(SERVICE, 0);
+/// Replaces that record with the buffer, atomically under power loss.
+pub const WRITE_ROLLBACK_RECORD: u32 = function(SERVICE, 1);
+/// Fills a buffer with the signed head of the running image. Result 0 is its size.
+pub const BOOT_MANIFEST: u32 = function(SERVICE, 2);
+
+/// The size of the rollback record.
+pub const ROLLBACK_RECORD_SIZE: usize = 128;
+/// The size of the buffer for [`BOOT_MANIFEST`].
+pub const MAX_MANIFEST_SIZE: usize = 8192;
+/// What each thread takes of the TEE's memory.
+pub const STACK_SIZE: u64 = 128 << 10;
+
+const END: u32 = 0;
+const KEY: u32 = 1;
+const TA: u32 = 2;
+const STORE_EPOCH: u32 = 3;
+
+/// One item of the bundle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Item<'a> {
+    /// An RSA key that may sign TAs, as big-endian numbers.
+    Key {
+        /// Its public exponent.
+        exponent: &'a [u8; 8],
+        /// Its modulus.
+        modulus: &'a [u8],
+    },
+    /// A built-in TA or library.
+    Ta {
+        /// Its name.
+        uuid: &'a [u8; 16],
+        /// Its ELF file.
+        elf: &'a [u8],
+    },
+    /// A number that the owner raises to reset the store.
+    StoreEpoch(u32),
+}
+
+/// Appends a bundle of these items to `binary`.
+pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut impl Extend<u8>) {
+    let mut write = |kind: u32, head: &[u8], body: &[u8]| {
+        let length = (head.len() + body.len()) as u32;
+        for part in [&kind.to_le_bytes(), &length.to_le_bytes(), head, body] {
+            binary.extend(part.iter().copied());
+        }
+    };
+    for item in items {
+        match item {
+            Item::Key { exponent, modulus } => write(KEY, exponent, modulus),
+            Item::Ta { uuid, elf } => write(TA, uuid, elf),
+            Item::StoreEpoch(epoch) => write(STORE_EPOCH, &epoch.to_le_bytes(), &[]),
+        }
+    }
+    write(END, &[], &[]);
+}
+
+fn take<'a>(rest: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
+    let (kind, tail) = rest.split_first_chunk()?;
+    let (length, tail) = tail.split_first_chunk()?;
+    let (body, tail) = tail.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    *rest = tail;
+    Some((u32::from_le_bytes(*kind), body))
+}
+
+/// The size of the bundle at the start of `memory`.
+pub fn bundle_size(memory: &[u8]) -> Option<usize> {
+    let mut rest = memory;
+    while take(&mut rest)?.0 != END {}
+    Some(memory.len() - rest.len())
+}
+
+/// The items of a bundle.
+pub fn read_bundle(mut bundle: &[u8]) -> impl Iterator<Item = Item<'_>> {
+    core::iter::from_fn(move || match take(&mut bundle)? {
+        (KEY, body) => body
+            .split_first_chunk()
+            .map(|(exponent, modulus)| Item::Key { exponent, modulus }),
+        (TA, body) => body
+            .split_first_chunk()
+            .map(|(uuid, elf)| Item::Ta { uuid, elf }),
+        (STORE_EPOCH, body) => Some(Item::StoreEpoch(u32::from_le_bytes(*body.first_chunk()?))),
+        _ => None,
+    })
+}

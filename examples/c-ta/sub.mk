@@ -1,0 +1,3 @@
+global-incdirs-y += .
+srcs-y += double.c
+cflags-y += -Werror

@@ -1,0 +1,160 @@
+//! Clients and TAs for a TEE, Debian's OP-TEE to compare it with, and what `xtest` reports.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use ravelin_tool::build::LinuxArch;
+use ravelin_tool::linux::{ExecDecoder, Initramfs, Kernel, StockKernel};
+use ravelin_tool::provision::trusted_firmware::{KERNEL_ADDRESS, optee_flash};
+use ravelin_tool::provision::{self, Gcc};
+use ravelin_tool::qemu::{Event, Qemu, with_path};
+use ravelin_tool::{files, process, trusted_os, workspace};
+
+use crate::Case;
+
+/// The package of the probe TA.
+pub const PROBE_TA: &str = "ravelin-test-ta";
+/// Debian's package with `xtest` and its TAs.
+pub const XTEST: &str = "optee-test-qemu";
+/// Where [`Case::tee_files`] go in a guest.
+pub const TEE_FILES: &str = "/usr";
+
+impl Case {
+    /// Builds and signs a TA with these flags, and returns its `.ta` file.
+    pub fn ta(&self, source: &str, flags: &[&str]) -> Result<PathBuf> {
+        let tool = self.tool("ta").arg(source).args(flags);
+        let out = tool.dir().to_owned();
+        Ok(tool.flag("--out", out).succeed()?.stdout.trim().into())
+    }
+
+    /// A directory with the signed probe TA, and with a program of tests/tee linked to `libteec`.
+    pub fn tee_files(&self, program: &str) -> Result<PathBuf> {
+        let (directory, ta) = (self.path("usr"), self.ta(PROBE_TA, &[])?);
+        let name = ta.file_name().unwrap_or_default();
+        files::write(
+            directory.join("lib/optee_armtz").join(name),
+            files::read(&ta)?,
+        )?;
+        files::create_dir(directory.join("bin"))?;
+        let debian = provision::debian("arm64", &["optee-client-dev"])?;
+        let mut gcc = Gcc::Arm64Linux.strict()?;
+        gcc.args(["-O2", "-s", "-Wl,--allow-shlib-undefined", "-idirafter"])
+            .arg(debian.file("/usr/include")?)
+            .arg(workspace::root()?.join(format!("tests/tee/{program}.c")))
+            .arg(debian.file("/usr/lib/aarch64-linux-gnu/libteec.so")?);
+        process::run(gcc.arg("-o").arg(directory.join("bin").join(program)))?;
+        Ok(directory)
+    }
+
+    /// Runs `script` under Debian's OP-TEE in TrustZone on QEMU's `virt`, and returns its stdout.
+    /// The guest has `xtest`, and whatever [`Self::tee_files`] has made.
+    pub fn run_on_optee(&self, script: &str, counts_instructions: bool) -> Result<String> {
+        const INITRAMFS_ADDRESS: u64 = KERNEL_ADDRESS + (128 << 20);
+        let stock = StockKernel::default_for(LinuxArch::Arm64)?;
+        let mut initramfs = Initramfs::new(LinuxArch::Arm64)?;
+        initramfs.load_modules(&stock, trusted_os::modules(LinuxArch::Arm64))?;
+        trusted_os::add_supplicant(&mut initramfs)?;
+        initramfs.add_package(XTEST)?;
+        initramfs.run_command(script.as_ref())?;
+        if self.path("usr").exists() {
+            initramfs.archive.copy(&self.path("usr"), TEE_FILES)?;
+        }
+        let bytes = initramfs.archive.to_bytes();
+        let kernel = self.write("optee/kernel", Kernel::read(&stock.image()?)?.bytes)?;
+        let load = |address: u64, path| {
+            with_path(
+                &format!("loader,force-raw=on,addr={address:#x},file="),
+                path,
+            )
+        };
+        let initramfs = self.write("optee/initramfs", &bytes)?;
+        let words = format!(
+            "console=ttyAMA0 quiet nokaslr panic=-1 initrd={INITRAMFS_ADDRESS:#x},{}",
+            bytes.len()
+        );
+        let qemu = Qemu::aarch64(
+            "virt,secure=on,gic-version=3",
+            2,
+            self.path("optee/console.log"),
+        )?
+        .args([
+            "-cpu",
+            "cortex-a53",
+            "-m",
+            "1024",
+            "-smp",
+            "4",
+            "-append",
+            &words,
+        ])
+        .option("-bios", optee_flash()?)
+        .option("-kernel", &kernel)
+        .option("-device", load(KERNEL_ADDRESS, &kernel))
+        .option("-device", load(INITRAMFS_ADDRESS, &initramfs))
+        .timeout(Duration::from_secs(3600));
+        let mut machine = if counts_instructions {
+            qemu.icount()
+        } else {
+            qemu
+        }
+        .start()?;
+        let (mut decoder, mut stdout) = (ExecDecoder::default(), Vec::new());
+        loop {
+            match machine.next_event()? {
+                Event::Output { port: 0, bytes } => {
+                    let output = decoder.feed(&bytes);
+                    machine
+                        .record(&[output.console, output.stderr, output.stdout.clone()].concat());
+                    stdout.extend(output.stdout);
+                    if output.status.is_some() {
+                        return Ok(String::from_utf8_lossy(&stdout).into_owned());
+                    }
+                }
+                Event::Output { .. } => {}
+                Event::Stopped(_) => bail!(
+                    "OP-TEE's guest stopped early: see {}",
+                    self.path("optee").display()
+                ),
+            }
+        }
+    }
+}
+
+/// How a case of `xtest` went. `xtest` itself reports a skip as a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It ran in full.
+    Passed,
+    /// It skipped all or part of itself, and the rest passed.
+    Skipped,
+    /// It failed.
+    Failed,
+}
+
+/// Each regression case in the output of `xtest`, by its number.
+pub fn xtest_verdicts(output: &str) -> BTreeMap<u32, Verdict> {
+    let verdict = |text: &str| {
+        let number = text.get(..4)?.parse().ok()?;
+        let passed = text.split_once(&format!("\n  regression_{number} OK"));
+        let verdict = match passed {
+            None => Verdict::Failed,
+            Some((log, _))
+                if log
+                    .lines()
+                    .skip(1)
+                    .any(|line| line.to_lowercase().contains("skip")) =>
+            {
+                Verdict::Skipped
+            }
+            Some(_) => Verdict::Passed,
+        };
+        Some((number, verdict))
+    };
+    output
+        .split("\n* regression_")
+        .skip(1)
+        .filter_map(verdict)
+        .collect()
+}

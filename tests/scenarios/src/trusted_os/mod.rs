@@ -1,0 +1,35 @@
+//! The trusted OS, under Debian's driver, `libteec`, `tee-supplicant` and `xtest`.
+
+mod storage;
+mod tas;
+mod xtest;
+
+use ravelin_scenarios::{Scenario, scenario};
+
+use self::storage::{
+    large_objects_and_stores_fit_a_small_tee, older_or_deleted_store_is_detected_across_boots,
+    signed_image_resets_the_store_once,
+};
+use self::tas::{keys_and_drivers_are_checked_at_build, tas_are_verified_and_fail_alone};
+use self::xtest::{xtest_beside_optee, xtest_passes};
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!("rpi3", xtest_passes),
+    scenario!("rpi3", tas_are_verified_and_fail_alone).slow(),
+    scenario!("rpi3", keys_and_drivers_are_checked_at_build).slow(),
+    scenario!("rpi3", older_or_deleted_store_is_detected_across_boots).slow(),
+    scenario!("rpi3", signed_image_resets_the_store_once).slow(),
+    scenario!("rpi3", large_objects_and_stores_fit_a_small_tee).slow(),
+    scenario!("rpi3", xtest_beside_optee).slow(),
+];
+
+/// Result codes, as `ask` prints them.
+mod code {
+    pub const CORRUPT_OBJECT: &str = "0xf0100001";
+    pub const STORAGE_NOT_AVAILABLE: &str = "0xf0100003";
+    pub const ACCESS_CONFLICT: &str = "0xffff0003";
+    pub const ITEM_NOT_FOUND: &str = "0xffff0008";
+    pub const SECURITY: &str = "0xffff000f";
+    pub const TARGET_DEAD: &str = "0xffff3024";
+    pub const STORAGE_NO_SPACE: &str = "0xffff3041";
+}

@@ -1,0 +1,85 @@
+//! The store on a card, with the hypervisor's rollback record.
+
+use ravelin_scenarios::{Case, Result, TEE_FILES};
+
+use super::code::*;
+use crate::update::cards::{Owner, release};
+
+/// Ends in writes that never stop, for the power to fail among them.
+const FIRST_BOOT: &str = r#"
+cd /var/lib/optee-client
+echo "first: $(ask fill 1 100)"
+cp data/tee/ravelin.db older && sync
+echo "second: $(ask fill 1 200)"
+echo "key: $(ask key 1)"
+echo writing
+ask many 100 1000000
+"#;
+
+const SECOND_BOOT: &str = r#"
+cd /var/lib/optee-client
+store=data/tee/ravelin.db
+mv $store latest
+echo "deleted: $(ask check 1) $(ls data/tee | wc -l)"
+cp older $store
+echo "older: $(ask check 1) $(ask key 1)"
+mv latest $store
+echo "latest: $(ask check 1)"
+echo "key: $(ask key 1)"
+"#;
+
+pub fn older_or_deleted_store_is_detected_across_boots(case: &Case) -> Result<()> {
+    let (owner, usr) = (Owner::new(case)?, case.tee_files("ask")?);
+    let card = owner.flash(&release(owner.build(1))?)?;
+    let boot = |script| card.boot(case).copy(&usr, TEE_FILES).exec(script);
+
+    let mut session = boot(FIRST_BOOT).spawn()?;
+    session.wait_for("writing")?;
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let cut = session.kill()?;
+    cut.expect_values(&[("first:", "100"), ("second:", "200")])?;
+
+    let output = boot(SECOND_BOOT).succeed()?;
+    output.expect_values(&[
+        ("deleted:", &format!("{CORRUPT_OBJECT} 0")),
+        ("older:", &format!("{CORRUPT_OBJECT} {CORRUPT_OBJECT}")),
+        ("latest:", "200"),
+        ("key:", cut.value("key:")?),
+    ])?;
+    output.expect_log("rolled back or deleted")
+}
+
+pub fn signed_image_resets_the_store_once(case: &Case) -> Result<()> {
+    let (owner, usr) = (Owner::new(case)?, case.tee_files("ask")?);
+    let card = owner.flash(&release(owner.build(1))?)?;
+    let boot = |script| card.boot(case).copy(&usr, TEE_FILES).exec(script).succeed();
+    boot("ask fill 1 100 && rm /var/lib/optee-client/data/tee/ravelin.db")?;
+
+    let config = case.config("trusted-os.store-epoch = 1")?;
+    card.install(&release(owner.build(2).flag("--config", config))?)?;
+    let output = boot(r#"echo "reset: $(ask check 1) $(ask fill 1 300)"; ravelin confirm"#)?;
+    output.expect_values(&[("reset:", &format!("{ITEM_NOT_FOUND} 300"))])?;
+    boot("ask check 1")?.expect_stdout("300")
+}
+
+pub fn large_objects_and_stores_fit_a_small_tee(case: &Case) -> Result<()> {
+    const SCRIPT: &str = r#"
+        size() { wc -c </var/lib/optee-client/data/tee/ravelin.db; }
+        echo "large: $(ask fill 1 67108864) $(ask check 1)"
+        before=$(size)
+        echo "many: $(ask remove 1) $(ask many 0 10000) $(ask count)"
+        echo "growth: $(($(size) - before))"
+    "#;
+    let run = case
+        .run()
+        .flag("--config", case.config("trusted-os.memory = '4 MiB'")?);
+    let run = run
+        .copy(case.tee_files("ask")?, TEE_FILES)
+        .flag("--timeout", "3600");
+    let output = run.exec(SCRIPT).succeed()?;
+    output.expect_values(&[
+        ("large:", "67108864 67108864"),
+        ("many:", "0 0 10000"),
+        ("growth:", "0"),
+    ])
+}

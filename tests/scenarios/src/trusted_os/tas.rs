@@ -1,0 +1,143 @@
+//! Which TAs run, and what a TA, a client or a supplicant that fails can harm.
+
+use std::path::PathBuf;
+
+use ravelin_scenarios::{Case, PROBE_TA, Result, TEE_FILES};
+use ravelin_tool::provision::{self, Gcc};
+use ravelin_tool::{files, process, trusted_os, workspace};
+
+use super::code::*;
+
+const C_TA: &str = "5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37";
+
+fn new_key(case: &Case, name: &str) -> Result<String> {
+    let mut openssl = process::command(provision::system_program("openssl", &["openssl"])?);
+    process::output(
+        openssl
+            .args(["genrsa", "-out"])
+            .arg(case.path(name))
+            .arg("2048"),
+    )?;
+    Ok(case.path(name).display().to_string())
+}
+
+/// As docs/tee.md does it.
+fn build_c_ta(case: &Case) -> Result<PathBuf> {
+    let gcc = Gcc::Arm64Linux.path()?.display().to_string();
+    let mut make = process::command(provision::system_program("make", &["make"])?);
+    make.arg("-C")
+        .arg(workspace::root()?.join("examples/c-ta"))
+        .arg(format!("CROSS_COMPILE={}", gcc.trim_end_matches("gcc")))
+        .arg(format!(
+            "TA_DEV_KIT_DIR={}",
+            trusted_os::dev_kit()?.display()
+        ))
+        .arg(format!("O={}", case.path("c-ta").display()));
+    process::output(make.arg("elf"))?;
+    case.ta(
+        &case
+            .path(&format!("c-ta/{C_TA}.stripped.elf"))
+            .to_string_lossy(),
+        &[],
+    )
+}
+
+pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
+    let (usr, own, foreign) = (
+        case.tee_files("ask")?,
+        new_key(case, "own.pem")?,
+        new_key(case, "foreign.pem")?,
+    );
+    let put = |name: &str, ta| files::write(usr.join(name), files::read(ta)?);
+    put(&format!("lib/optee_armtz/{C_TA}.ta"), build_c_ta(case)?)?;
+    put("foreign.ta", case.ta(PROBE_TA, &["--key", &foreign])?)?;
+    put(
+        "newer.ta",
+        case.ta(PROBE_TA, &["--key", &own, "--ta-version", "2"])?,
+    )?;
+    let config = format!(
+        "[trusted-os]\nmemory = '4 MiB'\nta-keys = ['test', '{own}']\nbuilt-in = ['ravelin-ta-example']"
+    );
+    let run = case
+        .run()
+        .flag("--config", case.config(&config)?)
+        .copy(usr, TEE_FILES);
+    let output = run.exec(include_str!("tas.sh")).succeed()?;
+    output.expect_values(&[
+        (
+            "beside OP-TEE's store:",
+            &format!("{STORAGE_NOT_AVAILABLE} dirf.db theirs"),
+        ),
+        ("built in:", "1 2"),
+        ("in C:", "42"),
+        ("login:", "1"),
+        ("keys:", "same different"),
+        ("missing:", ITEM_NOT_FOUND),
+        ("own word:", "7"),
+        ("kernel's word:", TARGET_DEAD),
+        ("panic:", TARGET_DEAD),
+        ("misuse:", "survived"),
+        ("hoards:", "refused, then as many again"),
+        ("beside a long call:", "3 served, 20 ticks"),
+        ("stored:", "5000 3000"),
+        ("in the clear:", "0"),
+        ("damaged object:", &format!("{CORRUPT_OBJECT} 3000")),
+        ("bytes back:", "5000"),
+        ("full disk:", &format!("{STORAGE_NO_SPACE} 5000")),
+        ("room again:", "0 2000"),
+        ("new supplicant:", "5000"),
+        ("killed clients:", "5000"),
+        ("damaged:", SECURITY),
+        ("cut short:", SECURITY),
+        ("foreign:", SECURITY),
+        ("newer:", "5000"),
+        ("downgraded:", ACCESS_CONFLICT),
+    ])?;
+    output.check(
+        output.value("manifest:")?.parse::<u32>()? > 64,
+        "expected a manifest",
+    )?;
+    for text in [
+        "such as OP-TEE's",
+        "the count is 2",
+        "doubling 21",
+        "as asked, with 5",
+        "address 0xd0000000",
+        "it is damaged",
+        "no key in board.toml",
+        "version 0 is older than 2",
+    ] {
+        output.expect_log(text)?;
+    }
+    Ok(())
+}
+
+pub fn keys_and_drivers_are_checked_at_build(case: &Case) -> Result<()> {
+    let output = case.build().flag("--guest", "debian-armhf").succeed()?;
+    output.expect_stderr("found no OP-TEE driver")?;
+    output.expect_stderr("anyone can sign TAs")?;
+
+    case.tool("keygen")
+        .flag("--out", case.path("key"))
+        .succeed()?;
+    let production = || {
+        case.build()
+            .arg("--production")
+            .flag("--key", case.path("key"))
+    };
+    let output = production().succeed()?;
+    output.expect_stderr("only built-in TAs will run")?;
+    output.check(
+        !output.stderr.contains("no OP-TEE driver"),
+        "the stock guest has the driver",
+    )?;
+    let test_key = trusted_os::dev_kit()?.join("keys/default_ta.pem");
+    let config = case.config(&format!("trusted-os.ta-keys = ['{}']", test_key.display()))?;
+    production()
+        .flag("--config", config)
+        .refuse("refuses OP-TEE's test key")?;
+    case.tool("ta")
+        .arg(case.path("key"))
+        .refuse("neither a .ta file nor an ELF file")
+        .map(drop)
+}

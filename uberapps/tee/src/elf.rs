@@ -1,0 +1,267 @@
+//! Reads the ELF file of a 64-bit TA or shared library. No file can make it panic.
+
+use core::ffi::CStr;
+
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+const IDENTITY: [u8; 6] = *b"\x7fELF\x02\x01";
+const POSITION_INDEPENDENT: u16 = 3;
+const AARCH64: u16 = 183;
+const SEGMENT_LOAD: u32 = 1;
+const SEGMENT_THREAD_LOCAL: u32 = 7;
+const SEGMENT_EXECUTABLE: u32 = 1;
+const SEGMENT_WRITABLE: u32 = 2;
+const SECTION_RELOCATIONS: u32 = 4;
+const SECTION_DYNAMIC: u32 = 6;
+const SECTION_SYMBOLS: u32 = 11;
+const NEEDED_LIBRARY: u64 = 1;
+const BINDING_LOCAL: u8 = 0;
+const BINDING_WEAK: u8 = 2;
+const RELOCATION_NONE: u32 = 0;
+const RELOCATION_ABSOLUTE: u32 = 257;
+const RELOCATION_GLOBAL_DATA: u32 = 1025;
+const RELOCATION_JUMP_SLOT: u32 = 1026;
+const RELOCATION_RELATIVE: u32 = 1027;
+const PAGE: u64 = 4096;
+const MALFORMED: &str = "its ELF file is malformed";
+
+macro_rules! records {
+    ($($(#[$meta:meta])* $visibility:vis struct $name:ident $fields:tt)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+        #[repr(C)]
+        $visibility struct $name $fields
+    )*};
+}
+
+records! {
+    struct Header {
+        identity: [u8; 16], kind: U16, machine: U16, version: U32, entry: U64,
+        segments_at: U64, sections_at: U64, flags: U32, size: U16,
+        segment_size: U16, segment_count: U16, section_size: U16, section_count: U16, names: U16,
+    }
+    /// A program header.
+    pub struct Segment {
+        kind: U32, flags: U32, offset: U64, address: U64, physical_address: U64,
+        file_size: U64, memory_size: U64, alignment: U64,
+    }
+    struct Section {
+        name: U32, kind: U32, flags: U64, address: U64, offset: U64, size: U64,
+        link: U32, information: U32, alignment: U64, entry_size: U64,
+    }
+    struct Symbol { name: U32, information: u8, other: u8, section: U16, value: U64, size: U64 }
+    struct Relocation { offset: U64, kind: U32, symbol: U32, addend: U64 }
+    struct Dynamic { tag: U64, value: U64 }
+}
+
+/// A part of the program's memory. Addresses count from wherever it is loaded.
+#[derive(Clone, Copy, Debug)]
+pub struct Load<'a> {
+    /// Where it starts.
+    pub address: u64,
+    /// Its size, with the zeros after `bytes`.
+    pub size: u64,
+    /// Its first bytes.
+    pub bytes: &'a [u8],
+    /// Whether it may be written.
+    pub is_writable: bool,
+    /// Whether it may be executed. Nothing may be both.
+    pub is_executable: bool,
+}
+
+/// A table of dynamic symbols, and their names.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Symbols<'a> {
+    /// The table's bytes.
+    pub table: &'a [u8],
+    /// The names' bytes.
+    pub names: &'a [u8],
+}
+
+impl<'a> Symbols<'a> {
+    /// The address of the exported symbol `name`.
+    pub fn find(&self, name: &[u8]) -> Option<u64> {
+        let is_match = |symbol: &&Symbol| {
+            let text = self
+                .names
+                .get(symbol.name.get() as usize..)
+                .unwrap_or_default();
+            text.get(name.len()) == Some(&0)
+                && text.starts_with(name)
+                && symbol.section != 0
+                && symbol.information >> 4 != BINDING_LOCAL
+        };
+        Some(
+            table::<Symbol>(self.table)
+                .iter()
+                .find(is_match)?
+                .value
+                .get(),
+        )
+    }
+
+    fn text(&self, offset: u64) -> Option<&'a [u8]> {
+        let text = self.names.get(usize::try_from(offset).ok()?..)?;
+        Some(CStr::from_bytes_until_nul(text).ok()?.to_bytes())
+    }
+}
+
+/// A checked ELF file.
+#[derive(Clone, Copy, Debug)]
+pub struct Elf<'a> {
+    file: &'a [u8],
+    sections: &'a [Section],
+    /// Its program headers.
+    pub segments: &'a [Segment],
+    /// Its symbols.
+    pub symbols: Symbols<'a>,
+    /// Its entry point.
+    pub entry: u64,
+    /// The size of its memory, in whole pages.
+    pub memory_size: u64,
+}
+
+impl<'a> Elf<'a> {
+    /// Checks a file, or says why it cannot run.
+    pub fn parse(file: &'a [u8]) -> Result<Self, &'static str> {
+        let (header, _) = Header::ref_from_prefix(file).or(Err(MALFORMED))?;
+        if !header.identity.starts_with(&IDENTITY) || header.machine != AARCH64 {
+            return Err("it is not a 64-bit Arm program: build it for AArch64");
+        }
+        if header.kind != POSITION_INDEPENDENT {
+            return Err("it is not position-independent");
+        }
+        let mut elf = Self {
+            file,
+            segments: array(file, header.segments_at, header.segment_count)?,
+            sections: array(file, header.sections_at, header.section_count)?,
+            symbols: Symbols::default(),
+            entry: header.entry.get(),
+            memory_size: 0,
+        };
+        for segment in elf.segments {
+            if segment.kind == SEGMENT_THREAD_LOCAL && segment.memory_size != 0 {
+                return Err("it has thread-local variables: make them static");
+            }
+            if segment.kind == SEGMENT_LOAD {
+                let load = elf.load(segment).ok_or(MALFORMED)?;
+                if load.address < elf.memory_size || (load.is_writable && load.is_executable) {
+                    return Err("its code and its data share a page");
+                }
+                let end = load.address.checked_add(load.size);
+                elf.memory_size = end
+                    .and_then(|end| end.checked_next_multiple_of(PAGE))
+                    .ok_or(MALFORMED)?;
+            }
+        }
+        if elf.memory_size == 0 || elf.sections.is_empty() {
+            return Err(MALFORMED);
+        }
+        if let Some(section) = elf
+            .sections
+            .iter()
+            .find(|section| section.kind == SECTION_SYMBOLS)
+        {
+            let names = elf
+                .sections
+                .get(section.link.get() as usize)
+                .ok_or(MALFORMED)?;
+            elf.symbols.table = bytes(file, section.offset, section.size).ok_or(MALFORMED)?;
+            elf.symbols.names = bytes(file, names.offset, names.size).ok_or(MALFORMED)?;
+        }
+        Ok(elf)
+    }
+
+    /// The parts of its memory, in order, no two in one page.
+    pub fn loads(&self) -> impl Iterator<Item = Load<'a>> {
+        let loads = self
+            .segments
+            .iter()
+            .filter(|segment| segment.kind == SEGMENT_LOAD);
+        loads.filter_map(|segment| self.load(segment))
+    }
+
+    /// The names of the libraries that it needs.
+    pub fn needed(&self) -> impl Iterator<Item = &'a [u8]> {
+        let needed = self
+            .entries::<Dynamic>(SECTION_DYNAMIC)
+            .filter(|entry| entry.tag == NEEDED_LIBRARY);
+        needed.map(|entry| self.symbols.text(entry.value.get()).unwrap_or_default())
+    }
+
+    /// Fixes the addresses in `memory`, which holds the program and will run at `base`. `resolve`
+    /// gives the final address of a name.
+    pub fn relocate(
+        &self,
+        memory: &mut [u8],
+        base: u64,
+        mut resolve: impl FnMut(&[u8]) -> Option<u64>,
+    ) -> Result<(), &'static str> {
+        for relocation in self.entries::<Relocation>(SECTION_RELOCATIONS) {
+            let target = match relocation.kind.get() {
+                RELOCATION_NONE => continue,
+                RELOCATION_RELATIVE => base,
+                RELOCATION_ABSOLUTE | RELOCATION_GLOBAL_DATA | RELOCATION_JUMP_SLOT => {
+                    let symbols = table::<Symbol>(self.symbols.table);
+                    let symbol = symbols
+                        .get(relocation.symbol.get() as usize)
+                        .ok_or(MALFORMED)?;
+                    let name = self
+                        .symbols
+                        .text(symbol.name.get().into())
+                        .ok_or(MALFORMED)?;
+                    match symbol.information >> 4 {
+                        BINDING_LOCAL => base.wrapping_add(symbol.value.get()),
+                        BINDING_WEAK => resolve(name).unwrap_or(0),
+                        _ => resolve(name).ok_or("it needs a symbol that no library defines")?,
+                    }
+                }
+                _ => return Err("it has a kind of relocation that the TEE lacks"),
+            };
+            let place = usize::try_from(relocation.offset.get()).or(Err(MALFORMED))?;
+            let place = memory.get_mut(place..).and_then(<[u8]>::first_chunk_mut);
+            *place.ok_or(MALFORMED)? = target.wrapping_add(relocation.addend.get()).to_le_bytes();
+        }
+        Ok(())
+    }
+
+    fn load(&self, segment: &Segment) -> Option<Load<'a>> {
+        let load = Load {
+            address: segment.address.get(),
+            size: segment.memory_size.get(),
+            bytes: bytes(self.file, segment.offset, segment.file_size)?,
+            is_writable: segment.flags.get() & SEGMENT_WRITABLE != 0,
+            is_executable: segment.flags.get() & SEGMENT_EXECUTABLE != 0,
+        };
+        (segment.file_size.get() <= load.size).then_some(load)
+    }
+
+    fn entries<T: FromBytes + Immutable + 'a>(&self, kind: u32) -> impl Iterator<Item = &'a T> {
+        let sections = self
+            .sections
+            .iter()
+            .filter(move |section| section.kind == kind);
+        sections.flat_map(|section| {
+            table(bytes(self.file, section.offset, section.size).unwrap_or_default())
+        })
+    }
+}
+
+fn bytes(file: &[u8], offset: U64, size: U64) -> Option<&[u8]> {
+    file.get(usize::try_from(offset.get()).ok()?..)?
+        .get(..usize::try_from(size.get()).ok()?)
+}
+
+fn table<T: FromBytes + Immutable>(bytes: &[u8]) -> &[T] {
+    <[T]>::ref_from_prefix(bytes).map_or(&[], |(entries, _)| entries)
+}
+
+fn array<T: FromBytes + Immutable>(
+    file: &[u8],
+    offset: U64,
+    count: U16,
+) -> Result<&[T], &'static str> {
+    let size = u64::from(count.get()) * size_of::<T>() as u64;
+    bytes(file, offset, size.into()).map(table).ok_or(MALFORMED)
+}

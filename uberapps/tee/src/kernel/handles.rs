@@ -1,0 +1,67 @@
+//! The numbers by which a TA names what the kernel holds for it.
+
+use alloc::boxed::Box;
+use alloc::collections::BTreeMap;
+
+use ravelin_optee_abi::{Error, Result};
+
+use crate::heap;
+
+/// The most of one kind that a TA can hold.
+const MOST: usize = 16_384;
+
+/// A number comes round again only after 2^32 others, so a stale one names nothing.
+pub struct Handles<T> {
+    items: BTreeMap<u32, Box<T>>,
+    last: u32,
+}
+
+impl<T> Default for Handles<T> {
+    fn default() -> Self {
+        Self {
+            items: BTreeMap::new(),
+            last: 0,
+        }
+    }
+}
+
+impl<T> Handles<T> {
+    /// Checks that there is room for one more.
+    pub fn admit(&self) -> Result {
+        (self.items.len() < MOST)
+            .then_some(())
+            .ok_or(Error::OUT_OF_MEMORY)?;
+        heap::admit()
+    }
+
+    /// Adds an item that [`admit`](Self::admit) has allowed.
+    pub fn insert(&mut self, item: T) -> u32 {
+        loop {
+            self.last = self.last.wrapping_add(1);
+            if self.last != 0 && !self.items.contains_key(&self.last) {
+                self.items.insert(self.last, Box::new(item));
+                return self.last;
+            }
+        }
+    }
+
+    pub fn get(&mut self, handle: u64) -> Result<&mut T> {
+        let item = u32::try_from(handle)
+            .ok()
+            .and_then(|handle| self.items.get_mut(&handle));
+        item.map(|item| &mut **item).ok_or(Error::BAD_PARAMETERS)
+    }
+
+    pub fn remove(&mut self, handle: u64) -> Result<T> {
+        let item = u32::try_from(handle)
+            .ok()
+            .and_then(|handle| self.items.remove(&handle));
+        item.map(|item| *item).ok_or(Error::BAD_PARAMETERS)
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = T> {
+        core::mem::take(&mut self.items)
+            .into_values()
+            .map(|item| *item)
+    }
+}

@@ -1,0 +1,282 @@
+//! Loading and linking a TA and its shared libraries.
+
+use alloc::borrow::Cow;
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use ravelin_optee_abi::ta::Head;
+use ravelin_optee_abi::{Error, Result, Uuid};
+use ravelin_tee::elf::{Elf, Segment, Symbols};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::heap::{self, PAGE};
+use crate::space::{Space, entry};
+use crate::{cpu, store, supplicant, system};
+
+/// The TA and its libraries: as many as fit one page of [`ModuleInfo`].
+const MOST_MODULES: usize = PAGE / size_of::<ModuleInfo>();
+/// A UUID's text and its terminator, rounded up.
+const NAME_SIZE: usize = 40;
+
+/// C's `struct dl_phdr_info`, by which the TA's runtime finds each module's constructors.
+#[derive(Clone, Copy, IntoBytes, Immutable)]
+#[repr(C)]
+struct ModuleInfo {
+    base: u64,
+    name: u64,
+    segments: u64,
+    segment_count: u64,
+    loads: u64,
+    unloads_and_thread_locals: [u64; 3],
+}
+
+struct Module {
+    uuid: Uuid,
+    /// Its version, while the store cannot say whether a later one has run.
+    unchecked_version: Option<u32>,
+    info: ModuleInfo,
+    symbols: Vec<u8>,
+    names: Vec<u8>,
+}
+
+impl Module {
+    fn find(&self, name: &[u8]) -> Option<u64> {
+        let symbols = Symbols {
+            table: &self.symbols,
+            names: &self.names,
+        };
+        Some(self.info.base.wrapping_add(symbols.find(name)?))
+    }
+}
+
+/// A module that is in memory, but not yet linked or mapped.
+struct Unlinked {
+    file: Cow<'static, [u8]>,
+    elf: Range<usize>,
+    base: u64,
+}
+
+pub struct Program {
+    pub space: Space,
+    pub entry: u64,
+    /// The TA itself is first.
+    modules: Vec<Module>,
+    /// The address of the array of [`ModuleInfo`].
+    directory: u64,
+}
+
+fn refusal(uuid: Uuid, error: Error) -> impl Fn(&'static str) -> Error {
+    move |reason| {
+        log!("refused TA {uuid}: {reason}");
+        error
+    }
+}
+
+impl Program {
+    pub fn load(uuid: Uuid) -> Result<(Self, Head)> {
+        let mut space = Space::new()?;
+        let directory = space.allocate_data(PAGE as u64, false, 0)?;
+        let mut program = Self {
+            space,
+            entry: 0,
+            modules: Vec::new(),
+            directory,
+        };
+        program.add(uuid)?;
+        let address = program.modules[0]
+            .find(b"ta_head")
+            .unwrap_or(program.base());
+        let head = Head::read_from_prefix(program.space.memory(address))
+            .ok()
+            .map(|(head, _)| head);
+        let head = head
+            .filter(|head| Uuid::from_native(head.uuid) == uuid && head.legacy_entry == u64::MAX);
+        let head = head.ok_or("its header names another TA, or is from before OP-TEE 3.6");
+        Ok((program, head.map_err(refusal(uuid, Error::BAD_FORMAT))?))
+    }
+
+    pub fn base(&self) -> u64 {
+        self.modules[0].info.base
+    }
+
+    /// Loads a module and all that it needs, or nothing.
+    pub fn add(&mut self, uuid: Uuid) -> Result {
+        let known = self.modules.len();
+        let result = self.add_with_libraries(uuid);
+        if result.is_err() {
+            self.modules
+                .drain(known..)
+                .for_each(|module| self.space.free(module.info.base));
+        }
+        self.publish_directory();
+        result
+    }
+
+    /// The address of a symbol, in the module `uuid` or else in the first that has it.
+    pub fn find(&self, uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
+        find(&self.modules, uuid, name)
+    }
+
+    /// Fails while any of its code might be a downgrade. Its secrets are withheld until then.
+    pub fn check_versions(&mut self) -> Result {
+        for module in &mut self.modules {
+            if let Some(version) = module.unchecked_version {
+                if !store::admit_version(module.uuid, version)? {
+                    return Err(Error::STORAGE_NOT_AVAILABLE);
+                }
+                module.unchecked_version = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_with_libraries(&mut self, uuid: Uuid) -> Result {
+        let (mut wanted, mut unlinked) = (alloc::collections::VecDeque::from([uuid]), Vec::new());
+        while let Some(uuid) = wanted.pop_front() {
+            if self.modules.iter().all(|module| module.uuid != uuid) {
+                unlinked.push(self.place(uuid, &mut wanted)?);
+            }
+        }
+        unlinked
+            .iter()
+            .try_for_each(|module| self.link(module).map_err(refusal(uuid, Error::BAD_FORMAT)))
+    }
+
+    /// Copies a module into the address space, and adds the libraries that it names to `wanted`.
+    fn place(&mut self, uuid: Uuid, wanted: &mut impl Extend<Uuid>) -> Result<Unlinked> {
+        let malformed = refusal(uuid, Error::BAD_FORMAT);
+        let (file, range, unchecked_version) = fetch(uuid)?;
+        let elf = Elf::parse(&file[range.clone()]).map_err(&malformed)?;
+        if self.modules.len() == MOST_MODULES || elf.needed().count() >= MOST_MODULES {
+            return Err(malformed("it needs more than 63 libraries"));
+        }
+        for name in elf.needed() {
+            let name = name
+                .get(..36)
+                .and_then(|name| Uuid::parse(str::from_utf8(name).ok()?));
+            wanted.extend([name
+                .ok_or("it needs a library that no UUID names")
+                .map_err(&malformed)?]);
+        }
+        let (symbols, names) = (
+            heap::copy(elf.symbols.table)?,
+            heap::copy(elf.symbols.names)?,
+        );
+        let size = elf
+            .memory_size
+            .saturating_add(description_size(elf.segments));
+        let base = self.space.allocate(size, false);
+        let base = base.inspect_err(|_| log!("TA {uuid} does not fit: raise the TEE's memory"))?;
+
+        let (memory, description) = self
+            .space
+            .memory(base)
+            .split_at_mut(elf.memory_size as usize);
+        for load in elf.loads() {
+            memory[load.address as usize..][..load.bytes.len()].copy_from_slice(load.bytes);
+        }
+        let (text, segments) = (alloc::format!("{uuid}"), elf.segments.as_bytes());
+        // By convention the main program has an empty name.
+        if self.modules.is_empty() {
+            self.entry = base.wrapping_add(elf.entry);
+        } else {
+            description[..text.len()].copy_from_slice(text.as_bytes());
+        }
+        description[NAME_SIZE..][..segments.len()].copy_from_slice(segments);
+        let info = ModuleInfo {
+            base,
+            name: base + elf.memory_size,
+            segments: base + elf.memory_size + NAME_SIZE as u64,
+            segment_count: elf.segments.len() as u64,
+            loads: 1,
+            unloads_and_thread_locals: [0; 3],
+        };
+        self.modules.push(Module {
+            uuid,
+            unchecked_version,
+            info,
+            symbols,
+            names,
+        });
+        Ok(Unlinked {
+            file,
+            elf: range,
+            base,
+        })
+    }
+
+    fn link(&mut self, module: &Unlinked) -> core::result::Result<(), &'static str> {
+        const CONSTANT: u64 = entry::DATA | entry::READ_ONLY;
+        let (elf, base) = (Elf::parse(&module.file[module.elf.clone()])?, module.base);
+        let memory = &mut self.space.memory(base)[..elf.memory_size as usize];
+        elf.relocate(memory, base, |name| find(&self.modules, None, name))?;
+        for load in elf.loads() {
+            let rights = if load.is_executable {
+                cpu::publish_code(
+                    &self.space.memory(base)[load.address as usize..][..load.size as usize],
+                );
+                entry::CODE
+            } else if load.is_writable {
+                entry::DATA
+            } else {
+                CONSTANT
+            };
+            self.space
+                .expose(base, load.address..load.address + load.size, rights);
+        }
+        let description = elf.memory_size..elf.memory_size + description_size(elf.segments);
+        self.space.expose(base, description, CONSTANT);
+        Ok(())
+    }
+
+    /// Fills in `__elf_phdr_info`: four reserved bytes, a 16-bit count, and the array's address.
+    fn publish_directory(&mut self) {
+        let Some(address) = self.find(None, b"__elf_phdr_info") else {
+            return;
+        };
+        let slots = self
+            .space
+            .memory(self.directory)
+            .chunks_exact_mut(size_of::<ModuleInfo>());
+        slots
+            .zip(&self.modules)
+            .for_each(|(slot, module)| slot.copy_from_slice(module.info.as_bytes()));
+        let _ = [(self.modules.len() as u64) << 32, self.directory]
+            .write_to_prefix(self.space.memory(address));
+    }
+}
+
+fn find(modules: &[Module], uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
+    let mut modules = modules
+        .iter()
+        .filter(|module| uuid.is_none_or(|uuid| uuid == module.uuid));
+    modules.find_map(|module| module.find(name))
+}
+
+/// A module's name and program headers lie after its own memory.
+fn description_size(segments: &[Segment]) -> u64 {
+    (NAME_SIZE + size_of_val(segments)) as u64
+}
+
+/// A trusted file, the place of the ELF file in it, and its version if that is still unchecked.
+type Fetched = (Cow<'static, [u8]>, Range<usize>, Option<u32>);
+
+fn fetch(uuid: Uuid) -> Result<Fetched> {
+    if let Some(&elf) = system::get().built_in.get(&uuid) {
+        return Ok((elf.into(), 0..elf.len(), None));
+    }
+    let file = supplicant::fetch_ta(uuid)?;
+    let signed = system::get()
+        .keys
+        .verify(&file, uuid)
+        .map_err(refusal(uuid, Error::SECURITY))?;
+    let (range, version) = (
+        file.len() - signed.elf.len()..file.len(),
+        signed.subject.version,
+    );
+    match store::admit_version(uuid, version) {
+        Ok(true) => Ok((file.into(), range, None)),
+        Ok(false) => Err(Error::ACCESS_CONFLICT),
+        Err(_) => Ok((file.into(), range, Some(version))),
+    }
+}

@@ -1,0 +1,150 @@
+//! What `tee-supplicant` does for us: it fetches TAs, and keeps the store's file.
+
+use alloc::vec::Vec;
+
+use ravelin_optee_abi::message::{Parameter, RMEM_INPUT, RMEM_OUTPUT, TMEM_OUTPUT};
+use ravelin_optee_abi::{Error, Result, Uuid, rpc};
+use ravelin_secure_storage as storage;
+
+use crate::heap;
+use crate::rpc::{OUTPUT, input};
+use crate::thread::Thread;
+
+/// A directory that lists more than this is not the store's.
+const MOST_FILES: usize = 100_000;
+const LONGEST_NAME: usize = 256;
+
+/// A private copy of a TA's file.
+pub fn fetch_ta(uuid: Uuid) -> Result<Vec<u8>> {
+    let thread = Thread::current();
+    let [a, b]: [u64; 2] = zerocopy::transmute!(uuid.0);
+    let mut query = [input(a, b, 0), Parameter::new(TMEM_OUTPUT, 0, 0, 0)];
+    thread.request(rpc::CMD_LOAD_TA, &mut query)?;
+    let size = query[1].b as usize;
+    let mut file = heap::vector(size)
+        .inspect_err(|_| log!("TA {uuid} does not fit: raise the TEE's memory"))?;
+    file.resize(size, 0);
+    thread.with_transfer(size, |transfer| {
+        thread.request(
+            rpc::CMD_LOAD_TA,
+            &mut [input(a, b, 0), transfer.parameter(RMEM_OUTPUT, size)],
+        )?;
+        transfer.memory.read(&mut file)
+    })?;
+    Ok(file)
+}
+
+/// The supplicant's directory.
+pub struct Files;
+
+/// A descriptor of the supplicant's.
+pub struct Descriptor(u64);
+
+fn failure(error: Error) -> storage::Error {
+    match error {
+        Error::STORAGE_NO_SPACE => storage::Error::NoSpace,
+        _ => storage::Error::Io,
+    }
+}
+
+fn open(operation: u64, name: &str) -> Result<Descriptor> {
+    let (thread, path) = (Thread::current(), alloc::format!("/{name}\0"));
+    thread.with_transfer(path.len(), |transfer| {
+        transfer.memory.write(path.as_bytes())?;
+        let mut parameters = [
+            input(operation, 0, 0),
+            transfer.parameter(RMEM_INPUT, path.len()),
+            OUTPUT,
+        ];
+        thread.request(rpc::CMD_FS, &mut parameters)?;
+        Ok(Descriptor(parameters[2].a))
+    })
+}
+
+fn read(request: Parameter, into: &mut [u8]) -> Result<usize> {
+    let thread = Thread::current();
+    thread.with_transfer(into.len(), |transfer| {
+        let mut parameters = [request, transfer.parameter(RMEM_OUTPUT, into.len())];
+        thread.request(rpc::CMD_FS, &mut parameters)?;
+        let filled = into
+            .get_mut(..parameters[1].b as usize)
+            .ok_or(Error::COMMUNICATION)?;
+        transfer.memory.read(filled)?;
+        Ok(filled.len())
+    })
+}
+
+fn close(operation: u64, descriptor: Descriptor) {
+    let _ = Thread::current().request(rpc::CMD_FS, &mut [input(operation, descriptor.0, 0)]);
+}
+
+fn search(directory: &Descriptor, name: &str) -> Result<bool> {
+    let mut entry = [0; LONGEST_NAME];
+    for _ in 0..MOST_FILES {
+        match read(input(rpc::FS_READDIR, directory.0, 0), &mut entry) {
+            Ok(length) if entry[..length].strip_suffix(b"\0") == Some(name.as_bytes()) => {
+                return Ok(true);
+            }
+            Ok(_) => {}
+            Err(Error::ITEM_NOT_FOUND) => return Ok(false),
+            Err(error) => return Err(error),
+        }
+    }
+    Err(Error::EXCESS_DATA)
+}
+
+impl storage::Files for Files {
+    type File = Descriptor;
+
+    fn is_listed(&mut self, name: &str) -> core::result::Result<bool, storage::Error> {
+        let directory = match open(rpc::FS_OPENDIR, "") {
+            // It says so of an empty directory, and of one that it failed to open: ask another way.
+            Err(Error::ITEM_NOT_FOUND) => {
+                return Ok(self.open(name).map(|file| self.close(file)).is_ok());
+            }
+            result => result.map_err(failure)?,
+        };
+        let found = search(&directory, name);
+        close(rpc::FS_CLOSEDIR, directory);
+        found.map_err(failure)
+    }
+
+    fn open(&mut self, name: &str) -> core::result::Result<Descriptor, storage::Error> {
+        open(rpc::FS_OPEN, name).map_err(failure)
+    }
+
+    fn create(&mut self, name: &str) -> core::result::Result<Descriptor, storage::Error> {
+        open(rpc::FS_CREATE, name).map_err(failure)
+    }
+
+    fn read(
+        &mut self,
+        file: &Descriptor,
+        offset: u64,
+        into: &mut [u8],
+    ) -> core::result::Result<usize, storage::Error> {
+        read(input(rpc::FS_READ, file.0, offset), into).map_err(failure)
+    }
+
+    fn write(
+        &mut self,
+        file: &Descriptor,
+        offset: u64,
+        from: &[u8],
+    ) -> core::result::Result<(), storage::Error> {
+        let thread = Thread::current();
+        let written = thread.with_transfer(from.len(), |transfer| {
+            transfer.memory.write(from)?;
+            let request = input(rpc::FS_WRITE, file.0, offset);
+            thread.request(
+                rpc::CMD_FS,
+                &mut [request, transfer.parameter(RMEM_INPUT, from.len())],
+            )
+        });
+        written.map_err(failure)
+    }
+
+    fn close(&mut self, file: Descriptor) {
+        close(rpc::FS_CLOSE, file);
+    }
+}

@@ -1,0 +1,156 @@
+//! Cryptographic operations: moving a TA's bytes through `ravelin_tee::crypto`.
+
+use ravelin_optee_abi::{Error, Result};
+use ravelin_tee::crypto::{self, Hash};
+use ravelin_tee::key::Key;
+
+use super::Call;
+use super::user::{self, Buffer, Output};
+use crate::heap;
+
+const LONGEST_NONCE: usize = 1024;
+const LONGEST_TAG: usize = 16;
+
+pub struct Operation {
+    state: crypto::Operation,
+    /// The handles of its key objects, or zeros. The TA fills them later, and they go with it.
+    keys: [u64; 2],
+}
+
+impl Call<'_> {
+    pub(super) fn allocate_operation(
+        &mut self,
+        algorithm: u32,
+        mode: u32,
+        keys: [u64; 2],
+        handle_at: u64,
+    ) -> Result {
+        self.ta.operations.admit()?;
+        let kind = match keys[0] {
+            0 => None,
+            handle => Some(self.transient(handle)?.kind),
+        };
+        let state = crypto::Operation::new(algorithm, mode, kind)?;
+        user::put(
+            handle_at,
+            self.ta.operations.insert(Operation { state, keys }),
+        )
+    }
+
+    pub(super) fn copy_operation(&mut self, to: u64, from: u64) -> Result {
+        heap::admit()?;
+        let source = self.state(from)?.clone();
+        self.state(to)?.resume_from(source)
+    }
+
+    pub(super) fn free_operation(&mut self, handle: u64) -> Result {
+        for key in self.ta.operations.remove(handle)?.keys {
+            let _ = self.ta.objects.remove(key);
+        }
+        Ok(())
+    }
+
+    fn state(&mut self, handle: u64) -> Result<&mut crypto::Operation> {
+        Ok(&mut self.ta.operations.get(handle)?.state)
+    }
+
+    /// An operation that is about to start, and its key.
+    fn keyed(&mut self, handle: u64) -> Result<(&mut crypto::Operation, Option<&Key>)> {
+        heap::admit()?;
+        let Operation { state, keys } = self.ta.operations.get(handle)?;
+        let key = match keys[0] {
+            0 => None,
+            handle => Some(self.ta.objects.get(handle)?.key()),
+        };
+        Ok((state, key))
+    }
+
+    pub(super) fn start_hash(&mut self, handle: u64) -> Result {
+        let (state, key) = self.keyed(handle)?;
+        state.start_hash(key)
+    }
+
+    pub(super) fn update_hash(&mut self, handle: u64, message: Buffer) -> Result {
+        let hash = self.state(handle)?.hash()?;
+        message.visit(|_, chunk| {
+            hash.update(chunk);
+            Ok(())
+        })
+    }
+
+    pub(super) fn finish_hash(&mut self, handle: u64, message: Buffer, output: Output) -> Result {
+        let output = user::claim(output, self.state(handle)?.hash()?.size() as u64)?;
+        self.update_hash(handle, message)?;
+        user::write(
+            output.0,
+            self.state(handle)?.hash()?.finish(&mut [0; Hash::MAX_SIZE]),
+        )
+    }
+
+    pub(super) fn start_cipher(&mut self, handle: u64, iv: Buffer) -> Result {
+        let (state, key) = self.keyed(handle)?;
+        state.start_cipher(key.ok_or(Error::BAD_STATE)?, &iv.to_vec(LONGEST_NONCE)?)
+    }
+
+    pub(super) fn update_cipher(&mut self, handle: u64, input: Buffer, output: Output) -> Result {
+        let cipher = self.state(handle)?.cipher()?;
+        input.transform(output, |chunk| cipher.update(chunk))
+    }
+
+    pub(super) fn start_authenticated(
+        &mut self,
+        handle: u64,
+        nonce: Buffer,
+        tag_length: u64,
+    ) -> Result {
+        let (state, key) = self.keyed(handle)?;
+        state.start_authenticated(
+            key.ok_or(Error::BAD_STATE)?,
+            &nonce.to_vec(LONGEST_NONCE)?,
+            tag_length as usize,
+        )
+    }
+
+    pub(super) fn update_header(&mut self, handle: u64, header: Buffer) -> Result {
+        let cipher = self.state(handle)?.authenticated()?;
+        header.visit(|_, chunk| cipher.update_header(chunk))
+    }
+
+    pub(super) fn update_payload(&mut self, handle: u64, input: Buffer, output: Output) -> Result {
+        let cipher = self.state(handle)?.authenticated()?;
+        input.transform(output, |chunk| cipher.update(chunk))
+    }
+
+    pub(super) fn seal(
+        &mut self,
+        handle: u64,
+        input: Buffer,
+        output: Output,
+        tag: Output,
+    ) -> Result {
+        let tag = user::claim(
+            tag,
+            self.state(handle)?.authenticated()?.tag_length() as u64,
+        )?;
+        self.update_payload(handle, input, output)?;
+        let state = self.state(handle)?;
+        let written = user::write(tag.0, state.authenticated()?.tag(&mut [0; LONGEST_TAG]));
+        state.stop();
+        written
+    }
+
+    pub(super) fn unseal(
+        &mut self,
+        handle: u64,
+        input: Buffer,
+        output: Output,
+        tag: Buffer,
+    ) -> Result {
+        self.update_payload(handle, input, output)?;
+        let tag = Buffer(tag.0, tag.1.min(LONGEST_TAG as u64 + 1)).to_vec(LONGEST_TAG + 1)?;
+        let state = self.state(handle)?;
+        let verdict = state.authenticated()?.verify(&tag);
+        state.stop();
+        verdict
+    }
+}

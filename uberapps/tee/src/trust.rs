@@ -1,0 +1,54 @@
+//! Which `.ta` files may run.
+
+use alloc::vec::Vec;
+
+use ravelin_optee_abi::signed::SignedTa;
+use ravelin_optee_abi::{Uuid, algorithm};
+use rsa::{BigUint, Pkcs1v15Sign, Pss, RsaPublicKey};
+use sha2::{Digest, Sha256};
+use zerocopy::IntoBytes;
+
+/// The keys that may sign TAs.
+#[derive(Debug, Default)]
+pub struct TrustedKeys(Vec<RsaPublicKey>);
+
+impl TrustedKeys {
+    /// Adds an RSA key, given as big-endian numbers. False if it is not a valid key.
+    pub fn add(&mut self, modulus: &[u8], exponent: &[u8]) -> bool {
+        let key = RsaPublicKey::new(
+            BigUint::from_bytes_be(modulus),
+            BigUint::from_bytes_be(exponent),
+        );
+        key.map(|key| self.0.push(key)).is_ok()
+    }
+
+    /// Checks that `file` is the TA `uuid`, as one of the keys signed it, or says why it is not.
+    pub fn verify<'a>(&self, file: &'a [u8], uuid: Uuid) -> Result<SignedTa<'a>, &'static str> {
+        let ta = SignedTa::parse(file).map_err(|error| error.message())?;
+        let digest = digest(ta.header.as_bytes(), ta.subject.as_bytes(), ta.elf);
+        if digest != ta.digest {
+            return Err("it is damaged: copy it again");
+        }
+        let signed_by = |key: &RsaPublicKey| match ta.header.algorithm {
+            algorithm::RSASSA_PKCS1_PSS_MGF1_SHA256 => key
+                .verify(Pss::new::<Sha256>(), &digest, ta.signature)
+                .is_ok(),
+            algorithm::RSASSA_PKCS1_V1_5_SHA256 => key
+                .verify(Pkcs1v15Sign::new::<Sha256>(), &digest, ta.signature)
+                .is_ok(),
+            _ => false,
+        };
+        if !self.0.iter().any(signed_by) {
+            return Err("no key in board.toml signed it");
+        }
+        if ta.subject.uuid != uuid {
+            return Err("the file holds another TA: name it after its UUID");
+        }
+        Ok(ta)
+    }
+}
+
+fn digest(header: &[u8], subject: &[u8], elf: &[u8]) -> [u8; 32] {
+    let hash = Sha256::new_with_prefix(header).chain_update(subject);
+    hash.chain_update(elf).finalize().into()
+}

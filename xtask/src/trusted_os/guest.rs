@@ -1,0 +1,40 @@
+//! Linux's side of the trusted OS: the driver and the supplicant.
+
+use anyhow::Result;
+
+use crate::build::LinuxArch;
+use crate::linux::{Initramfs, Kernel, KernelFormat};
+
+/// The drivers that a stock guest of this architecture loads. Debian's 32-bit kernel has none.
+pub fn modules(architecture: LinuxArch) -> &'static [&'static str] {
+    if architecture == LinuxArch::Arm64 {
+        &["optee"]
+    } else {
+        &[]
+    }
+}
+
+/// Adds `libteec` and `tee-supplicant`, which starts at boot if the driver finds a TEE.
+pub fn add_supplicant(initramfs: &mut Initramfs) -> Result<()> {
+    if modules(initramfs.architecture()).is_empty() {
+        return Ok(());
+    }
+    initramfs.add_package("tee-supplicant")?;
+    let archive = &mut initramfs.archive;
+    archive.directory("/usr/lib/optee_armtz", 0o755)?;
+    archive.file("/etc/ravelin/start/tee.sh", 0o644, include_str!("start.sh"))
+}
+
+/// Warns unless the kernel or its initramfs has the driver. A module on the root file system, or
+/// in a compressed kernel or initramfs, cannot be seen from here.
+pub(super) fn check_driver(kernel: &Kernel, initramfs: Option<&[u8]>) {
+    let has = |bytes: &[u8], text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+    let is_built_in =
+        kernel.format != KernelFormat::ZImage && has(&kernel.bytes, super::COMPATIBLE);
+    if !is_built_in && !initramfs.is_some_and(|bytes| has(bytes, "optee.ko")) {
+        eprintln!(
+            "warning: found no OP-TEE driver in the guest's kernel or initramfs. Unless it has the module \
+             `optee`, it cannot use the trusted OS: see \"Kernels without the driver\" in docs/tee.md"
+        );
+    }
+}

@@ -1,0 +1,119 @@
+//! The RSA keys of TAs, and `.ta` files as OP-TEE's own tools sign them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ravelin_optee_abi::algorithm;
+use ravelin_optee_abi::signed::{BOOTSTRAP_TA, Header, MAGIC, Subject};
+use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey};
+use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey};
+use rsa::rand_core::OsRng;
+use rsa::traits::PublicKeyParts;
+use rsa::{BigUint, Pss, RsaPrivateKey, RsaPublicKey};
+use sha2::{Digest, Sha256};
+use zerocopy::IntoBytes;
+
+use crate::{files, provision};
+
+/// The public half of the test key in OP-TEE's dev kit, whose private half everyone has.
+const TEST_MODULUS: &str = "\
+    a65a18adc0b3cee30c902b7d409bacbb5a4988420ab1e092c08691e69eefa0e1\
+    f12f90f666ddea155ac028b49ddf520c6ea5c61943ac69a8f25ffe6000a5d23a\
+    cc1201f35bba0c511c2cf4b077b9d672351c0f73cd2f16f9ba8984a09bbf8b5b\
+    7fe88b8b9fc871ea1c6c1f00a0eeca3ebf188e579b4866eb8bd44051ae86a186\
+    f8d00bfab62e252e05ff760146d73deb1f7cfcdf1e828b5eb0caa3ea16be2d6e\
+    54509cb841ef17c77f6054aaf970a0f8982e82f98c5ffb9c888e77b03272991a\
+    e0045ebf1daaf7f0053cb495dd4dba3a71a1f8728e1d98e313bacab027bf8759\
+    5427f8e8ecc68537d23a95e4a5099ad01fa386b092d8021e3375db26bf27fc35";
+const TEST_EXPONENT: u32 = 65_537;
+/// Debian's dev kit for C TAs, in the package `optee-os-dev`.
+const DEV_KIT: &str = "/usr/lib/optee-os-dev/vexpress-qemu_armv8a";
+const KEY_BITS: std::ops::RangeInclusive<usize> = 2048..=4096;
+
+/// Obtains Debian's dev kit.
+pub fn dev_kit() -> Result<std::path::PathBuf> {
+    provision::debian("arm64", &["optee-os-dev"])?.file(DEV_KIT)
+}
+
+pub(super) fn test_key() -> RsaPublicKey {
+    let modulus = BigUint::parse_bytes(TEST_MODULUS.as_bytes(), 16).expect("it is hexadecimal");
+    RsaPublicKey::new_unchecked(modulus, TEST_EXPONENT.into())
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let bytes = files::read_at_most(path, 64 << 10)?;
+    let text = String::from_utf8_lossy(&bytes).replace('\r', "");
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+fn private_key(text: &str) -> Option<RsaPrivateKey> {
+    let key = RsaPrivateKey::from_pkcs8_pem(text).ok();
+    key.or_else(|| RsaPrivateKey::from_pkcs1_pem(text).ok())
+}
+
+fn check_size(key: &impl PublicKeyParts, path: &Path) -> Result<()> {
+    let bits = key.n().bits();
+    ensure!(
+        KEY_BITS.contains(&bits),
+        "{} has {bits} bits, and a TA key needs 2048 to 4096",
+        path.display()
+    );
+    Ok(())
+}
+
+fn not_a_key(path: &Path, kind: &str) -> String {
+    format!(
+        "{} is not an unencrypted {kind} of 2048 to 4096 bits in PEM: make one with `openssl genrsa -out KEY 2048`",
+        path.display()
+    )
+}
+
+/// Reads a public key, or the public half of a private one.
+pub(super) fn read_public(path: &Path) -> Result<RsaPublicKey> {
+    let text = read_text(path)?;
+    let key = (RsaPublicKey::from_public_key_pem(&text).ok())
+        .or_else(|| RsaPublicKey::from_pkcs1_pem(&text).ok())
+        .or_else(|| Some(private_key(&text)?.into()))
+        .with_context(|| not_a_key(path, "RSA key"))?;
+    check_size(&key, path)?;
+    Ok(key)
+}
+
+/// Signs TAs.
+pub struct TaSigner(RsaPrivateKey);
+
+impl TaSigner {
+    /// Reads a private key or, given none, the dev kit's test key.
+    pub fn new(path: Option<&Path>) -> Result<Self> {
+        let path = match path {
+            Some(path) => path.to_owned(),
+            None => dev_kit()?.join("keys/default_ta.pem"),
+        };
+        let key =
+            private_key(&read_text(&path)?).with_context(|| not_a_key(&path, "private RSA key"))?;
+        check_size(&key, &path)?;
+        Ok(Self(key))
+    }
+
+    /// The `.ta` file of a TA.
+    pub fn sign(&self, ta: &super::Ta, version: u32) -> Result<Vec<u8>> {
+        let header = Header {
+            magic: MAGIC,
+            kind: BOOTSTRAP_TA,
+            image_size: ta.elf.len().try_into()?,
+            algorithm: algorithm::RSASSA_PKCS1_PSS_MGF1_SHA256,
+            digest_size: Sha256::output_size().try_into()?,
+            signature_size: self.0.size().try_into()?,
+        };
+        let subject = Subject {
+            uuid: ta.uuid,
+            version,
+        };
+        let (header, subject) = (header.as_bytes(), subject.as_bytes());
+        let digest = Sha256::digest([header, subject, &ta.elf].concat());
+        let signature = self
+            .0
+            .sign_with_rng(&mut OsRng, Pss::new_blinded::<Sha256>(), &digest)?;
+        Ok([header, &digest, &signature, subject, &ta.elf].concat())
+    }
+}

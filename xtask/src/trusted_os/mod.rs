@@ -1,0 +1,258 @@
+//! Ravelin's own TEE: board.toml's `[trusted-os]` table, its TAs and their keys.
+
+mod guest;
+mod keys;
+mod ta;
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use ravelin_abi::Text;
+use ravelin_abi::tee::{Header, MAX_TEES, MAX_THREADS, payload};
+use ravelin_abi::tree::Change;
+use ravelin_abi::trusted_os::{Item, STACK_SIZE, write_bundle};
+use rsa::RsaPublicKey;
+use rsa::traits::PublicKeyParts;
+use serde::Deserialize;
+
+pub use self::guest::{add_supplicant, modules};
+pub use self::keys::{TaSigner, dev_kit};
+pub use self::ta::{Ta, TaSource};
+use crate::build::{AARCH64, Elf, Firmware};
+use crate::config::{Size, Source, Spanned};
+use crate::linux::Kernel;
+use crate::signing::Signer;
+use crate::tees::{self, Built, Tee};
+use crate::workspace;
+
+/// Its package.
+pub const PACKAGE: &str = "ravelin-tee";
+/// The hypervisor derives its keys from this, so it never changes.
+const NAME: &str = "trusted-os";
+/// Stands for the dev kit's key in `ta-keys`.
+const TEST_KEY: &str = "test";
+const DEFAULT_MEMORY: u64 = 31 << 20;
+const MEMORY: std::ops::RangeInclusive<u64> = 4 << 20..=512 << 20;
+/// The kernel's reserve, and room for one small TA.
+const LEAST_HEAP: u64 = 1 << 20;
+const DEFAULT_THREADS: u32 = 8;
+
+/// The `[trusted-os]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Table {
+    enabled: Option<Spanned<bool>>,
+    memory: Option<Spanned<Size>>,
+    threads: Option<Spanned<u32>>,
+    ta_keys: Option<Vec<Spanned<String>>>,
+    built_in: Vec<Spanned<String>>,
+    store_epoch: u32,
+}
+
+/// A checked table.
+pub struct TrustedOs {
+    is_required: bool,
+    header: Header,
+    /// `None` is the test key, except in production.
+    keys: Option<Vec<RsaPublicKey>>,
+    built_in: Vec<TaSource>,
+    store_epoch: u32,
+}
+
+impl Table {
+    /// Checks it beside the image's other TEEs. `None` if the image has no trusted OS.
+    pub fn check(&self, others: &[Tee], source: &Source) -> Result<Option<TrustedOs>> {
+        let Size(memory_size) = self
+            .memory
+            .as_ref()
+            .map_or(Size(DEFAULT_MEMORY), |size| *size.get_ref());
+        if let Some(size) = self
+            .memory
+            .as_ref()
+            .filter(|_| !MEMORY.contains(&memory_size) || memory_size % 4096 != 0)
+        {
+            return Err(source.error(
+                size.span(),
+                "the memory is a multiple of 4 KiB, from 4 MiB to 512 MiB",
+            ));
+        }
+        let threads = self
+            .threads
+            .as_ref()
+            .map_or(DEFAULT_THREADS, |threads| *threads.get_ref());
+        if let Some(given) = self
+            .threads
+            .as_ref()
+            .filter(|_| !(2..=MAX_THREADS as u32).contains(&threads))
+        {
+            return Err(source.error(
+                given.span(),
+                format!("it can have 2 to {MAX_THREADS} threads"),
+            ));
+        }
+        let at = |name: &Spanned<String>, error: anyhow::Error| {
+            source.error(name.span(), format!("{error:#}"))
+        };
+        let key = |name: &Spanned<String>| match name.get_ref() {
+            word if word.eq_ignore_ascii_case(TEST_KEY) => Ok(keys::test_key()),
+            path => keys::read_public(&source.resolve(path)).map_err(|error| at(name, error)),
+        };
+        let ta = |name: &Spanned<String>| {
+            TaSource::find(&source.resolve(name.get_ref()), name.get_ref())
+                .map_err(|error| at(name, error))
+        };
+        let checked = TrustedOs {
+            is_required: self.enabled.is_some(),
+            header: Header {
+                magic: Header::MAGIC,
+                name: Text::new(NAME),
+                base: payload::BASE,
+                memory_size,
+                threads,
+                flags: Header::OPTEE,
+            },
+            keys: self
+                .ta_keys
+                .as_ref()
+                .map(|names| names.iter().map(key).collect())
+                .transpose()?,
+            built_in: self.built_in.iter().map(ta).collect::<Result<_>>()?,
+            store_epoch: self.store_epoch,
+        };
+        let is_rival = |tee: &Tee| {
+            tee.header.flags & Header::OPTEE != 0
+                || tee.header.name.as_str().eq_ignore_ascii_case(NAME)
+        };
+        let has_room = others.len() < MAX_TEES && !others.iter().any(is_rival);
+        match &self.enabled {
+            Some(enabled) if !enabled.get_ref() => Ok(None),
+            Some(enabled) if !has_room => Err(source.error(
+                enabled.span(),
+                format!("there are already {MAX_TEES} TEEs, or one has `optee = true` or the name {NAME}"),
+            )),
+            _ => Ok(has_room.then_some(checked)),
+        }
+    }
+}
+
+impl TrustedOs {
+    /// Whether board.toml says `enabled = true`.
+    pub fn is_required(&self) -> bool {
+        self.is_required
+    }
+
+    /// The size of its private memory.
+    pub fn memory_size(&self) -> u64 {
+        self.header.memory_size
+    }
+
+    /// Whether an image with this guest holds it.
+    pub fn serves(&self, kernel: &Kernel) -> bool {
+        self.is_required || kernel.is_linux
+    }
+
+    /// Its part of an image for this guest. The ELF files go in `out`.
+    pub fn build(
+        &self,
+        kernel: &Kernel,
+        initramfs: Option<&[u8]>,
+        signer: &Signer,
+        out: &Path,
+    ) -> Result<Built> {
+        let keys = self.trusted_keys(signer)?;
+        if kernel.is_linux {
+            guest::check_driver(kernel, initramfs);
+        }
+        let tas = self
+            .built_in
+            .iter()
+            .map(|source| source.load(out))
+            .collect::<Result<Vec<_>>>()?;
+        for (index, ta) in tas.iter().enumerate() {
+            let is_new = tas[..index].iter().all(|other| other.uuid != ta.uuid);
+            ensure!(is_new, "trusted-os.built-in has the TA {} twice", ta.uuid);
+        }
+        let keys: Vec<_> = keys
+            .iter()
+            .map(|key| (exponent(key), key.n().to_bytes_be()))
+            .collect();
+        let items = (keys
+            .iter()
+            .map(|(exponent, modulus)| Item::Key { exponent, modulus }))
+        .chain(tas.iter().map(|ta| Item::Ta {
+            uuid: &ta.uuid.0,
+            elf: &ta.elf,
+        }))
+        .chain([Item::StoreEpoch(self.store_epoch)]);
+
+        let elf = build_kernel(out)?;
+        let (_, mut binary) = elf.to_binary()?;
+        binary.resize((elf.symbol("__bundle")? - payload::BASE).try_into()?, 0);
+        write_bundle(items, &mut binary);
+        let needed = binary.len() as u64 + u64::from(self.header.threads) * STACK_SIZE + LEAST_HEAP;
+        tees::pack(&self.header, &binary, needed)
+    }
+
+    fn trusted_keys(&self, signer: &Signer) -> Result<Vec<RsaPublicKey>> {
+        let keys = match &self.keys {
+            Some(keys) => keys.clone(),
+            None if signer.is_production() => {
+                eprintln!(
+                    "warning: --production refuses OP-TEE's test key, so only built-in TAs will run: list your keys in trusted-os.ta-keys"
+                );
+                Vec::new()
+            }
+            None => vec![keys::test_key()],
+        };
+        if keys.iter().any(|key| key.n() == keys::test_key().n()) {
+            signer.refuse_in_production("OP-TEE's test key in trusted-os.ta-keys")?;
+            eprintln!(
+                "warning: anyone can sign TAs with OP-TEE's test key: set trusted-os.ta-keys for a real device"
+            );
+        }
+        Ok(keys)
+    }
+}
+
+/// The `rsa` crate allows none that is longer.
+fn exponent(key: &RsaPublicKey) -> [u8; 8] {
+    let bytes = key.e().to_bytes_be();
+    bytes
+        .iter()
+        .fold(0, |number: u64, &byte| number << 8 | u64::from(byte))
+        .to_be_bytes()
+}
+
+/// What Linux's driver binds to.
+pub const COMPATIBLE: &str = "linaro,optee-tz";
+
+/// The node by which Linux finds a TEE that speaks OP-TEE's ABI.
+pub fn device_tree_node() -> Change {
+    Change::new(Change::ADD_FIRMWARE, 0, 0, COMPATIBLE)
+}
+
+fn firmware() -> Firmware {
+    Firmware::new(PACKAGE, AARCH64).feature("firmware")
+}
+
+/// Compiles the trusted OS itself.
+pub fn build_kernel(out: &Path) -> Result<Elf> {
+    firmware()
+        .bin("tee")
+        .link_arg(format!("--defsym=BASE={:#x}", payload::BASE))
+        .linker_script(workspace::package_dir(PACKAGE)?.join("tee.ld"))
+        .build(out.join("trusted-os.elf"))
+}
+
+/// Lints it, and every TA in the workspace.
+pub fn lint() -> Result<()> {
+    firmware().clippy()?;
+    ta::ta_firmware(&workspace::package_dir("ravelin-test-ta")?.join("Cargo.toml"))?.clippy()?;
+    for directory in std::fs::read_dir(workspace::root()?.join("uberapps/ta"))? {
+        ta::ta_firmware(&directory?.path().join("Cargo.toml"))?.clippy()?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,167 @@
+//! Trusted applications: built from a crate, or read from a file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use object::{Architecture, Object, ObjectSection};
+use ravelin_optee_abi::Uuid;
+use ravelin_optee_abi::signed::{FormatError, SignedTa};
+
+use crate::build::{AARCH64, Firmware};
+use crate::{files, workspace};
+
+/// The package of the SDK, with its linker script.
+const SDK: &str = "ravelin-ta";
+/// The feature that keeps a TA in a workspace out of builds for the host.
+const FEATURE: &str = "firmware";
+const LARGEST: u64 = 256 << 20;
+
+/// A TA or a shared library, not signed.
+pub struct Ta {
+    /// Its name.
+    pub uuid: Uuid,
+    /// Its ELF file.
+    pub elf: Vec<u8>,
+}
+
+/// Where a TA comes from.
+#[derive(Clone, Debug)]
+pub enum TaSource {
+    /// The manifest of a crate that uses the SDK.
+    Crate(PathBuf),
+    /// A `.ta` file or an ELF file.
+    File(PathBuf),
+}
+
+impl TaSource {
+    /// A crate's directory or manifest, a file, or else the package `name` of this workspace.
+    pub fn find(path: &Path, name: &str) -> Result<Self> {
+        let directory = match path {
+            _ if path.ends_with("Cargo.toml") && path.is_file() => {
+                return Ok(Self::Crate(path.to_owned()));
+            }
+            _ if path.is_file() => return Ok(Self::File(path.to_owned())),
+            _ if path.is_dir() => path.to_owned(),
+            _ => workspace::package_dir(name)
+                .ok()
+                .with_context(|| format!("there is no file, directory or package `{name}`"))?,
+        };
+        let manifest = directory.join("Cargo.toml");
+        ensure!(
+            manifest.is_file(),
+            "{} has no Cargo.toml: name a TA's crate, ELF file or .ta file",
+            directory.display()
+        );
+        Ok(Self::Crate(manifest))
+    }
+
+    /// Builds or reads it. A crate leaves UUID.elf, with its symbols, in `out`.
+    pub fn load(&self, out: &Path) -> Result<Ta> {
+        let (path, bytes) = match self {
+            Self::File(path) => (path, files::read_at_most(path, LARGEST)?),
+            Self::Crate(manifest) => return build(manifest, out),
+        };
+        let ta = match SignedTa::parse(&bytes) {
+            Ok(signed) => Ok(Ta {
+                uuid: signed.subject.uuid,
+                elf: signed.elf.to_vec(),
+            }),
+            Err(FormatError::NotSigned) => Ta::from_elf(bytes),
+            Err(error) => Err(error.into()),
+        };
+        ta.with_context(|| format!("cannot use {} as a TA", path.display()))
+    }
+}
+
+impl Ta {
+    fn from_elf(elf: Vec<u8>) -> Result<Self> {
+        let file = object::File::parse(&*elf)
+            .ok()
+            .context("it is neither a .ta file nor an ELF file")?;
+        ensure!(
+            file.architecture() == Architecture::Aarch64,
+            "it is not for AArch64, and the TEE runs only 64-bit TAs"
+        );
+        let head = file
+            .section_by_name(".ta_head")
+            .and_then(|section| section.data().ok()?.first_chunk().copied());
+        let uuid = Uuid::from_native(
+            head.context("it has no TA header: use `trusted_app!`, or OP-TEE's dev kit")?,
+        );
+        Ok(Self { uuid, elf })
+    }
+}
+
+/// The program of a TA's crate, ready to build or lint.
+pub fn ta_firmware(manifest: &Path) -> Result<Firmware> {
+    let (table, _) = crate::config::load::<toml::Table>(manifest)?;
+    let firmware = Firmware::from_manifest(manifest, AARCH64).only_bin();
+    let has_feature = table
+        .get("features")
+        .is_some_and(|features| features.get(FEATURE).is_some());
+    Ok(if has_feature {
+        firmware.feature(FEATURE)
+    } else {
+        firmware
+    })
+}
+
+fn build(manifest: &Path, out: &Path) -> Result<Ta> {
+    files::create_dir(out)?;
+    let scratch = tempfile::tempdir_in(out)?;
+    let arguments = [
+        "--pie",
+        "--no-dynamic-linker",
+        "-znotext",
+        "-znorelro",
+        "-zmax-page-size=4096",
+        "--export-dynamic-symbol=ta_head",
+    ];
+    let firmware = ta_firmware(manifest)?.linker_script(workspace::package_dir(SDK)?.join("ta.ld"));
+    let elf = arguments
+        .into_iter()
+        .fold(firmware, Firmware::link_arg)
+        .build(scratch.path().join("ta.elf"))?;
+    let ta = Ta::from_elf(elf.bytes().to_vec())
+        .with_context(|| format!("{} does not build a TA", manifest.display()))?;
+    files::write(out.join(format!("{}.elf", ta.uuid)), &ta.elf)?;
+    Ok(Ta {
+        elf: strip(&ta.elf)?,
+        ..ta
+    })
+}
+
+/// Drops the sections that are not loaded. The linker puts them after the others, in the file and
+/// in its table.
+fn strip(elf: &[u8]) -> Result<Vec<u8>> {
+    use object::read::elf::{FileHeader, SectionHeader};
+    use object::{LittleEndian as Le, elf, pod};
+
+    let mut header = *elf::FileHeader64::<Le>::parse(elf)?;
+    let all = header.section_headers(Le, elf)?;
+    let is_loaded =
+        |section: &elf::SectionHeader64<Le>| section.sh_flags(Le) & u64::from(elf::SHF_ALLOC) != 0;
+    let loaded = all
+        .iter()
+        .rposition(is_loaded)
+        .context("the TA loads nothing")?;
+    let (kept, mut names) = (&all[..=loaded], all[usize::from(header.e_shstrndx(Le))]);
+    let end = kept
+        .iter()
+        .filter_map(|section| section.file_range(Le))
+        .map(|(start, size)| start + size)
+        .max();
+    let mut file = elf[..usize::try_from(end.unwrap_or_default())?].to_vec();
+
+    let text = names.data(Le, elf)?;
+    names.sh_offset.set(Le, file.len() as u64);
+    file.extend_from_slice(text);
+    file.resize(file.len().next_multiple_of(8), 0);
+    header.e_shoff.set(Le, file.len() as u64);
+    header.e_shstrndx.set(Le, kept.len().try_into()?);
+    header.e_shnum.set(Le, (kept.len() + 1).try_into()?);
+    file.extend_from_slice(pod::bytes_of_slice(kept));
+    file.extend_from_slice(pod::bytes_of(&names));
+    file[..size_of_val(&header)].copy_from_slice(pod::bytes_of(&header));
+    Ok(file)
+}

@@ -1,0 +1,32 @@
+use super::*;
+
+fn check(text: &str) -> Result<Option<TrustedOs>> {
+    let source = Source::new("board.toml", text.as_bytes())?;
+    source.parse::<Table>()?.check(&[], &source)
+}
+
+#[test]
+fn wrong_values_are_shown_at_their_line_with_the_fix() {
+    for (text, expected) in [
+        ("memory = '1 MiB'", "from 4 MiB to 512 MiB"),
+        ("threads = 1", "2 to 32 threads"),
+        ("ta-keys = ['missing.pem']", "missing.pem"),
+        ("ta-keys = ['Cargo.toml']", "openssl genrsa"),
+        ("built-in = ['src']", "has no Cargo.toml"),
+        ("store-epoch = -1", "u32"),
+        ("keys = []", "unknown key `keys`"),
+    ] {
+        let message = check(&format!("\n{text}")).err().expect(text).to_string();
+        assert!(
+            message.contains(expected) && message.contains("board.toml:2:"),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn the_test_key_is_named_in_any_letter_case() {
+    let checked = check("ta-keys = ['TEST']").unwrap().unwrap();
+    assert_eq!(checked.keys, Some(vec![keys::test_key()]));
+    assert!(check("enabled = false").unwrap().is_none());
+}
