@@ -7,9 +7,11 @@ SECTIONS {
     /* The guest can read this page, so nothing else is in it. */
     .parking : ALIGN(4096) { KEEP(*(.parking)) . = ALIGN(4096); }
     .rodata : ALIGN(4096) { __constants_start = .; *(.rodata .rodata.* .data.rel.ro*) *(.got) }
-    .relr.dyn : ALIGN(8) { __relocations_start = .; *(.relr.dyn) __relocations_end = .; }
     .rela.dyn : { *(.rela*) }
-    .data : ALIGN(4096) { __data_start = .; *(.data .data.*) }
+    .relr.dyn : ALIGN(8) { __relocations_start = .; *(.relr.dyn) __relocations_end = .; }
+    . = ALIGN(4096);
+    __data_start = .;
+    .data : { *(.data .data.*) }
     .bss (NOLOAD) : ALIGN(4096) {
         __bss_start = .;
         *(SORT_BY_ALIGNMENT(.bss*))

@@ -5,8 +5,8 @@ SECTIONS {
     . = 0;
     .text : { __image_start = .; KEEP(*(.text.entry)) *(.text .text.*) }
     .rodata : ALIGN(4096) { __constants_start = .; *(.rodata .rodata.* .data.rel.ro*) *(.got) }
-    .relr.dyn : ALIGN(8) { __relocations_start = .; *(.relr.dyn) __relocations_end = .; }
     .rela.dyn : { *(.rela*) }
+    .relr.dyn : ALIGN(8) { __relocations_start = .; *(.relr.dyn) __relocations_end = .; }
     .data : ALIGN(4096) { __data_start = .; *(.data .data.*) }
     .bss (NOLOAD) : ALIGN(4096) {
         __bss_start = .;

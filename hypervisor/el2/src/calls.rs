@@ -15,6 +15,8 @@ use crate::vm::{MAX_UBERAPPS, VM};
 /// Version 1.1 keeps registers from 4 up.
 const SMCCC_1_1: u64 = 0x1_0001;
 
+const VERSION_RESULTS: [u64; 4] = [0, ABI_VERSION, 0, 0];
+
 /// Ranges of functions, each with the index of its uberapp.
 pub struct Claims([Once<(RangeInclusive<u32>, usize)>; MAX_UBERAPPS]);
 
@@ -49,12 +51,13 @@ impl Claims {
 /// Answers `hvc #0`.
 pub extern "C" fn hypercall(vcpu: &Vcpu) {
     vcpu.call_exits.count();
-    match identify(vcpu.x[0].get() as u32) {
-        Some(results) => vcpu.set_results(results),
-        None => pass_on(vcpu),
+    match vcpu.x[0].get() as u32 & !WIDE {
+        VERSION => vcpu.set_results(VERSION_RESULTS),
+        _ => pass_on(vcpu),
     }
 }
 
+/// If the call must be made again, it leaves the program counter at the `hvc`.
 #[inline(never)]
 fn pass_on(vcpu: &Vcpu) {
     match passive::call(vcpu) {
@@ -74,19 +77,20 @@ fn answer_in_registers(vcpu: &Vcpu) {
 pub fn trapped_call(vcpu: &Vcpu, syndrome: Syndrome) {
     vcpu.call_exits.count();
     vcpu.narrow_arguments();
-    match passive::call(vcpu) {
-        Some(Outcome::Again) => return,
-        Some(Outcome::Done) => {}
-        None => answer_in_registers(vcpu),
+    // These trap before their instruction, and `hvc` after its own.
+    let pc = vcpu.pc.get();
+    vcpu.pc.set(pc.wrapping_add(4));
+    pass_on(vcpu);
+    if vcpu.pc.get() != pc {
+        vcpu.pc.set(pc);
+        vcpu.skip(syndrome);
     }
-    vcpu.skip(syndrome);
 }
 
 /// The calls that say what is running.
-#[inline]
 fn identify(function: u32) -> Option<[u64; 4]> {
     match function & !WIDE {
-        VERSION => Some([0, ABI_VERSION, 0, 0]),
+        VERSION => Some(VERSION_RESULTS),
         SMCCC_VERSION => Some([SMCCC_1_1, 0, 0, 0]),
         QUERY_UID => Some(UID.map(u64::from)),
         _ => None,

@@ -9,12 +9,12 @@ use crate::log::HALTED;
 use crate::vcpu::Vcpu;
 use crate::vm::VM;
 
-const TICKS_PER_SECOND: u64 = 100;
+const TICKS_PER_SECOND: u32 = 100;
 
 /// Makes EL2's timer fire on this core one tick from now.
 #[inline]
 pub fn arm() {
-    let period = CNTFRQ_EL0.get() / TICKS_PER_SECOND;
+    let period = u64::from(CNTFRQ_EL0.get() as u32 / TICKS_PER_SECOND);
     // SAFETY: the timer is EL2's alone.
     unsafe { instructions!("msr cnthp_tval_el2, {}"; in period) };
     CNTHP_CTL_EL2.write(CNTHP_CTL_EL2::ENABLE::SET);

@@ -34,15 +34,12 @@ pub enum Outcome {
 }
 
 /// Makes the call in the guest's registers, if it is for a TEE.
-#[inline]
+#[inline(always)]
 pub fn call(vcpu: &Vcpu) -> Option<Outcome> {
     let function = vcpu.x[0].get() as u32 & !WIDE;
     let index = function.wrapping_sub(abi::call(0)) as usize;
     let (tee, thread) = if let Some(tee) = tee::all().get(index) {
-        if tee.is_trustzone() {
-            return None;
-        }
-        (tee, begin(tee, tee.ordinary, vcpu))
+        (tee, begin(tee, tee.direct, vcpu))
     } else if function == RESUME {
         match resume(Token(vcpu.x[1].get() as u32), vcpu) {
             Some((tee, thread)) => (tee, Some(thread)),

@@ -41,8 +41,8 @@
 // The guest's alone. A TEE cannot be kept from the virtual timer, so its changes are undone.
 .macro controls pair
     \pair sp, CONTROLS + 0, hcr_el2, vttbr_el2
-    \pair sp, CONTROLS + 16, mdcr_el2, mdscr_el1
-    \pair sp, CONTROLS + 32, cntv_cval_el0, cntv_ctl_el0
+    \pair sp, CONTROLS + 16, cntv_cval_el0, cntv_ctl_el0
+    \pair sp, CONTROLS + 32, mdcr_el2, mdscr_el1
 .endm
 
 .macro callee_saved op
@@ -143,8 +143,7 @@ ravelin_run_thread:
     controls save_pair
     msr vttbr_el2, x1
     msr hcr_el2, x2
-    ldr x1, [sp, #CONTROLS + 16]
-    orr x1, x1, x3
+    orr x1, x4, x3              // x4 is the guest's, which was saved last.
     msr mdcr_el2, x1
     msr mdscr_el1, xzr          // The guest's breakpoints and single steps stay with it.
     mov x1, #{CPTR_TEE}
@@ -182,8 +181,7 @@ ravelin_run_thread:
     msr cnthctl_el2, x2
     mrs x2, mpidr_el1
     msr vmpidr_el2, x2
-    adrp x2, ravelin_vectors
-    add x2, x2, :lo12:ravelin_vectors
+    adr x2, ravelin_vectors
     msr vbar_el2, x2
     callee_saved ldp
     add sp, sp, #FRAME

@@ -43,6 +43,8 @@ pub struct Tee {
     pub threads: &'static [Thread],
     /// The threads that a call may take which can wait: the first is kept for any that cannot.
     pub ordinary: &'static [Thread],
+    /// Those for calls by its index. OP-TEE's own binary has no entry for such calls.
+    pub direct: &'static [Thread],
     pub vttbr: u64,
     pub is_dead: AtomicBool,
     faults: AtomicU32,
@@ -156,13 +158,19 @@ impl Tee {
             )
             .ok()?;
         let threads = state.threads.get(..header.threads as usize)?;
+        let ordinary = threads
+            .get(usize::from(header.flags & (Header::OPTEE | Header::HAS_INTERRUPTS) != 0)..)?;
         let tee = Self {
             index,
             header,
             space: &state.space,
             threads,
-            ordinary: threads
-                .get(usize::from(header.flags & (Header::OPTEE | Header::HAS_INTERRUPTS) != 0)..)?,
+            ordinary,
+            direct: if header.flags & Header::TRUSTZONE == 0 {
+                ordinary
+            } else {
+                &[]
+            },
             vttbr: state.space.root().0 | (index as u64 + 1) << VMID_SHIFT,
             is_dead: AtomicBool::new(false),
             faults: AtomicU32::new(0),

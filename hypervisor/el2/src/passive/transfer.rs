@@ -26,6 +26,7 @@ fn pages(range: Range<u64>) -> impl Iterator<Item = GuestAddress> {
     range.step_by(PAGE_SIZE as usize).map(GuestAddress)
 }
 
+#[inline(never)]
 fn has(space: &Space, range: &Range<u64>, needed: Permissions) -> bool {
     let length = range.end - range.start;
     space.all(GuestAddress(range.start), length, |at, to| {
@@ -33,6 +34,7 @@ fn has(space: &Space, range: &Range<u64>, needed: Permissions) -> bool {
     })
 }
 
+#[inline(never)]
 fn has_none(space: &Space, range: &Range<u64>) -> bool {
     pages(range.clone()).all(|page| space.look_up(page).is_none())
 }
@@ -44,6 +46,7 @@ fn is_lent(range: &Range<u64>) -> bool {
 }
 
 /// Maps a range at its own address, or unmaps it.
+#[inline(never)]
 fn set(space: &Space, range: &Range<u64>, to: Option<Permissions>) -> Result<(), Error> {
     let (start, length) = (GuestAddress(range.start), range.end - range.start);
     match to {
@@ -54,6 +57,7 @@ fn set(space: &Space, range: &Range<u64>, to: Option<Permissions>) -> Result<(),
     }
 }
 
+#[inline(never)]
 fn set_guest(range: &Range<u64>, to: Option<Permissions>) -> Result<(), Error> {
     let result = set(&VM.space, range, to);
     VM.find_open_blocks(range.clone());
@@ -216,6 +220,7 @@ pub fn scrub_gifts() {
 }
 
 /// Zeros pages that no VM can reach, in the cache and in RAM.
+#[inline(never)]
 fn scrub(range: &Range<u64>) {
     // SAFETY: they are the guest's RAM, which no reference covers.
     unsafe { (range.start as *mut u8).write_bytes(0, (range.end - range.start) as usize) };
