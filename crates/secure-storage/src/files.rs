@@ -58,10 +58,20 @@ impl<F: Files> FileMedium<F> {
             self.files.close(file);
         }
     }
-}
 
-impl<F: Files> Medium for FileMedium<F> {
-    fn read(&mut self, block: u32, into: &mut [u8]) -> Result<(), Error> {
+    /// A restarted service knows nothing of the file that was open, so that gets a second try.
+    fn retrying(
+        &mut self,
+        mut work: impl FnMut(&mut Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let was_open = self.file.is_some();
+        match work(self) {
+            Err(Error::Io) if was_open => work(self),
+            result => result,
+        }
+    }
+
+    fn read_once(&mut self, block: u32, into: &mut [u8]) -> Result<(), Error> {
         self.open_if_present()?;
         let offset = u64::from(block) * into.len() as u64;
         let length = match &self.file {
@@ -73,7 +83,7 @@ impl<F: Files> Medium for FileMedium<F> {
         Ok(())
     }
 
-    fn write(&mut self, block: u32, from: &[u8]) -> Result<(), Error> {
+    fn write_once(&mut self, block: u32, from: &[u8]) -> Result<(), Error> {
         self.open_if_present()?;
         let file = match &self.file {
             Some(file) => file,
@@ -82,6 +92,16 @@ impl<F: Files> Medium for FileMedium<F> {
         let offset = u64::from(block) * from.len() as u64;
         let written = self.files.write(file, offset, from);
         written.inspect_err(|_| self.close())
+    }
+}
+
+impl<F: Files> Medium for FileMedium<F> {
+    fn read(&mut self, block: u32, into: &mut [u8]) -> Result<(), Error> {
+        self.retrying(|medium| medium.read_once(block, into))
+    }
+
+    fn write(&mut self, block: u32, from: &[u8]) -> Result<(), Error> {
+        self.retrying(|medium| medium.write_once(block, from))
     }
 
     fn is_foreign(&mut self) -> Result<bool, Error> {

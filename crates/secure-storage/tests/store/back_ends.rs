@@ -3,7 +3,9 @@
 use crate::device::{ALICE, Random, SECRET, read_all};
 use embedded_storage::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
 use ravelin_secure_storage::{Error, FileMedium, Files, FlashMedium, Medium, NoAnchor, Store};
+use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 fn open<M: Medium>(medium: M, seed: u64) -> Result<Store<M, NoAnchor, 1024>, Error> {
     let entropy = |bytes: &mut [u8]| bytes.copy_from_slice(&Random(seed).bytes(bytes.len()));
@@ -94,6 +96,8 @@ struct Supplicant {
     files: BTreeMap<String, Vec<u8>>,
     open_fails: bool,
     open_files: usize,
+    /// Its files are unknown to it until one is opened again.
+    was_restarted: Rc<Cell<bool>>,
 }
 
 impl Files for &mut Supplicant {
@@ -108,6 +112,7 @@ impl Files for &mut Supplicant {
             return Err(Error::NotFound);
         }
         self.open_files += 1;
+        self.was_restarted.set(false);
         Ok(name.into())
     }
 
@@ -117,11 +122,17 @@ impl Files for &mut Supplicant {
     }
 
     fn read(&mut self, file: &String, offset: u64, into: &mut [u8]) -> Result<usize, Error> {
+        if self.was_restarted.get() {
+            return Err(Error::Io);
+        }
         let mut rest = self.files[file].get(offset as usize..).unwrap_or_default();
         std::io::Read::read(&mut rest, into).map_err(|_| Error::Io)
     }
 
     fn write(&mut self, file: &String, offset: u64, from: &[u8]) -> Result<(), Error> {
+        if self.was_restarted.get() {
+            return Err(Error::Io);
+        }
         let bytes = self.files.get_mut(file).unwrap();
         bytes.resize(bytes.len().max(offset as usize + from.len()), 0);
         bytes[offset as usize..][..from.len()].copy_from_slice(from);
@@ -144,6 +155,17 @@ fn failed_open_is_not_taken_for_an_empty_store() {
     assert_eq!((failure, supplicant.open_files), (Some(Error::Io), 0));
     supplicant.open_fails = false;
     let mut store = open(FileMedium::new(&mut supplicant), 3).unwrap();
+    assert_eq!(read_all(&mut store, ALICE, b"key").unwrap(), b"kept");
+}
+
+#[test]
+fn restart_of_the_service_fails_no_call() {
+    let mut supplicant = Supplicant::default();
+    let was_restarted = supplicant.was_restarted.clone();
+    let mut store = open(FileMedium::new(&mut supplicant), 1).unwrap();
+    was_restarted.set(true);
+    store.put(ALICE, b"key", b"kept").unwrap();
+    was_restarted.set(true);
     assert_eq!(read_all(&mut store, ALICE, b"key").unwrap(), b"kept");
 }
 
