@@ -92,8 +92,9 @@ static volatile uint32_t nested_frames, task_frames;
 static void overwrite_handler_frames(void)
 {
     uint32_t *stack = (uint32_t *)__get_MSP();
-    /* The handlers' frames all lie below the next multiple of 2 KiB. */
-    nested_frames += overwrite_frames(stack, (uint32_t *)(((uint32_t)stack + 2047) & ~2047u));
+    /* The handlers' frames are near, and their stack ends at a multiple of 256 bytes. */
+    uint32_t *end = (uint32_t *)(((uint32_t)stack + 255) & ~255u);
+    nested_frames += overwrite_frames(stack, end);
 }
 
 static void raise_inner(void)
@@ -164,12 +165,12 @@ static void overwrite_every_frame(void)
 /* The tick falls on each instruction in turn, the first of the dispatcher and of PendSV included. */
 BUG(interrupt_in_mid_sequence)
 {
-    const uint32_t rounds = 800;
+    const uint32_t rounds = 1000;
     NVIC_SetPriority(TickHook_IRQn, 6);
     on_outer = nothing;
     on_tick = overwrite_every_frame;
     for (uint32_t round = 0; round < rounds; round++) {
-        uint32_t delay = 1200 + round;
+        uint32_t delay = 900 + round;
         __WFI();
         /* One instruction longer in each round. */
         __asm__ volatile("lsrs %0, #1\n bcc 1f\n nop\n 1: subs %0, #1\n bne 1b" : "+l"(delay)::"cc");

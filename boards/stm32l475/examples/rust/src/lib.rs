@@ -18,10 +18,11 @@ static PICKED: AtomicU32 = AtomicU32::new(0);
 fn pick(picked: Queue<Option<[u64; 3]>>) {
     let wanted = VersionReq::parse(">=1.2.3, <3.5").expect("the requirement is valid");
     let name = |n: u32| format!("{}.{}.{}+build.{n}", n * 7 % 5, n * 11 % 13, n % 17);
-    let mut releases: Vec<_> = (0..RELEASES)
-        .filter_map(|n| Version::parse(&name(n)).ok())
-        .collect();
-    releases.sort_unstable();
+    let mut releases = Vec::with_capacity(RELEASES as usize);
+    // `sort_unstable` would take 2 KiB of stack at each level of its recursion.
+    for release in (0..RELEASES).filter_map(|n| Version::parse(&name(n)).ok()) {
+        releases.insert(releases.partition_point(|other| *other < release), release);
+    }
     for release in releases.iter().filter(|release| wanted.matches(release)) {
         PICKED.fetch_add(1, Ordering::Relaxed);
         assert!(picked.send(Some([release.major, release.minor, release.patch]), FOREVER));
@@ -48,7 +49,7 @@ fn hash(picked: Queue<Option<[u64; 3]>>) {
 #[unsafe(no_mangle)]
 pub extern "C" fn main() -> i32 {
     let queue = Queue::new(4).expect("the heap has room");
-    assert!(spawn(c"pick", 8192, 1, move || pick(queue)));
-    assert!(spawn(c"hash", 8192, 2, move || hash(queue)));
+    assert!(spawn(c"pick", 8 << 10, 1, move || pick(queue)));
+    assert!(spawn(c"hash", 14 << 10, 2, move || hash(queue)));
     start()
 }
