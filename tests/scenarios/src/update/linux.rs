@@ -80,6 +80,7 @@ pub fn linux_confirms_refuses_and_installs(case: &Case) -> Result<()> {
         ("revoked:", "5", "not trusted"),
         ("foreign:", "5", "another board"),
         ("private:", "0", ""),
+        ("Installed version", "6", ""),
         ("next:", "{", r#""other_slot":"ready""#),
     ] {
         let value = output.value(label)?;

@@ -45,6 +45,7 @@ impl<B: Board> Update<B> {
             update::FINISH => {
                 let version = self.with_device(hypervisor, |device| updater.finish(device))?;
                 hypervisor.log(format_args!("installed version {version}"));
+                return Ok(version);
             }
             _ => {
                 let changed = self.with_device(hypervisor, |device| updater.confirm(device))?;

@@ -112,10 +112,11 @@ fn install(card: &Mutex<Sectors>) {
         }
         let call_on = |core| {
             mock.core.set(core);
-            mock.call(&update, function, &arguments).map(drop)
+            mock.call(&update, function, &arguments)
         };
         assert_eq!(call_on(BUSY_CORE), Err(CallError::BUSY));
-        assert_eq!(call_on(0), Ok(()));
+        let version = if function == FINISH { 2 } else { 0 };
+        assert_eq!(call_on(0), Ok([version, 0, 0]));
     }
 }
 
