@@ -292,10 +292,12 @@ impl Firmware {
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
         // The builder's paths stay out of the image, which is then the same wherever it is built.
+        let (installed_source, source_name) = provision::rust_source_names()?;
         let remapped = [
             (Some(workspace::root()?.to_owned()), "."),
             (cargo_home, "/cargo"),
-            (target.source().cloned(), "/rust/library"),
+            (Some(installed_source), &source_name),
+            (target.source().cloned(), &source_name),
         ];
         let mut flags: Vec<_> = remapped
             .into_iter()

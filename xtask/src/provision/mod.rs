@@ -12,5 +12,5 @@ pub use cache::{cache_dir, cached};
 pub use crates::crate_source;
 pub use debian::{DebianRoot, debian};
 pub(crate) use qemu::qemu;
-pub use rust::{RustTarget, rust_source, rust_target};
+pub use rust::{RustTarget, rust_source, rust_source_names, rust_target};
 pub use system::{Gcc, system_program};

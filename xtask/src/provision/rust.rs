@@ -117,6 +117,16 @@ fn rustup_add(kind: &str, name: &str) -> bool {
     added
 }
 
+/// Where `rust-src` lies if it is installed, and what rustc calls that directory if it is not.
+pub fn rust_source_names() -> Result<(PathBuf, String)> {
+    let banner = process::text(Command::new("rustc").arg("-vV"))?;
+    let commit = banner
+        .lines()
+        .find_map(|line| line.strip_prefix("commit-hash: "));
+    let name = format!("/rustc/{}/library", commit.unwrap_or("unknown"));
+    Ok((sysroot()?.join(LIBRARY), name))
+}
+
 fn sysroot() -> Result<PathBuf> {
     Ok(process::text(Command::new("rustc").arg("--print=sysroot"))?.into())
 }

@@ -51,9 +51,12 @@ pub fn another_checkout_builds_the_same_bytes(case: &Case) -> Result<()> {
     process::output(tool.current_dir(&elsewhere).env_remove("CARGO_TARGET_DIR"))?;
 
     let there = elsewhere.path().join("target/ravelin/rpi3");
+    let sysroot = process::text(Command::new("rustc").arg("--print=sysroot"))?;
     let package = ravelin_tool::card::package::file_name("arm64");
     for name in ["ravelin.img", "kernel8.img", &package] {
         let theirs = files::read(there.join(name))?;
+        let leak = memchr::memmem::find(&theirs, sysroot.as_bytes());
+        ensure!(leak.is_none(), "{name} names the builder's {sysroot}");
         case.write(&format!("elsewhere/{name}"), &theirs)?;
         ensure!(files::read(here.join(name))? == theirs, "{name} differs");
     }
