@@ -2,7 +2,7 @@
 
 use ravelin_abi::boot::{BootRecord, LoaderSettings};
 use ravelin_arch::{mmu, now};
-use ravelin_rpi3_common::{BOARD, map};
+use ravelin_rpi3_common::BOARD;
 use ravelin_signed_image::{self as image, Image, Policy};
 
 use crate::machine::{SETTINGS, fatal, log};
