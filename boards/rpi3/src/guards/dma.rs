@@ -55,8 +55,8 @@ impl Uberapp for Dma {
         let shadow = Shadow::new(setup, shadow_size(BLOCKS_PER_CHANNEL))?;
         let config = Config {
             bus: BUS,
-            // Which channels the firmware keeps depends on its own settings. The guard leaves any
-            // chain that it did not load alone.
+            // Which channels the firmware keeps depends on its own settings. The guest can reset
+            // a channel whose chain the guard did not load, but cannot steer it.
             channels: u16::MAX,
             lite_channels: LITE_CHANNELS,
             fifos: permitted_fifos(),

@@ -13,15 +13,23 @@ fn guard() -> PinGuard {
     PinGuard::new(settings().reserved_pins.get(), settings().guards.sd)
 }
 
+/// Traps all writes but the harmless ones, which keep the short path.
+fn trap_writes(hypervisor: &dyn Hypervisor) -> Result<(), Error> {
+    hypervisor.trap_registers(GPIO.address(0), PAGE_SIZE, Trap::Writes)?;
+    let guard = guard();
+    (0..PAGE_SIZE as u32)
+        .step_by(4)
+        .filter(|&offset| guard.is_harmless(offset))
+        .try_for_each(|offset| hypervisor.trap_registers(GPIO.address(offset), 4, Trap::Nothing))
+}
+
 impl Uberapp for Gpio {
     fn name(&self) -> &'static str {
         "gpio"
     }
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
-        setup.trap_registers(GPIO.address(0), PAGE_SIZE, Trap::Writes)?;
-        let mut harmless = (0..PAGE_SIZE as u32).filter(|&offset| guard().is_harmless(offset));
-        harmless.try_for_each(|offset| setup.trap_registers(GPIO.address(offset), 4, Trap::Nothing))
+        trap_writes(setup)
     }
 
     fn read_register(&self, _: &dyn Hypervisor, address: GuestAddress) -> u32 {
@@ -38,6 +46,8 @@ impl Uberapp for Gpio {
 /// Stops the guest from sampling the card's bus, or lets it again.
 pub fn hide_card_levels(hidden: bool) -> Result<(), Error> {
     let hypervisor = ravelin_el2::context_of(&Gpio).ok_or(Error::BadRange)?;
-    let trap = if hidden { Trap::Accesses } else { Trap::Writes };
-    hypervisor.trap_registers(GPIO.address(0), PAGE_SIZE, trap)
+    match hidden {
+        true => hypervisor.trap_registers(GPIO.address(0), PAGE_SIZE, Trap::Accesses),
+        false => trap_writes(hypervisor),
+    }
 }
