@@ -48,6 +48,8 @@ pub const TOO_LARGE: CallError = CallError(-263);
 pub const UNCONFIRMED: CallError = CallError(-264);
 /// The piece is not the next one of an update that has begun.
 pub const OUT_OF_ORDER: CallError = CallError(-265);
+/// The confirmed image is a production build, and this one is not.
+pub const NOT_PRODUCTION: CallError = CallError(-266);
 
 /// The running image and the device's state. Without slots, only the first two fields are set.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]

@@ -121,9 +121,8 @@ impl<C: Card> Device<C> {
         head: &'h mut Head,
     ) -> Result<Manifest<'h>, Error> {
         self.read_slot(slot, 0, head.bytes_mut().as_chunks_mut().0)?;
-        let policy = state.policy(board);
         if slot != state.confirmed_slot() {
-            return Ok(head.verify(&policy)?);
+            return state.admit(board, head);
         }
         // The confirmed image is known by its hash, because it may have revoked its own signer.
         let unverified = Unverified::parse(head.bytes())?;
@@ -132,6 +131,7 @@ impl<C: Card> Device<C> {
         }
         let signer = unverified.signer().copied();
         let keys = signer.as_slice();
+        let policy = state.policy(board);
         Ok(head.verify(&Policy { keys, ..policy })?)
     }
 }

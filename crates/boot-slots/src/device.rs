@@ -47,7 +47,7 @@ impl<C: Card> Device<C> {
             return Err(Error::TooLarge);
         }
         let mut state = State::blank();
-        state.confirm(Slot::A, manifest.version(), &manifest.digest());
+        state.confirm(Slot::A, manifest);
         let list = image.find(Kind::KEY_LIST);
         state.set_keys(list.map_or(manifest.signer(), |(_, list)| list))?;
 

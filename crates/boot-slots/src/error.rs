@@ -23,6 +23,8 @@ pub enum Error {
     NoEntropy,
     /// The image is refused.
     Image(ravelin_signed_image::Error),
+    /// The confirmed image is a production build, and this one is not.
+    NotProduction,
     /// The image is larger than a slot.
     TooLarge,
     /// The confirmed slot holds another image than the one that was confirmed.
@@ -59,6 +61,7 @@ impl fmt::Display for Error {
             Self::SecretDamaged => "both copies of the device's secret are damaged",
             Self::NoEntropy => "the random number generator failed",
             Self::Image(error) => return error.fmt(f),
+            Self::NotProduction => "the device takes only production builds",
             Self::TooLarge => "the image is larger than the card's slots",
             Self::Replaced => "the image is not the one that was confirmed",
             Self::NothingToBoot => "no slot holds an image that boots",

@@ -1,6 +1,8 @@
 //! What a device remembers between boots, apart from its secret.
 
-use ravelin_signed_image::{MAX_KEYS, Policy, PublicKey, Unverified, digest, key_list};
+use ravelin_signed_image::{
+    Head, MAX_KEYS, Manifest, Policy, PublicKey, Unverified, digest, key_list,
+};
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned, transmute};
 
@@ -34,7 +36,8 @@ struct Fields {
     confirmed_slot: u8,
     trial: u8,
     key_count: u8,
-    padding: [u8; 3],
+    is_production: u8,
+    padding: [u8; 2],
     sequence: U64,
     lowest_version: U64,
     confirmed_image: [u8; 32],
@@ -118,10 +121,22 @@ impl State {
         digest(head.signed_bytes()).starts_with(&self.0.confirmed_image)
     }
 
-    pub(crate) fn confirm(&mut self, slot: Slot, version: u64, manifest_digest: &[u8; 64]) {
+    /// Checks the head of an image that is not the confirmed one.
+    pub(crate) fn admit<'h>(&self, board: &str, head: &'h mut Head) -> Result<Manifest<'h>, Error> {
+        let manifest = head.verify(&self.policy(board))?;
+        // A debug build under the same key would be given the device's secret.
+        if self.0.is_production != 0 && !manifest.is_production() {
+            return Err(Error::NotProduction);
+        }
+        Ok(manifest)
+    }
+
+    pub(crate) fn confirm(&mut self, slot: Slot, manifest: &Manifest<'_>) {
+        let digest = manifest.digest();
         self.0.confirmed_slot = slot as u8;
-        self.0.confirmed_image = core::array::from_fn(|index| manifest_digest[index]);
-        self.0.lowest_version.set(version);
+        self.0.confirmed_image = core::array::from_fn(|index| digest[index]);
+        self.0.lowest_version.set(manifest.version());
+        self.0.is_production = manifest.is_production().into();
         self.set_trial(Trial::None);
     }
 

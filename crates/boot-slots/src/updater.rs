@@ -122,7 +122,7 @@ impl<'a> Updater<'a> {
             part.verify(list)?;
             state.set_keys(list)?;
         }
-        state.confirm(self.running, manifest.version(), &manifest.digest());
+        state.confirm(self.running, &manifest);
         device.commit(&mut stored)?;
         Ok(true)
     }
@@ -130,7 +130,11 @@ impl<'a> Updater<'a> {
     /// Verifies the manifest, and withdraws the image that is about to be overwritten.
     fn accept_head(&mut self, device: &mut Device<impl Card>, size: usize) -> Result<(), Error> {
         let mut stored = device.load()?;
-        let manifest = self.head.verify(&stored.state.policy(self.board))?;
+        // The copy that `begin` saw may have failed since.
+        if stored.state.confirmed_slot() != self.running {
+            return Err(Error::Unconfirmed);
+        }
+        let manifest = stored.state.admit(self.board, &mut self.head)?;
         check_size(&manifest, size)?;
         // Copies that differ are written too: the older one may still confirm the target slot.
         if stored.state.trial() != Trial::None || !stored.mirrored {

@@ -76,11 +76,15 @@ impl Signer {
             let signer = fingerprint(&key.public());
             eprintln!("warning: confirming this image revokes the key that signs it, {signer}");
         }
-        Ok(Self {
+        let signer = Self {
             options: options.clone(),
             key,
             trusted,
-        })
+        };
+        if std::env::var("DEFMT_LOG").is_ok_and(|level| level != "off") {
+            signer.refuse_in_production("DEFMT_LOG")?;
+        }
+        Ok(signer)
     }
 
     /// Whether this is a production build.

@@ -57,6 +57,28 @@ fn an_image_on_trial_cannot_overwrite_the_last_good_one() {
 }
 
 #[test]
+fn a_confirmed_production_build_keeps_debug_builds_out() {
+    let production = |version| {
+        let mut image = Builder::new(BOARD, version)
+            .production(true)
+            .build()
+            .unwrap();
+        sign(&mut image, &key(1)).unwrap();
+        image
+    };
+    let debug = release(9, 1, &[]);
+    for mut card in [flashed(&production(6)), updated(&production(6))] {
+        let mut system = boot(&mut card).unwrap();
+        assert_eq!(system.install(&debug), Err(Error::NotProduction));
+        assert_eq!(system.install(&production(9)), Ok(9));
+    }
+    // Nor is the one left in the other slot a last resort.
+    let mut card = updated(&production(5));
+    card.sector(layout().slot(Slot::B).start)[0] ^= 1;
+    assert_eq!(boot(&mut card).err(), Some(Error::NothingToBoot));
+}
+
+#[test]
 fn a_refused_manifest_writes_nothing() {
     let unsigned = Builder::new(BOARD, 9).build().unwrap();
     let mut foreign = Builder::new("hikey", 9).build().unwrap();

@@ -15,6 +15,8 @@ pub fn unfit_keys_and_images_are_refused_by_the_tool(case: &Case) -> Result<()> 
     let unguarded = case.config("guards.dma = false")?;
     let build = production().flag("--config", unguarded);
     build.refuse("refuses `guards.dma = false`")?;
+    let build = production().flag("--config", case.config("wdog.enabled = false")?);
+    build.refuse("refuses `wdog.enabled = false")?;
     let build = production().env("DEFMT_LOG", "trace");
     build.refuse("refuses DEFMT_LOG")?;
 

@@ -57,6 +57,9 @@ impl Service {
         match error {
             update::UNSIGNED => denied("it is not signed; sign it with `cargo xtask sign`"),
             update::WRONG_BOARD => denied("it is for another board"),
+            update::NOT_PRODUCTION => {
+                denied("this device takes only production builds; build it with --production")
+            }
             update::UNCONFIRMED => denied(
                 "the running image is not confirmed; run `ravelin confirm`, or reboot to go back",
             ),

@@ -99,6 +99,7 @@ pub(crate) fn code(error: Error) -> CallError {
             image::Error::TooOld { .. } => update::TOO_OLD,
             _ => update::DAMAGED,
         },
+        Error::NotProduction => update::NOT_PRODUCTION,
         Error::TooLarge => update::TOO_LARGE,
         Error::Unconfirmed => update::UNCONFIRMED,
         Error::OutOfOrder => update::OUT_OF_ORDER,

@@ -49,12 +49,13 @@ pub fn signer(config: &Config, flags: &SigningOptions) -> Result<Signer> {
     }
     let signer = Signer::new(&options)?;
     // Opting in to a bus master is a product's choice. A guard is off only to see what it stops.
-    let mut weaknesses = config.weaknesses.iter();
-    if let Some(guard) = weaknesses.find(|weakness| weakness.starts_with("guards.")) {
+    let is_debug = |weakness: &&String| {
+        ["guards.", "wdog."]
+            .iter()
+            .any(|it| weakness.starts_with(it))
+    };
+    if let Some(guard) = config.weaknesses.iter().find(is_debug) {
         signer.refuse_in_production(&format!("`{guard}`"))?;
-    }
-    if std::env::var("DEFMT_LOG").is_ok_and(|level| level != "off") {
-        signer.refuse_in_production("DEFMT_LOG")?;
     }
     Ok(signer)
 }
