@@ -149,9 +149,13 @@ fn survey(setup: &dyn Setup) -> (Card, Policy) {
     route_pins(GPIO);
     let mut host = Host::new(SDHOST, microseconds);
     let mut first = [0; SECTOR_SIZE];
-    let found = host
-        .initialise()
-        .and_then(|card| host.read(&card, 0, &mut first).map(|()| card));
+    let mut find = || {
+        let card = host.initialise()?;
+        host.read(&card, 0, &mut first).map(|()| card)
+    };
+    // A card that the loader booted from is there, and holds the secret, whatever it answers now.
+    let must_be_there = setup.boot_record().provenance.slot != 0;
+    let found = find().or_else(|fault| if must_be_there { find() } else { Err(fault) });
     let card = found.unwrap_or(Card::NONE);
     let boot_end = boot_partition(&first).map_or(0, |partition| partition.end);
     let mut protected = if wanted.overrides_protected {
@@ -167,7 +171,7 @@ fn survey(setup: &dyn Setup) -> (Card, Policy) {
         };
     }
     match found {
-        Err(CardFault::NoCard) => setup.log(format_args!("no card: one put in later is read-only")),
+        Err(CardFault::NoCard) if !must_be_there => setup.log(format_args!("no card: one put in later is read-only")),
         Err(fault) => {
             // It may hold secrets, and nothing says where.
             hidden = 0..u32::MAX;
