@@ -99,7 +99,8 @@ fn atags_of_a_32_bit_kernel_leave_out_the_hypervisor(case: &Case) -> Result<()> 
         .option("-append", "earlycon=pl011,0x3f201000 keep_bootcon");
     let console = boot_until(qemu, "Brought up 1 node, 4 CPUs")?;
     for bank in [
-        "[mem 0x0000000000000000-0x000000002bffffff]",
+        // The trusted OS lies just below the hypervisor.
+        "[mem 0x0000000000000000-0x0000000029ffffff]",
         "[mem 0x000000002c200000-0x000000003bffffff]",
     ] {
         ensure!(
