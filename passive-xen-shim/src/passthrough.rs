@@ -19,6 +19,7 @@ use crate::{Devices, Domain, Error};
 const PAGE: u64 = 4096;
 const FIRST_SHARED_INTERRUPT: u32 = 32;
 const SHARED_INTERRUPTS: u32 = 988;
+const EITHER_EDGE: u32 = 3;
 
 /// Takes what `partial` lists from the guest, and adds it to `grants` for TEE number `tee`.
 pub fn grant(
@@ -180,10 +181,11 @@ fn grants_for(
         .and_then(|host| get(host, "interrupts"))
         .filter(|_| bits.is_none());
     for interrupt in cells(get(node, "interrupts").or(its_own).unwrap_or_default()).chunks(3) {
-        let &[0, number @ ..SHARED_INTERRUPTS, _] = interrupt else {
+        let &[0, number @ ..SHARED_INTERRUPTS, flags] = interrupt else {
             return Err("has an interrupt that is not a shared one of the GIC's");
         };
-        add(Grant::INTERRUPT, FIRST_SHARED_INTERRUPT + number, 0, 0, 0);
+        let (number, is_edge) = (FIRST_SHARED_INTERRUPT + number, flags & EITHER_EDGE != 0);
+        add(Grant::INTERRUPT, number, is_edge.into(), 0, 0);
     }
     Ok(grants)
 }

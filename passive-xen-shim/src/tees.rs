@@ -16,6 +16,9 @@ use zerocopy::{FromBytes, IntoBytes};
 use crate::boot::verify;
 use crate::bytes;
 
+/// Its fast calls and its interrupts would wait for each other, on the first thread.
+const OPTEE_WITH_INTERRUPTS: u32 = Header::OPTEE | Header::HAS_INTERRUPTS;
+
 struct Tee {
     part: Part<'static>,
     bytes: &'static [u8],
@@ -101,6 +104,8 @@ impl Tees {
                 "is a second TEE with OP-TEE's ABI"
             } else if tee.header.flags & Header::TRUSTZONE != 0 && machine.gic_version != 3 {
                 "is OP-TEE, which needs a GICv3"
+            } else if tee.header.flags & OPTEE_WITH_INTERRUPTS == OPTEE_WITH_INTERRUPTS {
+                "speaks OP-TEE's ABI, so it can have no interrupt: give its devices an empty `interrupts`"
             } else if tee.header.flags & Header::HAS_INTERRUPTS != 0 && tee.header.threads < 2 {
                 "needs two threads, since one is kept for its interrupts"
             } else {

@@ -8,6 +8,7 @@ use core::ops::Range;
 
 use ravelin_abi::machine::Grant;
 use ravelin_arch::instructions;
+use ravelin_el2::Allowance;
 use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Registers, Setup, Tee, Trap, Uberapp};
 use spin::mutex::SpinMutex;
 
@@ -18,6 +19,7 @@ const SET_PENDING_BY_NUMBER: u32 = 0x040;
 const CLEAR_PENDING_BY_NUMBER: u32 = 0x048;
 const CLEAR_ENABLE: u32 = 0x180;
 const TARGETS: u32 = 0x800;
+const TRIGGER: u32 = 0xc00;
 /// The distributor's arrays: their offsets, each interrupt's bits, and whether a zero does nothing.
 const ARRAYS: [(Range<u32>, u32, bool); 11] = [
     (GROUP..0x100, 1, false),
@@ -28,8 +30,8 @@ const ARRAYS: [(Range<u32>, u32, bool); 11] = [
     (0x300..0x380, 1, true),
     (0x380..0x400, 1, true),
     (PRIORITY..TARGETS, 8, false),
-    (TARGETS..0xc00, 8, false),
-    (0xc00..0xd00, 2, false),
+    (TARGETS..TRIGGER, 8, false),
+    (TRIGGER..0xd00, 2, false),
     (0xd00..0xd80, 1, false),
 ];
 const ACKNOWLEDGE: u32 = 0x00c;
@@ -81,6 +83,7 @@ fn guarded(offset: u32) -> (u32, bool) {
     )
 }
 
+#[inline(never)]
 fn set_field(array: u32, width: u32, number: u32, value: u32) {
     let ((offset, bits), _lock) = (field(array, width, number), LOCK.lock());
     let others = distributor().read(offset) & !bits;
@@ -98,7 +101,9 @@ impl Uberapp for Interrupts {
     }
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
-        for number in grants(Grant::INTERRUPT).map(|grant| grant.value) {
+        for grant in grants(Grant::INTERRUPT) {
+            let number = grant.value;
+            set_field(TRIGGER, 2, number, (grant.host as u32) << 1);
             match gic::is_v3() {
                 true => set_field(GROUP, 1, number, 1),
                 false => set_field(TARGETS, 8, number, 0xff),
@@ -167,6 +172,7 @@ impl Uberapp for Interrupts {
 
 /// Serves the TEEs' interrupts, and returns the first that is Linux's.
 fn acknowledge() -> u32 {
+    let allowance = &mut Allowance::default();
     for round in 1..=STORM {
         let acknowledged = match gic::is_v3() {
             true => system_register_v3(ACKNOWLEDGE_V3, None).unwrap_or_default() as u32,
@@ -175,7 +181,9 @@ fn acknowledge() -> u32 {
         let Some(tee) = owner(acknowledged) else {
             return acknowledged;
         };
-        if !ravelin_el2::interrupt_tee(tee, acknowledged) || round == STORM {
+        let is_alive = ravelin_el2::interrupt_tee(tee, acknowledged, allowance);
+        let is_last = round == STORM || allowance.is_spent();
+        if !is_alive || is_last {
             switch(CLEAR_ENABLE, acknowledged);
             ravelin_el2::print(format_args!(
                 "interrupt {acknowledged} is off until its TEE restarts"
@@ -193,6 +201,9 @@ fn acknowledge() -> u32 {
             if interface().read(gic::CONTROL) & SPLIT != 0 {
                 crate::device(crate::machine().per_core + DEACTIVATE).write(0, acknowledged);
             }
+        }
+        if is_last {
+            break;
         }
     }
     SPURIOUS
@@ -248,6 +259,6 @@ mod tests {
     fn an_interrupts_fields_are_where_the_architecture_puts_them() {
         assert_eq!(field(SET_ENABLE, 1, 34), (0x104, 1 << 2));
         assert_eq!(field(PRIORITY, 8, 34), (0x420, 0xff << 16));
-        assert_eq!(field(0xc00, 2, 34), (0xc08, 3 << 4));
+        assert_eq!(field(TRIGGER, 2, 34), (0xc08, 3 << 4));
     }
 }

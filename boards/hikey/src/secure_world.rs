@@ -41,6 +41,7 @@ impl Uberapp for SecureWorld {
         _: &dyn Hypervisor,
         tee: &dyn Tee,
         address: GuestAddress,
+        _: u64,
         value: Option<u64>,
     ) -> Option<u64> {
         let mut state = tee.speaks_optee().then(|| STATE.lock())?;

@@ -88,6 +88,7 @@ impl Uberapp for SharedBits {
         _: &dyn Hypervisor,
         tee: &dyn Tee,
         address: GuestAddress,
+        bytes: u64,
         value: Option<u64>,
     ) -> Option<u64> {
         let offset = |grant: &Grant| address.0.wrapping_sub(grant.seen_at);
@@ -95,14 +96,14 @@ impl Uberapp for SharedBits {
             |grant: &&Grant| usize::from(grant.tee) == tee.index() && offset(grant) < grant.size;
         let grant = grants(Grant::BITS)
             .find(is_its_own)
-            .filter(|_| address.0.is_multiple_of(4))?;
+            .filter(|_| bytes <= 4 && address.0.is_multiple_of(bytes))?;
         let bits = grants(Grant::BITS)
             .filter(is_its_own)
             .fold(0, |bits, grant| bits | grant.value);
         Some(
             access(
                 grant.host + offset(grant),
-                4,
+                bytes,
                 bits,
                 value.map(|value| value as u32),
             )

@@ -55,7 +55,7 @@ pub struct Grant {
     pub tee: u16,
     /// The bits, or the interrupt's number.
     pub value: u32,
-    /// Where the registers are.
+    /// Where the registers are. For an interrupt, 1 if it is edge-triggered.
     pub host: u64,
     /// Where the TEE sees them.
     pub seen_at: u64,

@@ -25,7 +25,8 @@ pub const RESTART: u32 = function(4, 2);
 pub const LEND: u32 = function(4, 3);
 /// Moves the guest's pages to a TEE, zeroed: index, address, length.
 pub const GIVE: u32 = function(4, 4);
-/// Undoes [`LEND`] or [`GIVE`], with the same three arguments. Given pages come back zeroed.
+/// Undoes [`LEND`] or [`GIVE`], with the same three arguments. Given pages come back zeroed, and
+/// only while the TEE has no call under way: otherwise it answers BUSY.
 pub const TAKE_BACK: u32 = function(4, 5);
 /// The most bytes in one of those three calls.
 pub const MAX_TRANSFER: u64 = 16 << 20;

@@ -12,6 +12,7 @@ const CLOCK: usize = 0x0901_0000;
 const SECONDS: usize = 0x00;
 const ALARM: usize = 0x04;
 const ENABLE_INTERRUPT: usize = 0x10;
+const PENDING: usize = 0x18;
 const CLEAR_INTERRUPT: usize = 0x1c;
 
 static ALARMS: AtomicU64 = AtomicU64::new(0);
@@ -32,6 +33,8 @@ fn write(register: usize, value: u32) {
 /// many alarms have gone off.
 fn handle(call: &Call) -> Reply {
     match (call.function, call.arguments) {
+        // QEMU's GICv2 can hand one interrupt to several cores.
+        (INTERRUPT, _) if read(PENDING) == 0 => {}
         (INTERRUPT, _) => {
             write(CLEAR_INTERRUPT, 1);
             ALARMS.fetch_add(1, Ordering::Relaxed);

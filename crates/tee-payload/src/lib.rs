@@ -142,7 +142,7 @@ pub fn random() -> Result<[u8; 32], CallError> {
     ask(payload::RANDOM, &mut bytes, 0).map(|_| bytes)
 }
 
-/// How the TEE holds all of a range of the guest's memory.
+/// How the TEE holds all of a range of the guest's memory. A gift stays one until this call returns.
 pub fn holding(address: u64, length: usize) -> Holding {
     Holding(hypercall(payload::HOLDING, [address, length as u64, 0, 0])[1])
 }

@@ -52,13 +52,14 @@ pub trait Uberapp: Sync {
         None
     }
 
-    /// Carries out a TEE's read (`None`) or write at an address where that TEE has nothing mapped.
+    /// Carries out a TEE's read (`None`) or write of `bytes` bytes, where that TEE has nothing mapped.
     /// Uberapps are asked in turn until one gives a result.
     fn tee_access(
         &self,
         hypervisor: &dyn Hypervisor,
         tee: &dyn Tee,
         address: GuestAddress,
+        bytes: u64,
         value: Option<u64>,
     ) -> Option<u64> {
         None

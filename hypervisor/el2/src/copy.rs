@@ -10,32 +10,45 @@ use crate::vcpu;
 use crate::vm::Space;
 
 pub fn read(space: &Space, start: GuestAddress, into: &mut [u8]) -> Result<(), Denied> {
-    by_page(space, start, into.len(), Access::Read, |guest, part| {
-        let into = &mut into[part];
-        // SAFETY: `by_page` found this much guest memory there, which no reference covers. If the
-        // guest changes it meanwhile we get some mix of its bytes, and any bytes are valid.
-        unsafe { guest.copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) };
-    })?;
+    by_page(
+        space,
+        start,
+        into.len(),
+        Access::Read,
+        &mut |guest, part| {
+            let into = &mut into[part];
+            // SAFETY: `by_page` found this much guest memory there, which no reference covers. If the
+            // guest changes it meanwhile we get some mix of its bytes, and any bytes are valid.
+            unsafe { guest.copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) };
+        },
+    )?;
     // Checks must see our copy, never a second fetch from the guest.
     core::hint::black_box(into);
     Ok(())
 }
 
 pub fn write(space: &Space, start: GuestAddress, from: &[u8]) -> Result<(), Denied> {
-    by_page(space, start, from.len(), Access::Write, |guest, part| {
-        let from = &from[part];
-        // SAFETY: `by_page` found this much guest memory there, which no reference covers.
-        unsafe { guest.copy_from_nonoverlapping(from.as_ptr(), from.len()) };
-    })
+    by_page(
+        space,
+        start,
+        from.len(),
+        Access::Write,
+        &mut |guest, part| {
+            let from = &from[part];
+            // SAFETY: `by_page` found this much guest memory there, which no reference covers.
+            unsafe { guest.copy_from_nonoverlapping(from.as_ptr(), from.len()) };
+        },
+    )
 }
 
 /// Gives `copy` each piece of a buffer: its place on the host, and within the buffer.
+#[inline(never)]
 fn by_page(
     space: &Space,
     start: GuestAddress,
     length: usize,
     access: Access,
-    mut copy: impl FnMut(*mut u8, Range<usize>),
+    copy: &mut dyn FnMut(*mut u8, Range<usize>),
 ) -> Result<(), Denied> {
     let usable =
         |to: &Mapping| to.memory == Memory::Normal && to.permissions.contains(access.into());

@@ -34,5 +34,5 @@ pub use board::{Board, Entry, Guest};
 pub use boot::{Builder, core_entry, start};
 pub use context::context_of;
 pub use log::{fatal, print};
-pub use passive::interrupt_tee;
+pub use passive::{Allowance, interrupt_tee};
 pub use timer::arm as arm_timer;

@@ -30,7 +30,12 @@ pub fn print(text: fmt::Arguments<'_>) {
 /// Prints why the hypervisor cannot go on, and stops every core.
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     // No lock: its holder may be the core that failed, or the MMU may be off.
+    let is_first = !HALTED.load(Relaxed);
     HALTED.store(true, Relaxed);
+    if is_first {
+        // A reset follows, sooner or later, and RAM outlives it.
+        crate::passive::wipe();
+    }
     (board().before_fatal)(text);
     console::print(board().try_put, format_args!("fatal: {text}"));
     ravelin_arch::halt()

@@ -11,10 +11,16 @@ use crate::vm::VM;
 
 const TICKS_PER_SECOND: u32 = 100;
 
+/// A tick, in the counter's units.
+#[inline]
+pub fn period() -> u32 {
+    CNTFRQ_EL0.get() as u32 / TICKS_PER_SECOND
+}
+
 /// Makes EL2's timer fire on this core one tick from now.
 #[inline]
 pub fn arm() {
-    let period = u64::from(CNTFRQ_EL0.get() as u32 / TICKS_PER_SECOND);
+    let period = u64::from(period());
     // SAFETY: the timer is EL2's alone.
     unsafe { instructions!("msr cnthp_tval_el2, {}"; in period) };
     CNTHP_CTL_EL2.write(CNTHP_CTL_EL2::ENABLE::SET);

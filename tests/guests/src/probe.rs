@@ -26,6 +26,10 @@ pub const MEET: u64 = 9;
 pub const SWAP_REGISTERS: u64 = 10;
 /// Sums the numbers up to its argument, slowly, in floating point.
 pub const SUM: u64 = 11;
+/// Loops for ever, making an exit each time round.
+pub const PESTER: u64 = 12;
+/// Chooses the operation, and its address, that follows a `pause` in each interrupt's handler.
+pub const ON_INTERRUPT: u64 = 13;
 
 /// Sets floating-point and system registers from `value`. Returns their old contents, folded.
 pub fn swap_registers(value: u64) -> u64 {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ravelin_scenarios::{Case, Result, Scenario, ensure, probe_tees, scenario};
+use ravelin_scenarios::{Case, Context, Result, Scenario, ensure, probe_tees, scenario};
 use ravelin_tool::qemu::{Qemu, with_path};
 use ravelin_tool::{files, provision};
 
@@ -10,6 +10,9 @@ use crate::boot::boot_until;
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("hikey", tees_serve_linux_and_own_devices_with_a_gicv2),
+    scenario!("hikey", bad_interrupt_handlers_lose_their_interrupt),
+    scenario!("hikey", changed_tee_does_not_run),
+    scenario!("hikey", real_boards_tree_lists_the_modules),
     scenario!("hikey", optee_runs_beside_a_rust_tee_with_a_gicv3),
     scenario!("hikey", one_tree_boots_dom0_under_xen_and_under_the_shim),
     scenario!("hikey", optee_passes_xtest_groups_1000_5000_and_6000).slow(),
@@ -21,7 +24,7 @@ const OPTEE: &str = "{ name = 'optee', trustzone = 'debian' }";
 
 /// The probes' operations, by name.
 const PRELUDE: &str = "
-COUNT=1 PEEK=2 POKE=3 HANG=5 KEY=7 MEET=9 SUM=11
+COUNT=1 PEEK=2 POKE=3 HANG=5 KEY=7 MEET=9 SUM=11 PESTER=12 ON_INTERRUPT=13
 call() { result=$(ravelin tee call \"$@\" 2>/dev/null) && echo $result || echo dead; }
 first() { call \"$@\" | cut -d' ' -f1; }
 ";
@@ -57,7 +60,7 @@ fn tees_serve_linux_and_own_devices_with_a_gicv2(case: &Case) -> Result<()> {
     let script = "
 echo tees: $(ravelin tee | grep -c ready)
 echo lent: $(call probe0 $POKE page 0x600dcafe | cut -d' ' -f4)
-for mask in 1 2 4 8; do taskset $mask ravelin tee call probe3 $MEET 4 >/dev/null & done; wait; echo met: yes
+echo met: $(for mask in 1 2 4 8; do taskset $mask ravelin tee call probe3 $MEET 4 | cut -d' ' -f1 & done)
 echo sum: $(first probe4 $SUM 20000000)
 taskset 4 ravelin tee call probe5 $HANG 2>/dev/null & hung=$!
 until ravelin tee | grep -q 'probe5.* 1/8'; do sleep 1; done
@@ -90,7 +93,7 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
     output.expect_values(&[
         ("tees:", "9"),
         ("lent:", "feca0d60000000000000000000000000"),
-        ("met:", "yes"),
+        ("met:", "4 4 4 4"),
         ("sum:", "200000010000000"),
         ("beside a hung TEE:", "runs"),
         ("restarted:", "1 1"),
@@ -111,6 +114,106 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
         .flag("--config", case.config(&master)?)
         .refuse("set allow-bus-master")
         .map(drop)
+}
+
+/// The first handler clears its interrupt, and is the control.
+fn bad_interrupt_handlers_lose_their_interrupt(case: &Case) -> Result<()> {
+    let script = "
+CLOCK=0x09010000
+handle_with() {
+    ravelin tee restart probe0
+    call probe0 $POKE $((CLOCK + 0x10)) 0 >/dev/null
+    call probe0 $POKE $((CLOCK + 0x1c)) 1 >/dev/null
+    ravelin tee restart probe0
+    call probe0 $ON_INTERRUPT $1 $2 >/dev/null
+    call probe0 $POKE $((CLOCK + 4)) $(($(first probe0 $PEEK $CLOCK) + 2)) >/dev/null
+    call probe0 $POKE $((CLOCK + 0x10)) 1 >/dev/null
+    sleep 3
+    first probe0 $COUNT
+}
+echo clears: $(handle_with $POKE $((CLOCK + 0x1c)))
+echo storms: $(handle_with 0 0)
+echo faults: $(handle_with $PEEK 0x50000000)
+echo hangs: $(handle_with $HANG 0)
+echo pesters: $(handle_with $PESTER 0)
+echo clears again: $(handle_with $POKE $((CLOCK + 0x1c)))
+";
+    let device = "device = [{ tee = 'probe0', path = '/pl031@9010000' }]";
+    let config = case.config(&format!("{}{device}\nqemu.cores = 1", probe_tees(1)))?;
+    let run = case.run().flag("--config", config);
+    let output = run.exec([PRELUDE, script].concat()).succeed()?;
+    output.expect_values(&[
+        ("clears:", "2"),
+        ("faults:", "dead"),
+        ("hangs:", "dead"),
+        ("pesters:", "dead"),
+        ("clears again:", "2"),
+    ])?;
+    let count: u32 = output.value("storms:")?.parse()?;
+    output.check(count > 2, "the storm's handler should have run again")?;
+    output.expect_log("interrupt 34 is off until its TEE restarts")?;
+    output.expect_log("it did not finish with interrupt 34")?;
+
+    let optee = probe_tees(1).replace(" }", ", optee = true }");
+    let config = case.config(&format!("{optee}{device}"))?;
+    let run = case.run().flag("--config", config);
+    run.refuse("set `interrupts = false`").map(drop)
+}
+
+/// Boots what `run` left, as a boot loader would, and then with one bit of the TEE changed.
+fn changed_tee_does_not_run(case: &Case) -> Result<()> {
+    let changes = format!("{}qemu.cores = 1", probe_tees(1));
+    let written = case.run_guest("costs", &changes)?.succeed()?;
+    let boot = |expected| -> Result<String> {
+        let machine = "virt,virtualization=on,highmem=off";
+        let mut qemu = Qemu::aarch64(machine, 2, case.path("console.log"))?;
+        for (name, address) in modules(&written.stderr) {
+            let device = format!("loader,force-raw=on,addr={address},file=");
+            qemu = qemu.option("-device", with_path(&device, &written.dir.join(name)));
+        }
+        let qemu = qemu
+            .args(["-cpu", "cortex-a53", "-m", "2G"])
+            .option("-dtb", written.dir.join("booted.dtb"))
+            .option("-kernel", written.dir.join("shim.img"));
+        boot_until(qemu.timeout(Duration::from_secs(300)), expected)
+    };
+    boot("\ntee ")?;
+    let path = written.dir.join("tee-probe0.img");
+    let mut image = files::read(&path)?;
+    let at = memchr::memmem::find(&image, b"as asked").context("not in the TEE")?;
+    image[at] ^= 1;
+    files::write(path, image)?;
+    boot("the domain domain-probe0 is refused").map(drop)
+}
+
+/// Each module's file and address, from the table that the tool prints.
+fn modules(stderr: &str) -> impl Iterator<Item = (&str, &str)> {
+    let rows = stderr.lines().skip_while(|line| !line.contains("Load at"));
+    rows.filter_map(|line| match Vec::from_iter(line.split_whitespace())[..] {
+        [name, address, _size] if address.starts_with("0x") => Some((name, address)),
+        _ => None,
+    })
+}
+
+fn real_boards_tree_lists_the_modules(case: &Case) -> Result<()> {
+    const RAM_END: u64 = 0x3e00_0000;
+    let config = case.config(&probe_tees(1))?;
+    let output = case.build().flag("--config", config).succeed()?;
+    let tree = files::read(output.dir.join("board.dtb"))?;
+    let has = |text: &str| memchr::memmem::find(&tree, text.as_bytes()).is_some();
+    output.check(has("hisilicon,hi6220-hikey"), "expected the HiKey's tree")?;
+    output.check(has("domain-probe0"), "expected the TEE's domain")?;
+    output.check(
+        modules(&output.stderr).count() >= 3,
+        "expected three modules",
+    )?;
+    for (name, address) in modules(&output.stderr) {
+        let start = u64::from_str_radix(&address[2..], 16)?;
+        let fits = start + output.dir.join(name).metadata()?.len() <= RAM_END;
+        let is_listed = has(&format!("module@{start:x}"));
+        output.check(fits && is_listed, format_args!("{name} is misplaced"))?;
+    }
+    Ok(())
 }
 
 fn with_optee(case: &Case, script: &str) -> Result<ravelin_scenarios::Output> {

@@ -1,6 +1,6 @@
 //! The EL2 core under bare-metal guests: its memory, and accesses that it cannot emulate.
 
-use ravelin_scenarios::{Case, HYPERVISOR, PROTECTED_PAGE, Result, Scenario, scenario};
+use ravelin_scenarios::{Case, HYPERVISOR, PROTECTED_PAGE, Result, Scenario, probe_tees, scenario};
 use ravelin_tool::workspace;
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -102,12 +102,19 @@ fn el2_stops_at_a_write_to_code_a_jump_to_data_or_a_stack_overflow(case: &Case) 
     ] {
         let run = case.run_guest(
             "provoke",
-            &format!("tee = []\nhypervisor.binary = {binary}"),
+            &format!("{}hypervisor.binary = {binary}", probe_tees(1)),
         )?;
+        let run = run.dump(HYPERVISOR - (4 << 20), 4 << 20);
         let output = run.flag("--append", bug).output()?;
         output.expect_stdout(&format!("{bug}, bug false: 0"))?;
         output.expect_stderr(&format!("exception at EL2 on core 0: syndrome {syndrome}"))?;
         output.expect_status(125)?;
+        // A running TEE has a second copy of its binary, in its own memory.
+        let copies = memchr::memmem::find_iter(&output.dump(0)?, b"as asked").count();
+        output.check(
+            copies == 1,
+            format_args!("{copies} copies of the TEE are left"),
+        )?;
     }
     Ok(())
 }

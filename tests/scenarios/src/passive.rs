@@ -32,6 +32,7 @@ fn eight_tees_are_isolated_and_outlive_each_others_faults(case: &Case) -> Result
         ("given:", "holding 3 with 0"),
         ("guest reads given:", "0, TEE 600dcafe"),
         ("given twice:", "-5"),
+        ("taken back under a call:", "-6 holding 3"),
         ("returned:", "0 600dcafe"),
         ("blocks restored:", "true"),
         ("stores lost beside gifts:", "0"),

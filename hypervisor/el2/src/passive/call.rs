@@ -3,7 +3,8 @@
 use ravelin_abi::call::{CallError, WIDE};
 use ravelin_abi::tee::{self as abi, DEAD, INTERRUPTED, RESUME, payload};
 
-use super::run::{Stop, kill, run};
+use super::allowance::Allowance;
+use super::run::{Stop, kill, run, run_masked};
 use super::tee::{self, Tee};
 use super::thread::{Running, Thread, Token};
 use super::trustzone;
@@ -106,9 +107,9 @@ fn take(tee: &Tee, threads: &'static [Thread]) -> Option<Running<'static>> {
     Some(thread)
 }
 
-/// Runs a TEE on this core for one of its own interrupts. False if it is dead, as it is if it takes
-/// over 100 ms: nothing would resume it.
-pub fn interrupt_tee(index: usize, number: u32) -> bool {
+/// Runs a TEE on this core for one of its own interrupts. False if it is dead, as it is if it spends
+/// the allowance: nothing would resume it.
+pub fn interrupt_tee(index: usize, number: u32, allowance: &mut Allowance) -> bool {
     let Some(tee) = tee::all().get(index) else {
         return false;
     };
@@ -121,7 +122,14 @@ pub fn interrupt_tee(index: usize, number: u32) -> bool {
     };
     let saved = thread.saved();
     saved.x[..8].copy_from_slice(&[payload::INTERRUPT.into(), number.into(), 0, 0, 0, 0, 0, 0]);
-    let stop = run(tee, saved, false);
+    allowance.charge(false);
+    let stop = loop {
+        // A handler that yields has nobody to yield to.
+        match run_masked(tee, saved, allowance) {
+            Stop::Interrupted if !allowance.is_spent() => {}
+            stop => break stop,
+        }
+    };
     if stop == Stop::Interrupted {
         kill(
             tee,

@@ -1,5 +1,6 @@
 //! Passive VMs: TEEs that run only on a core that calls them, until they answer or it is needed.
 
+mod allowance;
 mod call;
 mod manage;
 mod run;
@@ -9,6 +10,7 @@ mod thread;
 mod transfer;
 mod trustzone;
 
+pub use allowance::Allowance;
 pub use call::{Outcome, call, interrupt_tee};
 pub use manage::manage;
 pub use tee::{all, load, wipe};

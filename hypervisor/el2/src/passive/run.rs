@@ -9,6 +9,7 @@ use ravelin_abi::tee::payload;
 use ravelin_hal::{Access, GuestAddress, GuestMemory, PAGE_SIZE};
 use ravelin_uberapp_api::{Call, Reply, Tee as _};
 
+use super::allowance::Allowance;
 use super::switch::{self, FIQ, IRQ, SERROR};
 use super::tee::Tee;
 use super::thread::Saved;
@@ -20,8 +21,6 @@ use crate::syndrome::{Fault, Syndrome, class};
 use crate::vm::VM;
 use crate::{print, timer, vcpu};
 
-/// How many ticks a thread keeps a core from a caller that has masked its interrupts.
-const LONGEST_RUN: u32 = 10;
 const LONGEST_LINE: usize = 256;
 
 /// Why a thread gives its core back.
@@ -35,7 +34,22 @@ pub enum Stop {
 
 #[inline(always)]
 pub fn run(tee: &Tee, saved: &mut Saved, is_interruptible: bool) -> Stop {
-    let mut ticks = 0;
+    run_within(tee, saved, is_interruptible, &mut Allowance::default())
+}
+
+/// Runs a thread for the hypervisor itself, with the guest's interrupts held back.
+#[inline(never)]
+pub fn run_masked(tee: &Tee, saved: &mut Saved, allowance: &mut Allowance) -> Stop {
+    run_within(tee, saved, false, allowance)
+}
+
+#[inline(always)]
+fn run_within(
+    tee: &Tee,
+    saved: &mut Saved,
+    is_interruptible: bool,
+    allowance: &mut Allowance,
+) -> Stop {
     loop {
         if tee.is_dead.load(SeqCst) {
             return Stop::Dead;
@@ -44,20 +58,26 @@ pub fn run(tee: &Tee, saved: &mut Saved, is_interruptible: bool) -> Stop {
         if cause == Syndrome::HYPERCALL && saved.x[0] as u32 == payload::RETURN {
             return Stop::Returned;
         }
-        if let Some(stop) = serve(tee, saved, cause, is_interruptible, &mut ticks) {
+        if let Some(stop) = serve_within(tee, saved, cause, is_interruptible, allowance) {
             return stop;
         }
     }
 }
 
 #[inline(never)]
-fn serve(
+fn serve_within(
     tee: &Tee,
     saved: &mut Saved,
     cause: u64,
     is_interruptible: bool,
-    ticks: &mut u32,
+    allowance: &mut Allowance,
 ) -> Option<Stop> {
+    let stop = serve(tee, saved, cause, is_interruptible);
+    allowance.charge(matches!(cause, IRQ | FIQ));
+    stop.or(allowance.is_spent().then_some(Stop::Interrupted))
+}
+
+fn serve(tee: &Tee, saved: &mut Saved, cause: u64, is_interruptible: bool) -> Option<Stop> {
     let syndrome = Syndrome(cause);
     match (cause, syndrome.class()) {
         (IRQ, _) if is_interruptible => return Some(Stop::Interrupted),
@@ -68,8 +88,6 @@ fn serve(
             } else if cause == FIQ {
                 timer::fiq(vcpu::current());
             }
-            *ticks += 1;
-            return (*ticks == LONGEST_RUN).then_some(Stop::Interrupted);
         }
         (SERROR, _) => return kill(tee, saved, format_args!("a bus error")),
         (Syndrome::HYPERCALL, _) => return hypercall(tee, saved),
@@ -151,10 +169,10 @@ fn emulate(tee: &Tee, saved: &mut Saved, syndrome: Syndrome, address: GuestAddre
     let mask = u64::MAX >> (64 - 8 * transfer.bytes);
     let stored = (syndrome.access() == Access::Write)
         .then(|| register.as_deref().map_or(0, |value| value & mask));
-    let loaded = VM
-        .contexts()
-        .iter()
-        .find_map(|it| it.uberapp.tee_access(it, tee, address, stored))?;
+    let loaded = VM.contexts().iter().find_map(|it| {
+        it.uberapp
+            .tee_access(it, tee, address, transfer.bytes, stored)
+    })?;
     if let (None, Some(register)) = (stored, register) {
         *register = loaded & mask;
     }

@@ -26,6 +26,8 @@ const VMID_SHIFT: u32 = 48;
 const MPIDR_RES1: u64 = 1 << 31;
 
 static TEES: Once<Vec<Tee, MAX_TEES>> = Once::new();
+/// Other cores run on during a wipe, and must not bring a TEE back.
+static IS_GOING_DOWN: AtomicBool = AtomicBool::new(false);
 
 /// It lies beside the TEE's memory, so that an image with no TEE reserves nothing for it.
 #[repr(C)]
@@ -100,9 +102,13 @@ pub fn wipe() {
     if all().is_empty() {
         return;
     }
+    IS_GOING_DOWN.store(true, SeqCst);
     all().iter().for_each(|tee| tee.is_dead.store(true, SeqCst));
     let mut threads = all().iter().flat_map(|tee| tee.threads).peekable();
-    let wipe_next = |thread: &&Thread| thread.seize().map(|mut it| it.wipe()).is_some();
+    #[inline(never)]
+    fn wipe_next(thread: &&Thread) -> bool {
+        thread.seize().map(|mut it| it.wipe()).is_some()
+    }
     ravelin_arch::wait_until(TICKS, || {
         while threads.next_if(wipe_next).is_some() {}
         threads.peek().is_none()
@@ -249,6 +255,9 @@ impl Tee {
         threads.iter_mut().for_each(Running::wipe);
         self.load_binary();
         self.is_dead.store(false, SeqCst);
+        if IS_GOING_DOWN.load(SeqCst) {
+            self.is_dead.store(true, SeqCst);
+        }
         drop(threads);
         VM.contexts()
             .iter()

@@ -5,6 +5,8 @@
 //! guest does, less what is lent to others.
 
 use core::ops::Range;
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::fence;
 
 use ravelin_abi::call::CallError;
 use ravelin_abi::tee::MAX_TRANSFER;
@@ -16,6 +18,7 @@ use ravelin_uberapp_api::Error as ApiError;
 use spin::mutex::SpinMutex;
 
 use super::tee::{self, Tee};
+use super::thread::Thread;
 use crate::vcpu;
 use crate::vm::{Space, VM, is_ram};
 
@@ -180,21 +183,32 @@ pub fn give(tee: &Tee, address: u64, length: u64) -> Result<(), CallError> {
 
 pub fn take_back(tee: &Tee, address: u64, length: u64) -> Result<(), CallError> {
     let (range, _owner) = (checked(tee, address, length)?, OWNERSHIP.lock());
-    let taken = match holding(tee, GuestAddress(address), length) {
-        Holding::NONE => return Err(CallError::DENIED),
-        Holding::GIVEN => set_guest(&range, Some(Permissions::NONE)).and_then(|()| {
-            release(tee, &range).inspect_err(|_| _ = set_guest(&range, None))?;
-            scrub(&range);
-            set_guest(&range, Some(Permissions::ALL))
-        }),
-        _ => release(tee, &range),
+    match holding(tee, GuestAddress(address), length) {
+        Holding::NONE => Err(CallError::DENIED),
+        Holding::GIVEN => reclaim(tee, &range),
+        _ => release(tee, &range).map_err(|_| CallError::FAILED),
+    }?;
+    mirror(range).map_err(|_| CallError::FAILED)
+}
+
+/// A call under way may have been told that the pages are given. Were they then lent at the same
+/// address, it would write its secret where the guest reads.
+fn reclaim(tee: &Tee, range: &Range<u64>) -> Result<(), CallError> {
+    // From here on, no call is told so.
+    set_guest(range, Some(Permissions::NONE)).map_err(|_| CallError::FAILED)?;
+    fence(SeqCst);
+    let released = match tee.threads.iter().any(Thread::is_busy) {
+        true => Err(CallError::BUSY),
+        false => release(tee, range).map_err(|_| CallError::FAILED),
     };
-    taken
-        .and_then(|()| mirror(range))
-        .map_err(|_| CallError::FAILED)
+    released.inspect_err(|_| _ = set_guest(range, None))?;
+    scrub(range);
+    set_guest(range, Some(Permissions::ALL)).map_err(|_| CallError::FAILED)
 }
 
 pub fn holding(tee: &Tee, start: GuestAddress, length: u64) -> Holding {
+    // With the one in `reclaim`: either that sees this thread taken, or this sees its change.
+    fence(SeqCst);
     let range = start.0 & !(PAGE_SIZE - 1)..start.0.saturating_add(length);
     if length > MAX_TRANSFER || !has(tee.space, &range, Permissions::READ) {
         Holding::NONE

@@ -9,7 +9,8 @@ use core::time::Duration;
 
 use ravelin_uberapp_api::Tee as _;
 
-use super::run::{Stop, run};
+use super::allowance::Allowance;
+use super::run::{Stop, run_masked};
 use super::tee::{self, Tee};
 use super::thread::Saved;
 use crate::fatal;
@@ -62,7 +63,7 @@ pub fn boot() {
 fn run_to_end(tee: &Tee, saved: &mut Saved) {
     let mut stop = Stop::Interrupted;
     ravelin_arch::wait_until(BOOT_TIME, || {
-        stop = run(tee, saved, false);
+        stop = run_masked(tee, saved, &mut Allowance::default());
         stop != Stop::Interrupted
     });
     if stop != Stop::Returned {

@@ -10,9 +10,10 @@ use core::arch::asm;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
-use ravelin_tee_payload::{Binding, Call, CallError, Reply, holding, key, random};
+use ravelin_tee_payload::{Binding, Call, CallError, Reply, holding, key, pause, random};
 
 static COUNTER: AtomicU64 = AtomicU64::new(0);
+static HANDLER: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 static MET: AtomicU64 = AtomicU64::new(0);
 
 ravelin_tee_payload::main!(handle);
@@ -63,6 +64,20 @@ fn attempt(operation: u64, first: u64, second: u64) -> Reply {
         }
         probe::SWAP_REGISTERS => probe::swap_registers(first),
         probe::SUM => sum(first),
+        probe::PESTER => loop {
+            holding(0, 4096);
+        },
+        probe::ON_INTERRUPT => {
+            HANDLER[0].store(first, SeqCst);
+            HANDLER[1].store(second, SeqCst);
+            0
+        }
+        // An interrupt's number.
+        32.. => {
+            pause();
+            COUNTER.fetch_add(1, SeqCst);
+            return attempt(HANDLER[0].load(SeqCst) % 32, HANDLER[1].load(SeqCst), 1);
+        }
         _ => return Err(CallError::NOT_SUPPORTED),
     };
     Ok([result, 0, 0])

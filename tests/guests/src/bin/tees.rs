@@ -123,6 +123,13 @@ fn giving() {
         ask(3, PEEK, PAGE).1
     );
     println!("given twice: {}", manage(GIVE, [4, PAGE, 4096]));
+    hypercall(tee::call(3), [probe::PESTER]);
+    println!(
+        "taken back under a call: {} holding {}",
+        manage(TAKE_BACK, [3, PAGE, 8192]),
+        ask(3, HOLDING, PAGE).1
+    );
+    assert_eq!(manage(RESTART, [3]), 0);
     assert_eq!(manage(TAKE_BACK, [3, PAGE, 8192]), 0);
     let scrubbed = read32(PAGE);
     write32(PAGE, MARK);

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
-use ravelin_abi::machine::Machine;
+use ravelin_abi::machine::{Grant, Machine};
+use ravelin_abi::tee::Header;
 use ravelin_loader::nodes::{Widths, get, set};
 use ravelin_xen_shim::{Devices, Domain, grant, ram};
 use zerocopy::FromZeros;
@@ -59,7 +60,7 @@ pub struct Passthrough<'a> {
     config: &'a Config,
     tree: DeviceTree,
     devices: Devices,
-    grants: Vec<ravelin_abi::machine::Grant>,
+    grants: Vec<Grant>,
 }
 
 impl<'a> Passthrough<'a> {
@@ -133,6 +134,12 @@ impl<'a> Passthrough<'a> {
                     .source
                     .error(device.path.span(), error.replace("ravelin,", ""))
             })?;
+            let is_its_interrupt = |it: &Grant| it.tee == index && it.kind == Grant::INTERRUPT;
+            if tee.header.flags & Header::OPTEE != 0 && self.grants.iter().any(is_its_interrupt) {
+                let problem =
+                    "a TEE with OP-TEE's ABI can have no interrupt: set `interrupts = false`";
+                return Err(self.config.source.error(device.path.span(), problem));
+            }
             parent(
                 &mut all.get_or_insert_with(DeviceTree::new).root,
                 "passthrough",
