@@ -17,6 +17,7 @@ pub const PRIORITY_SHIFT: u32 = 4;
 /// `enum kage_nvic_change`: which of the NVIC's banks of bits to write.
 mod bank {
     pub const ENABLE: u32 = 0;
+    pub const DISABLE: u32 = 1;
     pub const COUNT: u32 = 4;
     pub const SIZE: u32 = 0x80;
 }
@@ -28,6 +29,10 @@ pub fn prepare() {
 
 pub fn enable(line: u32) {
     write_bit(bank::ENABLE, line);
+}
+
+pub fn disable_all() {
+    (0..INTERRUPTS as u32).for_each(|line| write_bit(bank::DISABLE, line));
 }
 
 fn write_bit(bank: u32, line: u32) {

@@ -2,7 +2,7 @@
 
 use super::context::{Context, copy_in};
 use super::faults::MEMORY_FAULT;
-use super::{Kernel, kernel, program, system};
+use super::{Kernel, interrupts, kernel, program, system};
 use crate::Violation;
 use crate::program::{Symbol, VIOLATION_STATUS};
 
@@ -171,6 +171,9 @@ pub fn violation(
     let may_run_hook =
         hook != 0 && program().reset_on_violation == 0 && system::exception() >= MEMORY_FAULT;
     if violation == Violation::StackOverflow && core::ptr::eq(task, context) && may_run_hook {
+        // The hook's calls unmask interrupts, and a tick would find the same overflow again.
+        system::stop_tick();
+        interrupts::disable_all();
         let stacks = core::ptr::from_ref(&kernel.handlers).cast();
         // SAFETY: the hook is hardened and scanned, and nothing that it interrupted ever resumes.
         unsafe { __kage_enter_hook(kernel.current, task.name.as_ptr(), hook, stacks) }

@@ -135,6 +135,15 @@ pub fn start_tick(period: u32) -> Option<()> {
     Some(())
 }
 
+/// Stops the tick, and forgets one that is pending.
+pub fn stop_tick() {
+    const PENDSTCLR: u32 = 1 << 25;
+    const CORE_CLOCK: u32 = 1 << 2;
+    SYST_CSR.write(CORE_CLOCK);
+    ICSR.write(PENDSTCLR);
+    synchronise();
+}
+
 pub fn reset() -> ! {
     const KEY_AND_SYSRESETREQ: u32 = 0x05fa_0004;
     synchronise();
