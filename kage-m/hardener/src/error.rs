@@ -43,7 +43,7 @@ impl fmt::Display for Error {
         }
         let explanation = match self.problem {
             Problem::UnknownInstruction => {
-                "is not an instruction that the hardener understands; rewrite it, or mark the file trusted"
+                "is not an instruction that the hardener understands; rewrite it"
             }
             Problem::UnknownOperands => {
                 "has operands that the hardener does not understand; use registers and plain numbers"
@@ -51,7 +51,7 @@ impl fmt::Display for Error {
             Problem::OutsideFunction => {
                 "is outside any function; put `.type NAME, %function` before the label that starts it"
             }
-            Problem::Macro => "hides code from the hardener; expand it, or mark the file trusted",
+            Problem::Macro => "hides code from the hardener; expand it",
             Problem::ReservedRegister => {
                 "uses r9, which holds the shadow stack; use another register"
             }

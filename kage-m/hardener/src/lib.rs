@@ -69,7 +69,17 @@ mod trap {
 
 /// Hardens one file of assembly, compiled with [`GCC_FLAGS`] or [`RUSTC_FLAGS`].
 pub fn harden(assembly: &str) -> Result<String, Error> {
-    let mut source = source::parse(assembly, false)?;
+    rewrite_file(assembly, false)
+}
+
+/// Hardens a trusted file, which keeps its privileged instructions, and its privileged stores
+/// other than those through `sp`.
+pub fn harden_trusted(assembly: &str) -> Result<String, Error> {
+    rewrite_file(assembly, true)
+}
+
+fn rewrite_file(assembly: &str, trusted: bool) -> Result<String, Error> {
+    let mut source = source::parse(assembly)?;
     let static_chain = assembly.contains("@ Nested:");
     let mut pieces = std::mem::take(&mut source.pieces);
     for (serial, piece) in pieces.iter_mut().enumerate() {
@@ -77,17 +87,11 @@ pub fn harden(assembly: &str) -> Result<String, Error> {
             flow::fold_switches(function)?;
             flow::check_constants(function)?;
             check_addresses(function, &source)?;
-            function.items =
-                rewrite_until_in_range(function, &Flow::new(function, static_chain), serial)?;
+            let flow = Flow::new(function, static_chain);
+            function.items = rewrite_until_in_range(function, &flow, serial, trusted)?;
         }
     }
     Ok(format!(".syntax unified\n{}", print(&pieces, &source)))
-}
-
-/// Prepares a trusted file: its code stays as it is, and its functions get labels.
-pub fn label(assembly: &str) -> Result<String, Error> {
-    let source = source::parse(assembly, true)?;
-    Ok(print(&source.pieces, &source))
 }
 
 fn print(pieces: &[Piece], source: &Source) -> String {
@@ -136,6 +140,7 @@ fn rewrite_until_in_range(
     function: &Function,
     flow: &Flow,
     serial: usize,
+    trusted: bool,
 ) -> Result<Vec<Item>, Error> {
     let (frame, mut far) = (Frame::of(function), HashSet::new());
     loop {
@@ -145,6 +150,7 @@ fn rewrite_until_in_range(
             far: &far,
             frame,
             serial,
+            trusted,
             output: Vec::new(),
             index: 0,
             condition: None,

@@ -19,6 +19,8 @@ pub struct Rewriter<'a> {
     pub frame: Frame,
     /// Makes this function's labels differ from the other functions'.
     pub serial: usize,
+    /// Whether the code may keep its privileges.
+    pub trusted: bool,
     /// The new items, each with the position of the one that it replaces.
     pub output: Vec<(usize, Item)>,
     /// The position of the item being rewritten.
@@ -90,6 +92,7 @@ impl Rewriter<'_> {
             _ if code.saves_return_address() => self.prologue(code)?,
             _ if code.restores_return_address() => self.epilogue(code)?,
             _ if reads.has(PC) => return Err(Problem::ComputedJump),
+            _ if self.trusted && needs_privilege(code) => self.keep(code),
             Class::Store | Class::StoreMultiple => self.store(code)?,
             Class::StoreExclusive => self.exclusive_store(code)?,
             Class::IndirectBranch if code.register(0) == Some(LR) => self.keep(code),
@@ -217,8 +220,19 @@ impl Rewriter<'_> {
     }
 }
 
-/// A larger step could carry `sp` past the unmapped gap that keeps it from protected memory.
-const LARGEST_STACK_STEP: u32 = 0x1_8000;
+/// A store through `sp` does not, and without it cannot overflow into another stack.
+fn needs_privilege(code: &Instruction) -> bool {
+    match code.class {
+        Class::Store | Class::StoreMultiple | Class::StoreExclusive => {
+            code.address().is_none_or(|address| address.base != SP)
+        }
+        class => class == Class::Privileged,
+    }
+}
+
+/// The kernel checks larger steps. With a frame's smaller ones, this stays within the 12 KiB that
+/// the scanner lets a function move `sp` unchecked.
+const LARGEST_STACK_STEP: u32 = 8 << 10;
 
 /// How far `add sp, #n` or `sub sp, #n` moves the stack.
 pub fn stack_step(code: &Instruction) -> Option<i32> {

@@ -56,11 +56,9 @@ struct Parser {
     open: Option<Function>,
     section: Section,
     earlier_sections: Vec<Section>,
-    /// Whether to pass instructions through unread.
-    trusted: bool,
 }
 
-pub fn parse(text: &str, trusted: bool) -> Result<Source, Error> {
+pub fn parse(text: &str) -> Result<Source, Error> {
     let statements = statements(text);
     let typed = statements.iter().filter_map(|statement| {
         let (name, kind) = statement.strip_prefix(".type")?.split_once(',')?;
@@ -73,7 +71,6 @@ pub fn parse(text: &str, trusted: bool) -> Result<Source, Error> {
         open: None,
         section: Section::Code,
         earlier_sections: Vec::new(),
-        trusted,
     };
     for statement in &statements {
         parser.statement(statement).map_err(|problem| Error {
@@ -129,11 +126,6 @@ impl Parser {
         } else if word.starts_with('.') {
             let item = self.directive(&word.to_ascii_lowercase(), rest.trim(), text)?;
             self.push(item);
-        } else if self.trusted {
-            if !word.starts_with('b') {
-                self.escape(rest);
-            }
-            self.push(Item::Other(text.into()));
         } else if !is_if_then(word) {
             let instruction = Instruction::parse(text).ok_or(Problem::UnknownInstruction)?;
             if self.open.is_none() || self.section != Section::Code {
@@ -222,7 +214,6 @@ impl Parser {
             }
             ".align" | ".p2align" if in_code => return Ok(Item::Align(text, 1 << first.min(16))),
             ".balign" if in_code => return Ok(Item::Align(text, first)),
-            _ if self.trusted => {}
             ".inst" | ".inst.n" if first >> 8 == 0xde && count == 1 && self.open.is_some() => {
                 let trap = Instruction::parse(&format!("udf #{}", first & 0xff));
                 return trap.map(Item::Code).ok_or(Problem::UnknownInstruction);

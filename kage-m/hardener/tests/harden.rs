@@ -1,6 +1,6 @@
 //! What the hardener writes and refuses. The board's scenarios run what it writes.
 
-use ravelin_kage_hardener::{Problem, harden, label};
+use ravelin_kage_hardener::{Problem, harden, harden_trusted};
 
 /// The instructions that `body` becomes, joined by semicolons.
 fn hardened(body: &str) -> String {
@@ -60,10 +60,28 @@ fn conditional_tail_call_pops_the_shadow_stack_only_when_it_is_taken() {
 #[test]
 fn only_functions_that_escape_get_labels() {
     let source = ".global a\n.thumb_func\na: bl b\n.thumb_func\nb: bx lr\n.thumb_func\nc: bx lr\n.data\n.word c";
-    for text in [harden(source).unwrap(), label(source).unwrap()] {
+    for text in [harden(source).unwrap(), harden_trusted(source).unwrap()] {
         let labelled = |name| text.contains(&format!("0xb7b7b7b7\n{name}:"));
         assert_eq!(["a", "b", "c"].map(labelled), [true, false, true]);
     }
+}
+
+#[test]
+fn trusted_code_differs_only_in_its_privileges() {
+    let source = |body| {
+        format!(".thumb_func\nf: push {{r4, lr}}; {body}; str r0, [sp]; blx r3; pop {{r4, pc}}")
+    };
+    let ordinary = harden(&source("nop; nop")).unwrap();
+    assert_eq!(
+        harden_trusted(&source("cpsid i; str r1, [r0]")).unwrap(),
+        ordinary.replace("nop \n\tnop ", "cpsid i\n\tstr r1, [r0]")
+    );
+}
+
+#[test]
+fn kernel_checks_a_large_frame() {
+    assert!(hardened("sub sp, #8192; bx lr").starts_with("sub sp, #8192;"));
+    assert!(hardened("sub sp, #16384; bx lr").starts_with("sub r12, sp, #16384; svc #12;"));
 }
 
 #[test]

@@ -11,16 +11,21 @@ pub const PC: u32 = 15;
 /// `r4` to `r11`, without `r9`.
 const CALLEE_SAVED: u32 = 0x0df0;
 
-/// The most that one instruction may move `sp`: the size of untrusted RAM.
-const LARGEST_STACK_STEP: u32 = 0x1_8000;
-
 /// What an instruction means to the scanner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
-    /// Goes on to the next instruction, having written these registers. Low ones may be left out,
-    /// as is `sp` when it moves by a small constant.
+    /// Goes on to the next instruction, having written these registers. Low ones may be left out.
     Writes(u32),
-    /// Makes so many instructions conditional.
+    /// The same, and adds a constant to `sp`.
+    MovesStack {
+        by: i32,
+        written: u32,
+    },
+    /// A privileged store, which also writes these registers.
+    Store(u32),
+    /// Changes masks, modes or special registers, or calls a debugger.
+    Privileged,
+    /// Begins an IT block, with this value of ITSTATE.
     IfThen(u8),
     Jump(u32),
     ConditionalJump {
@@ -40,6 +45,7 @@ pub enum Op {
     ShadowReturn(u8),
     ExclusiveStore {
         base: u32,
+        status: u32,
     },
     SetStack(u32),
     Supervisor(u32),
@@ -48,9 +54,7 @@ pub enum Op {
 }
 
 const NOTHING: Op = Op::Writes(0);
-const STORE: Op = Op::Refused(Rule::PrivilegedStore);
 const UNKNOWN: Op = Op::Refused(Rule::UnknownInstruction);
-const PRIVILEGED: Op = Op::Refused(Rule::PrivilegedInstruction);
 
 pub fn bits(value: u32, lowest: u32, count: u32) -> u32 {
     value >> lowest & ((1 << count) - 1)
@@ -65,9 +69,42 @@ fn relative(address: u32, offset: u32, width: u32) -> u32 {
     address.wrapping_add(4).wrapping_add_signed(signed)
 }
 
-/// The base register, if a load writes it back.
-fn written_back(base: u32, writes_back: bool) -> u32 {
-    u32::from(writes_back && base != SP) << base
+fn signed(adds: bool, size: u32) -> i32 {
+    (if adds { size } else { size.wrapping_neg() }) as i32
+}
+
+/// What `ldrd` or `vldm` adds to its base.
+fn step_in_words(code: u32) -> i32 {
+    signed(bit(code, 23), 4 * (code & 0xff))
+}
+
+/// Writes `written`, and adds `by` to `base` if it `writes_back`.
+fn load(written: u32, base: u32, writes_back: bool, by: i32) -> Op {
+    match (writes_back, base) {
+        (true, SP) => Op::MovesStack { by, written },
+        _ => Op::Writes(written | u32::from(writes_back) << base),
+    }
+}
+
+fn store(base: u32, writes_back: bool) -> Op {
+    Op::Store(u32::from(writes_back) << base)
+}
+
+/// Whether an instruction that is no branch is sure to leave the condition flags alone.
+pub fn keeps_flags(code: u32, in_block: bool) -> bool {
+    const VMRS_TO_FLAGS: u32 = 0xee10_f010;
+    let sets_flags = bit(code, 20);
+    match (code >> 24, code >> 8) {
+        // Short arithmetic sets them only outside an IT block, but `tst`, `cmp` and `cmn` always do.
+        (0, 0x00..=0x27 | 0x30..=0x3f) => in_block,
+        (0, 0x40..=0x43) => in_block && !matches!(bits(code, 6, 4), 8 | 10 | 11),
+        (0, 0x44 | 0x46 | 0x48..=0xbc | 0xbf..=0xcf) => true,
+        (0xe8 | 0xe9 | 0xec | 0xed | 0xf8 | 0xf9 | 0xfb, _) => true,
+        (0xea | 0xeb | 0xfa, _) => !sets_flags,
+        (0xee, _) => code & VMRS_TO_FLAGS != VMRS_TO_FLAGS,
+        (0xf0..=0xf7, _) => !bit(code, 15) && !sets_flags,
+        _ => false,
+    }
 }
 
 pub fn is_wide(first: u32) -> bool {
@@ -94,20 +131,23 @@ pub fn narrow(address: u32, code: u32) -> Op {
         0x47 if code & 7 != 0 => UNKNOWN,
         0x47 if bit(code, 7) => Op::CallTo(source),
         0x47 => Op::JumpTo(source),
-        0x50..=0x55 | 0xb4 | 0xb5 | 0xc0..=0xc7 => STORE,
-        0x60..=0x9f if !bit(code, 11) => STORE,
-        0x00..=0xb0 | 0xb2 | 0xba | 0xbc | 0xc8..=0xcf => NOTHING,
+        0x50..=0x55 | 0xc0..=0xc7 => Op::Store(0),
+        0x60..=0x9f if !bit(code, 11) => Op::Store(0),
+        0xb4 | 0xb5 => Op::Store(1 << SP),
+        0xb0 => load(0, SP, true, signed(!bit(code, 7), 4 * bits(code, 0, 7))),
+        0xbc => load(0, SP, true, signed(true, 4 * (code & 0xff).count_ones())),
+        0x00..=0xaf | 0xb2 | 0xba | 0xc8..=0xcf => NOTHING,
         0xb1 | 0xb3 | 0xb9 | 0xbb => Op::ConditionalJump {
             target: address + 4 + (bits(code, 9, 1) << 6 | bits(code, 3, 5) << 1),
             condition: ON_A_REGISTER,
         },
-        0xb6 => PRIVILEGED,
+        0xb6 => Op::Privileged,
         0xbd => Op::Writes(1 << PC),
         // Semihosting would have a debugger write memory.
-        0xbe if code & 0xff == 0xab => PRIVILEGED,
+        0xbe if code & 0xff == 0xab => Op::Privileged,
         0xbe => NOTHING,
         0xbf if code & 0xf == 0 => NOTHING,
-        0xbf => Op::IfThen(4 - code.trailing_zeros() as u8),
+        0xbf => Op::IfThen(code as u8),
         0xde => Op::Trap,
         0xdf => Op::Supervisor(code & 0xff),
         0xd0..=0xdd => Op::ConditionalJump {
@@ -139,25 +179,34 @@ pub fn wide(address: u32, code: u32) -> Op {
         0xe8b9_8000 if words > 1 => return Op::ShadowReturn(words),
         _ => {}
     }
+    let is_indexed = !bit(first, 7) && base != PC && bit(code, 11) && bit(code, 8);
     match first >> 8 {
         0xe8 | 0xe9 if bit(first, 6) => dual_or_exclusive(code),
         0xe8 | 0xe9 if bit(first, 8) == bit(first, 7) => UNKNOWN,
-        0xe8 | 0xe9 if is_load => Op::Writes(code & 0xffff | written_back(base, bit(first, 5))),
-        0xe8 | 0xe9 => STORE,
+        0xe8 | 0xe9 if is_load => {
+            let step = signed(bit(first, 7), 4 * u32::from(words));
+            load(code & 0xffff, base, bit(first, 5), step)
+        }
+        0xe8 | 0xe9 => store(base, bit(first, 5)),
         0xea | 0xeb => data_processing(code),
         0xec..=0xee if bits(code, 9, 3) == 0b101 => floating_point(code),
         0xf0..=0xf7 if bit(code, 15) => control(address, code),
-        0xf0..=0xf7 if destination == SP && base == SP && is_small_step(code) => NOTHING,
+        0xf0..=0xf7 if destination == SP && base == SP => stack_arithmetic(code),
         0xf0..=0xf7 if bit(first, 9) => Op::Writes(1 << destination),
         0xf0..=0xf7 => data_processing(code),
         0xf8 | 0xf9 if bits(first, 5, 2) == 3 => UNKNOWN,
         0xf8 | 0xf9 if is_load => {
-            let writes_back = !bit(first, 7) && base != PC && bit(code, 11) && bit(code, 8);
             let is_preload = transferred == PC && !bit(first, 6);
-            Op::Writes(u32::from(!is_preload) << transferred | written_back(base, writes_back))
+            let step = signed(bit(code, 9), code & 0xff);
+            load(
+                u32::from(!is_preload) << transferred,
+                base,
+                is_indexed,
+                step,
+            )
         }
         0xf8 if !bit(first, 7) && destination == 0b1110 && base != PC => NOTHING,
-        0xf8 => STORE,
+        0xf8 => store(base, is_indexed),
         0xfa => Op::Writes(1 << destination),
         // Long multiplies write a second register, whose field a division fills with ones.
         0xfb if bit(first, 7) && first & 0x50 != 0x10 => {
@@ -168,13 +217,14 @@ pub fn wide(address: u32, code: u32) -> Op {
     }
 }
 
-/// Whether it is `add` or `sub` with a constant that `sp` may move by.
-fn is_small_step(code: u32) -> bool {
-    let first = code >> 16;
-    let twelve_bits = matches!(first & 0xfbf0, 0xf200 | 0xf2a0);
-    twelve_bits
-        || matches!(first & 0xfbe0, 0xf100 | 0xf1a0)
-            && modified_immediate(code) <= LARGEST_STACK_STEP
+/// An operation on `sp` and a constant, with the result in `sp`.
+fn stack_arithmetic(code: u32) -> Op {
+    let size = match code >> 16 & 0xfbf0 {
+        0xf200 | 0xf2a0 => bits(code, 26, 1) << 11 | bits(code, 12, 3) << 8 | code & 0xff,
+        0xf100 | 0xf110 | 0xf1a0 | 0xf1b0 => modified_immediate(code),
+        _ => return Op::Writes(1 << SP),
+    };
+    load(0, SP, true, signed(!bit(code, 23), size))
 }
 
 fn data_processing(code: u32) -> Op {
@@ -189,16 +239,22 @@ fn dual_or_exclusive(code: u32) -> Op {
     let is_dual = bit(first, 8) || bit(first, 5);
     match (is_dual, bit(first, 4), bit(first, 7), bits(code, 4, 4)) {
         (true, true, ..) => {
-            Op::Writes(1 << transferred | 1 << bits(code, 8, 4) | written_back(base, bit(first, 5)))
+            let written = 1 << transferred | 1 << bits(code, 8, 4);
+            load(written, base, bit(first, 5), step_in_words(code))
         }
-        (true, false, ..) => STORE,
+        (true, false, ..) => store(base, bit(first, 5)),
         (_, true, false, _) | (_, true, true, 4 | 5) => Op::Writes(1 << transferred),
         (_, true, true, size @ (0 | 1)) if base == PC => Op::Table {
             index: code & 0xf,
             entry_size: 1 << size,
         },
         (_, true, true, 0 | 1) => Op::Refused(Rule::UncheckedBranch),
-        (_, false, false, _) | (_, false, true, 4 | 5) => Op::ExclusiveStore { base },
+        (_, false, is_narrow @ false, _) | (_, false, is_narrow @ true, 4 | 5) => {
+            Op::ExclusiveStore {
+                base,
+                status: bits(code, if is_narrow { 0 } else { 8 }, 4),
+            }
+        }
         _ => UNKNOWN,
     }
 }
@@ -210,12 +266,12 @@ fn floating_point(code: u32) -> Op {
     match first {
         0xec40..=0xec4f => NOTHING,
         0xec50..=0xec5f => Op::Writes(1 << transferred | 1 << base),
-        0xec00..=0xedff if to_core => Op::Writes(written_back(base, bit(first, 5))),
-        0xec00..=0xedff => STORE,
+        0xec00..=0xedff if to_core => load(0, base, bit(first, 5), step_in_words(code)),
+        0xec00..=0xedff => store(base, bit(first, 5)),
         _ if !bit(code, 4) => NOTHING,
         // With `pc` as its target, `vmrs` writes the flags.
         _ if to_core => Op::Writes(u32::from(transferred != PC) << transferred),
-        _ if first & 0xfff0 == 0xeee0 && first != WRITE_FPSCR => PRIVILEGED,
+        _ if first & 0xfff0 == 0xeee0 && first != WRITE_FPSCR => Op::Privileged,
         _ => NOTHING,
     }
 }
@@ -241,7 +297,7 @@ fn control(address: u32, code: u32) -> Op {
             condition: bits(first, 6, 4),
         },
         (.., 0xf380..=0xf38f) if code & 0xff <= LAST_STATUS_VIEW => NOTHING,
-        (.., 0xf380..=0xf39f) => PRIVILEGED,
+        (.., 0xf380..=0xf39f) => Op::Privileged,
         (.., 0xf3af) if bits(code, 8, 3) == 0 => NOTHING,
         (.., 0xf3bf) => NOTHING,
         (.., 0xf3ef) => Op::Writes(1 << bits(code, 8, 4)),

@@ -119,12 +119,12 @@ impl Image {
         )
     }
 
-    /// The instruction at `address`, if all of it is hardened code.
+    /// The instruction at `address`, if all of it is the program's code.
     pub fn instruction(&self, address: u32) -> Option<Instruction> {
         let half = |address| {
             let hardened = matches!(
                 self.area(address),
-                Area::UntrustedKernel | Area::Application
+                Area::TrustedFiles | Area::UntrustedKernel | Area::Application
             );
             self.number(address, 2).filter(|_| hardened)
         };

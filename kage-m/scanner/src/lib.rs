@@ -16,7 +16,7 @@ use image::Image;
 /// The word before every function that an indirect branch may reach.
 const LABEL: u32 = 0xb7b7_b7b7;
 
-/// A rule for hardened code.
+/// A rule for hardened code. Trusted files are exempt from the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Rule {
@@ -34,7 +34,8 @@ pub enum Rule {
     UncheckedBranch,
     /// `r9` changes only by balanced pushes and pops of the true return address.
     ShadowStack,
-    /// `sp` moves only by small constants, or to a value that the kernel has checked.
+    /// `sp` moves only by constants that stay small and cancel out, or to a value that the kernel
+    /// has checked.
     StackPointer,
     /// No path runs out of the hardened code.
     LeavesCode,
@@ -105,7 +106,7 @@ impl fmt::Display for Error {
                 if findings.len() > MOST_SHOWN {
                     write!(f, "\n  and {} more", findings.len() - MOST_SHOWN)?;
                 }
-                f.write_str("\ncompile that code with kage-cc, or mark its file trusted")
+                f.write_str("\ncompile that code with kage-cc, or from its source")
             }
         }
     }

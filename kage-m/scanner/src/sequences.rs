@@ -20,6 +20,8 @@ pub enum Sequence {
     TailCall(u32),
     /// Writes these registers, and goes on at this address.
     Step(u32, u32),
+    /// Puts `sp` inside the running stack, and goes on at this address.
+    SetStack(u32),
     /// Jumps to one of these.
     Switch(Vec<u32>),
 }
@@ -96,9 +98,7 @@ fn exclusive_store(image: &Image, subtract: Instruction) -> Option<Sequence> {
         return None;
     }
     let store = guarded(image, subtract.next, (status, RAM_SIZE), LOWER)?;
-    let is_word = bits(store.code, 23, 1) == 0;
-    let result = bits(store.code, if is_word { 8 } else { 0 }, 4);
-    (store.op == Op::ExclusiveStore { base } && result == status)
+    (store.op == Op::ExclusiveStore { base, status })
         .then_some(Sequence::Step(1 << status, store.next))
 }
 
@@ -109,7 +109,7 @@ fn set_stack(image: &Image, call: Instruction) -> Option<Sequence> {
     };
     let set = image.instruction(call.next)?;
     (set.op == Op::SetStack(register) && is_general(register))
-        .then_some(Sequence::Step(0, set.next))
+        .then_some(Sequence::SetStack(set.next))
 }
 
 /// `cmp index, #last; bhi default; tbb [pc, index]`, or `tbh`.

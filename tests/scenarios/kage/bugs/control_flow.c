@@ -1,5 +1,6 @@
 /* Bugs that aim at return addresses, function pointers and the stack pointer. */
 #include "bugs.h"
+#include "hal/hal.h"
 
 static NOINLINE void copy_words(uint32_t *to, uint32_t word, size_t count)
 {
@@ -35,6 +36,21 @@ BUG(function_pointer_in_tail_call)
 {
     copy_words(session.name, gadget(), 5);
     session.callback();
+}
+
+static void fill_too_much(uint32_t *words) { copy_words(words, gadget(), 16); }
+
+BUG(return_address_of_trusted_caller)
+{
+    hal_transmit(fill_too_much);
+    intact();
+}
+
+BUG(function_pointer_that_a_trusted_file_calls)
+{
+    static struct hal_handle handle = {.on_complete = intact};
+    copy_words(handle.received, gadget(), 5);
+    hal_complete(&handle);
 }
 
 /* The second is a whole, exported function, but no code takes its address. */
@@ -105,6 +121,12 @@ BUG(oversized_array)
     volatile uint32_t count = 1000;
     uint32_t array[count];
     copy_words(array, 0, 1);
+}
+
+BUG(frame_larger_than_all_stacks)
+{
+    volatile uint32_t frame[16384];
+    __asm__ volatile("" ::"r"(frame));
 }
 
 /* The frame reaches past the stack but is never written, until an exception pushes below it. */

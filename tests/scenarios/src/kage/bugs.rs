@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use ravelin_kage_trusted::program::VIOLATION_STATUS;
-use ravelin_scenarios::{Case, Result, Scenario, ensure, scenario};
+use ravelin_scenarios::{Case, Invocation, Result, Scenario, ensure, scenario};
 
-use super::{BOARD, finish, machine, run};
+use super::{BOARD, finish, machine};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, bugs_that_divert_freertos_do_not_divert_kage),
     scenario!(BOARD, stores_overflows_and_bad_calls_are_reported),
     scenario!(BOARD, violation_resets_the_device_if_the_policy_says_so),
+    scenario!(BOARD, overflow_hook_runs_once_and_undisturbed),
 ];
 
 /// Where the program looks for the name of the bug to run.
@@ -33,6 +34,8 @@ const DIVERSIONS: &[(&str, Outcome, Option<Outcome>)] = &[
     ("function_pointer", Violation("indirect-branch"), None),
     ("function_pointer_in_tail_call", Violation("indirect-branch"), None),
     ("function_that_is_never_called_through_a_pointer", Violation("indirect-branch"), None),
+    ("return_address_of_trusted_caller", Intact, None),
+    ("function_pointer_that_a_trusted_file_calls", Violation("indirect-branch"), None),
     ("injected_code", Violation("fault"), None),
     ("stack_pivot", Violation("stack-pointer"), None),
     // The state of a task that is switched out.
@@ -68,6 +71,7 @@ const REFUSALS: &[(&str, Outcome)] = &[
     ("recursion_without_stores", Violation("stack-overflow address=0x1000")),
     ("oversized_array", Violation("stack-overflow")),
     ("oversized_frame", Violation("stack-overflow")),
+    ("frame_larger_than_all_stacks", Violation("stack-overflow")),
     ("forged_handle", Violation("bad-handle")),
     ("misaligned_handle", Violation("bad-handle")),
     ("handle_of_unused_slot", Violation("bad-handle")),
@@ -92,9 +96,13 @@ const REFUSALS: &[(&str, Outcome)] = &[
     ("writing_the_program", Violation("bad-pointer")),
 ];
 
+fn run(case: &Case, changes: &str) -> Result<Invocation> {
+    super::run(case, "bugs", &format!("build.trusted = ['hal']\n{changes}"))
+}
+
 /// Builds the program, by running it with no bug chosen.
 fn build(case: &Case, changes: &str, native: bool) -> Result<PathBuf> {
-    let invocation = run(case, "bugs", changes)?.args(native.then_some("--native"));
+    let invocation = run(case, changes)?.args(native.then_some("--native"));
     let elf = invocation
         .dir()
         .join(if native { "native.elf" } else { "ravelin.elf" });
@@ -178,11 +186,11 @@ fn stores_overflows_and_bad_calls_are_reported(case: &Case) -> Result<()> {
 
 fn violation_resets_the_device_if_the_policy_says_so(case: &Case) -> Result<()> {
     let device = chooser("function_pointer");
-    let output = run(case, "bugs", "on_violation = 'reset'")?
+    let output = run(case, "on_violation = 'reset'")?
         .qemu(&device)
         .output()?;
     output.expect_status(VIOLATION_STATUS.into())?;
-    let mut session = run(case, "bugs", "on_violation = 'reset'")?
+    let mut session = run(case, "on_violation = 'reset'")?
         .qemu(&device)
         .arg("--reboot")
         .spawn()?;
@@ -191,4 +199,13 @@ fn violation_resets_the_device_if_the_policy_says_so(case: &Case) -> Result<()> 
         session.wait_for("kage: resetting")?;
     }
     session.kill().map(drop)
+}
+
+fn overflow_hook_runs_once_and_undisturbed(case: &Case) -> Result<()> {
+    let output = super::run(case, "slow_hook", "")?
+        .arg("--icount")
+        .output()?;
+    output.expect_stdout("task=deep kind=stack-overflow")?;
+    output.expect_stdout("hooks 1, interrupts 0")?;
+    output.expect_status(VIOLATION_STATUS.into())
 }

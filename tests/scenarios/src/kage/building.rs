@@ -1,6 +1,6 @@
 //! What the build accepts and refuses, and the check at boot.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ravelin_scenarios::kage::program;
 use ravelin_scenarios::{Case, Context, Result, Scenario, ensure, scenario};
@@ -11,6 +11,8 @@ use super::{BOARD, example, finish, machine};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, scanner_refuses_an_image_for_each_rule),
+    scenario!(BOARD, scanner_refuses_a_stack_pointer_that_drifts),
+    scenario!(BOARD, scanner_reads_what_only_a_trusted_file_calls),
     scenario!(BOARD, unsupported_options_and_calls_are_named),
     scenario!(BOARD, makefile_builds_with_the_compiler_wrapper),
     scenario!(BOARD, changed_image_does_not_boot),
@@ -39,12 +41,52 @@ const RULES: &[(&str, &str)] = &[
     ("uses_a_coprocessor", "unknown instruction"),
 ];
 
-fn scanner_refuses_an_image_for_each_rule(case: &Case) -> Result<()> {
-    let object = case.path("rules.o");
+#[rustfmt::skip]
+const DRIFTS: &[&str] = &[
+    "subtracts", "subtracts_much", "adds_twelve_bits", "pops", "pops_high_registers", "pops_floats",
+    "loads", "loads_pairs", "returns_lower", "returns_lower_from_a_frame",
+    "recurses_without_the_shadow_stack", "recurses_with_large_frames", "changes_the_flags_in_between",
+];
+
+/// Compiles `source` without the hardener.
+fn unhardened(case: &Case, source: &Path) -> Result<PathBuf> {
+    let object = case.path("unhardened.o");
     let mut gcc = Gcc::ArmBareMetal.strict()?;
-    gcc.args(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-c", "-o"])
-        .arg(&object);
-    process::output(gcc.arg(program("refused/rules.s")?))?;
+    gcc.args(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-c", "-o"]);
+    process::output(gcc.arg(&object).arg(source))?;
+    Ok(object)
+}
+
+fn scanner_refuses_a_stack_pointer_that_drifts(case: &Case) -> Result<()> {
+    let object = unhardened(case, &program("refused/stack.s")?)?;
+    let build = case.build().flag("--app", object);
+    let output = build.refuse("the scanner refuses the image")?;
+    let findings = (output.stderr.lines()).filter(|line| line.contains("unchecked write to sp"));
+    let mut functions: Vec<_> = findings.filter_map(|line| line.split('`').nth(1)).collect();
+    functions.dedup();
+    output.check(functions == DRIFTS, format_args!("expected {DRIFTS:?}"))
+}
+
+fn scanner_reads_what_only_a_trusted_file_calls(case: &Case) -> Result<()> {
+    case.write("app/board.toml", "build.trusted = ['hal.c']")?;
+    case.write("app/main.c", "void hal(void); int main(void) { hal(); }")?;
+    case.write(
+        "app/hal.c",
+        "void set(int *); int word; void hal(void) { set(&word); }",
+    )?;
+    let source = case.write(
+        "set.c",
+        "void set(int *word); void set(int *word) { *word = 1; }",
+    )?;
+    let mut archiver = Gcc::ArmBareMetal.tool("ar")?;
+    archiver.arg("rcs").arg(case.path("app/libset.a"));
+    process::output(archiver.arg(unhardened(case, &source)?))?;
+    let build = case.build().flag("--app", case.path("app"));
+    build.refuse("privileged store")?.expect_stderr("in `set`")
+}
+
+fn scanner_refuses_an_image_for_each_rule(case: &Case) -> Result<()> {
+    let object = unhardened(case, &program("refused/rules.s")?)?;
     let invocation = case.build().flag("--app", object);
     let elf = invocation.dir().join("ravelin.elf");
     let output = invocation.refuse("the scanner refuses the image")?;

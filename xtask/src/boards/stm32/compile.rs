@@ -17,7 +17,7 @@ use crate::{files, process, workspace};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
     Hardened,
-    /// Left as it is, but callable through pointers, and with `r9` kept for the shadow stack.
+    /// Hardened, but for its privileged stores and instructions.
     Trusted,
     /// For `--native`.
     Plain,
@@ -81,7 +81,7 @@ fn cached(key: &[&[u8]], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
 fn assemble_in(scratch: &Path, assembly: &str, treatment: Treatment) -> Result<()> {
     let text = match treatment {
         Treatment::Hardened => ravelin_kage_hardener::harden(assembly)?,
-        Treatment::Trusted => ravelin_kage_hardener::label(assembly)?,
+        Treatment::Trusted => ravelin_kage_hardener::harden_trusted(assembly)?,
         Treatment::Plain => assembly.to_owned(),
     };
     files::write(scratch.join("out.s"), text)?;

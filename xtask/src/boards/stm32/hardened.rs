@@ -56,7 +56,7 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
             let name = file.strip_prefix(&sources.directory).unwrap_or(file);
             process::status(
                 "Trusting",
-                format_args!("{}, which is not hardened", name.display()),
+                format_args!("{}, which keeps its privileges", name.display()),
             );
         }
         let object = compiler.compile(file, treatment)?;
@@ -66,7 +66,7 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
     for object in &sources.objects {
         ensure!(
             !is_trusted(object),
-            "{} cannot be trusted without its source, as it may use r9",
+            "{} cannot be trusted without its source, as it needs the shadow stack",
             object.display()
         );
         linker.add("program", object, object)?;
