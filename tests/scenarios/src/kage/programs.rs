@@ -12,6 +12,7 @@ use super::{BOARD, STRICT, example, expect_same, forms, run};
 pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, suite_prints_the_same_as_on_freertos),
     scenario!(BOARD, options_and_hooks_work_as_on_freertos),
+    scenario!(BOARD, eight_tasks_with_2_kib_stacks_fit),
     scenario!(BOARD, every_form_of_store_keeps_its_meaning),
     scenario!(BOARD, c_library_prints_the_same_as_the_hosts),
     scenario!(BOARD, c_libraries_give_the_same_results_hardened),
@@ -79,6 +80,11 @@ fn options_and_hooks_work_as_on_freertos(case: &Case) -> Result<()> {
         .expect_status(VIOLATION_STATUS.into())
 }
 
+fn eight_tasks_with_2_kib_stacks_fit(case: &Case) -> Result<()> {
+    let output = run(case, "eight_tasks", "")?.succeed()?;
+    output.expect_stdout("8 stacks are intact")
+}
+
 fn every_form_of_store_keeps_its_meaning(case: &Case) -> Result<()> {
     case.write("app/forms.s", forms::assembly()?)?;
     case.write("app/main.c", files::read(program("forms/main.c")?)?)?;
@@ -87,7 +93,9 @@ fn every_form_of_store_keeps_its_meaning(case: &Case) -> Result<()> {
             at_level(case, &case.path("app"), level)
         })?;
     }
-    Ok(())
+    let trusting = case.config("build.trusted = ['forms.s', 'main.c']")?;
+    let run = || case.run().flag("--app", case.path("app"));
+    compare("trusted", 0, || Ok(run().flag("--config", &trusting))).map(drop)
 }
 
 fn c_library_prints_the_same_as_the_hosts(case: &Case) -> Result<()> {
@@ -169,7 +177,7 @@ fn granted_hardware_and_trusted_files_work(case: &Case) -> Result<()> {
         .qemu(["-d", "unimp", "-D"])
         .qemu([&log])
         .succeed()?;
-    output.expect_stderr("hal/system.c, which is not hardened")?;
+    output.expect_stderr("hal/system.c, which keeps its privileges")?;
     output.expect_stdout(
         "called back\ncalled back\nclock: 2\nregisters: 1 100 1\nregisters: 2 200 2\n",
     )?;
