@@ -55,7 +55,7 @@ pub(crate) struct Route<'a> {
     sender: usize,
     port: usize,
     /// The owner is waiting for it, so it skips the queue.
-    direct: bool,
+    pub direct: bool,
     payload: &'a [u8],
 }
 

@@ -78,6 +78,10 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         let reply_port = self.port(caller, reply_port, Rights::RECEIVE)?;
         let route = self.route(caller, port, payload, false)?;
         if donating {
+            // The server may be lending to the caller until this very message comes: no cycle.
+            if route.direct {
+                host.wake(route.owner);
+            }
             host.donate(caller, route.owner)?;
             self.partitions[caller].wait = Wait::Reply {
                 port: reply_port as u8,

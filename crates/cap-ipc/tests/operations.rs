@@ -98,6 +98,23 @@ fn a_call_that_would_deadlock_sends_nothing() {
 }
 
 #[test]
+fn a_server_that_lends_to_a_client_until_it_calls_can_be_called() {
+    let (ipc, host) = &mut boot();
+    let (client, own) = (named(ipc, 1, 0), named(ipc, 1, "own"));
+    ipc.receive_donate(1, client, own, host).unwrap();
+    assert_eq!(call(ipc, host, 0, 1), Ok(()));
+    assert_eq!(host.states[..2], [State::Donating(1), State::Ready]);
+    let reply = ipc.collect(1).unwrap().unwrap().reply;
+    ipc.send(1, reply, b"answer", host).unwrap();
+    assert_eq!(ipc.collect(0).unwrap().unwrap().payload(), b"answer");
+
+    // Another's message does not end that wait, so this one is a cycle.
+    ipc.receive_donate(1, client, own, host).unwrap();
+    call(ipc, host, 0, 2).unwrap();
+    assert_eq!(call(ipc, host, 2, 1), Err(Error::Deadlock));
+}
+
+#[test]
 fn every_kind_of_client_hears_that_its_server_stopped() {
     let (ipc, host) = &mut boot();
     call(ipc, host, 0, 1).unwrap();
