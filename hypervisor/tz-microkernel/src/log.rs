@@ -3,6 +3,9 @@
 use ravelin_tz_platform::Platform;
 
 const SIZE: usize = 2048;
+/// How often a full console is tried again, as its owner can stall it for good. On a board that
+/// is longer than the whole log takes at 115200 baud.
+const PATIENCE: u32 = 4_000_000;
 
 pub struct Log {
     bytes: [u8; SIZE],
@@ -55,16 +58,17 @@ impl Log {
     /// Ends whatever line a partition was printing, so that the kernel's last words start their own.
     pub fn take_console(platform: &dyn Platform) {
         for byte in *b"\r\n" {
-            while !platform.try_print(byte) {}
+            (0..PATIENCE).any(|_| platform.try_print(byte));
         }
     }
 
-    /// Prints everything, however long that takes.
+    /// Prints everything, unless the console stalls.
     #[inline(never)]
     pub fn flush(&mut self, platform: &dyn Platform) {
-        while !self.is_empty() {
+        (0..PATIENCE).any(|_| {
             self.drain(&mut |byte| platform.try_print(byte));
-        }
+            self.is_empty()
+        });
     }
 }
 
