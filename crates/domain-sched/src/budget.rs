@@ -19,6 +19,10 @@ pub(crate) struct Budgets<const N: usize> {
     meter: Meter,
     /// The owner of the current domain, or `None` in domain 0's turn.
     owner: Option<u8>,
+    /// No switch has been reported since the last alarm.
+    next_switch_is_free: bool,
+    /// Domain 0 switched the owner out, and owes it the switch back.
+    owner_is_displaced: bool,
     since: u32,
     own_left: u32,
     zero_left: u32,
@@ -35,6 +39,8 @@ impl<const N: usize> Budgets<N> {
         Self {
             meter: Meter::Stopped,
             owner: None,
+            next_switch_is_free: true,
+            owner_is_displaced: false,
             since: 0,
             own_left: 0,
             zero_left: 0,
@@ -78,6 +84,7 @@ impl<const N: usize> Budgets<N> {
 
     /// Moves on if the current domain is spent, and says whether that began a cycle.
     pub fn advance(&mut self) -> bool {
+        self.next_switch_is_free = true;
         if self.owner.is_some() && self.own_left == 0 {
             self.begin_domain();
         }
@@ -103,6 +110,20 @@ impl<const N: usize> Budgets<N> {
             charge(&mut self.slice_left);
         }
         elapsed
+    }
+
+    /// Takes the time since `began` off the meter, unless the current domain has to pay for it.
+    pub fn switched(&mut self, began: u32, timer: &mut impl Timer) {
+        let spent = timer.now().wrapping_sub(began);
+        let zero_pays = self.meter == Meter::Zero || self.owner_is_displaced;
+        self.owner_is_displaced = self.meter == Meter::Zero;
+        match core::mem::take(&mut self.next_switch_is_free) {
+            true => {}
+            false if zero_pays => self.zero_left = self.zero_left.saturating_sub(spent),
+            false => return,
+        }
+        self.since = self.since.wrapping_add(spent);
+        self.change_meter(self.meter, timer);
     }
 
     #[inline]
@@ -131,7 +152,7 @@ impl<const N: usize> Budgets<N> {
     }
 
     fn begin_domain(&mut self) {
-        self.owner = None;
+        (self.owner, self.owner_is_displaced) = (None, false);
         if self.next < self.count {
             let (owner, budget) = self.domains[self.next];
             (self.owner, self.own_left) = (Some(owner), budget);

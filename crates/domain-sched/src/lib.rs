@@ -212,9 +212,11 @@ impl<const N: usize> Scheduler<N> {
     }
 
     /// Lets `partition` compete in domain 0 for one slice, or until its own domain begins.
-    pub fn promote(&mut self, partition: usize) {
+    pub fn promote(&mut self, partition: usize, timer: &mut impl Timer) {
         self.running = 0;
         self.promoted |= Self::bit(partition);
+        // The time so far belongs to the old slice, and the next decision must move the alarm.
+        self.budgets.stop(timer);
         self.budgets.refill_slice();
     }
 
@@ -253,6 +255,15 @@ impl<const N: usize> Scheduler<N> {
             self.running = self.decide(timer).map_or(0, Self::bit);
         }
         self.running.checked_ilog2().map(|running| running as usize)
+    }
+
+    /// Reports a slow switch, which `began` after [`schedule`](Self::schedule) and has just ended.
+    ///
+    /// The first after an alarm is free, so that a budget or slice shorter than a switch still
+    /// runs. Domain 0 pays for a preemption, there and back. The current domain pays for the rest,
+    /// so that it cannot stretch the cycle by causing them.
+    pub fn switched(&mut self, began: u32, timer: &mut impl Timer) {
+        self.budgets.switched(began, timer);
     }
 
     #[inline(never)]

@@ -48,6 +48,14 @@ impl System {
         running
     }
 
+    /// Takes `ticks` to switch to whoever is next.
+    fn switch(&mut self, ticks: u32) {
+        self.scheduler.schedule(&mut self.clock);
+        let began = self.clock.now;
+        self.clock.now = began.wrapping_add(ticks);
+        self.scheduler.switched(began, &mut self.clock);
+    }
+
     /// One letter of `names` for each tick, and a dot when idle.
     fn run(&mut self, names: &str, ticks: usize) -> String {
         let letter = |running: Option<usize>| running.map_or('.', |n| names.as_bytes()[n].into());
@@ -117,8 +125,53 @@ fn a_donation_that_closes_a_cycle_is_refused_and_changes_nothing() {
 fn a_promoted_partition_preempts_for_one_slice_and_costs_the_other_nothing() {
     let mut system = System::new(&[(1, 4), (5, 2)], 3, 2);
     assert_eq!(system.run("AB", 1), "A");
-    system.scheduler.promote(1);
+    system.scheduler.promote(1, &mut system.clock);
     assert_eq!(system.run("AB", 8), "BBAAABB.");
+}
+
+#[test]
+fn a_promotion_has_a_whole_slice_when_domain_zero_is_already_running() {
+    for owner_is_blocked in [false, true] {
+        let mut system = System::new(&[(1, 20), (5, 2), (3, 0)], 20, 4);
+        if owner_is_blocked {
+            system.scheduler.block(0);
+        }
+        assert_eq!(system.run("ABT", 3), "TTT");
+        system.scheduler.promote(1, &mut system.clock);
+        assert_eq!(system.run("ABT", 5), "BBBBT");
+    }
+}
+
+#[test]
+fn a_budget_shorter_than_a_switch_runs_in_full() {
+    let mut system = System::new(&[(1, 2), (1, 3), (0, 0)], 2, 9);
+    for turn in ["AA", "BBB", "TT", "AA", "BBB"] {
+        system.switch(10);
+        assert_eq!(system.run("ABT", turn.len()), turn);
+    }
+}
+
+#[test]
+fn a_domain_pays_for_the_switches_that_it_causes() {
+    let mut system = System::new(&[(1, 6), (1, 1), (0, 0)], 0, 9);
+    system.switch(3);
+    assert_eq!(system.run("ABS", 1), "A");
+    system.scheduler.donate(0, 2).unwrap();
+    system.switch(3);
+    assert_eq!(system.run("ABS", 3), "SSB");
+}
+
+#[test]
+fn domain_zero_pays_for_a_preemptions_switches() {
+    let mut system = System::new(&[(1, 3), (5, 1)], 9, 2);
+    system.switch(3);
+    assert_eq!(system.run("AB", 1), "A");
+    system.scheduler.promote(1, &mut system.clock);
+    system.switch(3);
+    assert_eq!(system.run("AB", 1), "B");
+    system.scheduler.demote(1);
+    system.switch(3);
+    assert_eq!(system.run("AB", 6), "AAB..A");
 }
 
 #[test]

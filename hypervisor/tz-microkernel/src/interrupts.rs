@@ -41,7 +41,8 @@ impl Kernel {
                 .notify(port.into(), interrupt as u8, &mut self.system),
             Route::Guest(guest) => {
                 gic.raise(interrupt);
-                self.system.scheduler.promote(guest.into());
+                let system = &mut self.system;
+                system.scheduler.promote(guest.into(), &mut system.clock);
                 self.ipc.interrupt(guest.into(), &mut self.system);
             }
             Route::Unused => {}

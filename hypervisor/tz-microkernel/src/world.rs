@@ -3,6 +3,7 @@
 //! A guest stays resident while tasks run, so a call to a task costs no cache or TLB upkeep. Only
 //! a different guest pays for that.
 
+use ravelin_domain_sched::Timer;
 use ravelin_tz_platform::config::MAX_PARTITIONS;
 
 use crate::arch::{self, mmu};
@@ -43,8 +44,10 @@ impl System {
     #[inline(never)]
     fn resume_guest(&mut self, guest: usize) {
         if guest != self.resident {
+            let began = self.clock.now();
             self.evict();
             self.admit(guest);
+            self.scheduler.switched(began, &mut self.clock);
         }
         let details = &mut self.details[guest];
         details.gic.give_back(self.gic);
