@@ -8,6 +8,8 @@
 
 #[cfg(target_os = "none")]
 mod cache;
+#[cfg(any(test, target_os = "none"))]
+mod debug;
 pub mod devices;
 #[cfg(target_os = "none")]
 mod trustzone;

@@ -2,8 +2,8 @@
 
 use ravelin_tz_platform::{Device, Exposure};
 
-use crate::SEGMENT_SIZE;
 use crate::devices::gate;
+use crate::{SEGMENT_SIZE, debug};
 
 const SLCR_LOCK: (usize, u32) = (0xf800_0004, 0x767b);
 const SLCR_UNLOCK: (usize, u32) = (0xf800_0008, 0xdf0d);
@@ -72,6 +72,12 @@ pub fn unlocked(writes: &[(usize, u32)]) {
 
 pub fn initialise() {
     unlocked(AT_BOOT);
+    // SAFETY: it reads only the configuration interface's control register, which is mapped.
+    let read = |address| unsafe { Device::at(address) }.read(0);
+    let is_off = debug::disable(read, |address, value| {
+        write_security_register(address, value)
+    });
+    assert!(is_off, "debug is locked on");
 }
 
 pub fn expose(old: &Exposure, new: &Exposure) {

@@ -71,6 +71,7 @@ mod l2 {
     pub const DATA_LATENCY: (usize, u32) = (0x10c, 0x121);
     pub const SYNC: usize = 0x730;
     pub const DISCARD_WAYS: usize = 0x77c;
+    pub const CLEAN_WAYS: usize = 0x7bc;
     pub const FLUSH_WAYS: usize = 0x7fc;
     pub const ALL_WAYS: u32 = 0xff;
     /// Uncached accesses bypass the cache, and both kinds of prefetch are on.
@@ -88,10 +89,13 @@ pub struct Zynq;
 
 #[inline(never)]
 fn operate_on_l2(register: usize) {
-    // A guest may have started an operation, and starting a second is an error.
-    while L2.read(register) & l2::ALL_WAYS != 0 {}
+    let wait_for = |register| while L2.read(register) & l2::ALL_WAYS != 0 {};
+    // A guest may have started any of these, and starting a second is an error.
+    for operation in [l2::DISCARD_WAYS, l2::CLEAN_WAYS, l2::FLUSH_WAYS] {
+        wait_for(operation);
+    }
     L2.write(register, l2::ALL_WAYS);
-    while L2.read(register) & l2::ALL_WAYS != 0 {}
+    wait_for(register);
     L2.write(l2::SYNC, 0);
 }
 

@@ -46,6 +46,7 @@ const EXPECTED: &[(&str, u32, [u32; 2])] = &[
     ),
     ("security_fssw_s0", 0xf890_001c, [0, 1]),
     ("security_apb", 0xf890_0028, [0, 0]),
+    ("devcfg LOCK, with debug locked", 0xf800_7004, [1, 1]),
     ("TZ_DMA_NS", 0xf800_0440, [1, 1]),
     ("TZ_GEM", 0xf800_0450, [0b11, 0b11]),
     ("TZ_SDIO", 0xf800_0454, [0b11, 0b11]),
@@ -132,4 +133,41 @@ pub fn security_registers_open_only_the_running_guests_resources(case: &Case) ->
         );
     }
     Ok(())
+}
+
+pub fn level_2_flush_waits_for_every_background_operation(case: &Case) -> Result<()> {
+    const BY_WAY: [u32; 3] = [0xf8f0_277c, 0xf8f0_27bc, 0xf8f0_27fc];
+    let log = case.path("bus.log");
+    let run = case.run().flag("--config", super::config(case, CONFIG)?);
+    run.arg("--icount")
+        .qemu(["-d", "trace:memory_region_ops_*", "-D"])
+        .qemu([&log])
+        .succeed()?;
+    let (mut polled, mut operations) = (Vec::new(), 0);
+    let log = String::from_utf8(files::read(&log)?)?;
+    for line in log.lines().filter(|line| line.ends_with("name 'l2x0_cc'")) {
+        let address = hexadecimal_after(line, "addr 0x").unwrap_or(0);
+        if line.contains("ops_read") {
+            polled.push(address);
+            continue;
+        }
+        if BY_WAY.contains(&address) {
+            ensure!(
+                polled.ends_with(&BY_WAY),
+                "only {polled:x?} were polled before {line}"
+            );
+            operations += 1;
+        }
+        polled.clear();
+    }
+    ensure!(operations > 3, "the bus saw only {operations} operations");
+    Ok(())
+}
+
+pub fn guests_run_on_budgets_shorter_than_a_switch(case: &Case) -> Result<()> {
+    // At 32 ns an instruction a switch takes over 200 µs, as it does on silicon.
+    let config = super::config(case, &CONFIG.replace("budget_us = 1000", "budget_us = 100"))?;
+    let run = case.run().flag("--config", config);
+    let output = run.qemu(["-icount", "shift=5,sleep=off"]).succeed()?;
+    output.expect_stdout("ravelin: resetting")
 }
