@@ -1,6 +1,6 @@
 //! Secure boot, with the very loader that goes to a board.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ravelin_scenarios::{Case, Result, bail, ensure};
@@ -86,33 +86,92 @@ pub fn loader_boots_only_an_intact_trusted_image(case: &Case) -> Result<()> {
 }
 
 /// The first-stage boot loader comes from the vendor's tools, so any Arm program stands in for it.
-pub fn image_holds_what_bootgen_needs(case: &Case) -> Result<()> {
+fn boot_files(case: &Case) -> Result<PathBuf> {
     let out = case.path("boot files");
     case.tool("image")
         .flag("--board", super::BOARD)
         .flag("--out", &out)
         .succeed()?;
     files::write(out.join("fsbl.elf"), files::read(out.join("console.elf"))?)?;
-    let mut bootgen = process::command(provision::system_program("bootgen", &["xilinx-bootgen"])?);
-    bootgen.args(["-arch", "zynq", "-image", "boot.bif", "-o", "BOOT.BIN"]);
-    process::output(bootgen.current_dir(&out))?;
+    Ok(out)
+}
 
-    let boot = files::read(out.join("BOOT.BIN"))?;
-    let word = |offset: usize| {
-        u32::from_le_bytes(std::array::from_fn(|index| boot[offset + index])) as usize
-    };
-    // The boot header points at partition headers of 64 bytes, and the first is the FSBL's.
-    let partition = |index: usize| {
-        let header = word(0x9c) + 64 * index;
-        let contents = &boot[4 * word(header + 0x14)..][..4 * word(header + 0x04)];
-        (word(header + 0x0c), word(header + 0x10), contents)
-    };
-    let (load, entry, loader) = partition(1);
+struct BootImage(Vec<u8>);
+
+impl BootImage {
+    /// Runs bootgen in `out`, and checks where the loader and the image go.
+    fn make(out: &Path, arguments: &[&str]) -> Result<Self> {
+        let mut bootgen =
+            process::command(provision::system_program("bootgen", &["xilinx-bootgen"])?);
+        bootgen
+            .args(["-arch", "zynq", "-o", "BOOT.BIN"])
+            .args(arguments);
+        process::output(bootgen.current_dir(out))?;
+        let boot = Self(files::read(out.join("BOOT.BIN"))?);
+        let (load, entry) = (0x0c, 0x10);
+        ensure!([load, entry].map(|field| boot.field(1, field)) == [0x0e20_0000; 2]);
+        ensure!(boot.field(2, load) == 0x0c00_0000);
+        ensure!(boot.contents(2) == files::read(out.join("ravelin.img"))?);
+        Ok(boot)
+    }
+
+    fn word(&self, offset: usize) -> usize {
+        u32::from_le_bytes(std::array::from_fn(|index| self.0[offset + index])) as usize
+    }
+
+    /// The boot header points at partition headers of 64 bytes, and the first is the FSBL's.
+    fn field(&self, partition: usize, offset: usize) -> usize {
+        self.word(self.word(0x9c) + 64 * partition + offset)
+    }
+
+    fn contents(&self, partition: usize) -> &[u8] {
+        &self.0[4 * self.field(partition, 0x14)..][..4 * self.field(partition, 0x04)]
+    }
+}
+
+pub fn image_holds_what_bootgen_needs(case: &Case) -> Result<()> {
+    let out = boot_files(case)?;
+    let boot = BootImage::make(&out, &["-image", "boot.bif"])?;
     ensure!(
-        (load, entry) == (0x0e20_0000, 0x0e20_0000)
-            && loader.starts_with(&files::read(out.join("loader.bin"))?)
+        boot.contents(1)
+            .starts_with(&files::read(out.join("loader.bin"))?)
     );
-    let (load, _, image) = partition(2);
-    ensure!(load == 0x0c00_0000 && image == files::read(out.join("ravelin.img"))?);
+    Ok(())
+}
+
+pub fn secure_recipe_encrypts_the_loader_and_signs_everything(case: &Case) -> Result<()> {
+    const KEY_IN_EFUSES: usize = 0xa5c3_c5a3;
+    const HAS_RSA_SIGNATURE: usize = 1 << 15;
+    let out = boot_files(case)?;
+    for name in ["primary.pem", "secondary.pem"] {
+        let mut openssl = process::command(provision::system_program("openssl", &["openssl"])?);
+        process::output(
+            openssl
+                .args(["genrsa", "-out", name, "2048"])
+                .current_dir(&out),
+        )?;
+    }
+    let (key, vector, hmac) = ("12".repeat(32), "34".repeat(16), "56".repeat(32));
+    files::write(
+        out.join("aes.nky"),
+        format!("Device xc7z010;\nKey 0 {key};\nKey StartCBC {vector};\nKey HMAC {hmac};\n"),
+    )?;
+    let arguments = [
+        "-image",
+        "boot-secure.bif",
+        "-encrypt",
+        "efuse",
+        "-p",
+        "xc7z010",
+    ];
+    let boot = BootImage::make(&out, &arguments)?;
+    ensure!(boot.word(0x28) == KEY_IN_EFUSES);
+    ensure!((0..3).all(|partition| boot.field(partition, 0x18) & HAS_RSA_SIGNATURE != 0));
+    let loader = files::read(out.join("loader.bin"))?;
+    ensure!(
+        boot.contents(1).len() >= loader.len()
+            && !boot.0.windows(64).any(|window| loader.starts_with(window)),
+        "the loader is missing, or in the clear"
+    );
     Ok(())
 }

@@ -8,8 +8,15 @@ use std::path::PathBuf;
 use ravelin_scenarios::{Case, Output, Result, Scenario, scenario};
 use ravelin_tool::{files, workspace};
 
-use boot::{image_holds_what_bootgen_needs, loader_boots_only_an_intact_trusted_image};
-use registers::security_registers_open_only_the_running_guests_resources;
+use boot::{
+    image_holds_what_bootgen_needs, loader_boots_only_an_intact_trusted_image,
+    secure_recipe_encrypts_the_loader_and_signs_everything,
+};
+use registers::{
+    guests_run_on_budgets_shorter_than_a_switch,
+    level_2_flush_waits_for_every_background_operation,
+    security_registers_open_only_the_running_guests_resources,
+};
 
 const BOARD: &str = "zynq-7010";
 
@@ -24,10 +31,16 @@ pub const SCENARIOS: &[Scenario] = &[
         BOARD,
         security_registers_open_only_the_running_guests_resources
     ),
+    scenario!(BOARD, level_2_flush_waits_for_every_background_operation),
+    scenario!(BOARD, guests_run_on_budgets_shorter_than_a_switch),
     scenario!(BOARD, console_passes_typing_on_and_no_forged_lines),
     scenario!(BOARD, vault_keeps_secrets_encrypted_in_flash_across_resets),
     scenario!(BOARD, loader_boots_only_an_intact_trusted_image),
     scenario!(BOARD, image_holds_what_bootgen_needs),
+    scenario!(
+        BOARD,
+        secure_recipe_encrypts_the_loader_and_signs_everything
+    ),
     scenario!(BOARD, programs_that_do_not_fit_are_refused),
 ];
 
