@@ -41,16 +41,15 @@ fn sweep(case: &Case, cuts: impl IntoIterator<Item = Cut>) -> Result<()> {
     let new = owner.flash(&first)?;
     for (boot, text, delay) in cuts {
         let card = new.duplicate()?;
-        for _ in 0..boot {
-            card.boot(case).succeed()?;
-        }
+        let earlier = (boot == 1).then(|| card.boot(case).succeed()).transpose()?;
         let mut session = card.boot(case).spawn()?;
         session.wait_for(text)?;
         thread::sleep(delay);
         let cut = session.kill()?;
 
         let mut output = card.boot(case).succeed()?;
-        let same_device = output.value("device:")? == cut.value("device:")?;
+        let first_boot = earlier.as_ref().unwrap_or(&cut);
+        let same_device = output.value("device:")? == first_boot.value("device:")?;
         output.check(same_device, "the secret changed")?;
         if output.value("running:")? == "1" {
             let was_confirmed = boot == 1 && cut.stdout.contains("confirmed");
