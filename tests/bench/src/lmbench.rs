@@ -19,7 +19,14 @@ const TARGET: f64 = 1.005;
 
 /// Each sample lasts 100 ms: a whole number of the guest's ticks and of the hypervisor's.
 /// lmbench's calibration, which takes minutes, has nothing to find on an exact clock.
+/// Each start of the two that switch processes settles at one of two costs, 1% apart, with or
+/// without a hypervisor. `best` finds the lower.
 const PREPARE: &str = "set -e
+best() {
+    for start in $(seq 10); do
+        ENOUGH=100000000 LD_PRELOAD=/tmp/fine_clock.so $@ 2>&1 | grep -o '[0-9]*[.][0-9]*' | tail -n 1
+    done | sort -n | sed -n 1p
+}
 export PATH=/usr/lib/lmbench/bin:$PATH ENOUGH=100000 TIMING_O=0 LOOP_O=0
 mkdir -p /var/tmp/lmbench
 cp /usr/lib/lmbench/bin/hello /var/tmp/lmbench/
@@ -41,16 +48,8 @@ const BENCHMARKS: [(&str, &str, Prints); 7] = [
     ("syscall", "lat_syscall -N 5 null", Prints::Microseconds),
     ("fork", "lat_proc -N 5 fork", Prints::Microseconds),
     ("exec", "lat_proc -N 5 exec", Prints::Microseconds),
-    (
-        "pipe",
-        "ENOUGH=100000000 LD_PRELOAD=/tmp/fine_clock.so lat_pipe -N 5",
-        Prints::Nanoseconds,
-    ),
-    (
-        "context-switch",
-        "ENOUGH=100000000 LD_PRELOAD=/tmp/fine_clock.so lat_ctx -N 5 2",
-        Prints::Nanoseconds,
-    ),
+    ("pipe", "best lat_pipe -N 1", Prints::Nanoseconds),
+    ("context-switch", "best lat_ctx -N 1 2", Prints::Nanoseconds),
     (
         "page-fault",
         "lat_pagefault -N 5 /tmp/pages",
