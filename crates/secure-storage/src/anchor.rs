@@ -28,7 +28,8 @@ impl Mark {
 
 /// Keeps one [`Mark`] where the attacker cannot write.
 pub trait Anchor {
-    /// The last mark stored, or [`Mark::BLANK`]. `None` means that the device has no such place.
+    /// The last mark stored, or [`Mark::BLANK`]. `None` means that the device keeps none from one
+    /// boot to the next: the newest root on the medium is then trusted, and its mark is stored.
     fn load(&mut self) -> Result<Option<Mark>, Error>;
 
     /// Replaces the mark, durably on return. A power cut must leave the old mark or the new one.

@@ -1,6 +1,8 @@
 //! The back end for a file service such as `tee-supplicant`.
 
-use crate::{Error, Medium};
+use crate::layout::Header;
+use crate::{Error, Mark, Medium};
+use zerocopy::{FromZeros, IntoBytes};
 
 const STORE_FILE: &str = "ravelin.db";
 const OPTEE_DIRECTORY_FILE: &str = "dirf.db";
@@ -18,7 +20,7 @@ pub trait Files {
     /// Opens a file. No failure is taken to mean that it is absent.
     fn open(&mut self, name: &str) -> Result<Self::File, Error>;
 
-    /// Creates an empty file, durably.
+    /// Creates an empty file, durably. It must fail rather than replace one.
     fn create(&mut self, name: &str) -> Result<Self::File, Error>;
 
     /// Reads until `into` is full or the file ends, and returns the number of bytes read.
@@ -35,24 +37,45 @@ pub trait Files {
 pub struct FileMedium<F: Files> {
     files: F,
     file: Option<F::File>,
+    /// Whether `attach` found no file, which then reads as blank.
+    is_absent: bool,
+    /// The root that a reopened file must hold, and its block. `None` once the operation has
+    /// written, because a copy with the same root would lack those blocks.
+    root: Option<(u32, Mark)>,
 }
 
 impl<F: Files> FileMedium<F> {
     /// Uses `files`, without calling it yet.
     pub fn new(files: F) -> Self {
-        Self { files, file: None }
-    }
-
-    /// The supplicant reports every failed open as "not found", and its create truncates. Only a
-    /// listing can show that there is nothing to lose.
-    fn open_if_present(&mut self) -> Result<(), Error> {
-        if self.file.is_none() && self.files.is_listed(STORE_FILE)? {
-            self.file = Some(self.files.open(STORE_FILE).map_err(|_| Error::Io)?);
+        Self {
+            files,
+            file: None,
+            is_absent: false,
+            root: None,
         }
-        Ok(())
     }
 
-    /// The next call opens the file afresh, in case the service was restarted.
+    /// The supplicant reports every failed open as "not found". Only a listing can show that there
+    /// is no file.
+    fn open_if_present(&mut self) -> Result<Option<F::File>, Error> {
+        let is_listed = self.files.is_listed(STORE_FILE)?;
+        let file = is_listed.then(|| self.files.open(STORE_FILE));
+        file.transpose().or(Err(Error::Io))
+    }
+
+    /// A write to any other file than the one that was open would move the anchor away from it.
+    fn reopen(&mut self, block_size: usize) -> Result<F::File, Error> {
+        let (block, mark) = self.root.ok_or(Error::Io)?;
+        let file = self.open_if_present()?.ok_or(Error::RolledBack)?;
+        let (mut header, offset) = (Header::new_zeroed(), offset(block, block_size));
+        let read = self.files.read(&file, offset, header.as_mut_bytes());
+        if read.is_ok() && Mark::new(mark.generation(), &header.tag) == mark {
+            return Ok(file);
+        }
+        self.files.close(file);
+        read.and(Err(Error::RolledBack))
+    }
+
     fn close(&mut self) {
         if let Some(file) = self.file.take() {
             self.files.close(file);
@@ -60,52 +83,68 @@ impl<F: Files> FileMedium<F> {
     }
 
     /// A restarted service knows nothing of the file that was open, so that gets a second try.
-    fn retrying(
+    fn with_file<R>(
         &mut self,
-        mut work: impl FnMut(&mut Self) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let was_open = self.file.is_some();
-        match work(self) {
-            Err(Error::Io) if was_open => work(self),
-            result => result,
+        block_size: usize,
+        mut work: impl FnMut(&mut F, &F::File) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        if let Some(file) = &self.file {
+            match work(&mut self.files, file) {
+                Err(Error::Io) => self.close(),
+                result => return result,
+            }
         }
+        let file = self.reopen(block_size)?;
+        work(&mut self.files, self.file.insert(file))
     }
+}
 
-    fn read_once(&mut self, block: u32, into: &mut [u8]) -> Result<(), Error> {
-        self.open_if_present()?;
-        let offset = u64::from(block) * into.len() as u64;
-        let length = match &self.file {
-            Some(file) => self.files.read(file, offset, into),
-            None => Ok(0),
-        };
-        let length = length.inspect_err(|_| self.close())?;
-        into.get_mut(length..).ok_or(Error::Io)?.fill(0);
-        Ok(())
-    }
-
-    fn write_once(&mut self, block: u32, from: &[u8]) -> Result<(), Error> {
-        self.open_if_present()?;
-        let file = match &self.file {
-            Some(file) => file,
-            None => self.file.insert(self.files.create(STORE_FILE)?),
-        };
-        let offset = u64::from(block) * from.len() as u64;
-        let written = self.files.write(file, offset, from);
-        written.inspect_err(|_| self.close())
-    }
+fn offset(block: u32, block_size: usize) -> u64 {
+    u64::from(block) * block_size as u64
 }
 
 impl<F: Files> Medium for FileMedium<F> {
     fn read(&mut self, block: u32, into: &mut [u8]) -> Result<(), Error> {
-        self.retrying(|medium| medium.read_once(block, into))
+        let offset = offset(block, into.len());
+        let length = if self.is_absent {
+            0
+        } else {
+            self.with_file(into.len(), |files, file| files.read(file, offset, into))?
+        };
+        into.get_mut(length..).ok_or(Error::Io)?.fill(0);
+        Ok(())
     }
 
     fn write(&mut self, block: u32, from: &[u8]) -> Result<(), Error> {
-        self.retrying(|medium| medium.write_once(block, from))
+        let offset = offset(block, from.len());
+        let written = self.with_file(from.len(), |files, file| files.write(file, offset, from));
+        self.root = None;
+        written
     }
 
     fn is_foreign(&mut self) -> Result<bool, Error> {
         self.files.is_listed(OPTEE_DIRECTORY_FILE)
+    }
+
+    fn attach(&mut self) -> Result<(), Error> {
+        self.close();
+        (self.is_absent, self.root) = (false, None);
+        self.file = self.open_if_present()?;
+        self.is_absent = self.file.is_none();
+        Ok(())
+    }
+
+    fn create(&mut self) -> Result<(), Error> {
+        if self.is_absent {
+            self.file = Some(self.files.create(STORE_FILE)?);
+            self.is_absent = false;
+        }
+        Ok(())
+    }
+
+    fn resume(&mut self, block: u32, mark: Mark) -> bool {
+        self.root = Some((block, mark));
+        self.file.is_some()
     }
 }
 

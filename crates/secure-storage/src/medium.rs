@@ -1,6 +1,6 @@
 //! The untrusted place where blocks are kept.
 
-use crate::Error;
+use crate::{Error, Mark};
 
 /// An array of blocks, each as long as the buffers passed in. Nothing it returns is trusted.
 pub trait Medium {
@@ -22,6 +22,25 @@ pub trait Medium {
     fn is_foreign(&mut self) -> Result<bool, Error> {
         Ok(false)
     }
+
+    /// Called before the store looks for its root. This and the next two serve a medium that can
+    /// be missing or exchanged, as a file can.
+    fn attach(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Called before the first write of a new or a reset store, the only ones that may start from
+    /// a missing medium.
+    fn create(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Called before each operation, which builds on the root `mark` in `block`. False if the medium
+    /// has been detached, so that the store must look for its root again.
+    fn resume(&mut self, block: u32, mark: Mark) -> bool {
+        let _ = (block, mark);
+        true
+    }
 }
 
 impl<M: Medium + ?Sized> Medium for &mut M {
@@ -39,6 +58,18 @@ impl<M: Medium + ?Sized> Medium for &mut M {
 
     fn is_foreign(&mut self) -> Result<bool, Error> {
         (**self).is_foreign()
+    }
+
+    fn attach(&mut self) -> Result<(), Error> {
+        (**self).attach()
+    }
+
+    fn create(&mut self) -> Result<(), Error> {
+        (**self).create()
+    }
+
+    fn resume(&mut self, block: u32, mark: Mark) -> bool {
+        (**self).resume(block, mark)
     }
 }
 

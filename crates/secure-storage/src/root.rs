@@ -15,7 +15,7 @@ const FIRST_ROOT_BLOCK: u32 = 1;
 /// What a medium holds.
 pub(crate) struct Survey {
     /// The current root, `None` if there has never been one, or why it cannot be had.
-    pub root: Result<Option<Root>, Error>,
+    pub root: Result<Option<(Mark, Root)>, Error>,
     /// The root block that can be overwritten safely.
     pub spare: u32,
     /// The highest generation seen anywhere.
@@ -35,6 +35,7 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
         if self.medium.is_foreign()? {
             return Err(Error::Foreign);
         }
+        self.medium.attach()?;
         // A root left by a failed commit must be durable before anything is built on it.
         self.medium.sync()?;
         let anchored = anchor.load()?;
@@ -52,8 +53,11 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
 
         let was_used = anchored.is_some_and(|mark| mark != Mark::BLANK);
         let failed_with = |error| copies.iter().any(|copy| copy.err() == Some(error));
-        let root = if let Some((_, (_, root))) = current {
-            Ok(Some(root))
+        let root = if let Some((_, (mark, root))) = current {
+            if anchored.is_none() {
+                anchor.store(mark)?;
+            }
+            Ok(Some((mark, root)))
         } else if !was_used && self.is_blank(0)? && self.is_blank(FIRST_DATA_BLOCK)? {
             Ok(None)
         } else if authentic().next().is_some() {
@@ -74,14 +78,15 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
         })
     }
 
-    /// Makes `root` current, starting with root block `spare`. Returns the next spare block.
+    /// Makes `root` current, starting with root block `spare`. Returns its mark. The other root block
+    /// is the next spare.
     pub fn commit(
         &mut self,
         metadata: &Cipher,
         anchor: &mut impl Anchor,
         root: &Root,
         spare: u32,
-    ) -> Result<u32, Error> {
+    ) -> Result<Mark, Error> {
         let mut block = [0; BLOCK];
         let (head, body) = block.split_at_mut(size_of::<Header>());
         let body = &mut body[..size_of::<Root>()];
@@ -93,10 +98,11 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
         self.medium.sync()?;
         self.medium.write(spare, &block)?;
         self.medium.sync()?;
-        anchor.store(Mark::new(root.generation.get(), &tag))?;
+        let mark = Mark::new(root.generation.get(), &tag);
+        anchor.store(mark)?;
         // The commit stands without this copy, and the next one overwrites it first.
         let _ = self.medium.write(1 - spare, &block);
-        Ok(1 - spare)
+        Ok(mark)
     }
 
     /// The outer error is the medium's, and the inner one says why the block is no root.

@@ -6,7 +6,7 @@ use crate::layout::{Directory, Entry, Header, Name, Root};
 use crate::space::FreeSpace;
 use crate::tree::{Source, Trees, from_slice};
 use crate::volume::Volume;
-use crate::{Anchor, Error, MAX_OBJECT_SIZE, Medium, Owner};
+use crate::{Anchor, Error, MAX_OBJECT_SIZE, Mark, Medium, Owner};
 use zerocopy::FromZeros;
 
 /// Objects on a medium, in blocks of `BLOCK` bytes: from 512 to 65,536.
@@ -18,7 +18,7 @@ pub struct Store<M, A, const BLOCK: usize> {
     key: Key,
     metadata: Cipher,
     /// `None` after a failed commit, when only the medium and the anchor know what happened.
-    root: Option<Root>,
+    root: Option<(Mark, Root)>,
     spare_root_block: u32,
     /// The last entry found, which spares a run of reads the directory.
     found: Option<(u32, Entry)>,
@@ -72,7 +72,7 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         let mut store = Self::new(medium, anchor, device_secret, entropy)?;
         let survey = store.volume.survey(&store.metadata, &mut store.anchor)?;
         store.spare_root_block = survey.spare;
-        store.commit(Root::empty(survey.generation + 1))?;
+        store.start(survey.generation + 1)?;
         Ok(store)
     }
 
@@ -240,23 +240,33 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         })
     }
 
+    /// Starts an operation.
     fn root(&mut self) -> Result<Root, Error> {
-        if let Some(root) = self.root {
+        if let Some((mark, root)) = self.root
+            && self.volume.medium.resume(1 - self.spare_root_block, mark)
+        {
             return Ok(root);
         }
+        (self.root, self.found) = (None, None);
         let survey = self.volume.survey(&self.metadata, &mut self.anchor)?;
         self.spare_root_block = survey.spare;
         match survey.root? {
-            Some(root) => Ok(*self.root.insert(root)),
-            None => self.commit(Root::empty(1)),
+            Some(current) => Ok(self.root.insert(current).1),
+            None => self.start(1),
         }
+    }
+
+    fn start(&mut self, generation: u64) -> Result<Root, Error> {
+        self.volume.medium.create()?;
+        self.commit(Root::empty(generation))
     }
 
     fn commit(&mut self, root: Root) -> Result<Root, Error> {
         (self.root, self.found) = (None, None);
         let (anchor, spare) = (&mut self.anchor, self.spare_root_block);
-        self.spare_root_block = self.volume.commit(&self.metadata, anchor, &root, spare)?;
-        Ok(*self.root.insert(root))
+        let mark = self.volume.commit(&self.metadata, anchor, &root, spare)?;
+        (self.root, self.spare_root_block) = (Some((mark, root)), 1 - spare);
+        Ok(root)
     }
 
     /// Runs `edit`, which writes only to free blocks, and commits if it succeeds.

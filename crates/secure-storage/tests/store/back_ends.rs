@@ -2,14 +2,23 @@
 
 use crate::device::{ALICE, Random, SECRET, read_all};
 use embedded_storage::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
-use ravelin_secure_storage::{Error, FileMedium, Files, FlashMedium, Medium, NoAnchor, Store};
-use std::cell::Cell;
+use ravelin_secure_storage::{
+    Anchor, Error, FileMedium, Files, FlashMedium, Mark, Medium, NoAnchor, RamAnchor, Store,
+};
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 fn open<M: Medium>(medium: M, seed: u64) -> Result<Store<M, NoAnchor, 1024>, Error> {
+    open_with(medium, NoAnchor, seed)
+}
+
+fn open_with<M: Medium, A: Anchor>(
+    medium: M,
+    anchor: A,
+    seed: u64,
+) -> Result<Store<M, A, 1024>, Error> {
     let entropy = |bytes: &mut [u8]| bytes.copy_from_slice(&Random(seed).bytes(bytes.len()));
-    Store::open(medium, NoAnchor, &SECRET, entropy)
+    Store::open(medium, anchor, &SECRET, entropy)
 }
 
 /// `None` is an erased byte. The power fails after `power` bytes are erased or programmed.
@@ -91,89 +100,179 @@ fn flash_with_sectors_larger_than_a_block_is_refused() {
     assert_eq!(open(flash, 1).err(), Some(Error::Unsupported));
 }
 
+type Directory = BTreeMap<String, Vec<u8>>;
+
 #[derive(Default)]
-struct Supplicant {
-    files: BTreeMap<String, Vec<u8>>,
+struct Supplicant(RefCell<Service>);
+
+#[derive(Default)]
+struct Service {
+    files: Directory,
     open_fails: bool,
     open_files: usize,
     /// Its files are unknown to it until one is opened again.
-    was_restarted: Rc<Cell<bool>>,
+    was_restarted: bool,
 }
 
-impl Files for &mut Supplicant {
+impl Supplicant {
+    fn files(&self) -> Directory {
+        self.0.borrow().files.clone()
+    }
+
+    fn restart_with(&self, files: &Directory) {
+        let mut service = self.0.borrow_mut();
+        (service.files, service.was_restarted) = (files.clone(), true);
+    }
+}
+
+impl Files for &Supplicant {
     type File = String;
 
     fn is_listed(&mut self, name: &str) -> Result<bool, Error> {
-        Ok(self.files.contains_key(name))
+        Ok(self.0.borrow().files.contains_key(name))
     }
 
     fn open(&mut self, name: &str) -> Result<String, Error> {
-        if self.open_fails {
+        let mut service = self.0.borrow_mut();
+        if service.open_fails {
             return Err(Error::NotFound);
         }
-        self.open_files += 1;
-        self.was_restarted.set(false);
+        service.open_files += 1;
+        service.was_restarted = false;
         Ok(name.into())
     }
 
     fn create(&mut self, name: &str) -> Result<String, Error> {
-        self.files.insert(name.into(), Vec::new());
+        self.0.borrow_mut().files.insert(name.into(), Vec::new());
         self.open(name)
     }
 
     fn read(&mut self, file: &String, offset: u64, into: &mut [u8]) -> Result<usize, Error> {
-        if self.was_restarted.get() {
+        let service = self.0.borrow();
+        if service.was_restarted {
             return Err(Error::Io);
         }
-        let mut rest = self.files[file].get(offset as usize..).unwrap_or_default();
+        let mut rest = service.files[file]
+            .get(offset as usize..)
+            .unwrap_or_default();
         std::io::Read::read(&mut rest, into).map_err(|_| Error::Io)
     }
 
     fn write(&mut self, file: &String, offset: u64, from: &[u8]) -> Result<(), Error> {
-        if self.was_restarted.get() {
+        let mut service = self.0.borrow_mut();
+        if service.was_restarted {
             return Err(Error::Io);
         }
-        let bytes = self.files.get_mut(file).unwrap();
+        let bytes = service.files.get_mut(file).unwrap();
         bytes.resize(bytes.len().max(offset as usize + from.len()), 0);
         bytes[offset as usize..][..from.len()].copy_from_slice(from);
         Ok(())
     }
 
     fn close(&mut self, _: String) {
-        self.open_files -= 1;
+        self.0.borrow_mut().open_files -= 1;
     }
 }
 
 #[test]
 fn failed_open_is_not_taken_for_an_empty_store() {
-    let mut supplicant = Supplicant::default();
-    let mut store = open(FileMedium::new(&mut supplicant), 1).unwrap();
+    let supplicant = Supplicant::default();
+    let mut store = open(FileMedium::new(&supplicant), 1).unwrap();
     store.put(ALICE, b"key", b"kept").unwrap();
     drop(store);
-    supplicant.open_fails = true;
-    let failure = open(FileMedium::new(&mut supplicant), 2).err();
-    assert_eq!((failure, supplicant.open_files), (Some(Error::Io), 0));
-    supplicant.open_fails = false;
-    let mut store = open(FileMedium::new(&mut supplicant), 3).unwrap();
+    supplicant.0.borrow_mut().open_fails = true;
+    let failure = open(FileMedium::new(&supplicant), 2).err();
+    assert_eq!(
+        (failure, supplicant.0.borrow().open_files),
+        (Some(Error::Io), 0)
+    );
+    supplicant.0.borrow_mut().open_fails = false;
+    let mut store = open(FileMedium::new(&supplicant), 3).unwrap();
     assert_eq!(read_all(&mut store, ALICE, b"key").unwrap(), b"kept");
 }
 
 #[test]
 fn restart_of_the_service_fails_no_call() {
-    let mut supplicant = Supplicant::default();
-    let was_restarted = supplicant.was_restarted.clone();
-    let mut store = open(FileMedium::new(&mut supplicant), 1).unwrap();
-    was_restarted.set(true);
+    let supplicant = Supplicant::default();
+    let mut store = open(FileMedium::new(&supplicant), 1).unwrap();
+    supplicant.restart_with(&supplicant.files());
     store.put(ALICE, b"key", b"kept").unwrap();
-    was_restarted.set(true);
+    supplicant.restart_with(&supplicant.files());
     assert_eq!(read_all(&mut store, ALICE, b"key").unwrap(), b"kept");
 }
 
 #[test]
+fn restart_with_a_missing_or_older_file_writes_nothing() {
+    let supplicant = Supplicant::default();
+    let mut store = open_with(FileMedium::new(&supplicant), RamAnchor::default(), 1).unwrap();
+    store.put(ALICE, b"key", b"old").unwrap();
+    let older = supplicant.files();
+    store.put(ALICE, b"key", b"new").unwrap();
+    let latest = supplicant.files();
+    for wrong in [Directory::new(), older] {
+        supplicant.restart_with(&wrong);
+        // The first finds its descriptor stale, and the second has none.
+        for _ in 0..2 {
+            assert_eq!(store.put(ALICE, b"key", b"lost"), Err(Error::RolledBack));
+        }
+        assert_eq!(supplicant.files(), wrong);
+        supplicant.restart_with(&latest);
+        assert_eq!(read_all(&mut store, ALICE, b"key").unwrap(), b"new");
+    }
+    assert_eq!(supplicant.0.borrow().open_files, 1);
+}
+
+#[test]
+fn change_is_not_split_between_two_copies_of_the_file() {
+    let supplicant = Supplicant::default();
+    let mut store = open_with(FileMedium::new(&supplicant), RamAnchor::default(), 1).unwrap();
+    store.put(ALICE, b"key", b"kept").unwrap();
+    let copy = supplicant.files();
+    let interrupted = store.put_with(ALICE, b"key", 3000, |offset, _| {
+        if offset == 2048 {
+            supplicant.restart_with(&copy);
+        }
+        Ok(())
+    });
+    assert_eq!(interrupted, Err(Error::Io));
+    assert_eq!(read_all(&mut store, ALICE, b"key").unwrap(), b"kept");
+}
+
+#[test]
+fn anchor_that_starts_empty_is_set_by_opening() {
+    struct UntilReboot(Option<Mark>);
+
+    impl Anchor for UntilReboot {
+        fn load(&mut self) -> Result<Option<Mark>, Error> {
+            Ok(self.0)
+        }
+
+        fn store(&mut self, mark: Mark) -> Result<(), Error> {
+            self.0 = Some(mark);
+            Ok(())
+        }
+    }
+
+    let (supplicant, mut anchor) = (Supplicant::default(), UntilReboot(None));
+    let mut store = open(FileMedium::new(&supplicant), 1).unwrap();
+    let older = supplicant.files();
+    store.put(ALICE, b"key", b"new").unwrap();
+    open_with(FileMedium::new(&supplicant), &mut anchor, 2).unwrap();
+    supplicant.restart_with(&older);
+    let failure = open_with(FileMedium::new(&supplicant), &mut anchor, 3).err();
+    assert_eq!(failure, Some(Error::RolledBack));
+}
+
+#[test]
 fn optee_store_is_reported_and_left_alone() {
-    let mut supplicant = Supplicant::default();
-    supplicant.files.insert("dirf.db".into(), vec![1; 100]);
-    let before = supplicant.files.clone();
-    let failure = open(FileMedium::new(&mut supplicant), 1).err();
-    assert_eq!((failure, supplicant.files), (Some(Error::Foreign), before));
+    let (supplicant, theirs) = (
+        Supplicant::default(),
+        Directory::from([("dirf.db".into(), vec![1; 100])]),
+    );
+    supplicant.restart_with(&theirs);
+    let failure = open(FileMedium::new(&supplicant), 1).err();
+    assert_eq!(
+        (failure, supplicant.files()),
+        (Some(Error::Foreign), theirs)
+    );
 }
