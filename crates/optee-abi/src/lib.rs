@@ -52,7 +52,7 @@ pub mod rpc {
     numbers!("OPTEE_RPC_", u64:
         NOTIFICATION_WAIT = 0, NOTIFICATION_SEND = 1, SHM_TYPE_APPL = 0, SUPP_PLUGIN_INVOKE = 0,
         FS_OPEN = 0, FS_CREATE = 1, FS_CLOSE = 2, FS_READ = 3, FS_WRITE = 4,
-        FS_OPENDIR = 8, FS_CLOSEDIR = 9, FS_READDIR = 10,
+        FS_REMOVE = 6, FS_OPENDIR = 8, FS_CLOSEDIR = 9, FS_READDIR = 10,
     );
 }
 

@@ -32,7 +32,7 @@ pub fn remove(name: &[u8]) -> Result {
     Object::open(name)?.remove()
 }
 
-/// Calls `visit` with the name of each object, in no particular order.
+/// Calls `visit` with the name of each object, damaged ones included, in no particular order.
 pub fn list(mut visit: impl FnMut(&[u8])) -> Result {
     let (mut listing, mut length) = (0_u32, 0_u64);
     let (mut info, mut name) = (Info::default(), [0; object::MAX_ID_LENGTH]);

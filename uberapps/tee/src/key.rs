@@ -134,11 +134,11 @@ impl Key {
         &mut self,
         size: u32,
         _parameters: &[Attribute],
-        random: &mut dyn FnMut(&mut [u8]),
+        random: &mut dyn FnMut(&mut [u8]) -> Result,
     ) -> Result {
         check_size(self.kind, size)?;
         let mut bytes = Zeroizing::new(alloc::vec![0; size as usize / 8]);
-        random(&mut bytes);
+        random(&mut bytes)?;
         self.populate(alloc::vec![Attribute {
             id: ATTR_SECRET_VALUE,
             bytes

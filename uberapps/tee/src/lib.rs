@@ -8,4 +8,5 @@ extern crate alloc;
 pub mod crypto;
 pub mod elf;
 pub mod key;
+pub mod numbers;
 pub mod trust;

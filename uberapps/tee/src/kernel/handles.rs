@@ -4,23 +4,23 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 
 use ravelin_optee_abi::{Error, Result};
+use ravelin_tee::numbers::Numbers;
 
 use crate::heap;
 
 /// The most of one kind that a TA can hold.
 const MOST: usize = 16_384;
 
-/// A number comes round again only after 2^32 others, so a stale one names nothing.
 pub struct Handles<T> {
     items: BTreeMap<u32, Box<T>>,
-    last: u32,
+    numbers: Numbers,
 }
 
 impl<T> Default for Handles<T> {
     fn default() -> Self {
         Self {
             items: BTreeMap::new(),
-            last: 0,
+            numbers: Numbers::new(),
         }
     }
 }
@@ -36,13 +36,11 @@ impl<T> Handles<T> {
 
     /// Adds an item that [`admit`](Self::admit) has allowed.
     pub fn insert(&mut self, item: T) -> u32 {
-        loop {
-            self.last = self.last.wrapping_add(1);
-            if self.last != 0 && !self.items.contains_key(&self.last) {
-                self.items.insert(self.last, Box::new(item));
-                return self.last;
-            }
-        }
+        let handle = self
+            .numbers
+            .take(|handle| !self.items.contains_key(&handle));
+        self.items.insert(handle, Box::new(item));
+        handle
     }
 
     pub fn get(&mut self, handle: u64) -> Result<&mut T> {

@@ -86,23 +86,25 @@ pub unsafe fn start(memory: Range<usize>) {
     }
 }
 
-/// Whether there is room to keep one more small record.
+/// Whether there is room to keep one more small record. Every call that leaves more allocated than
+/// it found must ask first.
 pub fn admit() -> Result {
     (HEAP.reserve_used.load(Relaxed) < RESERVE / 8)
         .then_some(())
         .ok_or(Error::OUT_OF_MEMORY)
 }
 
-/// An empty vector with this capacity.
+/// An empty vector with this capacity. It never touches the reserve, which another thread may need
+/// at this moment.
 pub fn vector<T>(capacity: usize) -> Result<Vec<T>> {
-    let mut vector = Vec::<T>::new();
-    vector
-        .try_reserve_exact(capacity)
-        .or(Err(Error::OUT_OF_MEMORY))?;
-    if capacity != 0 && HEAP.is_reserve(vector.as_ptr().cast()) {
-        return Err(Error::OUT_OF_MEMORY);
+    let layout = Layout::array::<T>(capacity).or(Err(Error::OUT_OF_MEMORY))?;
+    if layout.size() == 0 {
+        return Ok(Vec::new());
     }
-    Ok(vector)
+    // SAFETY: the layout is not empty.
+    let block = unsafe { HEAP.arenas.lock()[0].malloc(layout) }.or(Err(Error::OUT_OF_MEMORY))?;
+    // SAFETY: the block has this capacity's layout, and the global allocator frees it to its arena.
+    Ok(unsafe { Vec::from_raw_parts(block.cast().as_ptr(), 0, capacity) })
 }
 
 pub fn copy(bytes: &[u8]) -> Result<Vec<u8>> {

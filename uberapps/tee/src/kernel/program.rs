@@ -11,7 +11,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::heap::{self, PAGE};
 use crate::space::{Space, entry};
-use crate::{cpu, store, supplicant, system};
+use crate::store::{self, Standing};
+use crate::{cpu, supplicant, system};
 
 /// The TA and its libraries: as many as fit one page of [`ModuleInfo`].
 const MOST_MODULES: usize = PAGE / size_of::<ModuleInfo>();
@@ -32,8 +33,8 @@ struct ModuleInfo {
 
 struct Module {
     uuid: Uuid,
-    /// Its version, while the store cannot say whether a later one has run.
-    unchecked_version: Option<u32>,
+    version: u32,
+    standing: Standing,
     info: ModuleInfo,
     symbols: Vec<u8>,
     names: Vec<u8>,
@@ -99,10 +100,15 @@ impl Program {
         self.modules[0].info.base
     }
 
-    /// Loads a module and all that it needs, or nothing.
+    /// Loads a module and all that it needs, or nothing. They join whatever secrets the TA holds, so
+    /// their versions must stand as well as its own.
     pub fn add(&mut self, uuid: Uuid) -> Result {
-        let known = self.modules.len();
-        let result = self.add_with_libraries(uuid);
+        let (known, standing) = (self.modules.len(), self.standing());
+        let mut result = self.add_with_libraries(uuid);
+        if result.is_ok() && self.standing() < standing {
+            log!("refused library {uuid}: the store cannot check or record its version");
+            result = Err(Error::ACCESS_DENIED);
+        }
         if result.is_err() {
             self.modules
                 .drain(known..)
@@ -117,22 +123,37 @@ impl Program {
         find(&self.modules, uuid, name)
     }
 
-    /// Fails while any of its code might be a downgrade. Its secrets are withheld until then.
-    pub fn check_versions(&mut self) -> Result {
+    fn standing(&self) -> Standing {
+        let standings = self.modules.iter().map(|module| module.standing);
+        standings.min().unwrap_or(Standing::Unchecked)
+    }
+
+    /// Fails unless the versions of all its code stand this well, asking the store again if need be.
+    pub fn require(&mut self, needed: Standing) -> Result {
         for module in &mut self.modules {
-            if let Some(version) = module.unchecked_version {
-                if !store::admit_version(module.uuid, version)? {
-                    return Err(Error::STORAGE_NOT_AVAILABLE);
-                }
-                module.unchecked_version = None;
+            if module.standing < needed {
+                module.standing = store::admit_version(module.uuid, module.version)?
+                    .ok_or(Error::STORAGE_NOT_AVAILABLE)?;
+            }
+            if module.standing < needed {
+                return Err(Error::STORAGE_NO_SPACE);
             }
         }
         Ok(())
     }
 
+    /// For both ends of a session between TAs, each of which will trust the other's name.
+    pub fn vouch(&mut self) -> Result {
+        self.require(Standing::Recorded)
+            .or(Err(Error::ACCESS_DENIED))
+    }
+
     fn add_with_libraries(&mut self, uuid: Uuid) -> Result {
-        let (mut wanted, mut unlinked) = (alloc::collections::VecDeque::from([uuid]), Vec::new());
-        while let Some(uuid) = wanted.pop_front() {
+        let (mut wanted, mut unlinked) = (alloc::vec![uuid], Vec::new());
+        for index in 0.. {
+            let Some(&uuid) = wanted.get(index) else {
+                break;
+            };
             if self.modules.iter().all(|module| module.uuid != uuid) {
                 unlinked.push(self.place(uuid, &mut wanted)?);
             }
@@ -143,20 +164,25 @@ impl Program {
     }
 
     /// Copies a module into the address space, and adds the libraries that it names to `wanted`.
-    fn place(&mut self, uuid: Uuid, wanted: &mut impl Extend<Uuid>) -> Result<Unlinked> {
+    fn place(&mut self, uuid: Uuid, wanted: &mut Vec<Uuid>) -> Result<Unlinked> {
         let malformed = refusal(uuid, Error::BAD_FORMAT);
-        let (file, range, unchecked_version) = fetch(uuid)?;
+        let (file, range, version, standing) = fetch(uuid)?;
         let elf = Elf::parse(&file[range.clone()]).map_err(&malformed)?;
-        if self.modules.len() == MOST_MODULES || elf.needed().count() >= MOST_MODULES {
-            return Err(malformed("it needs more than 63 libraries"));
+        let too_many = || malformed("it needs more than 63 libraries");
+        if self.modules.len() == MOST_MODULES {
+            return Err(too_many());
         }
         for name in elf.needed() {
             let name = name
                 .get(..36)
                 .and_then(|name| Uuid::parse(str::from_utf8(name).ok()?));
-            wanted.extend([name
-                .ok_or("it needs a library that no UUID names")
-                .map_err(&malformed)?]);
+            let name = name.ok_or_else(|| malformed("it needs a library that no UUID names"))?;
+            if !wanted.contains(&name) {
+                if wanted.len() == MOST_MODULES {
+                    return Err(too_many());
+                }
+                wanted.push(name);
+            }
         }
         let (symbols, names) = (
             heap::copy(elf.symbols.table)?,
@@ -193,7 +219,8 @@ impl Program {
         };
         self.modules.push(Module {
             uuid,
-            unchecked_version,
+            version,
+            standing,
             info,
             symbols,
             names,
@@ -258,12 +285,12 @@ fn description_size(segments: &[Segment]) -> u64 {
     (NAME_SIZE + size_of_val(segments)) as u64
 }
 
-/// A trusted file, the place of the ELF file in it, and its version if that is still unchecked.
-type Fetched = (Cow<'static, [u8]>, Range<usize>, Option<u32>);
+/// A trusted file, the place of the ELF file in it, and its version.
+type Fetched = (Cow<'static, [u8]>, Range<usize>, u32, Standing);
 
 fn fetch(uuid: Uuid) -> Result<Fetched> {
     if let Some(&elf) = system::get().built_in.get(&uuid) {
-        return Ok((elf.into(), 0..elf.len(), None));
+        return Ok((elf.into(), 0..elf.len(), 0, Standing::Recorded));
     }
     let file = supplicant::fetch_ta(uuid)?;
     let signed = system::get()
@@ -274,9 +301,11 @@ fn fetch(uuid: Uuid) -> Result<Fetched> {
         file.len() - signed.elf.len()..file.len(),
         signed.subject.version,
     );
-    match store::admit_version(uuid, version) {
-        Ok(true) => Ok((file.into(), range, None)),
-        Ok(false) => Err(Error::ACCESS_CONFLICT),
-        Err(_) => Ok((file.into(), range, Some(version))),
-    }
+    let standing = store::admit_version(uuid, version).unwrap_or(Some(Standing::Unchecked));
+    Ok((
+        file.into(),
+        range,
+        version,
+        standing.ok_or(Error::ACCESS_CONFLICT)?,
+    ))
 }

@@ -25,8 +25,8 @@ pub enum Mailbox {
     Allocated { address: u64, cookie: [u32; 2] },
 }
 
-/// A buffer that the supplicant sees. Holding one past the end of a call would keep a dead
-/// supplicant's device open, and lock the next one out.
+/// A buffer that the supplicant sees. It keeps a dead supplicant's device open and locks the next
+/// one out, so it is never held while a TA runs.
 pub struct Transfer {
     pub memory: Shared,
     cookie: u64,
@@ -99,7 +99,22 @@ impl Thread {
             }
         };
         let result = work(&transfer);
-        self.transfer.replace(Some(transfer));
+        if self.shares_transfer.get() {
+            self.transfer.replace(Some(transfer));
+        } else {
+            self.free_transfer(transfer.cookie);
+        }
+        result
+    }
+
+    /// Runs `work`, whose requests all use one buffer.
+    pub fn sharing_transfer<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.shares_transfer.set(true);
+        let result = work();
+        self.shares_transfer.set(false);
+        if let Some(transfer) = self.transfer.take() {
+            self.free_transfer(transfer.cookie);
+        }
         result
     }
 
@@ -127,9 +142,6 @@ impl Thread {
 
     /// Gives back what the call borrowed from Linux.
     pub fn end_requests(&self) {
-        if let Some(transfer) = self.transfer.take() {
-            self.free_transfer(transfer.cookie);
-        }
         if let Mailbox::Allocated { cookie, .. } = self.mailbox.take() {
             hypervisor::suspend(smc::RETURN_RPC_FREE, cookie);
         }

@@ -1,13 +1,14 @@
 //! Sessions, and the instances of TAs that serve them.
 
 use alloc::boxed::Box;
-use alloc::collections::BTreeMap;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::sync::Arc;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use ravelin_optee_abi::ta::{self, Identity};
 use ravelin_optee_abi::{Error, Result, Uuid, origin, system};
+use ravelin_tee::numbers::Numbers;
 
 use crate::arguments::Arguments;
 use crate::sync::{SleepLock, SpinLock};
@@ -20,7 +21,8 @@ const DEEPEST: u32 = 8;
 
 /// The live instances of single-instance TAs.
 static SINGLE_INSTANCES: SpinLock<BTreeMap<Uuid, Arc<Instance>>> = SpinLock::new(BTreeMap::new());
-static LAST_ID: AtomicU32 = AtomicU32::new(0);
+/// The ids of all sessions, Linux's and TAs' alike.
+static IDS: SpinLock<(Numbers, BTreeSet<u32>)> = SpinLock::new((Numbers::new(), BTreeSet::new()));
 
 /// One call into a TA.
 pub struct Request {
@@ -101,6 +103,19 @@ pub struct Session {
     pub masks_cancellation: AtomicBool,
     is_closed: AtomicBool,
     instance: Arc<Instance>,
+    /// Orphans are chained through this, because a TA may end when no memory is left.
+    next_orphan: SpinLock<Option<Arc<Session>>>,
+}
+
+fn new_id() -> u32 {
+    let (numbers, taken) = &mut *IDS.lock();
+    numbers.take(|id| taken.insert(id))
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        IDS.lock().1.remove(&self.id);
+    }
 }
 
 fn check_depth() -> Result {
@@ -130,15 +145,20 @@ impl Session {
             instance.check_vacancy()?;
             instance.sessions.fetch_add(1, Relaxed);
             let session = Arc::new(Self {
-                id: LAST_ID.fetch_add(1, Relaxed).wrapping_add(1).max(1),
+                id: new_id(),
                 client,
                 is_cancelled: AtomicBool::new(false),
                 masks_cancellation: AtomicBool::new(true),
                 is_closed: AtomicBool::new(false),
                 instance: instance.clone(),
+                next_orphan: SpinLock::new(None),
             });
-            let opened = session.enter(&mut ta, ta::OPEN_SESSION, 0, request);
-            return opened
+            let vouched = match &mut *ta {
+                Some(ta) if client.login == ta::LOGIN_TRUSTED_APP => ta.program.vouch(),
+                _ => Ok(()),
+            };
+            return vouched
+                .and_then(|()| session.enter(&mut ta, ta::OPEN_SESSION, 0, request))
                 .map(|()| session)
                 .inspect_err(|_| instance.remove_session(&mut ta));
         }
@@ -156,8 +176,7 @@ impl Session {
     /// Closes it now or, if its TA cannot be entered from here, at the end of the call.
     pub fn close(self: Arc<Self>) {
         let Ok(mut ta) = check_depth().and_then(|()| self.instance.ta.lock()) else {
-            Thread::current().orphans.borrow_mut().push(self.clone());
-            return;
+            return self.clone().close_later();
         };
         self.is_closed.store(true, Relaxed);
         let mut request = Request::new(Arguments::default(), ta::TIMEOUT_INFINITE);
@@ -165,9 +184,17 @@ impl Session {
         self.instance.remove_session(&mut ta);
     }
 
+    pub fn close_later(self: Arc<Self>) {
+        let orphans = &Thread::current().orphans;
+        *self.next_orphan.lock() = orphans.take();
+        orphans.set(Some(self));
+    }
+
     pub fn close_orphans(thread: &Thread) {
-        let next = || thread.orphans.borrow_mut().pop();
-        core::iter::from_fn(next).for_each(Self::close);
+        while let Some(session) = thread.orphans.take() {
+            thread.orphans.set(session.next_orphan.lock().take());
+            session.close();
+        }
     }
 
     pub fn cancel(&self) {

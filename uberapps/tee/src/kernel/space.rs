@@ -119,7 +119,8 @@ impl Space {
         *root.table() = unsafe { kernel_root };
         root.table()[index(OWN.start, 1)] = directory.address() | entry::TABLE;
         let mut slide = [0; 2];
-        random::fill(&mut slide);
+        // A TA that needs no secret runs on a board with no entropy, at a fixed address.
+        let _ = random::fill(&mut slide);
         let lowest = OWN.start + u64::from(u16::from_le_bytes(slide) / 4) * STEP;
 
         let mut in_use = ASIDS_IN_USE.lock();

@@ -7,7 +7,7 @@ use ravelin_abi::call::CallError;
 use ravelin_abi::trusted_os::{READ_ROLLBACK_RECORD, ROLLBACK_RECORD_SIZE, WRITE_ROLLBACK_RECORD};
 use ravelin_abi::update::NO_SLOTS;
 use ravelin_optee_abi::{Error, Result, Uuid};
-use ravelin_secure_storage::{self as storage, Anchor, FileMedium, Mark, Medium, Owner};
+use ravelin_secure_storage::{self as storage, Anchor, Entropy, FileMedium, Mark, Medium, Owner};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::supplicant::Files;
@@ -34,7 +34,7 @@ static STATE: SleepLock<State> = SleepLock::new(State {
     store: None,
     versions: BTreeMap::new(),
 });
-/// Stands in for the card's record on a board that has none, until the next boot.
+/// Stands in for the card's record on a board that has none, until the TEE next starts.
 static MARK_IN_RAM: SpinLock<Option<Mark>> = SpinLock::new(None);
 
 /// The rollback record, which is all zeros on a new card.
@@ -91,6 +91,26 @@ impl Anchor for CardAnchor {
     }
 }
 
+struct Random;
+
+impl Entropy for Random {
+    fn fill(&mut self, bytes: &mut [u8]) -> StoreResult<()> {
+        random::fill(bytes).or(Err(storage::Error::Io))
+    }
+}
+
+/// How far a TA's version is known not to be a downgrade.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// The store cannot say whether a later one has run. It gets no secrets.
+    Unchecked,
+    /// None has, but the store has no room to shut earlier ones out. It may read and delete, since
+    /// that may be the only way to make room.
+    Unrecorded,
+    /// No earlier one will run again.
+    Recorded,
+}
+
 impl State {
     #[inline(never)]
     fn open() -> StoreResult<Box<Store>> {
@@ -107,9 +127,9 @@ impl State {
         );
         if recorded.is_some_and(|recorded| recorded < signed) {
             log!("storage: resetting the store, for store-epoch {signed}");
-            return Store::reset(medium, anchor, &key, random::fill).map(Box::new);
+            return Store::reset(medium, anchor, &key, Random).map(Box::new);
         }
-        Store::open(medium, anchor, &key, random::fill).map(Box::new)
+        Store::open(medium, anchor, &key, Random).map(Box::new)
     }
 
     fn run<R>(&mut self, work: impl FnOnce(&mut Store) -> StoreResult<R>) -> StoreResult<R> {
@@ -129,8 +149,9 @@ impl State {
         {
             return Ok(false);
         }
-        let mut block = [0; BLOCK];
-        FileMedium::new(Files).read(1, &mut block)?;
+        let (mut medium, mut block) = (FileMedium::new(Files), [0; BLOCK]);
+        medium.attach()?;
+        medium.read(1, &mut block)?;
         Ok(block == [0; BLOCK])
     }
 
@@ -152,27 +173,33 @@ impl State {
     }
 }
 
-/// Runs `work` on the store, which it has to itself.
-pub fn with<R>(work: impl FnOnce(&mut Store) -> StoreResult<R>) -> Result<R> {
-    STATE.lock()?.run(work).map_err(code)
+fn locked<R>(work: impl FnOnce(&mut State) -> StoreResult<R>) -> Result<R> {
+    Thread::current().sharing_transfer(|| work(&mut *STATE.lock()?).map_err(code))
 }
 
-/// Records that this version of a TA runs. False if a later one has.
-pub fn admit_version(uuid: Uuid, version: u32) -> Result<bool> {
+/// Runs `work` on the store, which it has to itself.
+pub fn with<R>(work: impl FnOnce(&mut Store) -> StoreResult<R>) -> Result<R> {
+    locked(|state| state.run(work))
+}
+
+/// Records that this version of a TA runs. `None` if a later one has.
+pub fn admit_version(uuid: Uuid, version: u32) -> Result<Option<Standing>> {
     heap::admit()?;
-    let mut state = STATE.lock()?;
-    let highest = state.highest_version(uuid).map_err(code)?;
-    if version < highest {
-        log!("refused TA {uuid}: version {version} is older than {highest}, which has run");
-    } else if version > highest {
-        match state.run(|store| store.put(KERNEL, &uuid.0, &version.to_le_bytes())) {
-            Ok(()) => drop(state.versions.insert(uuid, version)),
-            // The TA may be the only way to make room. It is recorded at its next load.
-            Err(storage::Error::NoSpace) => {}
-            Err(error) => return Err(code(error)),
+    locked(|state| {
+        let highest = state.highest_version(uuid)?;
+        if version < highest {
+            log!("refused TA {uuid}: version {version} is older than {highest}, which has run");
+            return Ok(None);
         }
-    }
-    Ok(version >= highest)
+        if version > highest {
+            match state.run(|store| store.put(KERNEL, &uuid.0, &version.to_le_bytes())) {
+                Err(storage::Error::NoSpace) => return Ok(Some(Standing::Unrecorded)),
+                result => result?,
+            }
+            state.versions.insert(uuid, version);
+        }
+        Ok(Some(Standing::Recorded))
+    })
 }
 
 /// The code for a TA, which panics at any that GlobalPlatform does not list. The log says more.

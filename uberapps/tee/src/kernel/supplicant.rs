@@ -8,11 +8,19 @@ use ravelin_secure_storage as storage;
 
 use crate::heap;
 use crate::rpc::{OUTPUT, input};
+use crate::sync::SpinLock;
 use crate::thread::Thread;
 
 /// A directory that lists more than this is not the store's.
 const MOST_FILES: usize = 100_000;
 const LONGEST_NAME: usize = 256;
+/// A file that exists only while the store's is being created.
+const WITNESS: &str = "ravelin.tmp";
+
+/// Linux passes on no request for a killed client, so its descriptors are closed by the next call
+/// that opens one. Only the store's file and a listing or the witness are ever open at once.
+static UNCLOSED: SpinLock<heapless::Vec<(u64, Descriptor), 2>> =
+    SpinLock::new(heapless::Vec::new());
 
 /// A private copy of a TA's file.
 pub fn fetch_ta(uuid: Uuid) -> Result<Vec<u8>> {
@@ -48,6 +56,20 @@ fn failure(error: Error) -> storage::Error {
 }
 
 fn open(operation: u64, name: &str) -> Result<Descriptor> {
+    let unclosed = core::mem::take(&mut *UNCLOSED.lock());
+    for (operation, descriptor) in unclosed {
+        close(operation, descriptor);
+    }
+    if !UNCLOSED.lock().is_empty() {
+        return Err(Error::COMMUNICATION);
+    }
+    let mut answer = [OUTPUT];
+    request_by_name(operation, name, &mut answer)?;
+    Ok(Descriptor(answer[0].a))
+}
+
+/// The supplicant insists on the exact number of `outputs`, which is none or one.
+fn request_by_name(operation: u64, name: &str, outputs: &mut [Parameter]) -> Result {
     let (thread, path) = (Thread::current(), alloc::format!("/{name}\0"));
     thread.with_transfer(path.len(), |transfer| {
         transfer.memory.write(path.as_bytes())?;
@@ -56,8 +78,10 @@ fn open(operation: u64, name: &str) -> Result<Descriptor> {
             transfer.parameter(RMEM_INPUT, path.len()),
             OUTPUT,
         ];
-        thread.request(rpc::CMD_FS, &mut parameters)?;
-        Ok(Descriptor(parameters[2].a))
+        let parameters = &mut parameters[..2 + outputs.len()];
+        thread.request(rpc::CMD_FS, parameters)?;
+        outputs.copy_from_slice(&parameters[2..]);
+        Ok(())
     })
 }
 
@@ -75,7 +99,30 @@ fn read(request: Parameter, into: &mut [u8]) -> Result<usize> {
 }
 
 fn close(operation: u64, descriptor: Descriptor) {
-    let _ = Thread::current().request(rpc::CMD_FS, &mut [input(operation, descriptor.0, 0)]);
+    let closed = Thread::current().request(rpc::CMD_FS, &mut [input(operation, descriptor.0, 0)]);
+    if closed == Err(Error::COMMUNICATION) {
+        let _ = UNCLOSED.lock().push((operation, descriptor));
+    }
+}
+
+/// `ITEM_NOT_FOUND` means that the directory is empty, or that the supplicant failed to open it.
+fn lists(name: &str) -> Result<bool> {
+    let directory = open(rpc::FS_OPENDIR, "")?;
+    let found = search(&directory, name);
+    close(rpc::FS_CLOSEDIR, directory);
+    found
+}
+
+/// The supplicant's create truncates. With a witness in the directory, a listing that fails cannot
+/// pass for an empty one.
+fn create_new(name: &str) -> Result<Descriptor> {
+    close(rpc::FS_CLOSE, open(rpc::FS_CREATE, WITNESS)?);
+    let is_taken = lists(name);
+    let _ = request_by_name(rpc::FS_REMOVE, WITNESS, &mut []);
+    if is_taken? {
+        return Err(Error::ACCESS_CONFLICT);
+    }
+    open(rpc::FS_CREATE, name)
 }
 
 fn search(directory: &Descriptor, name: &str) -> Result<bool> {
@@ -97,16 +144,14 @@ impl storage::Files for Files {
     type File = Descriptor;
 
     fn is_listed(&mut self, name: &str) -> core::result::Result<bool, storage::Error> {
-        let directory = match open(rpc::FS_OPENDIR, "") {
-            // It says so of an empty directory, and of one that it failed to open: ask another way.
-            Err(Error::ITEM_NOT_FOUND) => {
-                return Ok(self.open(name).map(|file| self.close(file)).is_ok());
-            }
-            result => result.map_err(failure)?,
-        };
-        let found = search(&directory, name);
-        close(rpc::FS_CLOSEDIR, directory);
-        found.map_err(failure)
+        match lists(name) {
+            Err(Error::ITEM_NOT_FOUND) => match open(rpc::FS_OPEN, name) {
+                Err(Error::ITEM_NOT_FOUND) => Ok(false),
+                opened => opened.map(|file| self.close(file)).map(|()| true),
+            },
+            result => result,
+        }
+        .map_err(failure)
     }
 
     fn open(&mut self, name: &str) -> core::result::Result<Descriptor, storage::Error> {
@@ -114,7 +159,7 @@ impl storage::Files for Files {
     }
 
     fn create(&mut self, name: &str) -> core::result::Result<Descriptor, storage::Error> {
-        open(rpc::FS_CREATE, name).map_err(failure)
+        create_new(name).map_err(failure)
     }
 
     fn read(

@@ -137,6 +137,6 @@ impl Ta {
 impl Drop for Ta {
     fn drop(&mut self) {
         let sessions = self.links.drain().filter_map(Link::into_session);
-        Thread::current().orphans.borrow_mut().extend(sessions);
+        sessions.for_each(Session::close_later);
     }
 }

@@ -1,7 +1,6 @@
 //! What a thread keeps for the call that it serves.
 
 use alloc::sync::Arc;
-use alloc::vec::Vec;
 use core::cell::{Cell, RefCell};
 
 use aarch64_cpu::registers::{Readable, TPIDR_EL1, Writeable};
@@ -16,8 +15,9 @@ pub struct Thread {
     pub depth: Cell<u32>,
     pub mailbox: Cell<Mailbox>,
     pub transfer: RefCell<Option<Transfer>>,
-    /// Sessions to close at the end of the call, when the thread holds no lock.
-    pub orphans: RefCell<Vec<Arc<Session>>>,
+    pub shares_transfer: Cell<bool>,
+    /// The first of the sessions to close at the end of the call, when the thread holds no lock.
+    pub orphans: Cell<Option<Arc<Session>>>,
 }
 
 impl Thread {

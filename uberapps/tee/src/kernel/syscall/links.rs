@@ -55,10 +55,7 @@ impl Call<'_> {
             Link::System
         } else {
             // The other TA will trust this one's name.
-            self.ta
-                .program
-                .check_versions()
-                .or(Err(Error::ACCESS_DENIED))?;
+            self.ta.program.vouch()?;
             let client = Identity {
                 login: ta::LOGIN_TRUSTED_APP,
                 uuid: self.ta.uuid.to_native(),

@@ -37,10 +37,7 @@ impl Call<'_> {
         match number {
             LOG => self.log(Buffer(a, b)),
             CHECK_ACCESS_RIGHTS => self.ta.program.space.check(a as u32, b, c),
-            CRYP_RANDOM_NUMBER_GENERATE => Buffer(a, b).fill(|_, chunk| {
-                random::fill(chunk);
-                Ok(())
-            }),
+            CRYP_RANDOM_NUMBER_GENERATE => Buffer(a, b).fill(|_, chunk| random::fill(chunk)),
 
             GET_PROPERTY => self.property(a as u32, b, [c, d], [e, f], g),
             GET_PROPERTY_NAME_TO_INDEX => properties::index_of(a as u32, Buffer(b, c), d),
@@ -62,8 +59,8 @@ impl Call<'_> {
             CRYP_OBJ_GET_INFO => user::put(b, self.ta.objects.get(a)?.info()),
             CRYP_OBJ_RESTRICT_USAGE => self.restrict_usage(a, b as u32),
             CRYP_OBJ_GET_ATTR => self.attribute(a, b as u32, c, d),
-            CRYP_OBJ_POPULATE => self.transient(a)?.populate(objects::attributes(b, c)?),
-            CRYP_OBJ_GENERATE_KEY => self.transient(a)?.generate(
+            CRYP_OBJ_POPULATE => self.key_to_fill(a)?.populate(objects::attributes(b, c)?),
+            CRYP_OBJ_GENERATE_KEY => self.key_to_fill(a)?.generate(
                 b as u32,
                 &objects::attributes(c, d)?,
                 &mut random::fill,

@@ -8,8 +8,9 @@ use ravelin_tee::key::{Attribute, Key, MAX_ATTRIBUTE_SIZE, MAX_ATTRIBUTES};
 use zerocopy::IntoBytes;
 
 use super::Call;
-use super::persistent::Stream;
+use super::persistent::{Stream, never_full};
 use super::user::{self, Buffer};
+use crate::heap;
 
 pub struct Object {
     pub key: Key,
@@ -81,16 +82,23 @@ impl Call<'_> {
         }
     }
 
+    /// A transient object's key, which is about to take more memory.
+    pub(super) fn key_to_fill(&mut self, handle: u64) -> Result<&mut Key> {
+        heap::admit()?;
+        self.transient(handle)
+    }
+
     pub(super) fn copy_object(&mut self, to: u64, from: u64) -> Result {
-        crate::heap::admit()?;
         let source = self.ta.objects.get(from)?.key().clone();
-        self.transient(to)?.copy_from(&source)
+        self.key_to_fill(to)?.copy_from(&source)
     }
 
     pub(super) fn restrict_usage(&mut self, handle: u64, usage: u32) -> Result {
         match self.ta.objects.get(handle)? {
             Object { key, stream: None } => key.usage &= usage,
-            _ => self.with_stream(handle, 0, |stream| stream.restrict_usage(usage))?,
+            _ => self
+                .change_stream(handle, 0, |stream| stream.restrict_usage(usage))
+                .map_err(never_full)?,
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::user::{self, Buffer};
 use crate::heap::Pages;
 use crate::rpc::{input, join};
 use crate::space::entry;
+use crate::store::Standing;
 use crate::thread::Thread;
 use crate::{hypervisor, random, system};
 
@@ -38,10 +39,7 @@ impl Call<'_> {
         let program = &mut self.ta.program;
         match (command, kinds) {
             (command::ADD_RNG_ENTROPY, [MEMREF_INPUT, NONE, NONE, NONE]) => {
-                Buffer(first[0], first[1]).visit(|_, chunk| {
-                    random::stir(chunk);
-                    Ok(())
-                })
+                Buffer(first[0], first[1]).visit(|_, chunk| random::stir(chunk))
             }
             (command::DERIVE_TA_UNIQUE_KEY, [MEMREF_INPUT, MEMREF_OUTPUT, NONE, NONE]) => {
                 self.derive_key(Buffer(first[0], first[1]), Buffer(second[0], second[1]))
@@ -98,7 +96,7 @@ impl Call<'_> {
             .space
             .check(secure, into.0, into.1)
             .or(Err(Error::SECURITY))?;
-        self.ta.program.check_versions()?;
+        self.ta.program.require(Standing::Recorded)?;
         let key = system::derive_key(b"ta", &[&self.ta.uuid.0, &context.to_vec(LONGEST_CONTEXT)?])?;
         user::write(into.0, &key[..into.1 as usize])
     }

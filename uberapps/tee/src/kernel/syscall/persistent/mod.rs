@@ -8,13 +8,14 @@ use ravelin_optee_abi::object::{
     self, ACCESS_READ, ACCESS_WRITE, ACCESS_WRITE_META, Info, OVERWRITE,
 };
 use ravelin_optee_abi::{Error, Result, ta};
-use ravelin_secure_storage::{Cursor, Owner};
+use ravelin_secure_storage::{self as storage, Cursor, Owner};
 use ravelin_tee::key::Key;
 
 pub use self::stream::Stream;
 use super::user::{self, Buffer};
 use super::{Call, Object};
-use crate::store;
+use crate::heap;
+use crate::store::{self, Standing};
 
 const OPEN_FLAGS: u32 =
     ACCESS_READ | ACCESS_WRITE | ACCESS_WRITE_META | object::SHARE_READ | object::SHARE_WRITE;
@@ -29,7 +30,7 @@ fn check_flags(flags: u64, allowed: u32) -> Result<u32> {
 }
 
 /// For the calls that GlobalPlatform does not let run out of space.
-fn never_full(error: Error) -> Error {
+pub(super) fn never_full(error: Error) -> Error {
     if error == Error::STORAGE_NO_SPACE {
         Error::STORAGE_NOT_AVAILABLE
     } else {
@@ -39,14 +40,14 @@ fn never_full(error: Error) -> Error {
 
 impl Call<'_> {
     /// The TA's part of the store that it names. Both names are the same store.
-    fn owner(&mut self, store: u64) -> Result<Owner> {
+    fn owner(&mut self, store: u64, needed: Standing) -> Result<Owner> {
         if !matches!(
             store as u32,
             object::STORAGE_PRIVATE | object::STORAGE_PRIVATE_REE
         ) {
             return Err(Error::ITEM_NOT_FOUND);
         }
-        self.ta.program.check_versions()?;
+        self.ta.program.require(needed)?;
         Ok(Owner(self.ta.uuid.0))
     }
 
@@ -60,7 +61,7 @@ impl Call<'_> {
     }
 
     /// Runs `work` on an object that was opened with `access`.
-    pub(super) fn with_stream<R>(
+    fn with_stream<R>(
         &mut self,
         handle: u64,
         access: u32,
@@ -86,6 +87,19 @@ impl Call<'_> {
         result
     }
 
+    /// The same for work that stores something, which an older version must never get to read.
+    pub(super) fn change_stream(
+        &mut self,
+        handle: u64,
+        access: u32,
+        work: impl FnOnce(&mut Stream) -> Result,
+    ) -> Result {
+        let recorded = self.ta.program.require(Standing::Recorded);
+        self.with_stream(handle, access, |stream| {
+            recorded.and_then(|()| work(stream))
+        })
+    }
+
     pub(super) fn open_object(
         &mut self,
         store: u64,
@@ -95,7 +109,7 @@ impl Call<'_> {
     ) -> Result {
         let (flags, owner, name) = (
             check_flags(flags, OPEN_FLAGS)?,
-            self.owner(store)?,
+            self.owner(store, Standing::Unrecorded)?,
             self.name(name)?,
         );
         self.ta.objects.admit()?;
@@ -120,7 +134,7 @@ impl Call<'_> {
     ) -> Result {
         let (flags, owner, name) = (
             check_flags(flags, OPEN_FLAGS | OVERWRITE)?,
-            self.owner(store)?,
+            self.owner(store, Standing::Recorded)?,
             self.name(name)?,
         );
         self.ta.objects.admit()?;
@@ -157,8 +171,9 @@ impl Call<'_> {
     }
 
     pub(super) fn rename_object(&mut self, handle: u64, name: Buffer) -> Result {
+        heap::admit()?;
         let name = self.name(name)?;
-        self.with_stream(handle, ACCESS_WRITE_META, |stream| stream.rename(name))
+        self.change_stream(handle, ACCESS_WRITE_META, |stream| stream.rename(name))
             .map_err(never_full)
     }
 
@@ -171,11 +186,11 @@ impl Call<'_> {
 
     pub(super) fn write_object(&mut self, handle: u64, data: Buffer) -> Result {
         self.check_readable(data)?;
-        self.with_stream(handle, ACCESS_WRITE, |stream| stream.write(data))
+        self.change_stream(handle, ACCESS_WRITE, |stream| stream.write(data))
     }
 
     pub(super) fn truncate_object(&mut self, handle: u64, size: u64) -> Result {
-        self.with_stream(handle, ACCESS_WRITE, |stream| stream.truncate(size))
+        self.change_stream(handle, ACCESS_WRITE, |stream| stream.truncate(size))
     }
 
     pub(super) fn seek_object(&mut self, handle: u64, offset: i32, whence: u32) -> Result {
@@ -198,7 +213,7 @@ impl Call<'_> {
 
     pub(super) fn start_listing(&mut self, handle: u64, store: u64) -> Result {
         *self.ta.listings.get(handle)? = None;
-        let owner = self.owner(store)?;
+        let owner = self.owner(store, Standing::Unrecorded)?;
         store::with(|store| store.list(owner, &mut Cursor::default()))?
             .ok_or(Error::ITEM_NOT_FOUND)?;
         *self.ta.listings.get(handle)? = Some(Cursor::default());
@@ -220,9 +235,19 @@ impl Call<'_> {
             .as_mut()
             .ok_or(Error::ITEM_NOT_FOUND)?;
         let found = store::with(|store| {
-            let next = store.list(owner, cursor)?;
-            next.map(|object| Ok((object, stream::read_key(store, owner, object.name())?)))
-                .transpose()
+            let Some(object) = store.list(owner, cursor)? else {
+                return Ok(None);
+            };
+            let key = match stream::read_key(store, owner, object.name()) {
+                // TAs end a listing at its first error, which would hide the objects after this.
+                Err(storage::Error::Corrupt) => {
+                    let mut key = Key::none();
+                    key.kind = object::TYPE_CORRUPTED_OBJECT;
+                    (key, object.size())
+                }
+                result => result?,
+            };
+            Ok(Some((object, key)))
         })?;
         let (object, (key, data_start)) = found.ok_or(Error::ITEM_NOT_FOUND)?;
         let info = Object { key, stream: None }.info();
