@@ -91,7 +91,7 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
         "the device's secret did not arrive",
     )?;
     output.expect_values(&[
-        ("tees:", "9"),
+        ("tees:", "10"),
         ("lent:", "feca0d60000000000000000000000000"),
         ("met:", "4 4 4 4"),
         ("sum:", "200000010000000"),

@@ -136,11 +136,6 @@ impl Table {
 }
 
 impl TrustedOs {
-    /// Whether board.toml says `enabled = true`.
-    pub fn is_required(&self) -> bool {
-        self.is_required
-    }
-
     /// The size of its private memory.
     pub fn memory_size(&self) -> u64 {
         self.header.memory_size

@@ -112,10 +112,7 @@ impl Config {
             withholds_bus_masters: file.peripherals.withhold_bus_masters,
             gic: number(file.qemu.gic, 2..=3, 2 + u8::from(has_optee))?,
             cores: number(file.qemu.cores, 1..=8, 8)?,
-            trusted_os: file
-                .trusted_os
-                .check(&tees, &source)?
-                .filter(TrustedOs::is_required),
+            trusted_os: file.trusted_os.check(&tees, &source)?,
             tees,
             devices: file.device,
             source,
@@ -154,6 +151,26 @@ impl Device {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn trusted_os_is_on_unless_another_tee_answers_the_driver() {
+        for (text, is_on) in [
+            ("", true),
+            ("trusted-os.enabled = false", false),
+            (
+                "tee = [{ name = 'a', package = 'ravelin-tee-payload' }]",
+                true,
+            ),
+            (
+                "tee = [{ name = 'a', package = 'ravelin-tee-payload', optee = true }]",
+                false,
+            ),
+            ("tee = [{ name = 'a', trustzone = 'debian' }]", false),
+        ] {
+            let config = Config::parse(Source::new("board.toml", text.as_bytes()).unwrap());
+            assert_eq!(config.unwrap().trusted_os.is_some(), is_on, "{text}");
+        }
+    }
 
     #[test]
     fn wrong_values_are_shown_at_their_line_with_the_fix() {

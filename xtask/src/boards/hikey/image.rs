@@ -73,7 +73,11 @@ pub fn write(
             has_bus_master,
         ));
     }
-    if let Some(os) = &config.trusted_os {
+    if let Some(os) = config
+        .trusted_os
+        .as_ref()
+        .filter(|os| os.serves(&guest.kernel))
+    {
         let built = os.build(&guest.kernel, guest.initramfs.as_deref(), &signer, &out)?;
         domains.push((None, built, os.memory_size(), false));
         let firmware = modules
