@@ -60,6 +60,7 @@ impl Key {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Cipher(Aes256Gcm);
 
 impl Cipher {

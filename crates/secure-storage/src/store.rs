@@ -1,6 +1,6 @@
 //! The operations on objects, each one transaction.
 
-use crate::crypto::{Cipher, Entropy, Key, Nonces};
+use crate::crypto::{Cipher, Entropy, Key, Nonce, Nonces};
 use crate::directory::Lookup;
 use crate::layout::{Directory, Entry, Header, Name, Root};
 use crate::space::FreeSpace;
@@ -22,6 +22,8 @@ pub struct Store<M, A, const BLOCK: usize> {
     spare_root_block: u32,
     /// The last entry found, which spares a run of reads the directory.
     found: Option<(u32, Entry)>,
+    /// The last object's cipher, which spares a run of reads or writes two key derivations each.
+    recent: Option<((Owner, Nonce), Cipher)>,
 }
 
 /// A place in a listing. The default is the start.
@@ -237,6 +239,7 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
             root: None,
             spare_root_block: 0,
             found: None,
+            recent: None,
         })
     }
 
@@ -367,9 +370,11 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         }
     }
 
-    fn cipher(&self, entry: &Entry) -> Cipher {
-        let owner_key = self.key.owner(Owner(entry.name.owner));
-        owner_key.object_cipher(&entry.id)
+    fn cipher(&mut self, entry: &Entry) -> Cipher {
+        let object @ (owner, id) = (Owner(entry.name.owner), entry.id);
+        self.recent.take_if(|(known, _)| *known != object);
+        let derive = || (object, self.key.owner(owner).object_cipher(&id));
+        self.recent.get_or_insert_with(derive).1.clone()
     }
 
     fn trees<'a>(&'a mut self, object: Option<&'a Cipher>) -> Trees<'a, M, BLOCK> {

@@ -12,9 +12,10 @@ pub(crate) struct Volume<M, const BLOCK: usize> {
     pub medium: M,
     pub nonces: Nonces,
     pub free: FreeSpace,
-    /// Blocks of pointers, most recently used first. A pointer names its content, so no entry
-    /// ever goes stale.
+    /// Blocks of pointers. A pointer names its content, so no entry ever goes stale.
     cache: [(Pointer, [u8; BLOCK]); CACHED_NODES],
+    /// Places in the cache, most recently used first.
+    order: [usize; CACHED_NODES],
 }
 
 impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
@@ -24,6 +25,7 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
             nonces,
             free: FreeSpace::new(FromZeros::new_zeroed()),
             cache: [(Pointer::new_zeroed(), [0; BLOCK]); CACHED_NODES],
+            order: core::array::from_fn(|place| place),
         }
     }
 
@@ -50,31 +52,33 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
 
     /// Loads a block of pointers through the cache.
     pub fn node(&mut self, cipher: &Cipher, pointer: &Pointer) -> Result<&[u8; BLOCK], Error> {
-        match self.cache.iter().position(|(key, _)| key == pointer) {
-            Some(position) => self.cache[..=position].rotate_right(1),
+        let is_cached = |&place: &usize| self.cache[place].0 == *pointer;
+        match self.order.iter().position(is_cached) {
+            Some(position) => self.order[..=position].rotate_right(1),
             None => {
                 let mut node = [0; BLOCK];
                 self.load(cipher, pointer, &mut node)?;
-                self.cache.rotate_right(1);
-                self.cache[0] = (*pointer, node);
+                self.stage_node(&node);
+                self.name_staged_node(*pointer);
             }
         }
-        Ok(&self.cache[0].1)
+        Ok(&self.cache[self.order[0]].1)
     }
 
     /// Puts a node first in the cache, under a name that no block has.
     pub fn stage_node(&mut self, node: &[u8; BLOCK]) {
-        self.cache.rotate_right(1);
-        self.cache[0].0 = Pointer {
+        self.order.rotate_right(1);
+        let (name, bytes) = &mut self.cache[self.order[0]];
+        *name = Pointer {
             mirror: 1.into(),
             ..Pointer::new_zeroed()
         };
-        self.cache[0].1 = *node;
+        *bytes = *node;
     }
 
     /// Names that node, once it is saved. No node may have been loaded in between.
     pub fn name_staged_node(&mut self, pointer: Pointer) {
-        self.cache[0].0 = pointer;
+        self.cache[self.order[0]].0 = pointer;
     }
 
     /// Encrypts `data` in place and writes it to `block`.
