@@ -157,6 +157,8 @@ fn strip(elf: &[u8]) -> Result<Vec<u8>> {
     names.sh_offset.set(Le, file.len() as u64);
     file.extend_from_slice(text);
     file.resize(file.len().next_multiple_of(8), 0);
+    // The linker marks the file as GNU's for its retained header, and OP-TEE's loader refuses that.
+    header.e_ident.os_abi = elf::ELFOSABI_NONE;
     header.e_shoff.set(Le, file.len() as u64);
     header.e_shstrndx.set(Le, kept.len().try_into()?);
     header.e_shnum.set(Le, (kept.len() + 1).try_into()?);
