@@ -1,23 +1,26 @@
 /* measure clock|counter SIZE...: prints the median cost of each operation of a TEE, and of storage
  * for each SIZE in bytes. Under QEMU's -icount the clock counts instructions while any core is
- * busy; the PMU's counter, which has 32 bits, also leaves out the time spent waiting. */
+ * busy; the PMU's counter also leaves out the time spent waiting. */
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "probe.h"
 
-/* From xtest: a C TA of 114 KB, with one instance for all its sessions. */
+/* Each has one instance for all its sessions. The first, from xtest, is a C TA of 114 KB that clears
+ * 8 KiB for each session. The second is the example, which does nothing for one. */
 #define SIMS_UUID "e6a33ed4-562b-463a-bb7e-ff5e15a493c8"
+#define COUNTER_UUID "c0a7e1d2-5b1f-4c83-9a6e-7d20f3b4a851"
 #define MOST_ROUNDS 201
 enum { READ = 1, WRITE = 2 };
 
 static TEEC_Context context;
 static TEEC_Session probe;
-static TEEC_UUID sims;
+static TEEC_UUID subject;
 static uint32_t size;
 static int counter = -1;
 
@@ -38,6 +41,14 @@ static uint64_t now(void)
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* The counter has 32 bits, and Linux sees it wrap only if it is read in between. */
+static void *keep_reading(void *unused)
+{
+    while (sleep(1) == 0)
+        now();
+    return unused;
 }
 
 static int compare(const void *a, const void *b)
@@ -90,7 +101,7 @@ static void open_session(TEEC_Session *session, const TEEC_UUID *uuid)
 static void open_and_close(void)
 {
     TEEC_Session session;
-    open_session(&session, &sims);
+    open_session(&session, &subject);
     TEEC_CloseSession(&session);
 }
 
@@ -118,17 +129,23 @@ int main(int argc, char **argv)
         counter = (int)syscall(SYS_perf_event_open, &event, -1, 0, -1, 0);
         if (counter < 0)
             err(1, "no instruction counter (is -icount on?)");
+        pthread_t reader;
+        if (pthread_create(&reader, NULL, keep_reading, NULL))
+            errx(1, "cannot start a thread");
     }
     TEEC_UUID uuid = parse_uuid(PROBE_UUID);
-    sims = parse_uuid(SIMS_UUID);
     expect(TEEC_InitializeContext(NULL, &context));
     open_session(&probe, &uuid);
 
     report("invoke", MOST_ROUNDS, nothing, invoke);
     report("invoke-1k", MOST_ROUNDS, nothing, invoke_1k);
+    subject = parse_uuid(SIMS_UUID);
     report("load-ta", 7, nothing, open_and_close);
-    TEEC_Session keeps_it_loaded;
-    open_session(&keeps_it_loaded, &sims);
+    TEEC_Session keep_them_loaded[2];
+    open_session(&keep_them_loaded[0], &subject);
+    report("open-session-8k", 51, nothing, open_and_close);
+    subject = parse_uuid(COUNTER_UUID);
+    open_session(&keep_them_loaded[1], &subject);
     report("open-session", 51, nothing, open_and_close);
 
     for (int argument = 2; argument < argc; argument++) {

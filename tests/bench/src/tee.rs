@@ -5,9 +5,9 @@ use ravelin_scenarios::{Case, Result, TEE_FILES, XTEST};
 
 use crate::{Row, Suite};
 
-/// With the store in RAM, as the baseline's is.
+/// On `virt` and with the store in RAM, as the baseline is.
 pub const SUITE: Suite = Suite {
-    board: "rpi3",
+    board: "hikey",
     rows: &[
         "tee/invoke",
         "tee/open-session",
@@ -25,32 +25,32 @@ pub const CARD_SUITE: Suite = Suite {
 };
 
 /// Each row, and how many times cheaper than OP-TEE it should be.
-const CALLS: [(&str, f64); 4] = [
-    ("invoke", 9.0),
-    ("invoke-1k", 4.0),
-    ("open-session", 8.0),
-    ("load-ta", 3.0),
+const CALLS: [(&str, Option<f64>); 5] = [
+    ("invoke", Some(9.0)),
+    ("invoke-1k", Some(4.0)),
+    ("open-session", Some(8.0)),
+    // Mostly the TA's own work.
+    ("open-session-8k", None),
+    ("load-ta", Some(3.0)),
 ];
 const STORAGE_GAIN: f64 = 10.0;
 const SIZES: [(&str, u32); 3] = [("256", 256), ("16k", 16 << 10), ("1m", 1 << 20)];
 
-fn script(source: &str, sizes: &[(&str, u32)]) -> String {
-    let sizes: String = sizes.iter().map(|(_, size)| format!(" {size}")).collect();
+fn script(source: &str) -> String {
+    let sizes: String = SIZES.iter().map(|(_, size)| format!(" {size}")).collect();
     format!("sleep 5; measure {source}{sizes}")
 }
 
 /// The name of each storage row, and its label in the client's output.
-fn storage_rows(sizes: &[(&str, u32)]) -> impl Iterator<Item = (String, String)> {
-    ["write", "read", "rewrite"]
-        .into_iter()
-        .flat_map(move |what| {
-            sizes.iter().map(move |(name, size)| {
-                (
-                    format!("storage/{what}/{name}"),
-                    format!("storage/{what}/{size}"),
-                )
-            })
+fn storage_rows() -> impl Iterator<Item = (String, String)> {
+    ["write", "read", "rewrite"].into_iter().flat_map(|what| {
+        SIZES.iter().map(move |(name, size)| {
+            (
+                format!("storage/{what}/{name}"),
+                format!("storage/{what}/{size}"),
+            )
         })
+    })
 }
 
 fn figure(output: &str, label: &str) -> Result<f64> {
@@ -63,40 +63,42 @@ fn figure(output: &str, label: &str) -> Result<f64> {
 }
 
 fn beside_optee(case: &Case) -> Result<Vec<Row>> {
-    let script = script("clock", &SIZES);
-    let run = case.run().copy(case.tee_files("measure")?, TEE_FILES);
+    let script = script("clock");
+    let same_machine = case.config("qemu = { gic = 3, cores = 4 }")?;
+    let run = case
+        .run()
+        .flag("--config", same_machine)
+        .copy(case.tee_files("measure")?, TEE_FILES);
     let ours = run
         .args(["--icount", "--append", "nokaslr", "--package", XTEST])
         .exec(&script)
         .succeed()?;
     let optee = case.run_on_optee(&script, true)?;
     let calls = CALLS.map(|(name, gain)| (name.to_owned(), name.to_owned(), gain));
-    let storage = storage_rows(&SIZES).map(|(name, label)| (name, label, STORAGE_GAIN));
-    let row = |(name, label, gain): (String, String, f64)| {
+    let storage = storage_rows().map(|(name, label)| (name, label, Some(STORAGE_GAIN)));
+    let row = |(name, label, gain): (String, String, Option<f64>)| {
         let row = Row::new(
             format!("tee/{name}"),
             "instructions",
             figure(&ours.stdout, &label)?,
         );
-        Ok(row
-            .baseline("optee", figure(&optee, &label)?)
-            .at_most_times(1.0 / gain, "optee"))
+        let row = row.baseline("optee", figure(&optee, &label)?);
+        Ok(match gain {
+            Some(gain) => row.at_most_times(1.0 / gain, "optee"),
+            None => row,
+        })
     };
     calls.into_iter().chain(storage).map(row).collect()
 }
 
-/// The PMU's counter would wrap during the largest size.
 fn on_the_card(case: &Case) -> Result<Vec<Row>> {
     let image = case.for_board("image").flag("--package", XTEST).succeed()?;
-    let (sizes, card) = (&SIZES[..2], image.dir.join("sdcard.img"));
+    let card = image.dir.join("sdcard.img");
     let run = case
         .run()
         .flag("--sd", card)
         .copy(case.tee_files("measure")?, TEE_FILES);
-    let output = run
-        .arg("--icount")
-        .exec(script("counter", sizes))
-        .succeed()?;
+    let output = run.arg("--icount").exec(script("counter")).succeed()?;
     let row = |(name, label): (String, String)| {
         Ok(Row::new(
             format!("rpi3/tee/{name}"),
@@ -104,5 +106,5 @@ fn on_the_card(case: &Case) -> Result<Vec<Row>> {
             figure(&output.stdout, &label)?,
         ))
     };
-    storage_rows(sizes).map(row).collect()
+    storage_rows().map(row).collect()
 }
