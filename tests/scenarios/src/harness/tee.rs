@@ -29,14 +29,17 @@ impl Case {
         Ok(tool.flag("--out", out).succeed()?.stdout.trim().into())
     }
 
-    /// A directory with the signed probe TA, and with a program of tests/tee linked to `libteec`.
+    /// A directory with the signed probe and example TAs, and with a program of tests/tee linked to `libteec`.
     pub fn tee_files(&self, program: &str) -> Result<PathBuf> {
-        let (directory, ta) = (self.path("usr"), self.ta(PROBE_TA, &[])?);
-        let name = ta.file_name().unwrap_or_default();
-        files::write(
-            directory.join("lib/optee_armtz").join(name),
-            files::read(&ta)?,
-        )?;
+        let directory = self.path("usr");
+        for package in [PROBE_TA, "ravelin-ta-example"] {
+            let ta = self.ta(package, &[])?;
+            let name = ta.file_name().unwrap_or_default();
+            files::write(
+                directory.join("lib/optee_armtz").join(name),
+                files::read(&ta)?,
+            )?;
+        }
         files::create_dir(directory.join("bin"))?;
         let debian = provision::debian("arm64", &["optee-client-dev"])?;
         let mut gcc = Gcc::Arm64Linux.strict()?;
@@ -133,11 +136,11 @@ pub enum Verdict {
     Failed,
 }
 
-/// Each regression case in the output of `xtest`, by its number.
-pub fn xtest_verdicts(output: &str) -> BTreeMap<u32, Verdict> {
+/// Each regression case in the output of `xtest`, by its name, such as `1004` or `4007_rsa`.
+pub fn xtest_verdicts(output: &str) -> BTreeMap<String, Verdict> {
     let verdict = |text: &str| {
-        let number = text.get(..4)?.parse().ok()?;
-        let passed = text.split_once(&format!("\n  regression_{number} OK"));
+        let name = text.split_whitespace().next()?;
+        let passed = text.split_once(&format!("\n  regression_{name} OK"));
         let verdict = match passed {
             None => Verdict::Failed,
             Some((log, _))
@@ -150,11 +153,35 @@ pub fn xtest_verdicts(output: &str) -> BTreeMap<u32, Verdict> {
             }
             Some(_) => Verdict::Passed,
         };
-        Some((number, verdict))
+        Some((name.to_owned(), verdict))
     };
     output
         .split("\n* regression_")
         .skip(1)
         .filter_map(verdict)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cases_that_share_a_number_are_told_apart() {
+        let output = "
+* regression_1020 Lockdep
+ - 1020 -   skip test, pseudo TA not found
+  regression_1020 OK
+* regression_4007_dh Generate DH key
+  regression_4007_dh FAILED
+* regression_4007_rsa Generate RSA key
+  regression_4007_rsa OK";
+        let expected = [
+            ("1020", Verdict::Skipped),
+            ("4007_dh", Verdict::Failed),
+            ("4007_rsa", Verdict::Passed),
+        ];
+        let expected = expected.map(|(name, verdict)| (name.to_owned(), verdict));
+        assert_eq!(xtest_verdicts(output), expected.into());
+    }
 }

@@ -10,12 +10,17 @@ use self::storage::{
     large_objects_and_stores_fit_a_small_tee, older_or_deleted_store_is_detected_across_boots,
     signed_image_resets_the_store_once,
 };
-use self::tas::{keys_and_drivers_are_checked_at_build, tas_are_verified_and_fail_alone};
+use self::tas::{
+    default_guest_has_the_tee_ready, keys_and_drivers_are_checked_at_build,
+    killed_clients_and_supplicants_leave_the_store_whole, tas_are_verified_and_fail_alone,
+};
 use self::xtest::{xtest_beside_optee, xtest_passes};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", xtest_passes),
-    scenario!("rpi3", tas_are_verified_and_fail_alone).slow(),
+    scenario!("rpi3", tas_are_verified_and_fail_alone),
+    scenario!("rpi3", killed_clients_and_supplicants_leave_the_store_whole),
+    scenario!("hikey", default_guest_has_the_tee_ready),
     scenario!("rpi3", keys_and_drivers_are_checked_at_build).slow(),
     scenario!("rpi3", older_or_deleted_store_is_detected_across_boots).slow(),
     scenario!("rpi3", signed_image_resets_the_store_once).slow(),
@@ -27,8 +32,11 @@ pub const SCENARIOS: &[Scenario] = &[
 mod code {
     pub const CORRUPT_OBJECT: &str = "0xf0100001";
     pub const STORAGE_NOT_AVAILABLE: &str = "0xf0100003";
+    pub const ACCESS_DENIED: &str = "0xffff0001";
     pub const ACCESS_CONFLICT: &str = "0xffff0003";
     pub const ITEM_NOT_FOUND: &str = "0xffff0008";
+    pub const NOT_SUPPORTED: &str = "0xffff000a";
+    pub const OUT_OF_MEMORY: &str = "0xffff000c";
     pub const SECURITY: &str = "0xffff000f";
     pub const TARGET_DEAD: &str = "0xffff3024";
     pub const STORAGE_NO_SPACE: &str = "0xffff3041";

@@ -1,6 +1,7 @@
 //! The store on a card, with the hypervisor's rollback record.
 
-use ravelin_scenarios::{Case, Result, TEE_FILES};
+use ravelin_scenarios::{Case, PROBE_TA, Result, TEE_FILES};
+use ravelin_tool::files;
 
 use super::code::*;
 use crate::update::cards::{Owner, release};
@@ -8,6 +9,7 @@ use crate::update::cards::{Owner, release};
 /// Ends in writes that never stop, for the power to fail among them.
 const FIRST_BOOT: &str = r#"
 cd /var/lib/optee-client
+cp /usr/newer.ta /usr/lib/optee_armtz/7e57c0de-*.ta
 echo "first: $(ask fill 1 100)"
 cp data/tee/ravelin.db older && sync
 echo "second: $(ask fill 1 200)"
@@ -24,12 +26,16 @@ echo "deleted: $(ask check 1) $(ls data/tee | wc -l)"
 cp older $store
 echo "older: $(ask check 1) $(ask key 1)"
 mv latest $store
+echo "downgraded: $(ask check 1)"
+cp /usr/newer.ta /usr/lib/optee_armtz/7e57c0de-*.ta
 echo "latest: $(ask check 1)"
 echo "key: $(ask key 1)"
 "#;
 
 pub fn older_or_deleted_store_is_detected_across_boots(case: &Case) -> Result<()> {
     let (owner, usr) = (Owner::new(case)?, case.tee_files("ask")?);
+    let newer = case.ta(PROBE_TA, &["--ta-version", "2"])?;
+    files::write(usr.join("newer.ta"), files::read(newer)?)?;
     let card = owner.flash(&release(owner.build(1))?)?;
     let boot = |script| card.boot(case).copy(&usr, TEE_FILES).exec(script);
 
@@ -43,6 +49,7 @@ pub fn older_or_deleted_store_is_detected_across_boots(case: &Case) -> Result<()
     output.expect_values(&[
         ("deleted:", &format!("{CORRUPT_OBJECT} 0")),
         ("older:", &format!("{CORRUPT_OBJECT} {CORRUPT_OBJECT}")),
+        ("downgraded:", ACCESS_CONFLICT),
         ("latest:", "200"),
         ("key:", cut.value("key:")?),
     ])?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ravelin_scenarios::{Case, PROBE_TA, Result, TEE_FILES};
+use ravelin_scenarios::{Case, Context, PROBE_TA, Result, TEE_FILES, XTEST};
 use ravelin_tool::provision::{self, Gcc};
 use ravelin_tool::{files, process, trusted_os, workspace};
 
@@ -79,23 +79,36 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         ("misuse:", "survived"),
         ("hoards:", "refused, then as many again"),
         ("beside a long call:", "3 served, 20 ticks"),
-        ("stored:", "5000 3000"),
-        ("in the clear:", "0"),
-        ("damaged object:", &format!("{CORRUPT_OBJECT} 3000")),
+        ("unchecked:", &format!("42 {ACCESS_DENIED} {ACCESS_DENIED}")),
+        ("checked:", "42 0"),
+        ("stored:", "5000 3000 ravelin.db"),
+        ("in the clear:", "RVLSTORE"),
+        (
+            "damaged blocks:",
+            &format!("{CORRUPT_OBJECT},5000,2 3000,{CORRUPT_OBJECT},2 3000,5000,2"),
+        ),
         ("bytes back:", "5000"),
         ("full disk:", &format!("{STORAGE_NO_SPACE} 5000")),
         ("room again:", "0 2000"),
-        ("new supplicant:", "5000"),
-        ("killed clients:", "5000"),
+        ("after starving:", "5000"),
         ("damaged:", SECURITY),
         ("cut short:", SECURITY),
         ("foreign:", SECURITY),
-        ("newer:", "5000"),
+        ("crammed:", STORAGE_NO_SPACE),
+        (
+            "unrecorded:",
+            &format!("5000 {STORAGE_NO_SPACE} {ACCESS_DENIED}"),
+        ),
+        ("newer:", "0 same 42"),
         ("downgraded:", ACCESS_CONFLICT),
     ])?;
     output.check(
         output.value("manifest:")?.parse::<u32>()? > 64,
         "expected a manifest",
+    )?;
+    output.check(
+        (1000..3000).contains(&output.value("starved:")?.parse::<u32>()?),
+        "expected some keys to be filled, and more to be refused than the reserve could hold",
     )?;
     for text in [
         "such as OP-TEE's",
@@ -110,6 +123,63 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         output.expect_log(text)?;
     }
     Ok(())
+}
+
+pub fn killed_clients_and_supplicants_leave_the_store_whole(case: &Case) -> Result<()> {
+    let run = case.run().copy(case.tee_files("ask")?, TEE_FILES);
+    run.exec(include_str!("kills.sh"))
+        .succeed()?
+        .expect_values(&[
+            ("nested:", &format!("8 {OUT_OF_MEMORY} 8")),
+            ("new supplicant:", "5000"),
+            ("killed while waiting:", "5000"),
+            ("killed while writing:", "5000, 1 open, 0 busy"),
+            ("supplicant killed while writing:", "5000 300"),
+            ("supplicant replaced during a call:", "100"),
+            ("missing:", &format!("{CORRUPT_OBJECT} 0")),
+            ("older:", &format!("{CORRUPT_OBJECT} untouched")),
+            ("latest:", "400"),
+            ("older after a restart:", &format!("400 {CORRUPT_OBJECT}")),
+        ])
+}
+
+/// The second boot has a boot loader that gives no seed.
+pub fn default_guest_has_the_tee_ready(case: &Case) -> Result<()> {
+    const SCRIPT: &str = r#"
+        echo "stored: $(ask fill 1 5000) $(ask check 1)"
+        echo "random: $(ask random) $(ask random)"
+        echo "login: $(ask login)"
+    "#;
+    let usr = case.tee_files("ask")?;
+    let run = || case.run().copy(&usr, TEE_FILES);
+    let output = run()
+        .flag("--package", XTEST)
+        .exec(format!(
+            "{SCRIPT} xtest -t regression 1004 1009 1012 1019 5006 6001"
+        ))
+        .succeed()?;
+    output.expect_values(&[("stored:", "5000 5000")])?;
+    output.expect_stdout("6 test cases of which 0 failed")?;
+    let random = output.value("random:")?.split_once(' ');
+    output.check(
+        random.is_some_and(|(a, b)| a != b),
+        "expected two random numbers",
+    )?;
+
+    let mut tree = files::read(output.dir.join("virt.dtb"))?;
+    let name = tree.windows(8).position(|text| text == b"rng-seed");
+    tree[name.context("QEMU's tree has no seed")?] = b'x';
+    let tree = case.write("seedless.dtb", tree)?;
+    let output = run().flag("--dtb", tree).exec(SCRIPT).succeed()?;
+    output.expect_values(&[
+        (
+            "stored:",
+            &format!("{STORAGE_NOT_AVAILABLE} {STORAGE_NOT_AVAILABLE}"),
+        ),
+        ("random:", &format!("{NOT_SUPPORTED} {NOT_SUPPORTED}")),
+        ("login:", "1"),
+    ])?;
+    output.expect_log("no /chosen/rng-seed")
 }
 
 pub fn keys_and_drivers_are_checked_at_build(case: &Case) -> Result<()> {

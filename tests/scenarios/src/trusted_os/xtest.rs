@@ -35,7 +35,7 @@ fn expect_passes(output: &Output, cases: impl Iterator<Item = u32>) -> Result<()
         .map(|case| (case, Verdict::Passed))
         .chain(PARTIAL.map(|case| (case, Verdict::Skipped)));
     let wrong: Vec<_> = expected
-        .filter(|(case, verdict)| verdicts.get(case) != Some(verdict))
+        .filter(|(case, verdict)| verdicts.get(&case.to_string()) != Some(verdict))
         .collect();
     output.check(wrong.is_empty(), format_args!("expected {wrong:?}"))
 }
@@ -57,19 +57,17 @@ pub fn xtest_passes(case: &Case) -> Result<()> {
 /// Writes the table of docs/tee.md to table.log.
 pub fn xtest_beside_optee(case: &Case) -> Result<()> {
     const SCRIPT: &str = "xtest -t regression";
+    let optee = case.run_on_optee(SCRIPT, false)?;
     let ours = case
         .run()
         .args(["--package", XTEST, "--timeout", "3600"])
         .exec(SCRIPT)
         .output()?;
-    let both = [
-        xtest_verdicts(&ours.stdout),
-        xtest_verdicts(&case.run_on_optee(SCRIPT, false)?),
-    ];
-    let count = |verdicts: &BTreeMap<u32, Verdict>, group: u32| {
+    let both = [xtest_verdicts(&ours.stdout), xtest_verdicts(&optee)];
+    let count = |verdicts: &BTreeMap<String, Verdict>, group: u32| {
         let of = |wanted| {
             verdicts
-                .range(group..group + 1000)
+                .range(group.to_string()..(group + 1000).to_string())
                 .filter(|(_, verdict)| **verdict == wanted)
                 .count()
         };

@@ -6,15 +6,18 @@
 
 use core::time::Duration;
 
-use ravelin_optee_abi::syscall as number;
-use ravelin_ta::runtime::syscall;
+use ravelin_optee_abi::{object, syscall as number, system as service, ta};
+use ravelin_ta::runtime::{RawParameters, syscall};
 use ravelin_ta::storage::{self, Object};
-use ravelin_ta::{Error, Parameters, Result, TrustedApp, system};
+use ravelin_ta::{Error, Parameters, Result, TrustedApp, Uuid, system};
 
 const CHUNK: usize = 1024;
 const PIECE: usize = 16 * CHUNK;
 /// Where the TEE's kernel lies in every address space.
 const KERNEL: usize = 0xd000_0000;
+const PROBE: &str = "7e57c0de-0001-4a11-8b0b-e5e1f7a90001";
+/// examples/c-ta, which doubles a number.
+const DOUBLER: Uuid = Uuid::from_text("5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37");
 
 struct Probe;
 
@@ -71,6 +74,22 @@ impl TrustedApp for Probe {
                 0
             }
             15 => stream(open.as_mut().ok_or(Error::BAD_STATE)?, a, b)?,
+            16 => starve(a, b)?,
+            17 => cram(a)?,
+            18 => {
+                fill(a, 100)?;
+                compute(Duration::from_millis(b.into()))?;
+                check(a)?
+            }
+            // `a` instances, each called by the one before. The last goes deepest into the kernel.
+            19 if a > 1 => ask(Uuid::from_text(PROBE), command, a - 1)? + 1,
+            19 => fill(8, 100_000).and_then(|_| check(8)).map(|_| 1)?,
+            20 => ask(DOUBLER, 0, a)?,
+            21 => load_library(DOUBLER).map(|()| 0)?,
+            22 => {
+                let mut bytes = [0; 4];
+                system::random(&mut bytes).map(|()| u32::from_le_bytes(bytes))?
+            }
             _ => return Err(Error::NOT_SUPPORTED),
         };
         parameters.set_value(0, answer, 0)
@@ -184,7 +203,7 @@ fn misuse(seed: u32, count: u32) -> u32 {
 fn hoard() -> u32 {
     let mut handle = 0_u32;
     let arguments = [
-        ravelin_optee_abi::object::TYPE_AES as usize,
+        object::TYPE_AES as usize,
         128,
         (&raw mut handle).expose_provenance(),
     ];
@@ -192,6 +211,84 @@ fn hoard() -> u32 {
     (0..)
         .find(|_| unsafe { syscall(number::CRYP_OBJ_ALLOC, arguments) }.is_err())
         .unwrap_or(0)
+}
+
+/// Makes `count` empty keys, takes all the memory that is left, and then tries to fill the keys and
+/// misuses the TEE. Returns how many of the keys were refused for want of memory.
+fn starve(seed: u32, count: u32) -> Result<u32> {
+    const BITS: usize = 4096;
+    let service = Link::open(service::UUID)?;
+    let mut handle = 0_u32;
+    for _ in 0..count {
+        let kind = object::TYPE_GENERIC_SECRET as usize;
+        // SAFETY: the TEE writes only `handle`.
+        unsafe { syscall(number::CRYP_OBJ_ALLOC, [kind, BITS, address(&mut handle)]) }?;
+    }
+    let map_page = || {
+        let kinds = [ta::VALUE_INPUT, ta::VALUE_INOUT, ta::VALUE_INPUT, ta::NONE];
+        service.invoke(service::MAP_ZI, kinds, [4096, 0])
+    };
+    while map_page().is_ok() {}
+    // SAFETY: with no attributes, no argument is an address.
+    let generate = |key| unsafe { syscall(number::CRYP_OBJ_GENERATE_KEY, [key as usize, BITS]) };
+    let refused = (1..=handle)
+        .filter(|&key| generate(key) == Err(Error::OUT_OF_MEMORY))
+        .count();
+    misuse(seed, 20_000);
+    Ok(refused as u32)
+}
+
+/// Grows the object `name` a block at a time, until the store has no room for one more.
+fn cram(name: u32) -> Result<u32> {
+    let mut object = Object::create(&name.to_le_bytes(), &[])?;
+    loop {
+        object.write(&[0; CHUNK])?;
+    }
+}
+
+fn address<T>(value: &mut T) -> usize {
+    core::ptr::from_mut(value).expose_provenance()
+}
+
+/// A session with another TA. It is left for the TEE to close when this instance ends.
+struct Link(usize);
+
+impl Link {
+    const FOREVER: usize = ta::TIMEOUT_INFINITE as usize;
+
+    fn open(uuid: Uuid) -> Result<Self> {
+        let (mut uuid, mut handle) = (uuid.to_native(), 0_u32);
+        let arguments = [address(&mut uuid), Self::FOREVER, 0, address(&mut handle)];
+        // SAFETY: the TEE reads `uuid` and writes `handle`.
+        unsafe { syscall(number::OPEN_TA_SESSION, arguments) }?;
+        Ok(Self(handle as usize))
+    }
+
+    /// Passes `first`, which is no output buffer, and zeros. Returns its first number.
+    fn invoke(&self, command: u32, kinds: [u8; 4], first: [u64; 2]) -> Result<u32> {
+        let mut raw = RawParameters {
+            types: RawParameters::pack(kinds),
+            values: [first, [0; 2], [0; 2], [0; 2]],
+        };
+        let arguments = [self.0, Self::FOREVER, command as usize, address(&mut raw)];
+        // SAFETY: the TEE writes only `raw`.
+        unsafe { syscall(number::INVOKE_TA_COMMAND, arguments) }?;
+        Ok(raw.values[0][0] as u32)
+    }
+}
+
+fn ask(uuid: Uuid, command: u32, a: u32) -> Result<u32> {
+    let kinds = [ta::VALUE_INOUT, ta::NONE, ta::NONE, ta::NONE];
+    Link::open(uuid)?.invoke(command, kinds, [a.into(), 0])
+}
+
+fn load_library(uuid: Uuid) -> Result {
+    let mut uuid = uuid.to_native();
+    let kinds = [ta::MEMREF_INPUT, ta::VALUE_INPUT, ta::NONE, ta::NONE];
+    let name = [address(&mut uuid), size_of::<Uuid>()].map(|word| word as u64);
+    Link::open(service::UUID)?
+        .invoke(service::DLOPEN, kinds, name)
+        .map(drop)
 }
 
 /// Goes through `size` bytes in chunks: reading them if bit 0 of `what` is set, and writing them if
@@ -214,4 +311,4 @@ fn stream(object: &mut Object, size: u32, what: u32) -> Result<u32> {
     Ok(size)
 }
 
-ravelin_ta::trusted_app!(Probe, "7e57c0de-0001-4a11-8b0b-e5e1f7a90001");
+ravelin_ta::trusted_app!(Probe, PROBE);
