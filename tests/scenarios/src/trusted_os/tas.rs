@@ -90,7 +90,7 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         ("bytes back:", "5000"),
         ("full disk:", &format!("{STORAGE_NO_SPACE} 5000")),
         ("room again:", "0 2000"),
-        ("after starving:", "5000"),
+        ("after starving:", "5000 all back"),
         ("damaged:", SECURITY),
         ("cut short:", SECURITY),
         ("foreign:", SECURITY),

@@ -49,7 +49,7 @@ echo "room again: $(ask remove 3) $(ask fill 3 2000)"
 for seed in 1 2 3; do ask misuse $seed 20000 >/dev/null || exit; done
 echo "misuse: survived"
 echo "starved: $(ask starve 4 3000)"
-echo "after starving: $(ask check 1)"
+echo "after starving: $(ask check 1) $([ "$(ask hoard)" -ge $((first * 9 / 10)) ] && echo all back)"
 
 cp $probe /tmp/older.ta
 printf x | dd of=$probe bs=1 seek=5000 conv=notrunc 2>/dev/null

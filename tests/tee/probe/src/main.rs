@@ -218,6 +218,8 @@ fn hoard() -> u32 {
 fn starve(seed: u32, count: u32) -> Result<u32> {
     const BITS: usize = 4096;
     let service = Link::open(service::UUID)?;
+    // The TEE must close these when no memory is left.
+    (0..3).try_for_each(|_| Link::open(DOUBLER).map(drop))?;
     let mut handle = 0_u32;
     for _ in 0..count {
         let kind = object::TYPE_GENERIC_SECRET as usize;
