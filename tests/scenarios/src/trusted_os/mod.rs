@@ -19,7 +19,7 @@ use self::xtest::{xtest_beside_optee, xtest_passes};
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", xtest_passes),
     scenario!("rpi3", tas_are_verified_and_fail_alone),
-    scenario!("rpi3", killed_clients_and_supplicants_leave_the_store_whole),
+    scenario!("rpi3", killed_clients_and_supplicants_leave_the_store_whole).slow(),
     scenario!("hikey", default_guest_has_the_tee_ready),
     scenario!("rpi3", keys_and_drivers_are_checked_at_build).slow(),
     scenario!("rpi3", older_or_deleted_store_is_detected_across_boots).slow(),
