@@ -13,14 +13,10 @@ fn guard() -> PinGuard {
     PinGuard::new(settings().reserved_pins.get(), settings().guards.sd)
 }
 
-/// Traps all writes but the harmless ones, which keep the short path.
 fn trap_writes(hypervisor: &dyn Hypervisor) -> Result<(), Error> {
-    hypervisor.trap_registers(GPIO.address(0), PAGE_SIZE, Trap::Writes)?;
     let guard = guard();
-    (0..PAGE_SIZE as u32)
-        .step_by(4)
-        .filter(|&offset| guard.is_harmless(offset))
-        .try_for_each(|offset| hypervisor.trap_registers(GPIO.address(offset), 4, Trap::Nothing))
+    let harmless = super::words().filter(|&offset| guard.is_harmless(offset));
+    super::trap_writes(hypervisor, GPIO, harmless)
 }
 
 impl Uberapp for Gpio {

@@ -11,9 +11,9 @@ mod timer;
 pub mod update;
 mod usb;
 
-use ravelin_hal::GuestAddress;
+use ravelin_hal::{GuestAddress, PAGE_SIZE};
 use ravelin_rpi3_common::peripherals;
-use ravelin_uberapp_api::Uberapp;
+use ravelin_uberapp_api::{Error, Hypervisor, Mmio, Trap, Uberapp};
 
 use crate::{map, settings};
 
@@ -40,4 +40,20 @@ pub fn enabled() -> impl Iterator<Item = &'static dyn Uberapp> {
 fn is_the_guests(register: GuestAddress) -> bool {
     let mut granted = peripherals::select(settings().peripherals.get());
     granted.any(|peripheral| peripheral.range.contains(&register.0))
+}
+
+/// The offset of each register in a page.
+fn words() -> impl Iterator<Item = u32> {
+    (0..PAGE_SIZE as u32).step_by(4)
+}
+
+/// Traps all writes to a device's first page but the `harmless` ones, which keep the short path.
+fn trap_writes(
+    hypervisor: &dyn Hypervisor,
+    device: Mmio,
+    harmless: impl IntoIterator<Item = u32>,
+) -> Result<(), Error> {
+    hypervisor.trap_registers(device.address(0), PAGE_SIZE, Trap::Writes)?;
+    let mut harmless = harmless.into_iter();
+    harmless.try_for_each(|at| hypervisor.trap_registers(device.address(at), 4, Trap::Nothing))
 }

@@ -133,9 +133,7 @@ fn trap_sdhost(hypervisor: &dyn Hypervisor, is_watching: bool) -> Result<(), Err
     if is_watching {
         return hypervisor.trap_registers(SDHOST.address(0), PAGE_SIZE, Trap::Accesses);
     }
-    hypervisor.trap_registers(SDHOST.address(0), PAGE_SIZE, Trap::Writes)?;
-    let mut harmless = SdHostGuard::HARMLESS.into_iter();
-    harmless.try_for_each(|at| hypervisor.trap_registers(SDHOST.address(at), 4, Trap::Nothing))
+    super::trap_writes(hypervisor, SDHOST, SdHostGuard::HARMLESS)
 }
 
 fn microseconds() -> u64 {

@@ -1,7 +1,7 @@
 //! The USB guard on the Pi's DWC2.
 
-use ravelin_hal::{GuestAddress, PAGE_SIZE};
-use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
+use ravelin_hal::GuestAddress;
+use ravelin_uberapp_api::{Error, Hypervisor, Setup, Uberapp};
 use ravelin_usb_guard::{Refusal, UsbGuard, is_harmless, may_enable};
 use spin::mutex::SpinMutex;
 
@@ -18,11 +18,8 @@ impl Uberapp for Usb {
     }
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
-        setup.trap_registers(map::USB.address(0), PAGE_SIZE, Trap::Writes)?;
-        let words = (0..PAGE_SIZE as u32).step_by(4);
-        words
-            .filter(|&offset| is_harmless(offset))
-            .try_for_each(|offset| setup.trap_registers(map::USB.address(offset), 4, Trap::Nothing))
+        let harmless = super::words().filter(|&offset| is_harmless(offset));
+        super::trap_writes(setup, map::USB, harmless)
     }
 
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
