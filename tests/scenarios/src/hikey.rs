@@ -1,5 +1,6 @@
 //! The passive hypervisor in Xen's place: TEEs called from Linux, their devices, and OP-TEE itself.
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ravelin_scenarios::{Case, Context, Result, Scenario, ensure, probe_tees, scenario};
@@ -165,16 +166,9 @@ fn changed_tee_does_not_run(case: &Case) -> Result<()> {
     let changes = format!("{}qemu.cores = 1", probe_tees(1));
     let written = case.run_guest("costs", &changes)?.succeed()?;
     let boot = |expected| -> Result<String> {
-        let machine = "virt,virtualization=on,highmem=off";
-        let mut qemu = Qemu::aarch64(machine, 2, case.path("console.log"))?;
-        for (name, address) in modules(&written.stderr) {
-            let device = format!("loader,force-raw=on,addr={address},file=");
-            qemu = qemu.option("-device", with_path(&device, &written.dir.join(name)));
-        }
-        let qemu = qemu
-            .args(["-cpu", "cortex-a53", "-m", "2G"])
-            .option("-dtb", written.dir.join("booted.dtb"))
-            .option("-kernel", written.dir.join("shim.img"));
+        let [shim, tree] = ["shim.img", "booted.dtb"].map(|name| written.dir.join(name));
+        let files = modules(&written.stderr).map(|(name, at)| (written.dir.join(name), at));
+        let qemu = as_a_boot_loader(case, &shim, &tree, files)?;
         boot_until(qemu.timeout(Duration::from_secs(300)), expected)
     };
     boot("\ntee ")?;
@@ -187,12 +181,29 @@ fn changed_tee_does_not_run(case: &Case) -> Result<()> {
 }
 
 /// Each module's file and address, from the table that the tool prints.
-fn modules(stderr: &str) -> impl Iterator<Item = (&str, &str)> {
+fn modules(stderr: &str) -> impl Iterator<Item = (&str, u64)> {
     let rows = stderr.lines().skip_while(|line| !line.contains("Load at"));
     rows.filter_map(|line| match Vec::from_iter(line.split_whitespace())[..] {
-        [name, address, _size] if address.starts_with("0x") => Some((name, address)),
+        [name, at, _size] => Some((name, u64::from_str_radix(at.strip_prefix("0x")?, 16).ok()?)),
         _ => None,
     })
+}
+
+/// Plain QEMU with each file at its address, about to start `hypervisor`.
+fn as_a_boot_loader(
+    case: &Case,
+    hypervisor: &Path,
+    tree: &Path,
+    files: impl IntoIterator<Item = (PathBuf, u64)>,
+) -> Result<Qemu> {
+    let machine = "virt,virtualization=on,highmem=off";
+    let mut qemu = Qemu::aarch64(machine, 2, case.path("console.log"))?;
+    for (file, at) in files {
+        let device = format!("loader,force-raw=on,addr={at:#x},file=");
+        qemu = qemu.option("-device", with_path(&device, &file));
+    }
+    let qemu = qemu.args(["-cpu", "cortex-a53", "-m", "2G"]);
+    Ok(qemu.option("-dtb", tree).option("-kernel", hypervisor))
 }
 
 fn real_boards_tree_lists_the_modules(case: &Case) -> Result<()> {
@@ -207,8 +218,7 @@ fn real_boards_tree_lists_the_modules(case: &Case) -> Result<()> {
         modules(&output.stderr).count() >= 3,
         "expected three modules",
     )?;
-    for (name, address) in modules(&output.stderr) {
-        let start = u64::from_str_radix(&address[2..], 16)?;
+    for (name, start) in modules(&output.stderr) {
         let fits = start + output.dir.join(name).metadata()?.len() <= RAM_END;
         let is_listed = has(&format!("module@{start:x}"));
         output.check(fits && is_listed, format_args!("{name} is misplaced"))?;
@@ -286,24 +296,9 @@ fn one_tree_boots_dom0_under_xen_and_under_the_shim(case: &Case) -> Result<()> {
         (xen, "Xen 4.20 support found"),
         (shim, "not supported: Xen's option dom0_mem=1024M"),
     ] {
-        let mut qemu = Qemu::aarch64(
-            "virt,virtualization=on,highmem=off",
-            2,
-            case.path("console.log"),
-        )?;
-        for (file, at) in [("dom0-kernel", 0x5000_0000), ("dom0-initramfs", initramfs)] {
-            qemu = qemu.option(
-                "-device",
-                with_path(
-                    &format!("loader,force-raw=on,addr={at:#x},file="),
-                    &written.join(file),
-                ),
-            );
-        }
-        let qemu = qemu
-            .args(["-cpu", "cortex-a53", "-m", "2G", "-smp", "2"])
-            .option("-dtb", &tree)
-            .option("-kernel", hypervisor);
+        let files = [("dom0-kernel", 0x5000_0000), ("dom0-initramfs", initramfs)];
+        let files = files.map(|(name, at)| (written.join(name), at));
+        let qemu = as_a_boot_loader(case, &hypervisor, &tree, files)?.args(["-smp", "2"]);
         let console = boot_until(
             qemu.timeout(Duration::from_secs(900)),
             ravelin_tool::linux::SHELL_BANNER,

@@ -1,13 +1,5 @@
 @ Never hardened: each function breaks one of the scanner's rules.
-.syntax unified
-.thumb
-.text
-
-.macro labelled name
-    .word 0xb7b7b7b7
-    .thumb_func
-\name:
-.endm
+.include "labelled.inc"
 
 .macro check_label scratch, target
     ldr \scratch, [\target, #-5]

@@ -1,13 +1,5 @@
 @ Never hardened: each function but main lets sp drift, by steps that are harmless alone.
-.syntax unified
-.thumb
-.text
-
-.macro labelled name
-    .word 0xb7b7b7b7
-    .thumb_func
-\name:
-.endm
+.include "labelled.inc"
 
 .macro drifts name, step:vararg
 labelled \name

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ravelin_tool::{config, files, workspace};
+use ravelin_tool::provision::system_program;
+use ravelin_tool::{config, files, process, workspace};
 use toml::{Table, Value};
 
 use crate::Invocation;
@@ -56,6 +57,14 @@ impl Case {
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
         files::write(self.path(name), contents)?;
         Ok(self.path(name))
+    }
+
+    /// Makes a 2048-bit RSA key there, and returns its path.
+    pub fn rsa_key(&self, name: &str) -> Result<String> {
+        let (path, program) = (self.path(name), system_program("openssl", &["openssl"])?);
+        let mut openssl = process::command(program);
+        process::output(openssl.args(["genrsa", "-out"]).arg(&path).arg("2048"))?;
+        Ok(path.display().to_string())
     }
 
     /// Writes the board's own board.toml with `changes` laid over it, such as

@@ -52,6 +52,7 @@ const DRIFTS: &[&str] = &[
 fn unhardened(case: &Case, source: &Path) -> Result<PathBuf> {
     let object = case.path("unhardened.o");
     let mut gcc = Gcc::ArmBareMetal.strict()?;
+    gcc.arg("-I").arg(program("refused")?);
     gcc.args(["-mcpu=cortex-m4", "-mfloat-abi=hard", "-c", "-o"]);
     process::output(gcc.arg(&object).arg(source))?;
     Ok(object)

@@ -10,17 +10,6 @@ use super::code::*;
 
 const C_TA: &str = "5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37";
 
-fn new_key(case: &Case, name: &str) -> Result<String> {
-    let mut openssl = process::command(provision::system_program("openssl", &["openssl"])?);
-    process::output(
-        openssl
-            .args(["genrsa", "-out"])
-            .arg(case.path(name))
-            .arg("2048"),
-    )?;
-    Ok(case.path(name).display().to_string())
-}
-
 /// As docs/tee.md does it.
 fn build_c_ta(case: &Case) -> Result<PathBuf> {
     let gcc = Gcc::Arm64Linux.path()?.display().to_string();
@@ -45,8 +34,8 @@ fn build_c_ta(case: &Case) -> Result<PathBuf> {
 pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
     let (usr, own, foreign) = (
         case.tee_files("ask")?,
-        new_key(case, "own.pem")?,
-        new_key(case, "foreign.pem")?,
+        case.rsa_key("own.pem")?,
+        case.rsa_key("foreign.pem")?,
     );
     let put = |name: &str, ta| files::write(usr.join(name), files::read(ta)?);
     put(&format!("lib/optee_armtz/{C_TA}.ta"), build_c_ta(case)?)?;

@@ -85,9 +85,11 @@ pub fn loader_boots_only_an_intact_trusted_image(case: &Case) -> Result<()> {
     Ok(())
 }
 
+const BOOT_FILES: &str = "boot files";
+
 /// The first-stage boot loader comes from the vendor's tools, so any Arm program stands in for it.
 fn boot_files(case: &Case) -> Result<PathBuf> {
-    let out = case.path("boot files");
+    let out = case.path(BOOT_FILES);
     case.tool("image")
         .flag("--board", super::BOARD)
         .flag("--out", &out)
@@ -144,12 +146,7 @@ pub fn secure_recipe_encrypts_the_loader_and_signs_everything(case: &Case) -> Re
     const HAS_RSA_SIGNATURE: usize = 1 << 15;
     let out = boot_files(case)?;
     for name in ["primary.pem", "secondary.pem"] {
-        let mut openssl = process::command(provision::system_program("openssl", &["openssl"])?);
-        process::output(
-            openssl
-                .args(["genrsa", "-out", name, "2048"])
-                .current_dir(&out),
-        )?;
+        case.rsa_key(&format!("{BOOT_FILES}/{name}"))?;
     }
     let (key, vector, hmac) = ("12".repeat(32), "34".repeat(16), "56".repeat(32));
     files::write(
