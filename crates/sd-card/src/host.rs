@@ -5,9 +5,10 @@ use ravelin_hal::Registers;
 
 /// Twice what the specification allows a card for its slowest step, powering up.
 const WAIT_MICROSECONDS: u64 = 2_000_000;
-/// The controller divides its clock by this plus 2: 400 kHz and 25 MHz from 400 MHz.
+/// The controller divides its clock by this plus 2: 400 kHz from 400 MHz.
 const IDENTIFICATION_DIVIDER: u32 = 998;
-const TRANSFER_DIVIDER: u32 = 14;
+/// What [`Host::configure`] writes to `SDCDIV`: 25 MHz from a core clock of 400 MHz.
+pub const TRANSFER_DIVIDER: u32 = 14;
 const TIMEOUT_CLOCKS: u32 = 0xF0_0000;
 /// The FIFO misbehaves with thresholds above four words.
 const SAFE_THRESHOLDS: u32 = 4 << 14 | 4 << 9;

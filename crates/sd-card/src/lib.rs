@@ -8,7 +8,7 @@ mod mbr;
 pub mod protocol;
 
 pub use card::Card;
-pub use host::{Host, route_pins};
+pub use host::{Host, TRANSFER_DIVIDER, route_pins};
 pub use mbr::{Partition, boot_partition, partitions};
 
 /// The size of a sector, in bytes.

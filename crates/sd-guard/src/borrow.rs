@@ -4,7 +4,7 @@ use crate::SdHostGuard;
 use crate::policy::{ERASE_END, ERASE_START, SET_BLOCK_COUNT};
 use crate::sdhost::{CMD_BUSY_WAIT, CMD_INDEX, Mode, drain};
 use ravelin_hal::Registers;
-use ravelin_sd_card::{Card, Error, Host, SECTOR_SIZE, protocol::*};
+use ravelin_sd_card::{Card, Error, Host, SECTOR_SIZE, TRANSFER_DIVIDER, protocol::*};
 
 /// Errors, and the interrupts that end a request. The guest has yet to act on any that is set.
 const HSTS_UNREAD: u32 = HSTS_ERRORS | 0b11 << 9;
@@ -65,10 +65,12 @@ impl SdHostGuard {
         }
         let response = [0, 4, 8, 12].map(|word| self.read(&mut sdhost, SDRSP0 + word));
         self.mode = Mode::Returned(response);
-        let [size, count, edm] = [SDHBCT, SDHBLC, SDEDM].map(|offset| sdhost.read(offset));
+        // The divider is read back because some drivers have the firmware set it, unseen by us.
+        let [size, edm, divider, timeout] =
+            [SDHBCT, SDEDM, SDCDIV, SDTOUT].map(|offset| sdhost.read(offset));
 
         let mut host = Host::new(&mut sdhost, clock);
-        host.configure(self.configuration & HCFG_FOUR_BITS != 0);
+        host.configure(self.has_four_bit_bus);
         let result = match host.is_ready(&self.card) {
             Ok(true) => {
                 let result = work(&mut host, &self.card);
@@ -86,19 +88,20 @@ impl SdHostGuard {
 
         drain(&mut sdhost);
         let thresholds = edm & EDM_THRESHOLDS | sdhost.read(SDEDM) & !EDM_THRESHOLDS;
+        // The firmware rewrites the divider when the core clock changes. Its newer value stays.
+        if sdhost.read(SDCDIV) == TRANSFER_DIVIDER {
+            sdhost.write(SDCDIV, divider);
+        }
         let settings = [
-            (SDEDM, Some(thresholds)),
-            (SDCDIV, self.divider),
-            (SDTOUT, self.timeout),
-            (SDHBCT, Some(size)),
-            (SDHBLC, Some(count)),
-            (SDHSTS, Some(HSTS_ALL)),
-            (SDHCFG, Some(self.configuration)),
+            (SDEDM, thresholds),
+            (SDTOUT, timeout),
+            (SDHBCT, size),
+            (SDHBLC, self.block_count),
+            (SDHSTS, HSTS_ALL),
+            (SDHCFG, self.configuration),
         ];
         for (offset, value) in settings {
-            if let Some(value) = value {
-                sdhost.write(offset, value);
-            }
+            sdhost.write(offset, value);
         }
         result
     }

@@ -13,6 +13,8 @@ pub(crate) const CMD_BUSY_WAIT: u32 = 1 << 11;
 const GUESTS_BITS: u32 = CMD_INDEX | CMD_READ | CMD_WRITE | CMD_BUSY_WAIT;
 /// A reserved index. No card answers it, so the controller itself reports a failed command.
 const UNANSWERED: u32 = 39;
+/// The argument of `SET_BUS_WIDTH` for four data lines.
+const FOUR_BIT_BUS: u32 = 2;
 /// In the configuration register's first word: extension registers, and so caching and queueing.
 const SCR_EXTENSIONS: u32 = 0b11 << 26;
 
@@ -50,15 +52,17 @@ pub struct SdHostGuard {
     argument: u32,
     /// The guest's last two commands that reached the card, latest first.
     pub(crate) history: [u32; 2],
-    // The guest's settings, which QEMU does not read back. `None` until it changes ours.
+    /// What the guest last wrote to `SDHCFG`, which QEMU does not read back.
     pub(crate) configuration: u32,
-    pub(crate) divider: Option<u32>,
-    pub(crate) timeout: Option<u32>,
+    /// What the guest last wrote to `SDHBLC`. On the chip, that register reads as a live counter.
+    pub(crate) block_count: u32,
+    /// The card's bus width. The controller's differs while a driver changes it or resets.
+    pub(crate) has_four_bit_bus: bool,
 }
 
 impl SdHostGuard {
     /// Registers whose writes need not trap, unless [`Self::is_watching`].
-    pub const HARMLESS: [u32; 4] = [SDHSTS, SDHBCT, SDHBLC, SDDATA];
+    pub const HARMLESS: [u32; 3] = [SDHSTS, SDHBCT, SDDATA];
 
     /// Guards `card`, as `ravelin-sd-card` left it. With [`Card::NONE`], no card can be written.
     pub const fn new(card: Card, mut policy: Policy) -> Self {
@@ -78,8 +82,8 @@ impl SdHostGuard {
             argument: 0,
             history: [SEND_STATUS; 2],
             configuration: HCFG_BASE | HCFG_FOUR_BITS,
-            divider: None,
-            timeout: None,
+            block_count: 0,
+            has_four_bit_bus: true,
         }
     }
 
@@ -135,18 +139,21 @@ impl SdHostGuard {
             }
             (SDCMD, _) => return self.command(sdhost, value),
             (SDHCFG, _) => self.configuration = value,
-            (SDCDIV, _) => self.divider = Some(value),
-            (SDTOUT, _) => self.timeout = Some(value),
             // Its other bits drive the pins directly.
             (SDEDM, _) => {
                 let allowed = EDM_THRESHOLDS | EDM_FORCE_DATA_MODE;
                 value = value & allowed | sdhost.read(SDEDM) & !allowed;
             }
-            (SDHBLC, Mode::Split(read)) => {
-                read.extend(&mut sdhost, value);
+            // The count is for the guest's next command, and reaches the controller with it.
+            (SDHBLC, Mode::Split(_)) => {
+                self.block_count = value;
                 return Ok(());
             }
-            (SDVDD | SDHSTS | SDHBCT | SDHBLC | SDDATA, _) => {}
+            (SDHBLC, _) => self.block_count = value,
+            // The guest is about to clear the only sign that the sector in flight will not come.
+            (SDHSTS, Mode::Split(read)) if sdhost.read(SDHSTS) & HSTS_ERRORS != 0 => read.abandon(),
+            (SDVDD, Mode::Split(read)) => read.abandon(),
+            (SDVDD | SDHSTS | SDHBCT | SDDATA | SDCDIV | SDTOUT, _) => {}
             _ => return Err(Refusal::Register),
         }
         sdhost.write(offset, value);
@@ -156,7 +163,7 @@ impl SdHostGuard {
     /// Answers the guest's read of the register at `offset`.
     pub fn read(&mut self, mut sdhost: impl Registers, offset: u32) -> u32 {
         match (offset, &mut self.mode) {
-            (SDDATA, Mode::Split(read)) => read.next_word(&mut sdhost).unwrap_or(0),
+            (SDDATA, Mode::Split(read)) => read.word_for_cpu(&mut sdhost).unwrap_or(0),
             (SDDATA, Mode::Configuration) => {
                 self.mode = Mode::Direct;
                 sdhost.read(SDDATA) & !SCR_EXTENSIONS
@@ -169,7 +176,7 @@ impl SdHostGuard {
     /// The next word for a DMA channel while the port is pumped. `None` if the read has ended.
     pub fn pump(&mut self, mut sdhost: impl Registers) -> Option<u32> {
         match &mut self.mode {
-            Mode::Split(read) => read.next_word(&mut sdhost),
+            Mode::Split(read) => read.word_for_dma(&mut sdhost),
             _ => None,
         }
     }
@@ -226,7 +233,10 @@ impl SdHostGuard {
             }
         }
         match index {
-            GO_IDLE_STATE => self.card.relative_address = 0,
+            GO_IDLE_STATE => (self.card.relative_address, self.has_four_bit_bus) = (0, false),
+            SET_BUS_WIDTH if self.history[0] & CMD_INDEX == APP_CMD => {
+                self.has_four_bit_bus = argument & 0b11 == FOUR_BIT_BUS;
+            }
             SELECT_CARD => self.card.relative_address = argument & !0xFFFF,
             _ => {}
         }
@@ -242,6 +252,7 @@ impl SdHostGuard {
             Mode::Failed => drain(sdhost),
             Mode::Split(mut read) => {
                 read.finish(sdhost);
+                sdhost.write(SDHBLC, self.block_count);
                 // The card has no transfer to stop, so ask it for an answer of the same form.
                 if command & CMD_INDEX == STOP_TRANSMISSION {
                     let flags = command & CMD_BUSY_WAIT;

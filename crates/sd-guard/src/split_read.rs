@@ -5,14 +5,19 @@
 //! A guest that upsets the counting here only spoils its own read.
 
 use crate::SdHostGuard;
-use crate::sdhost::send;
+use crate::sdhost::{drain, send};
 use core::ops::Range;
 use ravelin_hal::Registers;
 use ravelin_sd_card::{SECTOR_SIZE, protocol::*};
 
 const SECTOR_WORDS: u32 = SECTOR_SIZE as u32 / 4;
-/// Bounds the time that a guest can make one read take: about a second on a board.
+/// Bounds the time that a guest can make one exit take: about a second on a board.
 const POLLS: u32 = 1 << 23;
+/// The chip asks for DMA only when the FIFO holds this many words. Linux relies on it: its CPU takes
+/// the last three words of a read without waiting for them.
+const DMA_THRESHOLD: u32 = 4;
+/// The data path's state between two blocks of a read.
+const READ_WAIT: u32 = 4;
 
 #[derive(Debug)]
 pub(crate) struct SplitRead {
@@ -20,9 +25,8 @@ pub(crate) struct SplitRead {
     address_step: u32,
     /// The sector in flight, or the next one if `words` is 0.
     sector: u32,
-    /// The end of what the guest has asked for so far, and the most that it could.
+    /// The sector after the last one that the guest asked for.
     end: u32,
-    limit: u32,
     /// What is left of the sector in flight.
     words: u32,
     polls: u32,
@@ -36,37 +40,35 @@ impl SplitRead {
         sector: u32,
         multiple: bool,
     ) -> Self {
+        let count = if multiple { guard.block_count } else { 1 };
         let mut read = Self {
             hidden: guard.policy.hidden.clone(),
             address_step: guard.card.address_step(),
             sector,
-            end: sector,
-            limit: if multiple {
-                guard.card.sectors
-            } else {
-                sector + 1
-            },
+            end: sector.saturating_add(count.max(1)).min(guard.card.sectors),
             words: 0,
             polls: POLLS,
         };
-        let count = sdhost.read(SDHBLC).max(1);
-        read.extend(sdhost, count);
+        read.request(sdhost);
         read
     }
 
-    /// The guest has set the block count.
-    #[cold]
-    pub(crate) fn extend(&mut self, sdhost: &mut impl Registers, count: u32) {
-        self.end = self.sector.saturating_add(count).min(self.limit);
+    /// Each of the CPU's reads is an exit of its own, so each has the whole allowance of polls.
+    pub(crate) fn word_for_cpu(&mut self, sdhost: &mut impl Registers) -> Option<u32> {
         self.polls = POLLS;
-        if self.words == 0 {
-            self.request(sdhost);
-        }
+        self.next_word(sdhost, 1)
     }
 
-    pub(crate) fn next_word(&mut self, sdhost: &mut impl Registers) -> Option<u32> {
+    /// A DMA chain is served in one exit, so its words share one allowance.
+    pub(crate) fn word_for_dma(&mut self, sdhost: &mut impl Registers) -> Option<u32> {
+        self.next_word(sdhost, DMA_THRESHOLD)
+    }
+
+    /// Takes a word once the FIFO holds `level` of them, or all that is left of the sector.
+    fn next_word(&mut self, sdhost: &mut impl Registers, level: u32) -> Option<u32> {
         let words = self.words.checked_sub(1)?;
-        self.wait(sdhost, |sdhost| fifo_level(sdhost.read(SDEDM)) > 0)?;
+        let level = level.min(self.words);
+        self.wait(sdhost, |sdhost| fifo_level(sdhost.read(SDEDM)) >= level)?;
         let word = sdhost.read(SDDATA);
         let hidden = self.hidden.contains(&self.sector);
         self.words = words;
@@ -75,11 +77,9 @@ impl SplitRead {
             // The checksum follows the data. Only then may the controller be given more to do.
             let ended = |edm| is_at_rest(edm) || edm & 0xF == READ_WAIT;
             self.wait(sdhost, |sdhost| ended(sdhost.read(SDEDM)))?;
-            let edm = sdhost.read(SDEDM);
-            if !is_at_rest(edm) {
-                sdhost.write(SDEDM, edm | EDM_FORCE_DATA_MODE);
-            }
+            bring_to_rest(sdhost);
             if sdhost.read(SDHSTS) & HSTS_ERRORS != 0 {
+                self.abandon();
                 return None;
             }
             self.request(sdhost);
@@ -87,10 +87,17 @@ impl SplitRead {
         Some(if hidden { 0 } else { word })
     }
 
-    /// Discards the rest of the sector in flight.
+    /// Discards the rest of the sector in flight, and whatever a failed one left behind.
     pub(crate) fn finish(&mut self, sdhost: &mut impl Registers) {
-        self.end = 0;
-        while self.next_word(sdhost).is_some() {}
+        (self.end, self.polls) = (0, POLLS);
+        while self.next_word(sdhost, 1).is_some() {}
+        bring_to_rest(sdhost);
+        drain(sdhost);
+    }
+
+    /// Expects no more data, after an error or a reset of the controller.
+    pub(crate) fn abandon(&mut self) {
+        (self.end, self.words) = (0, 0);
     }
 
     pub(crate) fn is_in_flight(&self) -> bool {
@@ -116,19 +123,26 @@ impl SplitRead {
         }
     }
 
-    /// Gives up on a bus error, which stays in the status register for the guest.
+    /// Abandons the read when the polls run out, or on a bus error, which stays in the status
+    /// register for the guest.
     fn wait<R: Registers>(&mut self, sdhost: &mut R, done: impl Fn(&mut R) -> bool) -> Option<()> {
-        loop {
-            self.polls = self.polls.checked_sub(1)?;
+        while self.polls > 0 {
+            self.polls -= 1;
             if done(sdhost) {
                 return Some(());
             }
             if sdhost.read(SDHSTS) & HSTS_ERRORS != 0 {
-                return None;
+                break;
             }
         }
+        self.abandon();
+        None
     }
 }
 
-/// The data path's state between two blocks of a read.
-const READ_WAIT: u32 = 4;
+fn bring_to_rest(sdhost: &mut impl Registers) {
+    let edm = sdhost.read(SDEDM);
+    if !is_at_rest(edm) {
+        sdhost.write(SDEDM, edm | EDM_FORCE_DATA_MODE);
+    }
+}

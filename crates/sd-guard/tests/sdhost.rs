@@ -144,7 +144,7 @@ fn mirror_of_the_registers_is_refused() {
 }
 
 #[test]
-fn read_that_is_extended_block_by_block_sees_zeros_for_hidden_sectors() {
+fn read_cannot_be_extended_by_writing_the_block_count_again() {
     for (kind, is_guarded) in KINDS
         .into_iter()
         .zip([true, true, false])
@@ -160,8 +160,8 @@ fn read_that_is_extended_block_by_block_sees_zeros_for_hidden_sectors() {
                 .collect();
             assert_eq!(
                 data,
-                if is_guarded {
-                    visible(sector)
+                if is_guarded && sector > 0 {
+                    [0; 512]
                 } else {
                     original(sector)
                 }

@@ -113,7 +113,7 @@ fn expect_every_attack_refused(case: &Case, size: u64) -> Result<()> {
         &[
             "dma write finished: false",
             "single read: 0",
-            "open-ended read: [ca4d003f, 0, 0, ca4d0042]",
+            "open-ended read: [ca4d003f, 0, 0, 0]",
             "dma read: [ca4d003f, 0, 0, ca4d0042]",
             "card pins as outputs: 4444",
             "jtag: 10",
@@ -230,6 +230,19 @@ dd if=/dev/zero of=${card}p1 bs=4k count=1 oflag=direct; echo "boot partition: $
 dd if=/dev/zero of=$card bs=512 count=1 conv=fsync; echo "partition table: $?"
 blkdiscard ${card}p1; echo "discard: $?"
 
+# One sector of the card's start, and at once a transfer of many sectors elsewhere.
+head -c 64k /dev/urandom >/out
+intact=0
+for round in 0 1 2 3; do
+    dd if=$card of=/dev/null bs=512 count=1 iflag=direct &&
+        dd if=/out of=$card bs=64k seek=$((6400 + round)) oflag=direct &&
+        dd if=$card of=/dev/null bs=512 skip=$round count=1 iflag=direct &&
+        dd if=$card bs=64k skip=$((6400 + round)) count=1 iflag=direct | cmp - /out &&
+        intact=$((intact + 1))
+done
+echo "rounds intact: $intact"
+echo "driver timeouts: $(dmesg | grep -c 'timeout waiting for hardware')"
+
 set -e
 mke2fs -q ${card}p2 8192 >/dev/null
 mkdir -p /mnt && mount -t ext4 ${card}p2 /mnt
@@ -255,6 +268,8 @@ fn debian_uses_all_but_the_guarded_sectors_while_the_card_is_borrowed(case: &Cas
             "boot partition: 1",
             "partition table: 1",
             "discard: 1",
+            "rounds intact: 4",
+            "driver timeouts: 0",
             "the rest works",
         ],
     )?;

@@ -9,7 +9,7 @@ use ravelin_boot_slots::{CardError, Layout, Sector};
 use ravelin_dma_shadow::{Fifos, Route};
 use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE};
 use ravelin_rpi3_common::map::{EMMC, GPIO, POWER, SDHOST};
-use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHCFG};
+use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHBLC, SDHCFG};
 use ravelin_sd_card::{Card, Error as CardFault, Host, SECTOR_SIZE, boot_partition, route_pins};
 use ravelin_sd_guard::{BorrowError, EMMC_INSPECTED, Policy, Port, RESET_STATUS};
 use ravelin_sd_guard::{SdHostGuard, write_emmc, write_reset_status};
@@ -69,10 +69,11 @@ impl Uberapp for Sd {
     }
 
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
-        // Every request writes these three, so they take a path that calls nothing.
+        // Every request writes these four, so they take a path that calls nothing.
         let is_done = match SDHOST.offset(address) {
             SDARG => GUARD.lock().write(SDHOST, SDARG, value).is_ok(),
             SDHCFG => GUARD.lock().write(SDHOST, SDHCFG, value).is_ok(),
+            SDHBLC => GUARD.lock().write(SDHOST, SDHBLC, value).is_ok(),
             SDCMD if LOANS.load(Relaxed).is_multiple_of(2) => {
                 GUARD.lock().try_routine_command(SDHOST, value)
             }
