@@ -66,6 +66,12 @@ fn write_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// The directory that holds `path`, which is `.` for a bare name.
+pub fn directory_of(path: &Path) -> &Path {
+    let parent = path.parent().filter(|parent| *parent != Path::new(""));
+    parent.unwrap_or(Path::new("."))
+}
+
 /// Creates a directory and its parents.
 pub fn create_dir(path: impl AsRef<Path>) -> Result<()> {
     let path = path.as_ref();

@@ -15,6 +15,7 @@ pub mod linux;
 #[cfg(test)]
 mod manual;
 mod options;
+pub mod private;
 pub mod process;
 pub mod provision;
 pub mod qemu;
