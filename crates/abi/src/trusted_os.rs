@@ -15,6 +15,9 @@ pub const READ_ROLLBACK_RECORD: u32 = function(SERVICE, 0);
 pub const WRITE_ROLLBACK_RECORD: u32 = function(SERVICE, 1);
 /// Fills a buffer with the signed head of the running image. Result 0 is its size.
 pub const BOOT_MANIFEST: u32 = function(SERVICE, 2);
+/// Result 0 is 0 if the running image is not from a card's slot, 1 while it is on trial there, and
+/// otherwise 2. It does not touch the card.
+pub const SLOT_STATE: u32 = function(SERVICE, 8);
 
 /// The size of the rollback record.
 pub const ROLLBACK_RECORD_SIZE: usize = 128;

@@ -137,4 +137,7 @@ pub mod system {
     /// Ravelin's own command: succeeds once for each TA in each boot, unless the TEE has been
     /// restarted, and otherwise gives `BAD_STATE`.
     pub const FIRST_INSTANCE: u32 = 0x5256_0001;
+    /// Ravelin's own command: fills one byte with 0 if the running image is not from a card's slot,
+    /// 1 while it is on trial there, and otherwise 2.
+    pub const SLOT_STATE: u32 = 0x5256_0003;
 }

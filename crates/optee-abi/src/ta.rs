@@ -79,6 +79,14 @@ pub struct Identity {
     pub uuid: [u8; 16],
 }
 
+impl Identity {
+    /// Root, logged in as a user. Linux's name for it is the version-5 UUID of `uid=0`.
+    pub const ROOT: Self = Self {
+        login: LOGIN_USER,
+        uuid: crate::Uuid::from_text("ef0180a3-13f3-5d1c-b7f5-888c0e21059a").to_native(),
+    };
+}
+
 /// A point in time.
 #[derive(Clone, Copy, Debug, Default, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

@@ -54,6 +54,32 @@ pub fn is_first_instance() -> Result<bool> {
     }
 }
 
+/// Where the running image came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotState {
+    /// Not from a card's slot.
+    NoSlot,
+    /// From a slot, and the board falls back to the other one unless it is confirmed.
+    OnTrial,
+    /// From a slot, and not on trial.
+    Settled,
+}
+
+/// The running image's state, as the hypervisor knows it. OP-TEE gives `NOT_IMPLEMENTED`.
+pub fn slot_state() -> Result<SlotState> {
+    let mut state = [0];
+    call(
+        system::SLOT_STATE,
+        Parameter::None,
+        Parameter::Output(&mut state),
+    )?;
+    Ok(match state {
+        [1] => SlotState::OnTrial,
+        [2] => SlotState::Settled,
+        _ => SlotState::NoSlot,
+    })
+}
+
 /// Runs a command of the system service. Returns the length of `second`.
 fn call(command: u32, first: Parameter, second: Parameter) -> Result<usize> {
     let mut parameters = Parameters::new([first, second, Parameter::None, Parameter::None]);

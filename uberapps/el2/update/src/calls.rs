@@ -50,6 +50,7 @@ impl<B: Board> Update<B> {
             _ => {
                 let changed = self.with_device(hypervisor, |device| updater.confirm(device))?;
                 self.deadline.store(0, Relaxed);
+                self.was_confirmed.store(true, Relaxed);
                 if changed {
                     hypervisor.log(format_args!("confirmed the running image"));
                 }

@@ -8,7 +8,7 @@ mod calls;
 mod secret;
 mod tee;
 
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
 
 use ravelin_boot_slots::{Card, Device, Layout, RollbackRecord, Secret, Slot, Updater};
@@ -61,6 +61,8 @@ pub struct Update<B> {
     vault: Vault,
     /// The second at which an unconfirmed image is given up; 0 for never.
     deadline: AtomicU64,
+    /// Whether the guest has confirmed the running image in this boot.
+    was_confirmed: AtomicBool,
     transfer: Mutex<Transfer>,
 }
 
@@ -73,6 +75,7 @@ impl<B: Board> Update<B> {
             head: Mutex::new([0; _]),
             vault: Vault::new(),
             deadline: AtomicU64::new(0),
+            was_confirmed: AtomicBool::new(false),
             transfer: Mutex::new(Transfer {
                 updater: Updater::new(B::NAME, Slot::A),
                 piece: [0; _],

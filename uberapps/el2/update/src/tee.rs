@@ -1,8 +1,10 @@
 //! The calls of the TEE that speaks OP-TEE's ABI. The card has one rollback record, and it is that TEE's.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use ravelin_uberapp_api::abi::call::CallError;
 use ravelin_uberapp_api::abi::trusted_os::{
-    BOOT_MANIFEST, READ_ROLLBACK_RECORD, ROLLBACK_RECORD_SIZE, WRITE_ROLLBACK_RECORD,
+    BOOT_MANIFEST, READ_ROLLBACK_RECORD, ROLLBACK_RECORD_SIZE, SLOT_STATE, WRITE_ROLLBACK_RECORD,
 };
 use ravelin_uberapp_api::{Call, Hypervisor, Reply, Tee};
 
@@ -29,6 +31,11 @@ impl<B: Board> Update<B> {
             BOOT_MANIFEST => {
                 call.copy_out(tee, &self.head.lock()[..origin.head_size])?;
                 return Ok([origin.head_size as u64, 0, 0]);
+            }
+            SLOT_STATE => {
+                let on_trial = origin.on_trial && !self.was_confirmed.load(Relaxed);
+                let state = origin.slots.map_or(0, |_| if on_trial { 1 } else { 2 });
+                return Ok([state, 0, 0]);
             }
             _ => return Err(CallError::NOT_SUPPORTED),
         }

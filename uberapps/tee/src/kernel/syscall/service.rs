@@ -1,6 +1,6 @@
 //! The system service: memory, libraries, the TA's own key and the supplicant's plugins.
 
-use ravelin_abi::trusted_os::{BOOT_MANIFEST, MAX_MANIFEST_SIZE};
+use ravelin_abi::trusted_os::{BOOT_MANIFEST, MAX_MANIFEST_SIZE, SLOT_STATE};
 use ravelin_optee_abi::message::{Parameter, RMEM_INOUT, VALUE_INOUT};
 use ravelin_optee_abi::ta::{
     self, MEMREF_INPUT, MEMREF_OUTPUT, NONE, Parameters, VALUE_INPUT, VALUE_OUTPUT,
@@ -78,6 +78,11 @@ impl Call<'_> {
             ),
             (command::BOOT_MANIFEST, [NONE, MEMREF_OUTPUT, NONE, NONE]) => boot_manifest(second),
             (command::FIRST_INSTANCE, _) => system::claim_first_instance(self.ta.uuid),
+            (command::SLOT_STATE, [NONE, MEMREF_OUTPUT, NONE, NONE]) if second[1] == 1 => {
+                // A board with no slots does not know the call.
+                let state = hypervisor::exchange(SLOT_STATE, &mut []).unwrap_or(0);
+                user::write(second[0], &[state as u8])
+            }
             (command::ADD_RNG_ENTROPY..=command::UNMAP | command::DLOPEN | command::DLSYM, _)
             | (command::SUPP_PLUGIN_INVOKE | command::BOOT_MANIFEST, _) => {
                 Err(Error::BAD_PARAMETERS)
