@@ -5,7 +5,7 @@ use ravelin_optee_abi::ta::Identity;
 use ravelin_optee_abi::{Error, Result};
 use ravelin_utpm::quote::Quote;
 use ravelin_utpm::sealed::Blob;
-use ravelin_utpm::{BOOT_PCRS, Events, HEAD_SIZE, Platform, Tpm, boot, command};
+use ravelin_utpm::{BOOT_PCRS, Events, HEAD_SIZE, Platform, SIGNER, SlotState, Tpm, boot, command};
 use zerocopy::IntoBytes;
 
 use crate::Target;
@@ -36,6 +36,15 @@ pub const TARGETS: &[Target] = &[
         quick_runs: 100,
     },
     Target {
+        name: "utpm-pins",
+        asserts: "a stored list is read whole or refused, and saving it loses no pin",
+        run: pins,
+        seeds: || {
+            vec![include_bytes!("../../../../uberapps/ta/utpm/tests/fixtures/pins-1.bin").to_vec()]
+        },
+        quick_runs: 100,
+    },
+    Target {
         name: "utpm-quotes",
         asserts: "a changed quote is refused; signed again, its events are written back as the same bytes",
         run: quotes,
@@ -53,7 +62,10 @@ const KEY: [u8; 32] = [1; 32];
 const NONCE: &[u8] = b"a nonce!";
 const SECRET: &[u8] = b"secret";
 
-pub struct Board;
+#[derive(Default)]
+pub struct Board {
+    pins: Vec<u8>,
+}
 
 impl Platform for Board {
     fn boot_manifest(&self) -> Result<Vec<u8>> {
@@ -72,10 +84,23 @@ impl Platform for Board {
     fn is_first(&self) -> Result<bool> {
         Ok(true)
     }
+
+    fn slot_state(&self) -> Result<SlotState> {
+        Ok(SlotState::Settled)
+    }
+
+    fn load_pins(&self) -> Result<Vec<u8>> {
+        Ok(self.pins.clone())
+    }
+
+    fn store_pins(&mut self, list: &[u8]) -> Result {
+        self.pins = list.to_vec();
+        Ok(())
+    }
 }
 
 pub fn tpm() -> Tpm<Board> {
-    Tpm::new(Board).unwrap()
+    Tpm::new(Board::default()).unwrap()
 }
 
 pub fn ask(
@@ -88,7 +113,7 @@ pub fn ask(
 }
 
 fn sealed(tpm: &mut Tpm<Board>) -> Vec<u8> {
-    ask(tpm, command::SEAL, 0x101, [SECRET, &[]]).unwrap()
+    ask(tpm, command::SEAL, SIGNER | 0x101, [SECRET, &[]]).unwrap()
 }
 
 /// The running image's head, then its list of keys.
@@ -107,7 +132,7 @@ fn commands(bytes: &[u8]) -> bool {
     let before = ask(&mut tpm, command::READ, 0, [&[]; 2]).unwrap();
     while !input.0.is_empty() {
         let (command, number) = (
-            input.below(12),
+            input.below(16),
             match input.byte() {
                 255 => input.word(),
                 small => small.into(),
@@ -153,6 +178,23 @@ fn blobs(bytes: &[u8]) -> bool {
         ask(&mut tpm, command::UNSEAL, 0, [&resealed, &[]]).unwrap(),
         SECRET
     );
+    true
+}
+
+fn pins(bytes: &[u8]) -> bool {
+    let mut tpm = Tpm::new(Board {
+        pins: bytes.to_vec(),
+    })
+    .unwrap();
+    let list = |tpm: &mut Tpm<Board>| tpm.serve(&Identity::ROOT, command::PINS, 1, [&[]; 2]);
+    let Ok(before) = list(&mut tpm) else {
+        assert!(ask(&mut tpm, command::SAVE_PINS, 0, [&[]; 2]).is_err());
+        return false;
+    };
+    assert_eq!(before, bytes.get(1..).unwrap_or_default());
+    sealed(&mut tpm);
+    ask(&mut tpm, command::SAVE_PINS, 0, [&[]; 2]).unwrap();
+    assert!(list(&mut tpm).unwrap().starts_with(&before));
     true
 }
 

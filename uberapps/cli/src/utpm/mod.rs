@@ -1,5 +1,7 @@
 //! `ravelin utpm` and `ravelin identity`.
 
+pub mod pins;
+mod sealing;
 pub mod session;
 
 use std::ffi::OsStr;
@@ -7,11 +9,11 @@ use std::ffi::OsStr;
 use base64ct::{Base64, Encoding};
 use ravelin_utpm::quote::NONCE_SIZES;
 use ravelin_utpm::{
-    BOOT_MASK, BOOT_PCRS, Digest, Event, Events, LARGEST_DATA, LONGEST_NAME, PCRS, sealed, selected,
+    BOOT_PCRS, Digest, Event, Events, LARGEST_DATA, LONGEST_NAME, PCRS, SIGNER, selected,
 };
 use sha2::{Digest as _, Sha256};
 
-use self::session::{explain, open, parse_pcrs, read_update};
+use self::session::{open, parse_pcrs};
 use crate::arguments::Arguments;
 use crate::failure::Failure;
 use crate::json::{Json, object};
@@ -19,7 +21,7 @@ use crate::{Command, files};
 
 pub const COMMAND: Command = Command {
     name: "utpm",
-    summary: "Reads and extends PCRs, seals data to them, and quotes them",
+    summary: "Reads and extends PCRs, quotes them, and seals data",
     help: "\
 Usage: ravelin utpm ACTION [OPTIONS]
 
@@ -29,10 +31,13 @@ Usage: ravelin utpm ACTION [OPTIONS]
     --digest HEX         Extend it with these 32 bytes instead
     --name TEXT          What the log calls it
   random COUNT         Print this many random bytes in hexadecimal
-  seal [FILE]          Encrypt up to 64 KiB for this device, this user and this boot
-    --pcrs PCRS          The PCRs that must keep their values [default: boot]
+  seal [FILE]          Encrypt up to 64 KiB for this device and user, and for this signer's
+                       images from this version on
+    --pcrs PCRS          Bind it to these PCRs instead. The list may name `signer` too
   unseal [BLOB]        Decrypt it
   reseal BLOB IMAGE    Rewrite it to open under this boot and under that signed image
+  pins                 List the data that is pinned to boot PCRs, which `ravelin update` protects
+  forget PATH|ID       Drop a pin from that list
   quote NONCE          Sign the PCRs and the log, over 8 to 64 bytes in hexadecimal
 
   --out FILE      Write the blob, the data or the quote there",
@@ -48,7 +53,6 @@ pub const IDENTITY_COMMAND: Command = Command {
 
 /// How the DER of every Ed25519 public key starts.
 pub const PUBLIC_KEY_PREFIX: [u8; 12] = *b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
-const LARGEST_BLOB: usize = LARGEST_DATA + sealed::OVERHEAD;
 
 fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
     let options = ["--pcrs", "--digest", "--name", "--out"].map(|name| arguments.option(name));
@@ -72,27 +76,12 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
         }
         ("random", [count], [None, None, None, out]) => random(count, out, json),
         ("seal", [] | [_], [pcrs, None, None, out]) => {
-            let mask = pcrs.map_or(Ok(BOOT_MASK), parse_pcrs)?;
-            files::require_destination(out, json)?;
-            let (mut tpm, data) = (open()?, files::read(first, LARGEST_DATA)?);
-            let blob = tpm
-                .seal(mask, &data)
-                .map_err(|error| explain(error, "these PCRs", &[]))?;
-            files::write(out, &blob, json)
+            sealing::seal(first, pcrs.map_or(Ok(SIGNER), parse_pcrs)?, out, json)
         }
-        ("unseal", [] | [_], [None, None, None, out]) => {
-            let (mut tpm, blob) = (open()?, files::read(first, LARGEST_BLOB)?);
-            let data = tpm
-                .unseal(&blob)
-                .map_err(|error| explain(error, &files::title(first), &blob))?;
-            files::write(out, &data, json)
-        }
-        ("reseal", [_, image], [None, None, None, out]) => {
-            let (mut tpm, blob) = (open()?, files::read(first, LARGEST_BLOB)?);
-            let next = tpm.reseal(&blob, &read_update(image)?);
-            let next = next.map_err(|error| explain(error, &files::title(first), &blob))?;
-            files::write(out.or(first), &next, json)
-        }
+        ("unseal", [] | [_], [None, None, None, out]) => sealing::unseal(first, out, json),
+        ("reseal", [_, image], [None, None, None, out]) => sealing::reseal(first, image, out, json),
+        ("pins", [], [None, None, None, None]) => pins::list(json),
+        ("forget", [what], [None, None, None, None]) => pins::forget(what, json),
         ("quote", [nonce], [None, None, None, out]) => {
             let nonce = hex::decode(nonce.to_string_lossy().trim())
                 .ok()

@@ -6,7 +6,7 @@ use ravelin_abi::update::{STATUS, Status};
 use ravelin_doorbell::Doorbell;
 use ravelin_tee_client::{Code as Tee, Error, Login, Session};
 use ravelin_utpm::sealed::Blob;
-use ravelin_utpm::{BOOT_MASK, BOOT_PCRS, Client, HEAD_SIZE, PCRS, selected};
+use ravelin_utpm::{BOOT_MASK, BOOT_PCRS, Client, HEAD_SIZE, PCRS, SIGNER, selected};
 
 use crate::failure::{Code, Failure};
 use crate::files;
@@ -17,7 +17,7 @@ pub fn open() -> Result<Client<Session>, Failure> {
     trusted_app::open("utpm", ravelin_utpm::UUID, Login::User, Storage::Unused).map(Client)
 }
 
-/// The mask of a list such as `0-7,9`, `boot` or `none`.
+/// The mask of a list such as `0-7,9`, `boot`, `signer` or `none`.
 pub fn parse_pcrs(list: &OsStr) -> Result<u32, Failure> {
     let list = list.to_string_lossy().to_ascii_lowercase();
     let item = |item: &str| {
@@ -29,6 +29,7 @@ pub fn parse_pcrs(list: &OsStr) -> Result<u32, Failure> {
         };
         match (item.trim(), item.split_once('-').unwrap_or((item, item))) {
             ("boot", _) => Some(BOOT_MASK),
+            ("signer", _) => Some(SIGNER),
             ("none", _) => Some(0),
             (_, (first, last)) => {
                 let range = number(first)?..=number(last)?;
@@ -42,9 +43,20 @@ pub fn parse_pcrs(list: &OsStr) -> Result<u32, Failure> {
     mask.ok_or_else(|| {
         let last = PCRS - 1;
         Failure::usage(format!(
-            "`{list}` is not a list of PCRs from 0 to {last}, such as 0-7,9, `boot` or `none`"
+            "`{list}` is not a list of PCRs from 0 to {last}, such as 0-7,9, `boot`, `signer` or `none`"
         ))
     })
+}
+
+/// The list that [`parse_pcrs`] reads as this mask.
+pub fn describe_pcrs(mask: u32) -> String {
+    let signer = (mask & SIGNER != 0).then(|| "signer".to_string());
+    let items = signer
+        .into_iter()
+        .chain(selected(mask).map(|pcr| pcr.to_string()));
+    items
+        .reduce(|list, item| list + "," + &item)
+        .unwrap_or("none".into())
 }
 
 /// The argument of [`Client::reseal`] for a signed image.
@@ -64,15 +76,14 @@ pub fn explain(error: Error, title: &str, blob: &[u8]) -> Failure {
         Error::App(Tee::BAD_FORMAT) => (Code::Failed, "it is cut short, or is not a sealed blob".into()),
         Error::App(Tee::NOT_SUPPORTED) => (Code::Failed, "a later release of Ravelin sealed it".into()),
         Error::App(Tee::MAC_INVALID) => (Code::Failed, "it is damaged, or another user or device sealed it".into()),
-        Error::App(Tee::ACCESS_DENIED) => (Code::Denied, changed_pcrs(blob)),
+        Error::App(Tee::ACCESS_DENIED) => (Code::Denied, why_closed(blob)),
         Error::App(Tee::BAD_STATE) => (
             Code::Failed,
             "the TEE has been restarted, so PCRs 8 to 23 hold values that no boot repeats; reboot first".into(),
         ),
         Error::App(Tee::SIGNATURE_INVALID) => (
             Code::Denied,
-            "the update must be an image signed by a key in the running image's list, or else by its signer; \
-             if it is, run `ravelin confirm` first".into(),
+            "the update must be an image signed by a key that this device trusts".into(),
         ),
         Error::App(Tee::SECURITY) => (
             Code::Denied,
@@ -83,7 +94,7 @@ pub fn explain(error: Error, title: &str, blob: &[u8]) -> Failure {
     Failure::new(code, format!("cannot use {title}: {reason}"))
 }
 
-fn changed_pcrs(blob: &[u8]) -> String {
+fn why_closed(blob: &[u8]) -> String {
     const HOLDS: [&str; BOOT_PCRS] = [
         "hypervisor or settings",
         "TEEs",
@@ -98,10 +109,23 @@ fn changed_pcrs(blob: &[u8]) -> String {
         Some(
             Blob::parse(blob)
                 .ok()?
-                .differences(&open().ok()?.read().ok()?),
+                .differences(&super::pins::connect().ok()?.read().ok()?),
         )
     };
     let mask = differences().unwrap_or(0);
+    let binding = Blob::parse(blob).ok().and_then(|blob| blob.binding());
+    if let Some(binding) = binding.filter(|_| mask == 0) {
+        let kind = if binding.is_production() {
+            "a production image"
+        } else {
+            "an image"
+        };
+        return format!(
+            "it opens only under {kind} of version {} or later, signed by {}; boot one",
+            binding.version(),
+            hex::encode(&binding.signer()[..8])
+        );
+    }
     let describe = |pcr: usize| {
         HOLDS
             .get(pcr)
@@ -127,6 +151,10 @@ mod tests {
         assert_eq!(parse("0-2, 9,23"), Some(0x80_0207));
         assert_eq!(parse("Boot,8"), Some(0x1ff));
         assert_eq!(parse("none"), Some(0));
+        assert_eq!(parse("signer,9"), Some(SIGNER | 1 << 9));
+        for mask in [0, SIGNER, SIGNER | 0x80_0207] {
+            assert_eq!(parse(&describe_pcrs(mask)), Some(mask));
+        }
         for wrong in ["", "24", "3-1", "1,,2", "-1", "0-99999999999999999999"] {
             assert_eq!(parse(wrong), None, "{wrong}");
         }

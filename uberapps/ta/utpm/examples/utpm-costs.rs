@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ravelin_tee_client::{Context, Error, Login};
-use ravelin_utpm::{BOOT_MASK, Client, UUID};
+use ravelin_utpm::{Client, SIGNER, UUID};
 
 const ROUNDS: usize = 11;
 
@@ -24,8 +24,8 @@ fn main() -> Result<(), Error> {
         Client(Context::open()?.session(UUID, Login::User)?),
         [7; 32],
     );
-    let blob = tpm.seal(BOOT_MASK, &data)?;
-    report("seal", || tpm.seal(BOOT_MASK, &data))?;
+    let blob = tpm.seal(SIGNER, &data)?;
+    report("seal", || tpm.seal(SIGNER, &data))?;
     report("unseal", || tpm.unseal(&blob))?;
     report("quote", || tpm.quote(&data))?;
     report("extend", || tpm.extend(23, &data, "example"))

@@ -5,12 +5,10 @@ use alloc::vec::Vec;
 
 use ravelin_signed_image::{Kind, Unverified, digest};
 
-use crate::{Event, Events, PCRS, Pcrs, extend, sha256};
+use crate::{Event, Events, MANIFEST_PCR, PCRS, Pcrs, extend, sha256};
 
 /// The PCR of the signer, the board and the production mark, which most updates leave alone.
 const ORIGIN: usize = 5;
-/// The PCR of the whole manifest, with the version and the load addresses.
-const MANIFEST: usize = 6;
 
 /// The name of the event that measures that manifest.
 pub const MANIFEST_EVENT: &str = "manifest";
@@ -50,11 +48,15 @@ pub fn log(image: &Unverified) -> Vec<u8> {
     );
     let version = image.version();
     record(
-        MANIFEST,
+        MANIFEST_PCR,
         &format!("version {version}"),
         &[&version.to_le_bytes()],
     );
-    record(MANIFEST, MANIFEST_EVENT, &[&digest(image.signed_bytes())]);
+    record(
+        MANIFEST_PCR,
+        MANIFEST_EVENT,
+        &[&digest(image.signed_bytes())],
+    );
     log
 }
 

@@ -3,7 +3,9 @@
 use alloc::vec::Vec;
 
 use ravelin_ta::{Error, Link, Parameter, Parameters};
+use zerocopy::FromBytes;
 
+use crate::pins::{Id, MOST_PINS, Pin, image_name};
 use crate::{Digest, Pcrs};
 
 /// The commands. Each takes a value whose first number is its argument, two inputs and an output.
@@ -26,6 +28,16 @@ pub mod command {
     pub const IDENTITY: u32 = 7;
     /// Takes a nonce, and gives a quote.
     pub const QUOTE: u32 = 8;
+    /// Takes 1 to read secure storage too, or 0, and gives the pins.
+    pub const PINS: u32 = 9;
+    /// Takes a pin's id and a name.
+    pub const NAME_PIN: u32 = 10;
+    /// Takes a pin's id.
+    pub const FORGET_PIN: u32 = 11;
+    /// Writes the pins to secure storage.
+    pub const SAVE_PINS: u32 = 12;
+    /// Takes the first 8 bytes of an image's PCR 6, and saves the pins as waived for it.
+    pub const WAIVE_PINS: u32 = 13;
 }
 
 /// A session with the TA.
@@ -120,8 +132,9 @@ impl<T: Transport> Client<T> {
         self.0.call(command::RANDOM, count, [&[]; 2], room)
     }
 
-    /// A blob that opens only on this device, for this client's login, while the PCRs in `mask`
-    /// have their present values. Once the TEE has been restarted, it gives `BAD_STATE` for any PCR
+    /// A blob that opens only on this device, for this client's login, and as `mask` says. That is
+    /// usually [`SIGNER`](crate::SIGNER). Any PCRs in it must keep their present values, and boot PCRs
+    /// make a [pin](crate::pins). Once the TEE has been restarted, it gives `BAD_STATE` for any PCR
     /// that is not the boot's.
     pub fn seal(&mut self, mask: u32, data: &[u8]) -> Result<Vec<u8>, T::Error> {
         let room = data.len() + crate::sealed::OVERHEAD;
@@ -129,15 +142,18 @@ impl<T: Transport> Client<T> {
     }
 
     /// A blob's data. It gives `BAD_FORMAT` for what is no blob, `MAC_INVALID` for one that is
-    /// damaged or another's, and `ACCESS_DENIED` if the PCRs differ.
+    /// damaged or another's, and `ACCESS_DENIED` if the PCRs differ or its binding
+    /// refuses this image.
     pub fn unseal(&mut self, blob: &[u8]) -> Result<Vec<u8>, T::Error> {
         self.0.call(command::UNSEAL, 0, [blob, &[]], blob.len())
     }
 
-    /// A blob that opens under this boot and under `update`, from one that opens now.
+    /// A blob that opens under this boot and under `update`, from one that opens now. The
+    /// original's pin passes to it.
     ///
-    /// `update` is the first [`HEAD_SIZE`](crate::HEAD_SIZE) bytes of a signed image. If the
-    /// running image has a key list, that must follow. It gives the errors of [`Self::unseal`],
+    /// `update` is the first [`HEAD_SIZE`](crate::HEAD_SIZE) bytes of a signed image. The card's
+    /// trusted keys must follow, or with no card the running image's key list, if it has one.
+    /// It gives the errors of [`Self::unseal`],
     /// `SIGNATURE_INVALID` unless a key of that list, or else the running image's signer, signed the
     /// update, and `SECURITY` if it is older, for another board, or no longer a production build.
     pub fn reseal(&mut self, blob: &[u8], update: &[u8]) -> Result<Vec<u8>, T::Error> {
@@ -156,7 +172,45 @@ impl<T: Transport> Client<T> {
             .call(command::QUOTE, 0, [nonce, &[]], crate::quote::LARGEST)
     }
 
-    fn fixed<V: zerocopy::FromBytes>(
+    /// The pins that only the TA's memory holds: this client's, or for root all of them.
+    pub fn unsaved_pins(&mut self) -> Result<Vec<Pin>, T::Error> {
+        self.list_pins(0)
+    }
+
+    /// Those, and the ones in secure storage. It waits for a supplicant.
+    pub fn pins(&mut self) -> Result<Vec<Pin>, T::Error> {
+        self.list_pins(1)
+    }
+
+    /// Names the pin of a blob that was just sealed or opened, in up to
+    /// [`LONGEST_NAME`](crate::LONGEST_NAME) bytes with no control characters.
+    pub fn name_pin(&mut self, id: &Id, name: &str) -> Result<(), T::Error> {
+        self.fixed(command::NAME_PIN, 0, [id, name.as_bytes()])
+    }
+
+    /// Drops a pin, if this client sealed its blob or is root. Opening the blob brings it back.
+    pub fn forget_pin(&mut self, id: &Id) -> Result<(), T::Error> {
+        self.fixed(command::FORGET_PIN, 0, [id, &[]])
+    }
+
+    /// Makes all changes to the pins outlast this boot. It waits for a supplicant.
+    pub fn save_pins(&mut self) -> Result<(), T::Error> {
+        self.fixed(command::SAVE_PINS, 0, [&[]; 2])
+    }
+
+    /// Saves the pins, and records that root accepts their loss under the image with these PCRs.
+    pub fn waive_pins(&mut self, image: &Pcrs) -> Result<(), T::Error> {
+        self.fixed(command::WAIVE_PINS, 0, [&image_name(image), &[]])
+    }
+
+    fn list_pins(&mut self, stored: u32) -> Result<Vec<Pin>, T::Error> {
+        let room = (MOST_PINS + 1) * size_of::<Pin>();
+        let bytes = self.0.call(command::PINS, stored, [&[]; 2], room)?;
+        let pins = <[Pin]>::ref_from_bytes(&bytes).or(Err(Error::COMMUNICATION))?;
+        Ok(pins.to_vec())
+    }
+
+    fn fixed<V: FromBytes>(
         &mut self,
         command: u32,
         number: u32,

@@ -7,11 +7,14 @@
 
 extern crate alloc;
 
-#[cfg(feature = "service")]
+#[cfg(feature = "boot")]
 pub mod boot;
 mod client;
 mod log;
+pub mod pins;
 pub mod quote;
+#[cfg(feature = "service")]
+mod registry;
 pub mod sealed;
 #[cfg(feature = "service")]
 mod service;
@@ -19,6 +22,8 @@ mod service;
 pub use client::{Client, Transport, command};
 pub use log::{Event, Events, extend, sha256};
 use ravelin_ta::Uuid;
+#[cfg(feature = "service")]
+pub use ravelin_ta::system::SlotState;
 #[cfg(feature = "service")]
 pub use service::{Platform, Tpm};
 
@@ -38,6 +43,14 @@ pub const PCRS: usize = 24;
 pub const BOOT_PCRS: usize = 8;
 /// A mask of those.
 pub const BOOT_MASK: u32 = (1 << BOOT_PCRS) - 1;
+/// In a mask for [`Client::seal`], binds a blob to the running image's signer, to its production mark,
+/// and to its version or a later one. Such a blob outlives ordinary updates, so this is the usual mask.
+///
+/// On a card, the signer is any whom the card's key list trusts, and a blob that is sealed during a
+/// trial boot also opens if the board falls back, unless that loses the production mark.
+pub const SIGNER: u32 = 1 << 31;
+/// The PCR of the whole manifest, with the version and the load addresses.
+const MANIFEST_PCR: usize = 6;
 /// The most bytes that can be sealed, or drawn at random, in one call.
 pub const LARGEST_DATA: usize = 64 << 10;
 /// The most bytes in the event log.

@@ -7,10 +7,13 @@ extern crate alloc;
 
 use alloc::vec::Vec;
 
-use ravelin_ta::system::{self, Identity};
-use ravelin_ta::{Error, Instances, Parameters, Result, TrustedApp};
+use ravelin_ta::system::{self, Identity, SlotState};
+use ravelin_ta::{Error, Instances, Parameters, Result, TrustedApp, storage};
 use ravelin_utpm::{LARGEST_DATA, Platform, Tpm, sealed};
 use zeroize::Zeroizing;
+
+/// The name of the object that lists the pins.
+const PINS: &[u8] = b"pins";
 
 struct Tee;
 
@@ -30,6 +33,24 @@ impl Platform for Tee {
     fn is_first(&self) -> Result<bool> {
         system::is_first_instance()
     }
+
+    fn slot_state(&self) -> Result<SlotState> {
+        system::slot_state()
+    }
+
+    fn load_pins(&self) -> Result<Vec<u8>> {
+        match storage::get(PINS) {
+            Err(Error::ITEM_NOT_FOUND) => Ok(Vec::new()),
+            list => list,
+        }
+    }
+
+    fn store_pins(&mut self, list: &[u8]) -> Result {
+        match list {
+            [] => storage::remove(PINS),
+            list => storage::put(PINS, list),
+        }
+    }
 }
 
 struct App(Tpm<Tee>);
@@ -37,8 +58,8 @@ struct App(Tpm<Tee>);
 impl TrustedApp for App {
     type Session = Identity;
     const INSTANCES: Instances = Instances::KeptAlive;
-    /// The log, two inputs and two answers of the largest sizes, and the sessions.
-    const HEAP_SIZE: usize = 768 << 10;
+    /// The log, two inputs and two answers of the largest sizes, the sessions and the pins.
+    const HEAP_SIZE: usize = 1 << 20;
     const SESSIONS: usize = 1024;
 
     fn create() -> Result<Self> {

@@ -5,17 +5,19 @@ use alloc::vec::Vec;
 use aes_gcm::{AeadInPlace, Aes256Gcm, Nonce, Tag};
 use ed25519_dalek::SigningKey;
 use hmac::{Hmac, Mac};
-use ravelin_signed_image::{Kind, MAX_HEAD_SIZE, Policy, Unverified, key_list};
-use ravelin_ta::system::Identity;
+use ravelin_signed_image::{Kind, MAX_HEAD_SIZE, Policy, PublicKey, Unverified, key_list};
+use ravelin_ta::system::{Identity, SlotState};
 use ravelin_ta::{Error, Result};
 use sha2::Sha256;
 use zerocopy::IntoBytes;
 use zeroize::Zeroizing;
 
-use crate::sealed::{self, Blob, Header, TAG_SIZE};
+use crate::pins::{Id, Pin};
+use crate::registry::{self, Registry};
+use crate::sealed::{self, Binding, Blob, Header, TAG_SIZE};
 use crate::{
-    BOOT_PCRS, Event, HEAD_SIZE, LARGEST_DATA, LARGEST_LOG, PCRS, Pcrs, boot, command, extend,
-    quote, selected,
+    BOOT_PCRS, Event, HEAD_SIZE, LARGEST_DATA, LARGEST_LOG, PCRS, Pcrs, SIGNER, boot, command,
+    extend, quote, selected,
 };
 
 const _: () = assert!(HEAD_SIZE == MAX_HEAD_SIZE);
@@ -30,6 +32,12 @@ pub trait Platform {
     fn random(&self, bytes: &mut [u8]) -> Result;
     /// Whether this is the first TPM since the board started.
     fn is_first(&self) -> Result<bool>;
+    /// Whether the image came from a card's slot, and whether it is on trial there.
+    fn slot_state(&self) -> Result<SlotState>;
+    /// The stored list of pins, or no bytes if there is none.
+    fn load_pins(&self) -> Result<Vec<u8>>;
+    /// Replaces that list, whole or not at all. No bytes remove it.
+    fn store_pins(&mut self, list: &[u8]) -> Result;
 }
 
 /// The PCRs, their log, and the device's keys.
@@ -41,8 +49,12 @@ pub struct Tpm<P> {
     /// Once an event is left out so are all later ones, and the log is the start of the whole.
     is_log_full: bool,
     is_first: bool,
-    seal_key: Zeroizing<[u8; 32]>,
-    identity: SigningKey,
+    /// The state when it was last asked for. Only a trial ever ends.
+    slot: SlotState,
+    registry: Registry,
+    /// A device with no secret has no keys, but still has PCRs and random numbers.
+    seal_key: Result<Zeroizing<[u8; 32]>>,
+    identity: Result<SigningKey>,
 }
 
 impl<P: Platform> Tpm<P> {
@@ -56,9 +68,13 @@ impl<P: Platform> Tpm<P> {
             pcrs: boot::replay(&log),
             log,
             is_log_full: false,
-            seal_key: Zeroizing::new(platform.key(b"seal")?),
-            identity: SigningKey::from_bytes(&Zeroizing::new(platform.key(b"identity")?)),
+            seal_key: platform.key(b"seal").map(Zeroizing::new),
+            identity: platform
+                .key(b"identity")
+                .map(|seed| SigningKey::from_bytes(&Zeroizing::new(seed))),
             is_first: platform.is_first()?,
+            slot: platform.slot_state()?,
+            registry: Registry::default(),
             platform,
         };
         if !tpm.is_first {
@@ -88,20 +104,78 @@ impl<P: Platform> Tpm<P> {
                 let mut bytes = alloc::vec![0; number as usize];
                 self.platform.random(&mut bytes).map(|()| bytes)
             }
-            command::SEAL => self.seal(client, number, &[self.pcrs], first),
-            command::UNSEAL => Ok(core::mem::take(&mut *self.unseal(client, first)?)),
-            command::RESEAL => {
-                let data = self.unseal(client, first)?;
-                let sets = [self.pcrs, self.predict(second)?];
-                self.seal(client, Blob::parse(first)?.mask(), &sets, &data)
+            command::SEAL => {
+                let blob = self.seal(client, number, &[self.pcrs], None, first)?;
+                if let Some(pin) = Pin::of(&Blob::parse(&blob)?, client) {
+                    self.registry.note(pin);
+                }
+                Ok(blob)
             }
-            command::IDENTITY => Ok(self.identity.verifying_key().as_bytes().to_vec()),
+            command::UNSEAL => Ok(core::mem::take(&mut *self.unseal(client, first)?)),
+            command::RESEAL => self.reseal(client, first, second),
+            command::IDENTITY => Ok(self.identity()?.verifying_key().as_bytes().to_vec()),
             command::QUOTE if !quote::NONCE_SIZES.contains(&first.len()) => {
                 Err(Error::BAD_PARAMETERS)
             }
-            command::QUOTE => Ok(quote::sign(&self.identity, &self.pcrs, first, &self.log)),
+            command::QUOTE => Ok(quote::sign(self.identity()?, &self.pcrs, first, &self.log)),
+            command::PINS => self.list_pins(client, number != 0 && self.is_from_card()),
+            _ => self
+                .change_pins(client, command, first, second)
+                .map(|()| Vec::new()),
+        }
+    }
+
+    fn identity(&self) -> Result<&SigningKey> {
+        self.identity.as_ref().map_err(|&error| error)
+    }
+
+    fn image(&self) -> Result<Unverified<'_>> {
+        Unverified::parse(&self.manifest).or(Err(Error::NO_DATA))
+    }
+
+    fn is_from_card(&self) -> bool {
+        self.slot != SlotState::NoSlot
+    }
+
+    fn list_pins(&self, client: &Identity, with_stored: bool) -> Result<Vec<u8>> {
+        let stored = with_stored.then(|| self.platform.load_pins()).transpose()?;
+        let mut pins = self
+            .registry
+            .merged(&stored.unwrap_or_default(), |_| true)?;
+        pins.retain(|pin| pin.is_managed_by(client));
+        Ok(pins.as_bytes().to_vec())
+    }
+
+    fn change_pins(&mut self, client: &Identity, command: u32, id: &[u8], name: &[u8]) -> Result {
+        let id = Id::try_from(id).or(Err(Error::BAD_PARAMETERS));
+        match command {
+            command::NAME_PIN => self.registry.name(id?, name, client),
+            command::FORGET_PIN => id.map(|id| self.registry.forget(id, client)),
+            command::SAVE_PINS => self.save_pins(None),
+            command::WAIVE_PINS if *client != Identity::ROOT => Err(Error::ACCESS_DENIED),
+            command::WAIVE_PINS => self.save_pins(Some(id?)),
             _ => Err(Error::NOT_SUPPORTED),
         }
+    }
+
+    /// A blob that does not open here is remembered for this boot only. The board may fall back to
+    /// a release that reseals it without knowing of pins, and the pin would then be stale.
+    fn save_pins(&mut self, waived_for: Option<[u8; 8]>) -> Result {
+        // Only a card takes updates, and other boards may have no storage.
+        if !self.is_from_card() {
+            return Ok(());
+        }
+        let stored = self.platform.load_pins()?;
+        let mut pins = (self.registry).merged(&stored, |pin| pin.opens_under(&self.pcrs))?;
+        if let Some(image) = waived_for {
+            pins.iter_mut().for_each(|pin| pin.waived_for = image);
+        }
+        let list = registry::encode(&pins);
+        if list != stored {
+            self.platform.store_pins(&list)?;
+        }
+        self.registry.settle(&self.pcrs);
+        Ok(())
     }
 
     fn extend(&mut self, pcr: usize, digest: &[u8], name: &[u8]) -> Result<Vec<u8>> {
@@ -122,17 +196,43 @@ impl<P: Platform> Tpm<P> {
         }
     }
 
-    fn mac(&self, client: &Identity) -> Hmac<Sha256> {
-        let mac = Hmac::<Sha256>::new_from_slice(&*self.seal_key).expect("HMAC takes any key");
-        mac.chain_update(client.as_bytes())
+    fn mac(&self, client: &Identity) -> Result<Hmac<Sha256>> {
+        let key = self.seal_key.as_deref().map_err(|&error| error)?;
+        let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes any key");
+        Ok(mac.chain_update(client.as_bytes()))
     }
 
     /// Each key serves one blob, so the nonce is zero.
-    fn cipher(&self, client: &Identity, salt: &[u8; 32]) -> Aes256Gcm {
-        aes_gcm::KeyInit::new(&self.mac(client).chain_update(salt).finalize().into_bytes())
+    fn cipher(&self, client: &Identity, salt: &[u8; 32]) -> Result<Aes256Gcm> {
+        let key = self.mac(client)?.chain_update(salt).finalize().into_bytes();
+        Ok(aes_gcm::KeyInit::new(&key))
     }
 
-    fn seal(&self, client: &Identity, mask: u32, sets: &[Pcrs], data: &[u8]) -> Result<Vec<u8>> {
+    /// Binds a blob to the running image. An image by `successor` opens it too.
+    fn binding(&mut self, successor: Option<PublicKey>) -> Result<Binding> {
+        if self.slot == SlotState::OnTrial {
+            self.slot = self.platform.slot_state()?;
+        }
+        let image = self.image()?;
+        let signer = *image.named_signer();
+        let flags = (u64::from(image.is_production()) * Binding::PRODUCTION)
+            | (u64::from(self.slot == SlotState::OnTrial) * Binding::TRIAL);
+        Ok(Binding {
+            signers: [signer, successor.unwrap_or(signer)],
+            version: image.version().into(),
+            flags: flags.into(),
+        })
+    }
+
+    fn seal(
+        &mut self,
+        client: &Identity,
+        policy: u32,
+        sets: &[Pcrs],
+        successor: Option<PublicKey>,
+        data: &[u8],
+    ) -> Result<Vec<u8>> {
+        let mask = policy & !SIGNER;
         if mask >> PCRS != 0 {
             return Err(Error::BAD_PARAMETERS);
         }
@@ -143,9 +243,13 @@ impl<P: Platform> Tpm<P> {
         if !self.is_first && mask >> BOOT_PCRS != 0 {
             return Err(Error::BAD_STATE);
         }
+        let binding = (policy & SIGNER != 0).then(|| self.binding(successor));
+        let binding = binding.transpose()?;
         let mut header = Header {
             magic: sealed::MAGIC,
-            format: sealed::FORMAT.into(),
+            format: binding
+                .map_or(sealed::PCR_FORMAT, |_| sealed::SIGNER_FORMAT)
+                .into(),
             sets: (sets.len() as u16).into(),
             mask: mask.into(),
             salt: [0; 32],
@@ -153,6 +257,9 @@ impl<P: Platform> Tpm<P> {
         self.platform.random(&mut header.salt)?;
         let mut blob = Vec::with_capacity(data.len() + sealed::OVERHEAD);
         blob.extend_from_slice(header.as_bytes());
+        if let Some(binding) = binding {
+            blob.extend_from_slice(binding.as_bytes());
+        }
         for pcrs in sets {
             selected(mask).for_each(|index| blob.extend_from_slice(&pcrs[index]));
         }
@@ -161,7 +268,7 @@ impl<P: Platform> Tpm<P> {
         // The salt depends on all the rest too, so two blobs share no key even if the board's random
         // seed repeats. This message is longer than any that gives a key.
         let salt = self
-            .mac(client)
+            .mac(client)?
             .chain_update(&blob)
             .finalize()
             .into_bytes()
@@ -169,32 +276,55 @@ impl<P: Platform> Tpm<P> {
         blob[..size_of::<Header>()].copy_from_slice(Header { salt, ..header }.as_bytes());
         let (policy, data) = blob.split_at_mut(offset);
         let tag =
-            self.cipher(client, &salt)
+            self.cipher(client, &salt)?
                 .encrypt_in_place_detached(&Nonce::default(), policy, data);
         blob.extend_from_slice(&tag.or(Err(Error::GENERIC))?);
         Ok(blob)
     }
 
-    fn unseal(&self, client: &Identity, bytes: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
+    fn unseal(&mut self, client: &Identity, bytes: &[u8]) -> Result<Zeroizing<Vec<u8>>> {
         let blob = Blob::parse(bytes)?;
         let (policy, rest) = bytes.split_at(blob.data_offset());
         let (data, tag) = rest.split_at(rest.len() - TAG_SIZE);
         let mut data = Zeroizing::new(data.to_vec());
-        self.cipher(client, &blob.header.salt)
+        self.cipher(client, &blob.header.salt)?
             .decrypt_in_place_detached(&Nonce::default(), policy, &mut data, Tag::from_slice(tag))
             .or(Err(Error::MAC_INVALID))?;
-        (blob.differences(&self.pcrs) == 0)
+        // One that stays closed is noted too, so that an image on trial is not confirmed over it.
+        if let Some(pin) = Pin::of(&blob, client) {
+            self.registry.note(pin);
+        }
+        let is_admitted = match blob.binding() {
+            Some(binding) => binding.admits(&self.image()?, self.is_from_card()),
+            None => true,
+        };
+        (is_admitted && blob.differences(&self.pcrs) == 0)
             .then_some(data)
             .ok_or(Error::ACCESS_DENIED)
     }
 
+    fn reseal(&mut self, client: &Identity, bytes: &[u8], update: &[u8]) -> Result<Vec<u8>> {
+        let (data, original) = (self.unseal(client, bytes)?, Blob::parse(bytes)?);
+        let (pcrs, signer) = self.predict(update)?;
+        let sets = [self.pcrs, pcrs];
+        let blob = self.seal(client, original.policy(), &sets, Some(signer), &data)?;
+        if let Some(pin) = Pin::of(&Blob::parse(&blob)?, client) {
+            self.registry.replace(original.id(), pin, client);
+        }
+        Ok(blob)
+    }
+
     /// The PCRs after booting an update that this device would take, and the same later events.
-    fn predict(&self, update: &[u8]) -> Result<Pcrs> {
-        let running = Unverified::parse(&self.manifest).or(Err(Error::NO_DATA))?;
+    /// Returns its signer too.
+    fn predict(&self, update: &[u8]) -> Result<(Pcrs, PublicKey)> {
+        let running = self.image()?;
         let (head, list) = update.split_at(update.len().min(HEAD_SIZE));
         let next = Unverified::parse(head).or(Err(Error::SIGNATURE_INVALID))?;
-        // As on a card, an image's list replaces its signer.
         let keys = match running.parts().find(|part| part.kind() == Kind::KEY_LIST) {
+            // A card's list may come from an earlier image, which the TA cannot check. It need not:
+            // the loader boots nothing that the true list refuses.
+            _ if self.is_from_card() && !list.is_empty() => key_list(list).unwrap_or_default(),
+            // As on a card, an image's list replaces its signer.
             Some(part) => part
                 .verify(list)
                 .and_then(|()| key_list(list))
@@ -212,6 +342,8 @@ impl<P: Platform> Tpm<P> {
             && next.is_production() >= running.is_production();
         let mut pcrs = boot::replay(&boot::log(&next));
         pcrs[BOOT_PCRS..].copy_from_slice(&self.pcrs[BOOT_PCRS..]);
-        is_successor.then_some(pcrs).ok_or(Error::SECURITY)
+        is_successor
+            .then_some((pcrs, *next.named_signer()))
+            .ok_or(Error::SECURITY)
     }
 }

@@ -1,9 +1,13 @@
 //! The TPM on the host, and its stored formats.
 
-use std::cell::Cell;
+mod binding;
+mod pins;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use ravelin_signed_image::{Builder, Kind, NewPart, SecretKey, sign};
-use ravelin_ta::system::Identity;
+use ravelin_ta::system::{Identity, SlotState};
 use ravelin_ta::{Error, Result};
 use ravelin_utpm::quote::{Quote, Refusal};
 use ravelin_utpm::*;
@@ -11,10 +15,39 @@ use ravelin_utpm::*;
 const NONCE: &[u8] = b"8 bytes!";
 
 struct Device {
+    /// Zero is none.
     secret: u8,
     image: Vec<u8>,
     is_first: bool,
     draws: Cell<u8>,
+    card: Card,
+}
+
+/// What a test can change under a running TPM, and keep for its next boot.
+#[derive(Clone)]
+struct Card {
+    slot: Rc<Cell<SlotState>>,
+    /// `None` while storage must not be used.
+    pins: Rc<RefCell<Option<Vec<u8>>>>,
+}
+
+impl Card {
+    fn new(slot: SlotState) -> Self {
+        Self {
+            slot: Rc::new(slot.into()),
+            pins: Rc::default(),
+        }
+    }
+
+    fn with_storage() -> Self {
+        let card = Self::new(SlotState::Settled);
+        card.pins.replace(Some(Vec::new()));
+        card
+    }
+
+    fn boot(&self, image: Vec<u8>) -> Client<Session> {
+        start_with(self.clone(), 1, image, true)
+    }
 }
 
 impl Platform for Device {
@@ -23,7 +56,10 @@ impl Platform for Device {
     }
 
     fn key(&self, purpose: &[u8]) -> Result<[u8; 32]> {
-        Ok(sha256(&[&[self.secret], purpose]))
+        match self.secret {
+            0 => Err(Error::STORAGE_NOT_AVAILABLE),
+            secret => Ok(sha256(&[&[secret], purpose])),
+        }
     }
 
     fn random(&self, bytes: &mut [u8]) -> Result {
@@ -33,6 +69,20 @@ impl Platform for Device {
 
     fn is_first(&self) -> Result<bool> {
         Ok(self.is_first)
+    }
+
+    fn slot_state(&self) -> Result<SlotState> {
+        Ok(self.card.slot.get())
+    }
+
+    fn load_pins(&self) -> Result<Vec<u8>> {
+        let list = self.card.pins.borrow().clone();
+        Ok(list.expect("it would wait for a supplicant"))
+    }
+
+    fn store_pins(&mut self, list: &[u8]) -> Result {
+        self.card.pins.replace(Some(list.to_vec())).unwrap();
+        Ok(())
     }
 }
 
@@ -71,11 +121,16 @@ fn image(version: u64) -> Vec<u8> {
 }
 
 fn start(secret: u8, image: Vec<u8>, is_first: bool) -> Client<Session> {
+    start_with(Card::new(SlotState::NoSlot), secret, image, is_first)
+}
+
+fn start_with(card: Card, secret: u8, image: Vec<u8>, is_first: bool) -> Client<Session> {
     let device = Device {
         secret,
         image,
         is_first,
         draws: Cell::new(1),
+        card,
     };
     Client(Session(
         Tpm::new(device).unwrap(),
@@ -105,6 +160,15 @@ fn extending_follows_the_rule_of_tpm_2_and_spares_the_boot() {
         Err(Error::BAD_PARAMETERS)
     );
     assert_eq!(boot::replay(&tpm.log().unwrap()), tpm.read().unwrap());
+}
+
+#[test]
+fn device_with_no_secret_has_pcrs_but_no_keys() {
+    let (mut tpm, refusal) = (start(0, image(1), true), Some(Error::STORAGE_NOT_AVAILABLE));
+    assert_eq!(tpm.read(), boot(image(1)).read());
+    assert_eq!(tpm.seal(SIGNER, b"secret").err(), refusal);
+    assert_eq!(tpm.identity().err(), refusal);
+    assert_eq!(tpm.quote(NONCE).err(), refusal);
 }
 
 #[test]
@@ -215,10 +279,10 @@ fn quote_holds_only_whole_and_for_its_device_and_nonce() {
 #[test]
 fn blob_and_quote_of_format_1_open() {
     let mut tpm = boot(image(1));
-    let blob = include_bytes!("fixtures/sealed-1.bin");
+    let blob = include_bytes!("../fixtures/sealed-1.bin");
     assert_eq!(tpm.unseal(blob).unwrap(), b"sealed in format 1");
     let quote = Quote::verify(
-        include_bytes!("fixtures/quote-1.bin"),
+        include_bytes!("../fixtures/quote-1.bin"),
         &tpm.identity().unwrap(),
         NONCE,
     );
