@@ -11,7 +11,13 @@ core::arch::global_asm!(include_str!("parking.S"), PARKING_32 = const PARKING_32
 
 /// The offset of the 32-bit loop in the parking page.
 const PARKING_32: u64 = 0x40;
+/// The first core's mailbox registers. Each core has one control word, and four of the others.
+const MAILBOX_CONTROL: u32 = 0x50;
+const MAILBOX_0_SET: u32 = 0x80;
+const MAILBOX_0_CLEAR: u32 = 0xc0;
 const MAILBOX_3_READ: u32 = 0xcc;
+/// In a control word: mailbox 0 raises an IRQ while it is not zero.
+const MAILBOX_0_IRQ: u32 = 1;
 /// What the firmware tells a 32-bit kernel that the board is.
 const MACHINE_BCM2708: u64 = 3138;
 
@@ -24,12 +30,24 @@ fn slot(core: usize) -> u64 {
 }
 
 /// Sets the word that a core waits on, with its caches off.
-pub fn release(core: usize, address: u64) {
-    // SAFETY: the spin table is RAM that holds nothing of ours.
+fn set_slot(core: usize, address: u64) {
+    // SAFETY: the spin table is RAM that EL2 maps in place, and the slot is an aligned word of it.
     unsafe { (slot(core) as *mut u64).write_volatile(address) };
     cache::flush(slot(core)..slot(core + 1));
-    // SAFETY: it only wakes cores.
+}
+
+/// Sends a waiting core to `address`.
+///
+/// The core is either in the firmware's `wfe` loop, which needs an event, or in the loader's `wfi`
+/// loop, which needs an interrupt. The loader's own timer cannot be relied on for that: QEMU stops
+/// serving timers if a synchronous read of the card consumes its main loop's wake-up.
+pub fn release(core: usize, address: u64) {
+    set_slot(core, address);
+    // SAFETY: `sev` changes no register and no memory.
     unsafe { instructions!("sev") };
+    let (mut local, core) = (LOCAL, core as u32);
+    local.write(MAILBOX_CONTROL + 4 * core, MAILBOX_0_IRQ);
+    local.write(MAILBOX_0_SET + 16 * core, 1);
 }
 
 /// The first core enters the kernel. The others wait as the firmware would have them, but at EL1.
@@ -47,7 +65,13 @@ pub fn prepare(core: usize, guest: &Guest) -> Entry {
     Entry { pc, registers }
 }
 
-/// Empties the spin table once every core has left it, so that it is the guest's to fill.
-pub fn clear_spin_table() {
-    (0..CORES).for_each(|core| release(core, 0));
+/// Undoes [`release`] once every core has arrived, so that the guest finds the spin table and the
+/// mailboxes as the firmware leaves them.
+pub fn finish_release() {
+    let mut local = LOCAL;
+    for core in 0..CORES {
+        set_slot(core, 0);
+        local.write(MAILBOX_CONTROL + 4 * core as u32, 0);
+        local.write(MAILBOX_0_CLEAR + 16 * core as u32, u32::MAX);
+    }
 }

@@ -54,7 +54,7 @@ pub unsafe fn main(record: *mut BootRecord, uberapps: &[&'static dyn Uberapp]) -
     // SAFETY: only the console has been touched, and `PI` describes this board.
     let guest =
         unsafe { ravelin_el2::start(&PI, record, CORES, settings().aborts_on_protected_access) };
-    cores::clear_spin_table();
+    cores::finish_release();
     for peripheral in peripherals::select(settings().peripherals.get()) {
         guest.pass_device(peripheral.range.clone());
     }

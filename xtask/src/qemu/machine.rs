@@ -19,6 +19,9 @@ use crate::files;
 use crate::options::MemoryDump;
 use crate::process::status;
 
+/// How long a machine may be silent before QEMU's main loop is nudged.
+const NUDGE_AFTER: Duration = Duration::from_secs(1);
+
 struct Port {
     socket: UnixStream,
     unsent: Vec<u8>,
@@ -230,7 +233,11 @@ impl Machine {
                 .map(|port| watch(port.socket.as_raw_fd(), !port.unsent.is_empty())),
         );
         if self.monitor.shutdown.is_none() {
-            poll(&mut watched, remaining)?;
+            let patience = remaining.map_or(NUDGE_AFTER, |time| time.min(NUDGE_AFTER));
+            poll(&mut watched, patience)?;
+            if watched.iter().all(|watch| watch.revents == 0) {
+                self.monitor.nudge();
+            }
         }
         if watched[0].revents != 0 && self.monitor.receive().is_err() {
             let exit = self.process.wait()?;

@@ -14,12 +14,15 @@ use crate::files;
 
 /// A device model that loops stops QEMU from answering at all.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// Marks the reply to a nudge, which nobody waits for.
+const NUDGE_ID: &str = "nudge";
 
 /// A connection to QEMU's monitor.
 pub struct Monitor {
     socket: UnixStream,
     partial: Vec<u8>,
     replies: VecDeque<Value>,
+    awaits_nudge_reply: bool,
     /// The reason of the first SHUTDOWN event.
     pub(super) shutdown: Option<String>,
 }
@@ -37,6 +40,7 @@ impl Monitor {
             socket,
             partial: Vec::new(),
             replies: VecDeque::new(),
+            awaits_nudge_reply: false,
             shutdown: None,
         };
         monitor.execute("qmp_capabilities", json!({}))?;
@@ -79,6 +83,18 @@ impl Monitor {
         files::read(file.path())
     }
 
+    /// Wakes QEMU's main loop, which runs the guest's timers.
+    ///
+    /// A core that reads the SD card can consume the wake-up meant for that loop, which then sleeps
+    /// past every timer. An idle guest would never run again.
+    pub(super) fn nudge(&mut self) {
+        if !std::mem::replace(&mut self.awaits_nudge_reply, true) {
+            let request = json!({ "execute": "query-status", "id": NUDGE_ID });
+            // If QEMU has gone, the next read says so.
+            _ = self.socket.write_all(format!("{request}\n").as_bytes());
+        }
+    }
+
     /// Waits for more from QEMU, and sorts it into replies and events.
     pub(super) fn receive(&mut self) -> Result<()> {
         let mut buffer = [0; 4096];
@@ -94,6 +110,8 @@ impl Monitor {
             if message["event"] == "SHUTDOWN" {
                 let reason = message["data"]["reason"].as_str().unwrap_or_default();
                 self.shutdown.get_or_insert_with(|| reason.to_owned());
+            } else if message["id"] == NUDGE_ID {
+                self.awaits_nudge_reply = false;
             } else if message.get("return").or(message.get("error")).is_some() {
                 self.replies.push_back(message);
             }

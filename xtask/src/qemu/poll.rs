@@ -17,10 +17,8 @@ pub fn watch(fd: RawFd, for_writing: bool) -> libc::pollfd {
     }
 }
 
-pub fn poll(watched: &mut [libc::pollfd], timeout: Option<Duration>) -> io::Result<()> {
-    let milliseconds = timeout.map_or(-1, |time| {
-        i32::try_from(time.as_millis() + 1).unwrap_or(i32::MAX)
-    });
+pub fn poll(watched: &mut [libc::pollfd], timeout: Duration) -> io::Result<()> {
+    let milliseconds = i32::try_from(timeout.as_millis() + 1).unwrap_or(i32::MAX);
     // SAFETY: the pointer and the length describe `watched`.
     let result = unsafe {
         libc::poll(

@@ -1,5 +1,6 @@
 // Where the other cores wait while the loader hashes, until the spin table names another address.
-// They sleep, and look every few milliseconds: in the firmware's loop they would spin under QEMU.
+// They sleep, because in the firmware's loop they would spin under QEMU. The hypervisor wakes them by
+// mailbox. They also look every few milliseconds, for an image that only writes the spin table.
 .section .text.park, "ax"
 .global ravelin_loader_park
 ravelin_loader_park:
