@@ -34,7 +34,10 @@ extern "C" fn ravelin_loader_main(address: u64) -> ! {
     UART.store(console(tree).unwrap_or(0), Relaxed);
     // SAFETY: nothing else has run, and the tree puts a PL011 there.
     unsafe {
-        runtime::attach(|byte| ravelin_arch::console::try_put_pl011(UART.load(Relaxed), byte))
+        runtime::attach(
+            |byte| ravelin_arch::console::try_put_pl011(UART.load(Relaxed), byte),
+            reset,
+        )
     };
 
     let (mut start, mut end) = (u64::MAX, 0);
@@ -85,4 +88,14 @@ fn bytes(range: Range<u64>) -> &'static [u8] {
     unsafe {
         core::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
     }
+}
+
+/// Asks the firmware to reset the board, with PSCI's `SYSTEM_RESET`.
+fn reset() -> ! {
+    // SAFETY: the call does not return, and if it fails no register is used again.
+    #[cfg(target_os = "none")]
+    unsafe {
+        core::arch::asm!("smc #0", in("x0") 0x8400_0009_u64, clobber_abi("C"));
+    }
+    ravelin_arch::halt()
 }

@@ -86,6 +86,12 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     }
 }
 
+/// Waits between a fatal error and the reset that follows it. The message then reaches the serial
+/// port, and a fault that every boot repeats does not reset the board many times a second.
+pub fn pause_before_restart() {
+    wait_until(Duration::from_secs(5), || false);
+}
+
 /// Stops this core for good.
 pub fn halt() -> ! {
     // SAFETY: a pending timer would only keep the core awake.

@@ -26,7 +26,7 @@ pub struct Board {
     pub system_register: fn(encoding: [u8; 4], value: Option<u64>) -> Option<u64>,
     /// Hears why the hypervisor must stop, before it does. Any lock may be held, or the MMU be off.
     pub before_fatal: fn(core::fmt::Arguments<'_>),
-    /// Resets the board.
+    /// Resets the board. After a fatal error, any lock may be held, or the MMU be off.
     pub reset: fn(Reset) -> !,
 }
 

@@ -9,7 +9,7 @@ use heapless::Deque;
 use ravelin_abi::Text;
 use ravelin_abi::status::LogRecord;
 use ravelin_arch::console;
-use ravelin_uberapp_api::Refusal;
+use ravelin_uberapp_api::{Refusal, Reset};
 use spin::mutex::SpinMutex;
 
 use crate::boot::board;
@@ -27,7 +27,8 @@ pub fn print(text: fmt::Arguments<'_>) {
     console::print(board().try_put, text);
 }
 
-/// Prints why the hypervisor cannot go on, and stops every core.
+/// Prints why the hypervisor cannot go on, stops the other cores, and resets the board: another
+/// boot may clear the fault.
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     // No lock: its holder may be the core that failed, or the MMU may be off.
     let is_first = !HALTED.load(Relaxed);
@@ -38,7 +39,8 @@ pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     }
     (board().before_fatal)(text);
     console::print(board().try_put, format_args!("fatal: {text}"));
-    ravelin_arch::halt()
+    ravelin_arch::pause_before_restart();
+    (board().reset)(Reset::Reboot)
 }
 
 pub fn add(context: &Context, refusal: Option<&Refusal>, text: fmt::Arguments<'_>) {

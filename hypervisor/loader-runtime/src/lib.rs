@@ -27,14 +27,15 @@ unsafe extern "C" {
 
 static SPACE: AddressSpace<El2, 12> = AddressSpace::new(El2);
 static mut CONSOLE: TryPut = |_| true;
+static mut RESET: fn() -> ! = ravelin_arch::halt;
 
-/// Chooses where lines go, and catches exceptions.
+/// Chooses where lines go and how the board is reset after a fatal error, and catches exceptions.
 ///
 /// # Safety
 /// It is the first thing that the loader does.
-pub unsafe fn attach(console: TryPut) {
-    // SAFETY: one core runs.
-    unsafe { CONSOLE = console };
+pub unsafe fn attach(console: TryPut, reset: fn() -> !) {
+    // SAFETY: only this core runs the loader, and nothing has read either static yet.
+    unsafe { (CONSOLE, RESET) = (console, reset) };
     if CurrentEL.read(CurrentEL::EL) != 2 {
         fatal(format_args!(
             "not started at EL2: boot the raw image, on a machine with virtualization"
@@ -124,10 +125,12 @@ pub fn log(text: fmt::Arguments<'_>) {
     console::print(unsafe { CONSOLE }, text);
 }
 
-/// Prints why the board cannot boot, and stops.
+/// Prints why the board cannot boot, and resets it: another boot may clear the fault.
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     log(format_args!("fatal: {text}"));
-    ravelin_arch::halt()
+    ravelin_arch::pause_before_restart();
+    // SAFETY: only this core runs the loader, and only `attach` writes the static.
+    unsafe { RESET() }
 }
 
 #[cfg(target_os = "none")]

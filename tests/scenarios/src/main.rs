@@ -8,6 +8,7 @@ mod hikey;
 mod hypervisor;
 mod kage;
 mod passive;
+mod resets;
 mod runner;
 mod scripting;
 mod sd;
@@ -28,6 +29,7 @@ const AREAS: &[&[Scenario]] = &[
     boot::SCENARIOS,
     debian::SCENARIOS,
     embedding::SCENARIOS,
+    resets::SCENARIOS,
     scripting::SCENARIOS,
     hypervisor::SCENARIOS,
     passive::SCENARIOS,

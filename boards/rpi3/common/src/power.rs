@@ -1,7 +1,7 @@
 //! Resetting the board, which only its watchdog can do.
 
 use ravelin_hal::Registers;
-use ravelin_uberapp_api::Reset;
+pub use ravelin_uberapp_api::Reset;
 
 use crate::map::POWER;
 

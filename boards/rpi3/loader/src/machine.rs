@@ -2,8 +2,9 @@
 
 use core::fmt;
 
-use ravelin_arch::address_of;
+use ravelin_arch::{address_of, cache};
 pub use ravelin_loader_runtime::{SETTINGS, fatal, leave, place, wipe_stack};
+use ravelin_rpi3_common::power::{self, Reset};
 use ravelin_rpi3_common::{CORES, console, map};
 
 core::arch::global_asm!(
@@ -20,13 +21,18 @@ core::arch::global_asm!(
 /// It is the first thing that the loader does.
 pub unsafe fn start() {
     console::choose();
-    let park = address_of!(ravelin_loader_park).to_le_bytes();
     // SAFETY: as the caller promises. All below the devices is RAM, with the spin table in it.
     unsafe {
-        ravelin_loader_runtime::attach(console::try_put);
+        ravelin_loader_runtime::attach(console::try_put, || power::reset(Reset::Reboot));
         ravelin_loader_runtime::map(0..map::DEVICES.start, map::DEVICES);
-        (1..CORES as u64).for_each(|core| place(map::SPIN_TABLE + 8 * core, &park));
     }
+    let slots = map::SPIN_TABLE + 8..map::SPIN_TABLE + 8 * CORES as u64;
+    for slot in slots.clone().step_by(8) {
+        // SAFETY: the slot is an aligned word of mapped RAM. It takes one store, because a core is
+        // polling it and would jump to half an address.
+        unsafe { (slot as *mut u64).write_volatile(address_of!(ravelin_loader_park)) };
+    }
+    cache::flush(slots);
     aarch64_cpu::asm::sev();
 }
 

@@ -57,7 +57,7 @@ pub fn load(space: Range<u64>, record: &mut BootRecord, place: Place<'_>) -> u64
 
 fn give_up(error: Error) -> ! {
     fatal(format_args!(
-        "{error}: flash the card again, with what `cargo xtask image` writes"
+        "{error}: if every boot says so, flash the card again, with what `cargo xtask image` writes"
     ))
 }
 

@@ -63,7 +63,7 @@ pub fn inherits_watchdog() -> bool {
     ON_TRIAL.load(Relaxed) && power::is_watchdog_running()
 }
 
-/// Wipes the secret. A new image that fails then resets the board, so that the last good one boots.
+/// Wipes the secret. A new image that fails resets the board at once, so that the last good one boots.
 pub fn before_fatal(reason: fmt::Arguments<'_>) {
     UPDATE.wipe();
     let start = (&raw const UPDATE).addr() as u64;

@@ -84,6 +84,22 @@ impl Session {
         }
     }
 
+    /// Waits until the firmware's log, on stderr, holds `text`.
+    pub fn wait_for_log(&mut self, text: &str) -> Result<()> {
+        loop {
+            let has_ended = self.child.try_wait()?.is_some();
+            let log = files::read(self.directory.join("stderr.log"))?;
+            if String::from_utf8_lossy(&log).contains(text) {
+                return Ok(());
+            }
+            if has_ended {
+                let output = self.collect()?;
+                return output.check(false, format_args!("it ended before logging {text:?}"));
+            }
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+    }
+
     /// Connects to QEMU's monitor, to read memory. Wait for some output first.
     pub fn monitor(&self) -> Result<Monitor> {
         Monitor::connect(&self.private.path().join("qmp"))

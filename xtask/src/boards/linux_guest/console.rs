@@ -18,7 +18,9 @@ const GUEST_PORT: usize = 1;
 
 const FIRMWARE_PREFIX: &str = "ravelin: ";
 const FATAL_PREFIX: &str = "ravelin: fatal: ";
-const PANIC_END: &str = "---[ end Kernel panic - not syncing: ";
+const PANIC_START: &str = "Kernel panic - not syncing: ";
+/// What Linux says last in a panic, if it will restart and if it will not.
+const PANIC_ENDS: [&str; 2] = ["Rebooting in ", "---[ end Kernel panic"];
 /// What Linux says last when it has no driver to cut the power.
 const HALTED: [&str; 2] = ["reboot: System halted", "reboot: Power off not available"];
 
@@ -65,6 +67,9 @@ pub struct Console {
     command_status: Option<u8>,
     guest: Occupant,
     panic_ends_run: bool,
+    fatal_error_ends_run: bool,
+    /// The reason for a panic whose report is still being printed.
+    panic: Option<String>,
 }
 
 enum Ending {
@@ -92,6 +97,8 @@ impl Console {
             guest,
             // Otherwise the user wants to see what follows, such as the watchdog's reset.
             panic_ends_run: !run.reboot && !chose_panic,
+            fatal_error_ends_run: !run.reboot,
+            panic: None,
         }
     }
 
@@ -139,7 +146,9 @@ impl Console {
             } else {
                 print_bytes(shown.as_bytes())?;
             }
-            if let Some((_, reason)) = line.split_once(FATAL_PREFIX) {
+            if let Some((_, reason)) = line.split_once(FATAL_PREFIX)
+                && self.fatal_error_ends_run
+            {
                 ending.get_or_insert(Ending::Died(format!("the firmware stopped: {reason}")));
             }
         }
@@ -182,14 +191,16 @@ impl Console {
         Ok(None)
     }
 
-    fn ending_told_by(&self, line: &str) -> Option<Ending> {
+    fn ending_told_by(&mut self, line: &str) -> Option<Ending> {
         // A kernel message may follow a prompt on its line, but always follows its own time stamp.
         let message = line.split_once("] ")?.1;
-        if let Some(reason) = message
-            .strip_prefix(PANIC_END)
-            .filter(|_| self.panic_ends_run)
+        if let Some(reason) = message.strip_prefix(PANIC_START) {
+            self.panic = Some(reason.to_owned());
+        }
+        if self.panic_ends_run
+            && PANIC_ENDS.iter().any(|text| message.starts_with(text))
+            && let Some(reason) = &self.panic
         {
-            let reason = reason.trim_end_matches(" ]---");
             return Some(Ending::Died(format!(
                 "the guest's kernel panicked: {reason}"
             )));
