@@ -30,6 +30,11 @@ pub const SUM: u64 = 11;
 pub const PESTER: u64 = 12;
 /// Chooses the operation, and its address, that follows a `pause` in each interrupt's handler.
 pub const ON_INTERRUPT: u64 = 13;
+/// Fills its first registers with the argument and pauses, as many times as the next argument says.
+/// Returns what it then finds in registers 1 and 4.
+pub const HOLD: u64 = 14;
+/// Likewise, but each pause is an RPC.
+pub const ASK: u64 = 15;
 
 /// Sets floating-point and system registers from `value`. Returns their old contents, folded.
 pub fn swap_registers(value: u64) -> u64 {

@@ -1,11 +1,30 @@
-//! Passive VMs on the Pi: probe TEEs under a bare-metal guest, and under Linux.
+//! Passive VMs: probe TEEs under bare-metal guests.
 
 use ravelin_scenarios::{Case, Result, Scenario, probe_tees, scenario};
 
-pub const SCENARIOS: &[Scenario] = &[scenario!(
-    "rpi3",
-    eight_tees_are_isolated_and_outlive_each_others_faults
-)];
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!(
+        "rpi3",
+        eight_tees_are_isolated_and_outlive_each_others_faults
+    ),
+    scenario!("rpi3", token_continues_only_its_own_call),
+    scenario!("hikey", token_frees_no_thread_beside_optees_own_binary),
+];
+
+/// The second probe speaks OP-TEE's ABI.
+fn token_continues_only_its_own_call(case: &Case) -> Result<()> {
+    let tees = probe_tees(2).replace(" },]", ", optee = true }]");
+    let output = case.run_guest("tokens", &tees)?.succeed()?;
+    // Five ways to pause, three ways to call, and five calls for each pair.
+    output.expect_values(&[("continued:", "75"), ("wrong:", "0")])
+}
+
+fn token_frees_no_thread_beside_optees_own_binary(case: &Case) -> Result<()> {
+    let tees = probe_tees(1).replace(']', "{ name = 'optee', trustzone = 'debian' }]");
+    let run = case.run_guest("tokens", &format!("{tees}qemu = {{ gic = 3, cores = 1 }}"))?;
+    let output = run.arg("--append=trustzone").succeed()?;
+    output.expect_values(&[("continued:", "15"), ("wrong:", "0")])
+}
 
 /// Each refusal has its control: the same access succeeds while the page is lent or given.
 fn eight_tees_are_isolated_and_outlive_each_others_faults(case: &Case) -> Result<()> {

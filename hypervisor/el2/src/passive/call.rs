@@ -1,13 +1,12 @@
 //! The guest's side of a call into a TEE, by our own convention or by OP-TEE's.
+//!
+//! It decides which thread a call or a token gets, and touches no register of the processor.
 
 use ravelin_abi::call::{CallError, WIDE};
-use ravelin_abi::tee::{self as abi, DEAD, INTERRUPTED, RESUME, payload};
+use ravelin_abi::tee::{self as abi, DEAD, INTERRUPTED, RESUME};
 
-use super::allowance::Allowance;
-use super::run::{Stop, kill, run, run_masked};
-use super::tee::{self, Tee};
-use super::thread::{Running, Thread, Token};
-use super::trustzone;
+use super::thread::{Running, Saved, Stop, Stopped, Thread};
+use super::token::{Pause, Token};
 use crate::calls::register_value;
 use crate::vcpu::Vcpu;
 
@@ -26,7 +25,7 @@ mod optee {
 }
 
 /// What the guest does next.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It goes on, with the results.
     Done,
@@ -34,72 +33,93 @@ pub enum Outcome {
     Again,
 }
 
+/// A TEE, as a call needs it. Tests supply one that runs on the host.
+pub trait Callee {
+    fn index(&self) -> usize;
+    /// Whether it gets the calls of OP-TEE's ABI.
+    fn is_optee(&self) -> bool;
+    /// Whether it is OP-TEE's own binary, which has tokens of its own.
+    fn is_trustzone(&self) -> bool;
+    fn is_dead(&self) -> bool;
+    fn threads(&self) -> &[Thread];
+    /// The threads for calls that can wait. The first thread may be kept for those that cannot.
+    fn ordinary_threads(&self) -> &[Thread];
+    /// The threads for calls by its index.
+    fn direct_threads(&self) -> &[Thread];
+    /// Points a thread that has never run at the binary's first instruction.
+    fn prepare(&self, thread: &mut Running<'_>);
+    /// Points an idle thread of OP-TEE's own binary at its entry for a call.
+    fn aim(&self, saved: &mut Saved, is_yielding: bool);
+    fn run(&self, saved: &mut Saved, is_interruptible: bool) -> Stop;
+}
+
 /// Makes the call in the guest's registers, if it is for a TEE.
 #[inline(always)]
-pub fn call(vcpu: &Vcpu) -> Option<Outcome> {
+pub fn call(tees: &[impl Callee], vcpu: &Vcpu) -> Option<Outcome> {
     let function = vcpu.x[0].get() as u32 & !WIDE;
     let index = function.wrapping_sub(abi::call(0)) as usize;
-    let (tee, thread) = if let Some(tee) = tee::all().get(index) {
-        (tee, begin(tee, tee.direct, vcpu))
+    let (tee, thread) = if let Some(tee) = tees.get(index) {
+        (tee, begin(tee, tee.direct_threads(), vcpu))
     } else if function == RESUME {
-        match resume(Token(vcpu.x[1].get() as u32), vcpu) {
+        match resume(tees, vcpu) {
             Some((tee, thread)) => (tee, Some(thread)),
             None => return Some(fail(vcpu, DEAD)),
         }
     } else {
-        return call_optee(vcpu, function);
+        return call_optee(tees, vcpu, function);
     };
     Some(match thread {
         Some(thread) => finish(vcpu, tee, thread, false),
+        None if tee.is_dead() => fail(vcpu, DEAD),
         None => fail(vcpu, CallError::BUSY),
     })
 }
 
 #[inline(never)]
-fn call_optee(vcpu: &Vcpu, function: u32) -> Option<Outcome> {
-    let tee = tee::optee().filter(|_| function >> 24 & 0x3f >= optee::FIRST_OWNER)?;
-    let (is_yielding, token) = (function & optee::FAST == 0, Token(vcpu.x[3].get() as u32));
-    let (thread, failure) = match function == optee::RETURN_FROM_RPC && token.place().is_some() {
-        true => (
-            resume(token, vcpu)
-                .filter(|(it, _)| it.is_optee())
-                .map(|(_, it)| it),
-            optee::BAD_RESUME,
-        ),
-        // Yielding calls may all be waiting for the supplicant, so they leave the first thread free.
-        false => {
-            let mut thread = begin(
-                tee,
-                if is_yielding {
-                    tee.ordinary
-                } else {
-                    tee.threads
-                },
-                vcpu,
-            );
-            if let Some(thread) = thread.as_mut().filter(|_| tee.is_trustzone()) {
-                trustzone::aim(thread.saved(), is_yielding);
-            }
-            (thread, optee::OUT_OF_THREADS)
-        }
+fn call_optee(tees: &[impl Callee], vcpu: &Vcpu, function: u32) -> Option<Outcome> {
+    let is_for_optee = function >> 24 & 0x3f >= optee::FIRST_OWNER;
+    let tee = tees.iter().find(|tee| is_for_optee && tee.is_optee())?;
+    let (is_yielding, token) = (function & optee::FAST == 0, Token::parse(vcpu.x[3].get()));
+    // To return from one of OP-TEE's own RPCs is a new call, whose token it checks itself.
+    let is_optees_token = token.is_none() && tee.is_trustzone();
+    let thread = if function == optee::RETURN_FROM_RPC && !is_optees_token {
+        let thread = token.and_then(|token| return_from_rpc(tee, token, vcpu));
+        thread.ok_or(optee::BAD_RESUME)
+    } else {
+        begin_optee(tee, vcpu, is_yielding).ok_or(optee::OUT_OF_THREADS)
     };
     Some(match thread {
-        Some(thread) => finish(vcpu, tee, thread, is_yielding),
-        None if is_yielding => answer(vcpu, [failure, 0, 0, 0]),
-        None => Outcome::Again,
+        Ok(thread) => finish(vcpu, tee, thread, is_yielding),
+        Err(_) if tee.is_dead() => answer(vcpu, [optee::NOT_AVAILABLE, 0, 0, 0]),
+        Err(failure) if is_yielding => answer(vcpu, [failure, 0, 0, 0]),
+        Err(_) => Outcome::Again,
     })
+}
+
+fn begin_optee<'a>(tee: &'a impl Callee, vcpu: &Vcpu, is_yielding: bool) -> Option<Running<'a>> {
+    // Yielding calls may all be waiting for the supplicant, so they leave the first thread free.
+    let threads = match is_yielding {
+        true => tee.ordinary_threads(),
+        false => tee.threads(),
+    };
+    let mut thread = begin(tee, threads, vcpu)?;
+    if tee.is_trustzone() {
+        tee.aim(thread.saved(), is_yielding);
+    }
+    Some(thread)
 }
 
 /// Takes a free thread, and gives it the guest's registers.
 #[inline(always)]
-fn begin(tee: &Tee, threads: &'static [Thread], vcpu: &Vcpu) -> Option<Running<'static>> {
+fn begin<'a>(tee: &impl Callee, threads: &'a [Thread], vcpu: &Vcpu) -> Option<Running<'a>> {
     let mut thread = take(tee, threads)?;
     pass_arguments(vcpu, &mut thread);
     Some(thread)
 }
 
+/// Takes a free one of these threads of the TEE's.
 #[inline(always)]
-fn take(tee: &Tee, threads: &'static [Thread]) -> Option<Running<'static>> {
+pub fn take<'a>(tee: &impl Callee, threads: &'a [Thread]) -> Option<Running<'a>> {
     let mut thread = threads.iter().find_map(Thread::begin)?;
     if thread.saved().identity == 0 {
         tee.prepare(&mut thread);
@@ -107,47 +127,27 @@ fn take(tee: &Tee, threads: &'static [Thread]) -> Option<Running<'static>> {
     Some(thread)
 }
 
-/// Runs a TEE on this core for one of its own interrupts. False if it is dead, as it is if it spends
-/// the allowance: nothing would resume it.
-pub fn interrupt_tee(index: usize, number: u32, allowance: &mut Allowance) -> bool {
-    let Some(tee) = tee::all().get(index) else {
-        return false;
-    };
-    // Another core has the thread for at most that long, or for a restart.
-    let mut thread = loop {
-        if let Some(thread) = take(tee, &tee.threads[..1]) {
-            break thread;
-        }
-        core::hint::spin_loop();
-    };
-    let saved = thread.saved();
-    saved.x[..8].copy_from_slice(&[payload::INTERRUPT.into(), number.into(), 0, 0, 0, 0, 0, 0]);
-    allowance.charge(false);
-    let stop = loop {
-        // A handler that yields has nobody to yield to.
-        match run_masked(tee, saved, allowance) {
-            Stop::Interrupted if !allowance.is_spent() => {}
-            stop => break stop,
-        }
-    };
-    if stop == Stop::Interrupted {
-        kill(
-            tee,
-            saved,
-            format_args!("it did not finish with interrupt {number}"),
-        );
-    }
-    stop == Stop::Returned
+fn resume<'a, T: Callee>(tees: &'a [T], vcpu: &Vcpu) -> Option<(&'a T, Running<'a>)> {
+    let token = Token::parse(vcpu.x[1].get())?;
+    let tee = tees.get(token.tee())?;
+    Some((tee, claim(tee, token, Pause::Interrupted)?))
 }
 
-fn resume(token: Token, vcpu: &Vcpu) -> Option<(&'static Tee, Running<'static>)> {
-    let (tee, number) = token.place()?;
-    let tee = tee::all().get(tee)?;
-    let mut thread = tee.threads.get(number)?.resume(token)?;
-    if token.wants_reply() {
-        pass_arguments(vcpu, &mut thread);
+fn return_from_rpc<'a>(tee: &'a impl Callee, token: Token, vcpu: &Vcpu) -> Option<Running<'a>> {
+    let Some(mut thread) = claim(tee, token, Pause::Rpc) else {
+        return claim(tee, token, Pause::ForeignInterrupt);
+    };
+    pass_arguments(vcpu, &mut thread);
+    Some(thread)
+}
+
+/// Takes the thread that waits for this token. A token of another TEE's, or for another kind of
+/// pause, changes nothing.
+fn claim(tee: &impl Callee, token: Token, pause: Pause) -> Option<Running<'_>> {
+    if token.tee() != tee.index() || !token.is(pause) {
+        return None;
     }
-    Some((tee, thread))
+    tee.threads().get(token.thread())?.resume(token)
 }
 
 #[inline(always)]
@@ -159,24 +159,25 @@ fn pass_arguments(vcpu: &Vcpu, thread: &mut Running<'_>) {
 
 /// Runs the thread, and tells the guest how it stopped.
 #[inline(always)]
-fn finish(vcpu: &Vcpu, tee: &Tee, mut thread: Running<'_>, is_yielding: bool) -> Outcome {
+fn finish(vcpu: &Vcpu, tee: &impl Callee, thread: Running<'_>, is_yielding: bool) -> Outcome {
     let is_interruptible = vcpu.pstate.get() & IRQ_MASKED == 0;
-    let stop = run(tee, thread.saved(), is_interruptible);
-    let [_, first, second, third, fourth, ..] = thread.saved().x;
-    match stop {
-        Stop::Returned => answer(vcpu, [first, second, third, fourth]),
-        Stop::Dead if tee.is_optee() => answer(vcpu, [optee::NOT_AVAILABLE, 0, 0, 0]),
-        Stop::Dead => fail(vcpu, DEAD),
-        Stop::Suspended => answer(
-            vcpu,
-            [first, second, third, thread.pause(tee.index, true).0.into()],
-        ),
-        Stop::Interrupted => {
-            let token = thread.pause(tee.index, false).0.into();
-            if is_yielding {
-                // Linux then lets other tasks run, which it would not between two instructions.
-                answer(vcpu, [optee::FOREIGN_INTERRUPT, 0, 0, token])
-            } else if is_interruptible {
+    let pause = |thread: Running<'_>, why| thread.pause(tee.index(), why).bits().into();
+    match thread.run(|saved| tee.run(saved, is_interruptible)) {
+        Stopped::Returned(results) => answer(vcpu, results),
+        Stopped::Dead if tee.is_optee() => answer(vcpu, [optee::NOT_AVAILABLE, 0, 0, 0]),
+        Stopped::Dead => fail(vcpu, DEAD),
+        Stopped::Suspended(mut thread) => {
+            let [_, first, second, third, ..] = thread.saved().x;
+            answer(vcpu, [first, second, third, pause(thread, Pause::Rpc)])
+        }
+        // Linux then lets other tasks run, which it would not between two instructions.
+        Stopped::Interrupted(thread) if is_yielding => {
+            let token = pause(thread, Pause::ForeignInterrupt);
+            answer(vcpu, [optee::FOREIGN_INTERRUPT, 0, 0, token])
+        }
+        Stopped::Interrupted(thread) => {
+            let token = pause(thread, Pause::Interrupted);
+            if is_interruptible {
                 answer(vcpu, [RESUME.into(), token, 0, 0]);
                 Outcome::Again
             } else {
@@ -195,3 +196,6 @@ fn answer(vcpu: &Vcpu, results: [u64; 4]) -> Outcome {
 fn fail(vcpu: &Vcpu, error: CallError) -> Outcome {
     answer(vcpu, [register_value(error), 0, 0, 0])
 }
+
+#[cfg(test)]
+mod tests;

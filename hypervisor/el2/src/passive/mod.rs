@@ -2,16 +2,19 @@
 
 mod allowance;
 mod call;
+mod interrupt;
 mod manage;
 mod run;
 mod switch;
 mod tee;
 mod thread;
+mod token;
 mod transfer;
 mod trustzone;
 
 pub use allowance::Allowance;
-pub use call::{Outcome, call, interrupt_tee};
+pub use call::{Outcome, call};
+pub use interrupt::interrupt_tee;
 pub use manage::manage;
 pub use tee::{all, load, wipe};
 pub use transfer::protect;

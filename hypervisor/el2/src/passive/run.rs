@@ -10,9 +10,10 @@ use ravelin_hal::{Access, GuestAddress, GuestMemory, PAGE_SIZE};
 use ravelin_uberapp_api::{Call, Reply, Tee as _};
 
 use super::allowance::Allowance;
+use super::call::Callee;
 use super::switch::{self, FIQ, IRQ, SERROR};
 use super::tee::Tee;
-use super::thread::Saved;
+use super::thread::{Saved, Stop};
 use super::{transfer, trustzone};
 use crate::boot::board;
 use crate::calls::{register_value, registers};
@@ -22,15 +23,6 @@ use crate::vm::VM;
 use crate::{print, timer, vcpu};
 
 const LONGEST_LINE: usize = 256;
-
-/// Why a thread gives its core back.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stop {
-    Returned,
-    Suspended,
-    Interrupted,
-    Dead,
-}
 
 #[inline(always)]
 pub fn run(tee: &Tee, saved: &mut Saved, is_interruptible: bool) -> Stop {

@@ -15,8 +15,9 @@ use spin::Once;
 use spin::mutex::SpinMutex;
 use zerocopy::FromBytes;
 
-use super::thread::{Running, Thread};
-use super::transfer;
+use super::call::Callee;
+use super::thread::{self, Running, Saved, Stop, Thread};
+use super::{run, transfer, trustzone};
 use crate::enter::SCTLR_64;
 use crate::inject::PSTATE_EL1;
 use crate::vm::{GuestTlb, Space, VM};
@@ -43,10 +44,9 @@ pub struct Tee {
     pub header: Header,
     pub space: &'static Space,
     pub threads: &'static [Thread],
-    /// The threads that a call may take which can wait: the first is kept for any that cannot.
-    pub ordinary: &'static [Thread],
-    /// Those for calls by its index. OP-TEE's own binary has no entry for such calls.
-    pub direct: &'static [Thread],
+    ordinary: &'static [Thread],
+    /// None for OP-TEE's own binary, which has no entry for calls by its index.
+    direct: &'static [Thread],
     pub vttbr: u64,
     pub is_dead: AtomicBool,
     faults: AtomicU32,
@@ -106,16 +106,15 @@ pub fn wipe() {
     IS_GOING_DOWN.store(true, SeqCst);
     all().iter().for_each(|tee| tee.is_dead.store(true, SeqCst));
     let mut threads = all().iter().flat_map(|tee| tee.threads).peekable();
-    #[inline(never)]
-    fn wipe_next(thread: &&Thread) -> bool {
-        thread.seize().map(|mut it| it.wipe()).is_some()
-    }
+    // Each is abandoned, so that no core takes it again.
     ravelin_arch::wait_until(TICKS, || {
-        while threads.next_if(wipe_next).is_some() {}
+        while threads.next_if(|it| it.seize().is_some()).is_some() {}
         threads.peek().is_none()
     });
-    threads.for_each(|thread| _ = wipe_next(&thread));
     for tee in all() {
+        // SAFETY: a thread that is still held is this core's, which never goes back to it, or that
+        // of a core which has stopped.
+        tee.threads.iter().for_each(|it| unsafe { it.erase() });
         let (start, size) = (tee.memory, tee.header.memory_size);
         // SAFETY: it is the TEE's private memory, which no reference covers.
         unsafe { (start as *mut u8).write_bytes(0, size as usize) };
@@ -190,15 +189,6 @@ impl Tee {
         Some(tee)
     }
 
-    #[inline]
-    pub fn is_optee(&self) -> bool {
-        self.header.flags & Header::OPTEE != 0
-    }
-
-    pub fn is_trustzone(&self) -> bool {
-        self.header.flags & Header::TRUSTZONE != 0
-    }
-
     /// Its private memory, as it sees it.
     pub fn private(&self) -> Range<u64> {
         self.header.base..self.header.base + self.header.memory_size
@@ -217,26 +207,6 @@ impl Tee {
         GuestTlb.invalidate();
     }
 
-    /// Points a thread that has never run at the binary's first instruction.
-    #[cold]
-    pub fn prepare(&self, thread: &mut Running<'_>) {
-        let number = self.threads.iter().take_while(|&it| !thread.is(it)).count();
-        let saved = thread.saved();
-        let (header, ram) = (&self.header, &VM.guest().ram);
-        let facts = [
-            number as u64,
-            header.threads.into(),
-            header.memory_size,
-            ram.start,
-            ram.end,
-            self.was_restarted.load(SeqCst).into(),
-        ];
-        saved.x[8..14].copy_from_slice(&facts);
-        (saved.pc, saved.pstate) = (header.base, PSTATE_EL1);
-        saved.identity = MPIDR_RES1 | number as u64;
-        saved.system.sctlr = SCTLR_64;
-    }
-
     /// Its other threads stop at their next exit, which is within a tick.
     pub fn kill(&self) {
         self.faults.fetch_add(1, Relaxed);
@@ -252,10 +222,7 @@ impl Tee {
         static RESTARTING: SpinMutex<()> = SpinMutex::new(());
         let _alone = RESTARTING.try_lock().ok_or(CallError::BUSY)?;
         self.is_dead.store(true, SeqCst);
-        let threads: Option<Vec<Running<'_>, MAX_THREADS>> =
-            self.threads.iter().map(Thread::seize).collect();
-        let mut threads = threads.ok_or(CallError::BUSY)?;
-        threads.iter_mut().for_each(Running::wipe);
+        let threads = thread::wipe_all(self.threads).ok_or(CallError::BUSY)?;
         self.was_restarted.store(true, SeqCst);
         self.load_binary();
         self.is_dead.store(false, SeqCst);
@@ -283,6 +250,65 @@ impl Tee {
             faults: self.faults.load(Relaxed),
             is_dead: self.is_dead.load(Relaxed).into(),
         }
+    }
+}
+
+impl Callee for Tee {
+    fn index(&self) -> usize {
+        self.index
+    }
+
+    #[inline]
+    fn is_optee(&self) -> bool {
+        self.header.flags & Header::OPTEE != 0
+    }
+
+    fn is_trustzone(&self) -> bool {
+        self.header.flags & Header::TRUSTZONE != 0
+    }
+
+    fn is_dead(&self) -> bool {
+        self.is_dead.load(SeqCst)
+    }
+
+    fn threads(&self) -> &[Thread] {
+        self.threads
+    }
+
+    fn ordinary_threads(&self) -> &[Thread] {
+        self.ordinary
+    }
+
+    fn direct_threads(&self) -> &[Thread] {
+        self.direct
+    }
+
+    #[cold]
+    fn prepare(&self, thread: &mut Running<'_>) {
+        let number = self.threads.iter().take_while(|&it| !thread.is(it)).count();
+        let saved = thread.saved();
+        let (header, ram) = (&self.header, &VM.guest().ram);
+        let facts = [
+            number as u64,
+            header.threads.into(),
+            header.memory_size,
+            ram.start,
+            ram.end,
+            self.was_restarted.load(SeqCst).into(),
+        ];
+        saved.x[8..14].copy_from_slice(&facts);
+        (saved.pc, saved.pstate) = (header.base, PSTATE_EL1);
+        saved.identity = MPIDR_RES1 | number as u64;
+        saved.system.sctlr = SCTLR_64;
+    }
+
+    fn aim(&self, saved: &mut Saved, is_yielding: bool) {
+        trustzone::aim(saved, is_yielding);
+    }
+
+    #[inline(always)]
+    fn run(&self, saved: &mut Saved, is_interruptible: bool) -> Stop {
+        run::run(self, saved, is_interruptible)
     }
 }
 

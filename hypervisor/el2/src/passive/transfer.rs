@@ -17,6 +17,7 @@ use ravelin_stage2::{Error, Memory};
 use ravelin_uberapp_api::Error as ApiError;
 use spin::mutex::SpinMutex;
 
+use super::call::Callee;
 use super::tee::{self, Tee};
 use super::thread::Thread;
 use crate::vcpu;

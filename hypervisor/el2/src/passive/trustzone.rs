@@ -10,9 +10,10 @@ use core::time::Duration;
 use ravelin_uberapp_api::Tee as _;
 
 use super::allowance::Allowance;
-use super::run::{Stop, run_masked};
+use super::call::Callee;
+use super::run::run_masked;
 use super::tee::{self, Tee};
-use super::thread::Saved;
+use super::thread::{Saved, Stop, Stopped};
 use crate::fatal;
 use crate::vm::VM;
 
@@ -53,23 +54,23 @@ pub fn boot() {
             0 => saved.x[2] = VM.guest().boot_data,
             _ => saved.pc = entries + CORE_ON_ENTRY,
         }
-        run_to_end(tee, saved);
+        let Stopped::Returned([table, ..]) = thread.run(|saved| run_to_end(tee, saved)) else {
+            fatal(format_args!(
+                "the TEE {} did not boot: its own lines say why",
+                tee.name()
+            ));
+        };
         if entries == 0 {
-            ENTRIES.store(saved.x[1], Relaxed);
+            ENTRIES.store(table, Relaxed);
         }
     }
 }
 
-fn run_to_end(tee: &Tee, saved: &mut Saved) {
+fn run_to_end(tee: &Tee, saved: &mut Saved) -> Stop {
     let mut stop = Stop::Interrupted;
     ravelin_arch::wait_until(BOOT_TIME, || {
         stop = run_masked(tee, saved, &mut Allowance::default());
         stop != Stop::Interrupted
     });
-    if stop != Stop::Returned {
-        fatal(format_args!(
-            "the TEE {} did not boot: its own lines say why",
-            tee.name()
-        ));
-    }
+    stop
 }

@@ -10,6 +10,7 @@ use core::arch::asm;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
+use ravelin_tee_payload::abi::tee::payload;
 use ravelin_tee_payload::{Binding, Call, CallError, Reply, holding, key, pause, random};
 
 static COUNTER: AtomicU64 = AtomicU64::new(0);
@@ -72,6 +73,8 @@ fn attempt(operation: u64, first: u64, second: u64) -> Reply {
             HANDLER[1].store(second, SeqCst);
             0
         }
+        probe::HOLD => return Ok(hold(payload::YIELD, first, second)),
+        probe::ASK => return Ok(hold(payload::SUSPEND, first, second)),
         // An interrupt's number.
         32.. => {
             pause();
@@ -81,6 +84,25 @@ fn attempt(operation: u64, first: u64, second: u64) -> Reply {
         _ => return Err(CallError::NOT_SUPPORTED),
     };
     Ok([result, 0, 0])
+}
+
+fn hold(function: u32, mark: u64, times: u64) -> [u64; 3] {
+    let mut found = [0; 3];
+    for _ in 0..times {
+        // SAFETY: the call changes at most registers 0 to 7.
+        unsafe {
+            asm!(
+                "hvc #0",
+                inout("x0") u64::from(function) => _,
+                inout("x1") mark => found[0],
+                inout("x2") mark => _,
+                inout("x3") mark => _,
+                inout("x4") mark => found[1],
+                out("x5") _, out("x6") _, out("x7") _,
+            );
+        }
+    }
+    found
 }
 
 fn sum(last: u64) -> u64 {
