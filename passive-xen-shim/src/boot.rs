@@ -10,11 +10,10 @@ use dtoolkit::model::DeviceTree;
 use ravelin_abi::boot::MAGIC;
 use ravelin_abi::machine::Handover;
 use ravelin_loader::nodes::{Widths, get};
+use ravelin_loader::secret;
 use ravelin_loader_runtime::{SETTINGS, log, place};
 use ravelin_signed_image::{Builder, Image, Kind, Policy, Unverified, digest};
-use ravelin_xen_shim::{
-    BOARD, Chosen, Devices, Dom0, Error, Ranges, SECRET_PROPERTY, measure, prepare_tree, ram,
-};
+use ravelin_xen_shim::{BOARD, Chosen, Devices, Dom0, Error, Ranges, measure, prepare_tree, ram};
 
 use crate::bytes;
 use crate::tees::Tees;
@@ -96,11 +95,9 @@ pub fn prepare(
         (span.start, span.end - span.start, tree_address);
 
     let property = |name| get(tree.find_node("/chosen")?, name);
-    if let Some(secret) = property(SECRET_PROPERTY) {
-        (secret.len() == handover.secret.len())
-            .then_some(())
-            .ok_or(format!("{SECRET_PROPERTY} must be 32 bytes"))?;
+    if let Some(secret) = secret::find(fdt).map_err(|error| format!("{error}"))? {
         handover.secret.copy_from_slice(secret);
+        handover.image.device_id = secret::device_id(secret);
     }
     // Neither side can work out the other's seed from its own.
     let seed_for = |side: &[u8]| property("rng-seed").map(|seed| digest(&[side, seed].concat()));

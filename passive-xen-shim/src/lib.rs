@@ -24,7 +24,7 @@ pub const BOARD: &str = "hikey";
 /// The memory that the shim uses after its image, which its header's size covers.
 pub const HEAP_SIZE: u64 = 8 << 20;
 /// The property of `/chosen` that stands in for a device's secret: 32 bytes.
-pub const SECRET_PROPERTY: &str = "ravelin,device-secret";
+pub const SECRET_PROPERTY: &str = ravelin_loader::secret::PROPERTY;
 
 /// Why the board cannot boot, and the fix.
 pub type Error = alloc::string::String;

@@ -5,7 +5,8 @@ use ravelin_signed_image::{PublicKey, Unverified};
 use ravelin_utpm::quote::Quote;
 use ravelin_utpm::{BOOT_PCRS, Event, Events, boot};
 
-/// The identity of every device that has no secret.
+/// The identity of every device whose secret is zeros. In the first release, that was every
+/// development build without a secret.
 pub const SECRETLESS_IDENTITY: PublicKey =
     *b"\x4b\x74\x0f\xe5\x78\x52\xf8\x74\xb3\x21\xc9\xf1\x5b\x46\xac\xf5\
       \x02\x44\xbe\xa3\xa3\x40\x11\xb1\x9c\x9f\xbc\x2b\xea\x4c\xa2\xc9";

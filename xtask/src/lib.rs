@@ -9,6 +9,7 @@ pub mod boards;
 pub mod build;
 pub mod card;
 pub mod config;
+mod device_secret;
 pub mod embedding;
 pub mod files;
 pub mod linux;

@@ -71,6 +71,9 @@ pub struct RunOptions {
     /// The QSPI flash's image, kept between runs and created if it is missing
     #[arg(long, value_name = "FILE")]
     pub flash: Option<PathBuf>,
+    /// The emulated device's secret: a file of 32 bytes [default: a random one, kept for this --out]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["native", "xen"])]
+    pub device_secret: Option<PathBuf>,
     /// Boot the same guest with none of Ravelin under it
     #[arg(long)]
     pub native: bool,

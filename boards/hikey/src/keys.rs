@@ -7,11 +7,13 @@ use zeroize::Zeroize;
 
 pub static TEE_KEYS: TeeKeys<BootLoader> = TeeKeys::new(BootLoader);
 
-static SECRET: SpinMutex<[u8; 32]> = SpinMutex::new([0; _]);
+static SECRET: SpinMutex<Option<[u8; 32]>> = SpinMutex::new(None);
 static SEED: SpinMutex<[u8; 64]> = SpinMutex::new([0; _]);
 
-pub fn keep(secret: &[u8; 32], seed: &[u8; 64]) {
-    SECRET.lock().copy_from_slice(secret);
+pub fn keep(secret: Option<&[u8; 32]>, seed: &[u8; 64]) {
+    if let Some(secret) = secret {
+        SECRET.lock().insert([0; _]).copy_from_slice(secret);
+    }
     SEED.lock().copy_from_slice(seed);
 }
 
@@ -19,8 +21,8 @@ pub struct BootLoader;
 
 impl Board for BootLoader {
     fn secret(&self, into: &mut [u8; 32]) -> bool {
-        into.copy_from_slice(&*SECRET.lock());
-        *into != [0; 32]
+        let secret = SECRET.lock();
+        secret.as_ref().map(|it| into.copy_from_slice(it)).is_some()
     }
 
     fn seed(&self, _: &dyn Setup, into: &mut [u8; 64]) -> Result<(), Error> {
@@ -31,8 +33,8 @@ impl Board for BootLoader {
         Ok(())
     }
 
-    fn is_for_development(&self) -> bool {
-        crate::machine().is_production == 0
+    fn why_no_secret(&self) -> &'static str {
+        "the boot loader must put 32 random bytes in /chosen/ravelin,device-secret"
     }
 }
 

@@ -52,7 +52,7 @@ pub unsafe fn main(handover: *mut Handover) -> ! {
     let guest =
         unsafe { ravelin_el2::start(&BOARD, handover.cast(), machine.cores as usize, false) };
     MACHINE.call_once(|| *machine);
-    keys::keep(secret, seed);
+    keys::keep((image.device_id != [0; 16]).then_some(secret), seed);
     measurements::keep(zerocopy::transmute_ref!(image));
     for [start, end] in machine.devices {
         guest.pass_device(start..end);

@@ -5,6 +5,8 @@
 
 mod cores;
 mod guards;
+mod handover;
+mod secret;
 
 pub use guards::sd::borrow_card;
 pub use guards::update::UPDATE;
@@ -55,6 +57,8 @@ pub unsafe fn main(record: *mut BootRecord, uberapps: &[&'static dyn Uberapp]) -
     let guest =
         unsafe { ravelin_el2::start(&PI, record, CORES, settings().aborts_on_protected_access) };
     cores::finish_release();
+    // SAFETY: the core has started and keeps no reference to the record, and `run` comes later.
+    unsafe { handover::accept(record) };
     for peripheral in peripherals::select(settings().peripherals.get()) {
         guest.pass_device(peripheral.range.clone());
     }

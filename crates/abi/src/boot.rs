@@ -50,7 +50,8 @@ pub struct Provenance {
     pub on_trial: u32,
     /// The size of each slot, in bytes.
     pub slot_size: u64,
-    /// A public name derived from the secret; zeros if there is no secret.
+    /// A public name derived from the secret; zeros if there is no secret. This alone says whether
+    /// there is one, since the emulator may be given a secret of zeros.
     pub device_id: [u8; 16],
     /// The device's secret. The hypervisor must wipe it here before the guest runs.
     pub secret: [u8; 32],

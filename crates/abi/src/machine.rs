@@ -17,7 +17,7 @@ pub struct Handover {
     pub record: BootRecord,
     /// The board.
     pub machine: Machine,
-    /// The device's secret, or zeros.
+    /// The device's secret, if `image.device_id` is not zeros.
     pub secret: [u8; 32],
     /// Entropy that the guest never sees, or zeros.
     pub seed: [u8; 64],

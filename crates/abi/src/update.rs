@@ -51,7 +51,8 @@ pub const OUT_OF_ORDER: CallError = CallError(-265);
 /// The confirmed image is a production build, and this one is not.
 pub const NOT_PRODUCTION: CallError = CallError(-266);
 
-/// The running image and the device's state. Without slots, only the first two fields are set.
+/// The running image and the device's state. Without slots, only `measurement`, `version` and
+/// `device_id` are set.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[repr(C)]

@@ -19,6 +19,8 @@ pub enum Error {
     StateDamaged,
     /// The device has made a secret, and neither copy is intact.
     SecretDamaged,
+    /// The secret was made in an emulator, and this is a board.
+    EmulatorsSecret,
     /// The random source failed, so the device has no secret yet.
     NoEntropy,
     /// The image is refused.
@@ -59,6 +61,7 @@ impl fmt::Display for Error {
             }
             Self::StateDamaged => "both copies of the device's state are damaged",
             Self::SecretDamaged => "both copies of the device's secret are damaged",
+            Self::EmulatorsSecret => "the card made its secret in the emulator",
             Self::NoEntropy => "the random number generator failed",
             Self::Image(error) => return error.fmt(f),
             Self::NotProduction => "the device takes only production builds",

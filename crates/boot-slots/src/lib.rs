@@ -15,7 +15,7 @@ pub use boot::{Booted, Loader};
 pub use device::Device;
 pub use error::Error;
 pub use layout::{Layout, Slot};
-pub use secret::Secret;
+pub use secret::{Secret, is_emulators, mark_as_emulators};
 pub use state::{RollbackRecord, State, Trial};
 pub use updater::Updater;
 

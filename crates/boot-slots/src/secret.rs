@@ -17,6 +17,22 @@ pub(crate) const BLANK: Sector = [0x5a; SECTOR_SIZE];
 /// The secret from which a device derives its keys.
 pub type Secret = [u8; 32];
 
+/// The end of a secret that was made in an emulator. The mark is part of the secret, so a loader
+/// that knows nothing of it still passes it on. 192 random bits remain.
+const EMULATORS_MARK: [u8; 8] = *b"EMULATED";
+/// How often a copy is read before it counts as lost.
+const READ_ATTEMPTS: usize = 4;
+
+/// Marks a new secret as made in an emulator, where a card is a file that may be flashed many times.
+pub fn mark_as_emulators(secret: &mut Secret) {
+    secret[size_of::<Secret>() - EMULATORS_MARK.len()..].copy_from_slice(&EMULATORS_MARK);
+}
+
+/// Whether a secret was made in an emulator, so that a board must not use it.
+pub fn is_emulators(secret: &Secret) -> bool {
+    secret.ends_with(&EMULATORS_MARK)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Condition {
     Intact,
@@ -77,7 +93,17 @@ impl<C: Card> Device<C> {
         Ok(())
     }
 
+    /// A read may fail, or give wrong bytes, and then succeed.
     fn read_copy(&mut self, place: u32, sector: &mut Sector) -> Result<Condition, Error> {
+        for _ in 1..READ_ATTEMPTS {
+            if let whole @ (Condition::Intact | Condition::Blank) = self.read_once(place, sector)? {
+                return Ok(whole);
+            }
+        }
+        self.read_once(place, sector)
+    }
+
+    fn read_once(&mut self, place: u32, sector: &mut Sector) -> Result<Condition, Error> {
         Ok(if self.card.read(place, slice::from_mut(sector)).is_err() {
             Condition::Unreadable
         } else if record::is_intact(sector, MAGIC)? {

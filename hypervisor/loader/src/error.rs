@@ -14,6 +14,8 @@ pub enum Error {
     DamagedBootData,
     /// They describe no RAM.
     NoMemory,
+    /// The secret in the device tree is not 32 bytes.
+    SecretSize,
     /// The image lacks a part.
     Missing(Kind),
     /// A part is not one that this loader can use.
@@ -39,6 +41,7 @@ impl fmt::Display for Error {
             Self::NoMemory => f.write_str(
                 "the device tree describes no RAM: replace it with the board's own .dtb",
             ),
+            Self::SecretSize => write!(f, "{} must be 32 bytes", crate::secret::PROPERTY),
             Self::Missing(kind) => write!(f, "the image has no {kind}: build it again"),
             Self::Unusable(kind) => {
                 write!(

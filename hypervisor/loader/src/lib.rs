@@ -10,6 +10,7 @@ mod boot_data;
 mod error;
 pub mod nodes;
 mod plan;
+pub mod secret;
 mod tree;
 
 pub use blob::parse_tree;

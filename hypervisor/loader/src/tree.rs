@@ -14,7 +14,7 @@ use crate::nodes::{
     Widths, add_device, forget_removed_paths, get, has_cells_for, is_compatible, is_enabled,
     reserve, set, translate,
 };
-use crate::{Error, Plan};
+use crate::{Error, Plan, secret};
 
 pub fn ram(tree: Fdt<'_>) -> Option<Range<u64>> {
     let root = tree.root();
@@ -105,7 +105,9 @@ fn change_devices(
 fn choose(chosen: &mut DeviceTreeNode, plan: &Plan<'_>) {
     let command_line = plan.command_line_with(get(chosen, "bootargs").unwrap_or_default());
     set(chosen, "bootargs", command_line);
-    // One that the firmware loaded is not signed, and may have been overwritten.
+    chosen.remove_property(secret::PROPERTY);
+    chosen.remove_property(secret::ZEROS_PROPERTY);
+    // An initramfs that the firmware loaded is not signed, and may have been overwritten.
     let range = plan.initramfs.as_ref();
     for (name, address) in [
         ("linux,initrd-start", range.map(|range| range.start)),

@@ -88,7 +88,7 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
     expect_alarm(&output, 8)?;
     output.expect_stderr("isolated from Linux's CPUs and devices")?;
     output.check(
-        !output.stderr.contains("has no secret"),
+        !output.stderr.contains("no secret"),
         "the device's secret did not arrive",
     )?;
     output.expect_values(&[

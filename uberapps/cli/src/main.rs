@@ -7,6 +7,7 @@ mod files;
 mod json;
 mod kv;
 mod log;
+mod no_secret;
 mod status;
 mod tee;
 mod trace;

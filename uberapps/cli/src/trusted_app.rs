@@ -35,6 +35,11 @@ pub fn open(name: &str, app: Uuid, login: Login, storage: Storage) -> Result<Ses
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         use client::Code as Tee;
+        if let Error::App(Tee::STORAGE_NOT_AVAILABLE) = error
+            && let Some(failure) = crate::no_secret::explain()
+        {
+            return failure;
+        }
         let (code, advice) = match error {
             Error::NoDriver | Error::Driver(_) => (Code::Unreachable, ""),
             Error::Tee(Tee::OUT_OF_MEMORY) => {

@@ -7,6 +7,7 @@ mod disk;
 mod distribution;
 mod ext4;
 pub mod package;
+mod secret;
 
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,7 @@ pub use distribution::Distribution;
 pub use ext4::e2fsprogs;
 use ravelin_boot_slots::{Device, Layout, SECTOR_SIZE, Trial};
 use ravelin_signed_image::{Head, Image, Kind, Policy, Unverified};
+pub use secret::make_emulators_secret;
 
 use crate::config::Size;
 use crate::{files, provision};

@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Also require this value of a PCR; may be repeated
     #[arg(long, value_name = "NUMBER=HEX", value_parser = pcr)]
     pcr: Vec<(usize, Digest)>,
-    /// Accept a device that has no secret, though anyone can sign its quotes
+    /// Accept a device whose secret is zeros, though anyone can sign its quotes
     #[arg(long)]
     allow_no_secret: bool,
     /// What `ravelin utpm quote` wrote
@@ -53,11 +53,15 @@ fn pcr(text: &str) -> Result<(usize, Digest)> {
 
 pub fn execute(arguments: &Arguments) -> Result<()> {
     let identity = Key::read(&arguments.identity)?.public();
-    ensure!(
-        identity != SECRETLESS_IDENTITY || arguments.allow_no_secret,
-        "this device has no secret, so anyone can sign its quotes: boot it from a card of `cargo xtask image`, \
-         or for a trial pass --allow-no-secret"
-    );
+    if identity == SECRETLESS_IDENTITY {
+        const FORGEABLE: &str = "this device's secret is zeros, so anyone can sign its quotes";
+        ensure!(
+            arguments.allow_no_secret,
+            "{FORGEABLE}: give it a real secret and enroll it again, or pass --allow-no-secret to \
+             read the quote anyway"
+        );
+        eprintln!("warning: {FORGEABLE}, and this one proves nothing");
+    }
     let image = signing::read_image(&arguments.image)?;
     let (head, image_path) = (Unverified::parse(&image)?, arguments.image.display());
     signing::verify(&image, head.named_signer())

@@ -2,6 +2,8 @@
 #![no_std]
 
 pub mod console;
+pub mod emulator;
+pub mod handover;
 pub mod map;
 pub mod peripherals;
 pub mod power;

@@ -13,8 +13,6 @@ use zerocopy::{FromZeros, Immutable, IntoBytes};
 pub struct Settings {
     /// Whether an access to protected memory aborts the guest.
     pub aborts_on_protected_access: bool,
-    /// Whether it is a production build.
-    pub is_production: bool,
     /// Whether the image has any TEE.
     pub has_tees: bool,
     /// The guest's peripherals, for [`crate::peripherals::select`].

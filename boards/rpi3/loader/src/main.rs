@@ -15,7 +15,8 @@ use core::ops::Range;
 use ravelin_abi::boot::{BootRecord, MAGIC};
 use ravelin_hal::PAGE_SIZE;
 use ravelin_loader::{BootData, Error, MAX_BOOT_DATA, Plan};
-use ravelin_loader_runtime::heap;
+use ravelin_loader_runtime::{heap, wipe};
+use ravelin_rpi3_common::handover::Handover;
 use ravelin_rpi3_common::map;
 use ravelin_signed_image::Image;
 use zerocopy::{FromZeros, IntoBytes};
@@ -24,12 +25,12 @@ use zerocopy::{FromZeros, IntoBytes};
 extern "C" fn ravelin_loader_main(boot_data: u64) -> ! {
     // SAFETY: nothing else has run.
     unsafe { machine::start() };
-    let Err(error) = boot(copy_boot_data(boot_data));
+    let Err(error) = boot(boot_data);
     machine::fatal(format_args!("{error}"))
 }
 
 /// The firmware's copy may lie wherever a part belongs.
-fn copy_boot_data(address: u64) -> &'static [u8] {
+fn copy_boot_data(address: u64) -> &'static mut [u8] {
     #[repr(align(8))]
     struct Copy([u8; MAX_BOOT_DATA]);
     static mut COPY: Copy = Copy([0; _]);
@@ -46,20 +47,26 @@ fn copy_boot_data(address: u64) -> &'static [u8] {
         if size != 0 {
             copy.copy_from(address as *const u8, size);
         }
-        core::slice::from_raw_parts(copy, size)
+        core::slice::from_raw_parts_mut(copy, size)
     }
 }
 
-fn boot(firmware: &[u8]) -> Result<Infallible, Error> {
+fn boot(boot_data: u64) -> Result<Infallible, Error> {
+    let (mut handover, firmware) = (Handover::new_zeroed(), copy_boot_data(boot_data));
+    secret::take_from_tree(firmware, &mut handover.record.provenance)?;
     let firmware = BootData::parse(firmware)?;
+    if let BootData::Tree(tree) = firmware {
+        // SAFETY: the firmware's own tree is there, and only its copy is used. It may hold a secret.
+        unsafe { wipe(boot_data..boot_data + tree.data().len() as u64) };
+    }
     let ram = firmware.ram()?;
     let ram = ram.start..ram.end.min(map::DEVICES.start) & !(PAGE_SIZE - 1);
-    let mut record = BootRecord::new_zeroed();
-    let entry = source::load(ram.end, &mut record, &|image, record| {
+    let entry = source::load(ram.end, &mut handover, &|image, record| {
         place(image, firmware, ram.clone(), record)
     });
+    machine::wipe_stack();
     // SAFETY: `place` put the hypervisor there.
-    unsafe { machine::leave(entry, record.as_bytes()) }
+    unsafe { machine::leave(entry, handover.as_bytes()) }
 }
 
 /// Puts a verified image's parts where they belong, and returns the hypervisor's entry point.
@@ -86,7 +93,7 @@ fn place(
     }
 
     let (kernel_address, kernel) = plan.kernel;
-    (record.magic, record.size) = (MAGIC, size_of::<BootRecord>() as u32);
+    (record.magic, record.size) = (MAGIC, size_of::<Handover>() as u32);
     (record.ram_start, record.ram_size) = (ram.start, ram.end - ram.start);
     record.kernel_source = kernel.as_ptr().expose_provenance() as u64;
     (record.kernel_address, record.kernel_size) = (kernel_address, kernel.len() as u64);

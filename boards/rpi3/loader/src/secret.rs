@@ -1,23 +1,65 @@
-//! The device's secret: made from the hardware's random numbers, and handed to the hypervisor.
+//! The device's secret: the card's own, or else the one that the emulator was given.
+//!
+//! These functions leave copies on the stack, which is wiped before the hypervisor starts.
 
 use ravelin_abi::boot::Provenance;
-use ravelin_boot_slots::{Device, Error, Secret, Slot};
-use ravelin_rpi3_common::random;
+use ravelin_boot_slots::{Device, Error, Secret, Slot, is_emulators, mark_as_emulators};
+use ravelin_loader::{BootData, secret};
+use ravelin_rpi3_common::handover::{Handover, Report};
+use ravelin_rpi3_common::{emulator, random};
 use ravelin_signed_image::digest;
 
 use crate::card::SdCard;
 use crate::machine::log;
 
-/// Fills in the secret and its public name. Copies are left on the stack, for the caller to wipe.
+/// Hands over the secret in the firmware's device tree, and zeros it there.
+///
+/// A board ignores it, because its tree comes from a file that the guest can read.
 #[inline(never)]
-pub fn read(device: &mut Device<SdCard>, into: &mut Provenance) -> Result<(), Error> {
-    let outcome = device.secret(&mut into.secret, generate);
+pub fn take_from_tree(
+    boot_data: &mut [u8],
+    into: &mut Provenance,
+) -> Result<(), ravelin_loader::Error> {
+    let BootData::Tree(tree) = BootData::parse(boot_data)? else {
+        return Ok(());
+    };
+    if let Some(found) = secret::find(tree)? {
+        if emulator::is_running() {
+            hand_over(found, into);
+        }
+        let offset = found.as_ptr().addr() - boot_data.as_ptr().addr();
+        boot_data[offset..][..size_of::<Secret>()].fill(0);
+    }
+    Ok(())
+}
+
+/// Hands over the card's secret, or else the reason why there is none. The device boots either way,
+/// so that its owner can reach it.
+#[inline(never)]
+pub fn take_from_card(device: &mut Device<SdCard>, handover: &mut Handover) {
+    let provenance = &mut handover.record.provenance;
+    // Nothing stands in for a card's own secret.
+    (provenance.secret, provenance.device_id) = ([0; _], [0; _]);
+    let mut secret = [0; _];
+    let mut outcome = device.secret(&mut secret, generate);
     // The guest gets the controller and the card, so their buffers must hold something else.
     _ = device.read_slot(Slot::A, 0, &mut [[0; _]; 2]);
-    outcome?;
-    let name = digest([*b"ravelin device id, from its key:", into.secret].as_flattened());
-    into.device_id = core::array::from_fn(|index| name[index]);
-    Ok(())
+    if outcome.is_ok() && is_emulators(&secret) && !emulator::is_running() {
+        outcome = Err(Error::EmulatorsSecret);
+    }
+    let Err(error) = outcome else {
+        return hand_over(&secret, provenance);
+    };
+    log(format_args!("the device has no secret: {error}"));
+    handover.report.no_secret = match error {
+        Error::EmulatorsSecret => Report::MADE_IN_EMULATOR,
+        Error::SecretDamaged => Report::DAMAGED,
+        _ => 0,
+    };
+}
+
+fn hand_over(secret: &Secret, into: &mut Provenance) {
+    (into.secret, into.device_id) = (*secret, secret::device_id(secret));
 }
 
 /// After a failure the device boots without a secret, and the next boot tries again.
@@ -25,6 +67,11 @@ fn generate(secret: &mut Secret) -> Result<(), Error> {
     let mut raw = [0; 8 * size_of::<Secret>()];
     random::fill(&mut raw).ok_or(Error::NoEntropy)?;
     secret.copy_from_slice(&digest(&raw)[..size_of::<Secret>()]);
-    log(format_args!("making the device's secret"));
+    if emulator::is_running() {
+        mark_as_emulators(secret);
+        log(format_args!("{}", emulator::MAKING_A_SECRET));
+    } else {
+        log(format_args!("making the device's secret"));
+    }
     Ok(())
 }

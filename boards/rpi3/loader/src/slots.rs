@@ -3,22 +3,19 @@
 use core::fmt;
 use core::ops::Range;
 
-use aarch64_cpu::registers::{CNTFRQ_EL0, Readable};
 use ravelin_abi::boot::BootRecord;
 use ravelin_boot_slots::{Device, Error, Loader, Slot};
-use ravelin_rpi3_common::{BOARD, power};
+use ravelin_rpi3_common::handover::Handover;
+use ravelin_rpi3_common::{BOARD, emulator, power};
 use ravelin_signed_image::{Image, Manifest};
 
 use crate::card::SdCard;
-use crate::machine::{self, fatal, log};
+use crate::machine::{fatal, log};
 use crate::secret;
 use crate::source::{Place, timed};
 
-/// The board's crystal, which drives its counter. QEMU's counter runs at another rate.
-const CRYSTAL_HERTZ: u64 = 19_200_000;
-
 /// Loads the slot that is due into `space`, and returns the hypervisor's entry point.
-pub fn load(space: Range<u64>, record: &mut BootRecord, place: Place<'_>) -> u64 {
+pub fn load(space: Range<u64>, handover: &mut Handover, place: Place<'_>) -> u64 {
     let card = SdCard::open().unwrap_or_else(|error| {
         fatal(format_args!(
             "this kernel8.img boots from the slots of an SD card, and cannot read one ({error:?})"
@@ -27,7 +24,7 @@ pub fn load(space: Range<u64>, record: &mut BootRecord, place: Place<'_>) -> u64
     let mut device = Device::open(card).unwrap_or_else(|error| give_up(error));
     let mut loader = SlotLoader {
         space,
-        record,
+        record: &mut handover.record,
         place,
     };
     let booted = device.boot(BOARD, &mut loader);
@@ -39,17 +36,14 @@ pub fn load(space: Range<u64>, record: &mut BootRecord, place: Place<'_>) -> u64
     };
     log(format_args!("booting slot {}, {standing}", booted.slot));
 
-    let provenance = &mut record.provenance;
+    let provenance = &mut handover.record.provenance;
     provenance.slot = booted.slot as u32 + 1;
     provenance.on_trial = booted.on_trial.into();
     provenance.slot_size = device.layout().slot_size();
-    if let Err(error) = secret::read(&mut device, provenance) {
-        log(format_args!("the device has no secret: {error}"));
-    }
-    machine::wipe_stack();
+    secret::take_from_card(&mut device, handover);
 
     // It resets a new hypervisor that hangs before it starts. QEMU's would reset at once.
-    if booted.on_trial && CNTFRQ_EL0.get() == CRYSTAL_HERTZ {
+    if booted.on_trial && !emulator::is_running() {
         power::start_watchdog();
     }
     booted.loaded

@@ -3,6 +3,7 @@
 use ravelin_abi::boot::{BootRecord, LoaderSettings};
 use ravelin_arch::{mmu, now};
 use ravelin_rpi3_common::BOARD;
+use ravelin_rpi3_common::handover::Handover;
 use ravelin_signed_image::{self as image, Image, Policy};
 
 use crate::machine::{SETTINGS, fatal, log};
@@ -12,12 +13,12 @@ use crate::slots;
 pub type Place<'a> = &'a dyn Fn(&Image<'_>, &mut BootRecord) -> Result<u64, ravelin_loader::Error>;
 
 /// Gives `place` the image that came with the loader, or else one from the card's slots.
-pub fn load(ram_end: u64, record: &mut BootRecord, place: Place<'_>) -> u64 {
+pub fn load(ram_end: u64, handover: &mut Handover, place: Place<'_>) -> u64 {
     let start = mmu::image().start + LoaderSettings::IMAGE_OFFSET;
     let space = start..ram_end.max(start);
     let size = SETTINGS.image_size.get();
     if size == 0 {
-        return slots::load(space, record, place);
+        return slots::load(space, handover, place);
     }
     let size = size.min(space.end - start) as usize;
     // SAFETY: it is RAM, and the plan keeps every later write away from it.
@@ -30,7 +31,7 @@ pub fn load(ram_end: u64, record: &mut BootRecord, place: Place<'_>) -> u64 {
     let image = timed(|| Image::verify(bytes, &policy)).unwrap_or_else(|error| {
         fatal(format_args!("the image in kernel8.img is refused: {error}"))
     });
-    place(&image, record).unwrap_or_else(|error| fatal(format_args!("{error}")))
+    place(&image, &mut handover.record).unwrap_or_else(|error| fatal(format_args!("{error}")))
 }
 
 /// Runs a verification, and logs what it took if it succeeds.

@@ -4,8 +4,6 @@ use ravelin_rpi3_common::random;
 use ravelin_tee_keys::{Board, TeeKeys};
 use ravelin_uberapp_api::{Error, Setup};
 
-use crate::settings;
-
 pub static TEE_KEYS: TeeKeys<Pi> = TeeKeys::new(Pi);
 
 pub struct Pi;
@@ -19,7 +17,7 @@ impl Board for Pi {
         random::fill(into).ok_or(Error::Other("the random number generator gives nothing"))
     }
 
-    fn is_for_development(&self) -> bool {
-        !settings().is_production
+    fn why_no_secret(&self) -> &'static str {
+        crate::secret::why_missing()
     }
 }

@@ -3,4 +3,5 @@
 mod formats;
 mod model;
 mod power_cuts;
+mod secrets;
 mod updates;

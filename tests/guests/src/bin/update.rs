@@ -42,7 +42,10 @@ fn main() {
         install();
     }
     if has_argument("tee") {
-        println!("key: {:x}", call_tee(0, [probe::KEY, 0, 0])[1]);
+        match call_tee(0, [probe::KEY, 0, 0]) {
+            [0, key, ..] => println!("key: {key:x}"),
+            _ => println!("key: none"),
+        }
         call(abi::tee::GIVE, [0, GIFT, 4096]);
         call_tee(0, [probe::POKE, GIFT, 1]);
     }

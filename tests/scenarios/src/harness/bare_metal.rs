@@ -15,6 +15,9 @@ pub const HYPERVISOR: u64 = 0x2c00_0000;
 /// The guests' `protected_page()`: hypervisor memory that holds zeros and is never used.
 pub const PROTECTED_PAGE: u64 = HYPERVISOR + (2 << 20) - 0x2000;
 
+/// Arguments for QEMU that make the firmware take it for a real Pi, by its counter's frequency.
+pub const AS_A_BOARD: [&str; 2] = ["-global", "cortex-a53-arm-cpu.cntfrq=19200000"];
+
 /// The changes to board.toml that make its TEEs this many probes, called `probe0` and so on.
 pub fn probe_tees(count: usize) -> String {
     let tee = |n| format!("{{ name = 'probe{n}', package = '{PACKAGE}', bin = 'probe-tee' }},");

@@ -66,6 +66,14 @@ impl CardFile {
         Ok(self.sectors(first..first + 1)?[32..64].to_vec())
     }
 
+    /// Overwrites a little of both copies of the secret, and returns what is left of it.
+    pub fn damage_secret(&self) -> Result<Vec<u8>> {
+        for copy in [4 << 20, 8 << 20] {
+            self.file.write_all_at(b"damage", copy + 32)?;
+        }
+        self.secret()
+    }
+
     /// Installs a release as the hypervisor would, in far less time.
     pub fn install(&self, release: &Path) -> Result<()> {
         let (mut device, bytes) = (self.device()?, files::read(release)?);

@@ -90,6 +90,13 @@ impl Case {
         self.for_board("run").default_timeout(TIMEOUT_SECONDS)
     }
 
+    /// Like [`Self::run`], but all such runs of this case have one secret, so that what one stores
+    /// opens in the next. A card with slots needs none of this: it keeps its own.
+    pub fn run_same_device(&self) -> Result<Invocation> {
+        let secret = self.write("device-secret", "one secret for all of these runs")?;
+        Ok(self.run().flag("--device-secret", secret))
+    }
+
     /// `cargo xtask build` for the board, with an output directory of its own.
     pub fn build(&self) -> Invocation {
         self.for_board("build")
@@ -97,7 +104,11 @@ impl Case {
 
     /// `cargo xtask VERB`, with no flags yet.
     pub fn tool(&self, verb: &str) -> Invocation {
-        Invocation::new(self.path(&format!("{}-{verb}", self.next_number()))).arg(verb)
+        let invocation = Invocation::new(self.path(&format!("{}-{verb}", self.next_number())));
+        // Emulated devices' secrets stay out of the user's own state directory.
+        invocation
+            .arg(verb)
+            .env("XDG_STATE_HOME", self.path("state"))
     }
 
     /// Removes the images, and keeps the logs.

@@ -1,4 +1,4 @@
-//! A store that the first release wrote, on a board with no secret.
+//! A store that the first release wrote, on a board with no secret, for which it used zeros.
 
 use ravelin_scenarios::{Case, PROBE_TA, Result, TEE_FILES};
 use ravelin_tool::files;
@@ -24,7 +24,10 @@ pub fn released_store_keeps_its_objects_versions_and_keys(case: &Case) -> Result
     );
     files::write(usr.join("newer.ta"), files::read(newer)?)?;
     files::write(usr.join("store"), STORE)?;
-    let output = case.run().copy(&usr, TEE_FILES).exec(SCRIPT).succeed()?;
+    let run = case
+        .run()
+        .flag("--device-secret", case.write("zeros", [0; 32])?);
+    let output = run.copy(&usr, TEE_FILES).exec(SCRIPT).succeed()?;
     output.expect_values(&[
         ("downgraded:", ACCESS_CONFLICT),
         ("objects:", "1500 100 2"),

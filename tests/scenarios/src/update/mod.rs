@@ -7,10 +7,13 @@ mod linux;
 mod loader;
 mod power_cuts;
 mod secret;
+mod secret_origin;
 
 use ravelin_scenarios::{Scenario, scenario};
 
-use self::{building::*, debian::*, linux::*, loader::*, power_cuts::*, secret::*};
+use self::{
+    building::*, debian::*, linux::*, loader::*, power_cuts::*, secret::*, secret_origin::*,
+};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", unfit_keys_and_images_are_refused_by_the_tool),
@@ -21,6 +24,12 @@ pub const SCENARIOS: &[Scenario] = &[
         "rpi3",
         guest_reaches_secret_and_slots_only_without_the_guard
     ),
+    scenario!(
+        "rpi3",
+        run_hands_in_a_secret_and_without_one_there_is_no_key
+    ),
+    scenario!("rpi3", secret_made_in_the_emulator_gives_no_key_on_a_board),
+    scenario!("rpi3", linux_without_a_secret_says_why_and_does_the_rest),
     scenario!("rpi3", linux_confirms_refuses_and_installs),
     scenario!("rpi3", power_cut_leaves_a_card_that_boots),
     scenario!("rpi3", power_cut_at_many_moments_leaves_a_card_that_boots).slow(),

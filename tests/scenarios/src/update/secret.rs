@@ -7,7 +7,7 @@ use ravelin_scenarios::{
 
 /// Every start and size of RAM that a boot of a small image writes. First is the hypervisor's;
 /// then the page that the guest gives its TEE, the TEE with the loader's heap, and the loader.
-const WRITTEN: [(u64, u64); 4] = [
+pub const WRITTEN: [(u64, u64); 4] = [
     (HYPERVISOR, 2 << 20),
     (0x1000_0000, 4096),
     (HYPERVISOR - (16 << 20), 16 << 20),
@@ -15,7 +15,7 @@ const WRITTEN: [(u64, u64); 4] = [
 ];
 
 /// Whether the secret's start is there: plain or padded for HMAC, as stored or as SHA-512 loads it.
-fn holds(memory: &[u8], secret: &[u8]) -> bool {
+pub fn holds(memory: &[u8], secret: &[u8]) -> bool {
     let word = u64::from_le_bytes(secret.as_chunks().0[0]);
     let padded = [0, 0x36, 0x5c].map(|pad| word ^ u64::from_le_bytes([pad; 8]));
     let mut forms = padded
@@ -26,7 +26,8 @@ fn holds(memory: &[u8], secret: &[u8]) -> bool {
 
 pub fn secret_is_made_once_and_wiped_from_ram(case: &Case) -> Result<()> {
     let (owner, config) = (Owner::new(case)?, case.config(&probe_tees(1))?);
-    let with = |words| release(owner.build_small(1, words).flag("--config", &config));
+    let with =
+        |version, words| release(owner.build_small(version, words).flag("--config", &config));
     // The control: while the board runs, each secret is where it belongs, and only there.
     let first_boot = |card: &CardFile| -> Result<(Vec<u8>, [u8; 8])> {
         let mut session = card.boot(case).spawn()?;
@@ -45,13 +46,16 @@ pub fn secret_is_made_once_and_wiped_from_ram(case: &Case) -> Result<()> {
         );
         Ok((secret, key))
     };
-    let card = owner.flash(&with("tee stay")?)?;
+    let card = owner.flash(&with(1, "tee stay")?)?;
     let twin = first_boot(&card.duplicate()?)?;
     let (secret, key) = first_boot(&card)?;
     ensure!(secret != twin.0 && key != twin.1, "two devices are alike");
 
-    for (words, ending) in [("tee", "powered off"), ("tee reboot", "machine reset")] {
-        card.install(&with(words)?)?;
+    for (version, words, ending) in [
+        (2, "tee", "powered off"),
+        (3, "tee reboot", "machine reset"),
+    ] {
+        card.install(&with(version, words)?)?;
         let dump = |run: Invocation, (start, size)| run.dump(start, size);
         let output = WRITTEN.into_iter().fold(card.boot(case), dump).succeed()?;
         output.expect_stderr(ending)?;

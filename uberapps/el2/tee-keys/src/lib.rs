@@ -2,7 +2,7 @@
 //!
 //! Stored data depends on these keys, so the derivation never changes: the key is the device's
 //! secret, and the message is a label, the TEE's name and perhaps its measurement, each followed by
-//! a zero byte.
+//! a zero byte. A device with no secret gives no keys.
 #![no_std]
 #![forbid(unsafe_code)]
 
@@ -26,8 +26,8 @@ pub trait Board: Sync {
     /// If it stays zeros, TEEs get no random numbers.
     fn seed(&self, setup: &dyn Setup, into: &mut [u8; 64]) -> Result<(), Error>;
 
-    /// Whether a device with no secret may use zeros in its place.
-    fn is_for_development(&self) -> bool;
+    /// Why the device has no secret, and what its owner can do.
+    fn why_no_secret(&self) -> &'static str;
 }
 
 /// The uberapp.
@@ -70,6 +70,19 @@ fn derive(key: &[u8], fields: &[&[u8]]) -> Result<Zeroizing<[u8; 32]>, CallError
 }
 
 impl<B: Board> TeeKeys<B> {
+    /// Makes the random numbers unpredictable even to someone who can guess the board's entropy.
+    /// The secret is no substitute for entropy: alone, it would give every boot the same numbers.
+    #[inline(never)]
+    fn mix_secret(&self, seed: &mut [u8; 64]) {
+        let mut secret = Zeroizing::new([0; 32]);
+        if *seed != [0; 64]
+            && self.board.secret(&mut secret)
+            && let Ok(mixed) = derive(&*secret, &[b"ravelin tee random", seed])
+        {
+            seed[..mixed.len()].copy_from_slice(&*mixed);
+        }
+    }
+
     fn key(
         &self,
         hypervisor: &dyn Hypervisor,
@@ -78,14 +91,14 @@ impl<B: Board> TeeKeys<B> {
     ) -> Result<Zeroizing<[u8; 32]>, CallError> {
         let mut secret = Zeroizing::new([0; 32]);
         if !self.board.secret(&mut secret) {
-            if !self.board.is_for_development() {
-                return Err(CallError::DENIED);
-            }
-            if !self.has_warned.swap(true, Relaxed) {
-                hypervisor.log(format_args!(
-                    "this device has no secret, so anyone can work out its TEEs' keys"
-                ));
-            }
+            let reason = self.board.why_no_secret();
+            hypervisor.log(format_args!("this device has no secret: {reason}"));
+            return Err(CallError::DENIED);
+        }
+        if *secret == [0; 32] && !self.has_warned.swap(true, Relaxed) {
+            hypervisor.log(format_args!(
+                "this device was given a secret of zeros, so anyone can work out its TEEs' keys"
+            ));
         }
         let name = tee.name().as_bytes();
         match binding {
@@ -105,7 +118,11 @@ impl<B: Board> Uberapp for TeeKeys<B> {
     }
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
-        self.board.seed(setup, &mut self.seed.lock())
+        let mut seed = self.seed.lock();
+        self.board.seed(setup, &mut seed)?;
+        self.mix_secret(&mut seed);
+        wipe_stack();
+        Ok(())
     }
 
     fn tee_call(&self, hypervisor: &dyn Hypervisor, tee: &dyn Tee, call: &Call) -> Reply {

@@ -64,6 +64,7 @@ impl<B: Board> Update<B> {
         let mut status = Status {
             measurement: origin.measurement,
             version: origin.version,
+            device_id: origin.device_id,
             ..Status::new_zeroed()
         };
         let Some((layout, slot)) = origin.slots else {
@@ -82,7 +83,6 @@ impl<B: Board> Update<B> {
         status.slot_size = layout.slot_size();
         let deadline = self.deadline.load(Relaxed);
         status.seconds_to_confirm = deadline.saturating_sub(hypervisor.now().as_secs());
-        status.device_id = origin.device_id;
         status.key_count = state.keys().len() as u32;
         status.keys[..state.keys().len()].copy_from_slice(state.keys());
         Ok(status)

@@ -92,7 +92,9 @@ impl<B: Board> Update<B> {
             2 => Some(Slot::B),
             _ => None,
         };
-        self.vault.store(&provenance.secret);
+        if provenance.device_id != [0; 16] {
+            self.vault.store(&provenance.secret);
+        }
         self.head.lock().copy_from_slice(&provenance.head);
         let running = slot.unwrap_or(Slot::A);
         self.transfer.lock().updater.set_running(running);

@@ -87,6 +87,7 @@ fn boot(card: &Mutex<Sectors>, slot: u32) -> (Mock, Update<Bench<'_>>) {
         on_trial: (slot == 2).into(),
         slot_size: SLOT_SIZE,
         secret: [0xa5; _],
+        device_id: [1; _],
         ..Provenance::new_zeroed()
     };
     let image = release(slot.into());

@@ -40,8 +40,19 @@ impl Board for Hikey {
 
     fn flags(&self) -> &'static [&'static str] {
         &[
-            "guest", "kernel", "dtb", "initrd", "append", "copy", "package", "pkcs11", "module",
-            "exec", "native", "xen",
+            "guest",
+            "kernel",
+            "dtb",
+            "initrd",
+            "append",
+            "copy",
+            "package",
+            "pkcs11",
+            "module",
+            "exec",
+            "device-secret",
+            "native",
+            "xen",
         ]
     }
 

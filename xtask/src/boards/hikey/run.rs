@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use ravelin_loader::nodes::set;
-use ravelin_xen_shim::SECRET_PROPERTY;
 
 use super::config::Config;
 use super::image::{self, Modules, SHIM_FILE};
 use super::tree::parent;
 use crate::boards::linux_guest::{Guest, console};
 use crate::boards::{BuildOptions, RunOptions};
+use crate::device_secret::SecretTree;
 use crate::qemu::{FirmwareLog, Qemu, with_path};
 use crate::{files, process, provision};
 
@@ -66,10 +66,11 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
         ["gpio-keys", "pl061@9030000"]
             .into_iter()
             .for_each(|name| drop(modules.tree.root.remove_child(name)));
-    } else {
-        set(chosen, SECRET_PROPERTY, device_secret(&out)?);
     }
-    files::write(out.join("booted.dtb"), modules.tree.to_dtb())?;
+    let (tree, tree_path) = (modules.tree.to_dtb(), out.join("booted.dtb"));
+    files::write(&tree_path, &tree)?;
+    let with_secret = (!run.native && !run.xen).then(|| SecretTree::new(&tree, build, run));
+    let with_secret = with_secret.transpose()?;
     for (path, at) in &modules.files {
         qemu = qemu.option(
             "-device",
@@ -79,9 +80,10 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
             ),
         );
     }
-    qemu = qemu
-        .option("-kernel", kernel)
-        .option("-dtb", out.join("booted.dtb"));
+    qemu = qemu.option("-kernel", kernel).option(
+        "-dtb",
+        with_secret.as_ref().map_or(tree_path, SecretTree::path),
+    );
     console::boot(qemu, guest, log, build, run)
 }
 
@@ -101,16 +103,5 @@ fn qemus_tree(machine: &str, hardware: &[String], out: &Path) -> Result<Vec<u8>>
         "-serial",
         "null",
     ]))?;
-    files::read(path)
-}
-
-/// The emulated device's secret, which lasts as long as its output directory.
-fn device_secret(out: &Path) -> Result<Vec<u8>> {
-    let path = out.join("device-secret");
-    if !path.exists() {
-        let mut secret = [0; 32];
-        getrandom::getrandom(&mut secret).context("cannot read the system's random source")?;
-        files::write(&path, secret)?;
-    }
     files::read(path)
 }

@@ -57,7 +57,6 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     };
     let settings = Settings {
         has_tees: !tees.is_empty(),
-        is_production: signer.is_production(),
         ..config.settings
     };
     let settings = NewPart::new(Kind::CONFIGURATION, "", settings.as_bytes());

@@ -45,8 +45,20 @@ impl Board for Rpi3 {
 
     fn flags(&self) -> &'static [&'static str] {
         &[
-            "guest", "kernel", "dtb", "initrd", "append", "copy", "package", "pkcs11", "module",
-            "exec", "sd", "native", "trust",
+            "guest",
+            "kernel",
+            "dtb",
+            "initrd",
+            "append",
+            "copy",
+            "package",
+            "pkcs11",
+            "module",
+            "exec",
+            "device-secret",
+            "sd",
+            "native",
+            "trust",
         ]
     }
 

@@ -9,6 +9,7 @@ use super::{DEVICE_TREE, Image};
 use crate::boards::linux_guest::{Guest, console};
 use crate::boards::{BuildOptions, RunOptions};
 use crate::config::Size;
+use crate::device_secret::SecretTree;
 use crate::files;
 use crate::linux::KernelFormat;
 use crate::process::status;
@@ -24,8 +25,11 @@ pub fn boot(
     run: &RunOptions,
 ) -> Result<u8> {
     let out = build.out_dir()?;
-    let mut qemu =
-        Qemu::aarch64("raspi3b", 2, build.console_log()?)?.option("-dtb", out.join(DEVICE_TREE));
+    let tree = out.join(DEVICE_TREE);
+    let with_secret = image.map(|_| SecretTree::new(&files::read(&tree)?, build, run));
+    let with_secret = with_secret.transpose()?;
+    let mut qemu = Qemu::aarch64("raspi3b", 2, build.console_log()?)?
+        .option("-dtb", with_secret.as_ref().map_or(tree, SecretTree::path));
     let mut firmware_log = FirmwareLog::default();
     match image {
         Some(image) => {

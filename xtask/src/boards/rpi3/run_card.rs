@@ -24,6 +24,18 @@ const UNPACK: &str = "\
 
 pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
     refuse_build_flags(card, build)?;
+    ensure!(
+        run.device_secret.is_none(),
+        "{} keeps a secret of its own, so leave out --device-secret",
+        card.display()
+    );
+    if card::make_emulators_secret(card, &files.kernel)? {
+        eprintln!(
+            "warning: {} gets a secret for the emulator only, so do not flash it: its loader and its \
+             first image are too old to refuse that secret on a board",
+            card.display()
+        );
+    }
     let out = build.out_dir()?;
     let (kernel, tree) = (out.join("card-kernel8.img"), out.join(DEVICE_TREE));
     files::write(&kernel, files.kernel)?;
