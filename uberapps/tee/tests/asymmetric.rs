@@ -305,6 +305,32 @@ fn ecdsa_nonce_differs_between_digests_when_the_random_numbers_repeat() {
 }
 
 #[test]
+fn dsa_nonce_differs_between_digests_when_the_random_numbers_repeat() {
+    let power = |bits: usize| BigUint::from(1_u8) << bits;
+    let (q, cofactor) = (power(160) - 47_u32, power(352) - 62_u32);
+    let (p, x) = (&q * &cofactor + 1_u32, BigUint::from(12_345_u32));
+    let g = BigUint::from(2_u8).modpow(&cofactor, &p);
+    let y = g.modpow(&x, &p);
+    let parts = [
+        (ATTR_DSA_PRIME, p),
+        (ATTR_DSA_SUBPRIME, q),
+        (ATTR_DSA_BASE, g),
+        (ATTR_DSA_PUBLIC_VALUE, y),
+        (ATTR_DSA_PRIVATE_VALUE, x),
+    ];
+    let parts = parts.map(|(id, number)| Attribute::new(id, &number.to_bytes_be()));
+    let key = populate(TYPE_DSA_KEYPAIR, 512, parts.into()).unwrap();
+    let [first, again, other] = [[7; 20], [7; 20], [8; 20]].map(|digest| {
+        DRAWN.set(0);
+        let signature = operate(DSA_SHA1, MODE_SIGN, &key, &[], &digest).unwrap();
+        assert_eq!(verify(DSA_SHA1, &key, &digest, &signature), Ok(()));
+        signature
+    });
+    assert_eq!(first, again);
+    assert_ne!(first[..20], other[..20]);
+}
+
+#[test]
 fn largest_rsa_key_fits_the_workspace() {
     HELD.set((0, 0));
     let key = generate(TYPE_RSA_KEYPAIR, 4096);

@@ -4,10 +4,10 @@ use alloc::vec::Vec;
 
 use crypto_bigint::modular::BoxedMontyForm;
 use ravelin_optee_abi::object::*;
-use ravelin_optee_abi::{Error, Result};
+use ravelin_optee_abi::{Error, Result, algorithm};
 
 use super::modular::{Modulus, number};
-use super::{Bytes, Random, require};
+use super::{Bytes, Random, kdf, random_bytes, require};
 use crate::key::{Attribute, Parts};
 
 pub struct Dsa<'a> {
@@ -51,8 +51,20 @@ impl<'a> Dsa<'a> {
     }
 
     pub fn sign(&self, digest: &[u8], random: Random) -> Result<Bytes> {
-        let x = self.q.residue(self.key.get(ATTR_DSA_PRIVATE_VALUE)?)?;
-        let k = self.q.random(random)?;
+        let private = self.key.get(ATTR_DSA_PRIVATE_VALUE)?;
+        let x = self.q.residue(private)?;
+        // A nonce that depends on the key and the digest too is safe even if the seed repeats.
+        let k = self.q.random(&mut |bytes| {
+            let salt = random_bytes(32, random)?;
+            bytes.copy_from_slice(&kdf::hkdf(
+                algorithm::SHA512,
+                private,
+                &salt,
+                digest,
+                bytes.len(),
+            )?);
+            Ok(())
+        })?;
         let r = self.q.reduce(&self.g.pow(&k.retrieve()).retrieve());
         let s = inverse(&k)? * (self.digest(digest)? + x * &r);
         // Only a false group makes a zero likely, and then trying again might never end.
