@@ -24,6 +24,8 @@ pub enum Error {
     WrongKey,
     /// The medium does not hold the state that the anchor names.
     RolledBack,
+    /// The store's file is not there, as when its disk is not mounted. Nothing is known to be lost.
+    Absent,
     /// The medium holds something else, such as OP-TEE's store.
     Foreign,
     /// The store has another format version or block size, or the medium cannot have such blocks.
@@ -42,9 +44,8 @@ impl fmt::Display for Error {
             Self::NoSpace => "the medium is full: remove objects or make room",
             Self::Corrupt => "the object is damaged: restore the medium's bytes or remove it",
             Self::WrongKey => "the store belongs to another device secret, or its root is damaged",
-            Self::RolledBack => {
-                "the store was rolled back or deleted: restore its latest copy, or reset it"
-            }
+            Self::RolledBack => "the store was rolled back or wiped: put its latest copy back",
+            Self::Absent => "the store's file is absent: mount its disk, or put the file back",
             Self::Foreign => "the medium holds other data, such as OP-TEE's: move that away first",
             Self::Unsupported => "the format version or block size does not match the medium's",
             Self::Io => "the medium, the rollback anchor or the entropy source failed",

@@ -31,11 +31,18 @@ pub trait Files {
 
     /// Closes a file.
     fn close(&mut self, file: Self::File);
+
+    /// Whether the next change should first open the file again by its name. If the file has been
+    /// deleted or replaced, writes to the open one would succeed and yet be lost.
+    fn should_reopen(&mut self) -> bool {
+        false
+    }
 }
 
-/// Blocks in the one file `ravelin.db`.
+/// Blocks in one file.
 pub struct FileMedium<F: Files> {
     files: F,
+    name: &'static str,
     file: Option<F::File>,
     /// Whether `attach` found no file, which then reads as blank.
     is_absent: bool,
@@ -45,10 +52,16 @@ pub struct FileMedium<F: Files> {
 }
 
 impl<F: Files> FileMedium<F> {
-    /// Uses `files`, without calling it yet.
+    /// Uses the file `ravelin.db`, without calling `files` yet.
     pub fn new(files: F) -> Self {
+        Self::with_name(files, STORE_FILE)
+    }
+
+    /// The same for a file of another name.
+    pub fn with_name(files: F, name: &'static str) -> Self {
         Self {
             files,
+            name,
             file: None,
             is_absent: false,
             root: None,
@@ -58,15 +71,15 @@ impl<F: Files> FileMedium<F> {
     /// The supplicant reports every failed open as "not found". Only a listing can show that there
     /// is no file.
     fn open_if_present(&mut self) -> Result<Option<F::File>, Error> {
-        let is_listed = self.files.is_listed(STORE_FILE)?;
-        let file = is_listed.then(|| self.files.open(STORE_FILE));
+        let is_listed = self.files.is_listed(self.name)?;
+        let file = is_listed.then(|| self.files.open(self.name));
         file.transpose().or(Err(Error::Io))
     }
 
     /// A write to any other file than the one that was open would move the anchor away from it.
     fn reopen(&mut self, block_size: usize) -> Result<F::File, Error> {
         let (block, mark) = self.root.ok_or(Error::Io)?;
-        let file = self.open_if_present()?.ok_or(Error::RolledBack)?;
+        let file = self.open_if_present()?.ok_or(Error::Absent)?;
         let (mut header, offset) = (Header::new_zeroed(), offset(block, block_size));
         let read = self.files.read(&file, offset, header.as_mut_bytes());
         if read.is_ok() && Mark::new(mark.generation(), &header.tag) == mark {
@@ -116,6 +129,9 @@ impl<F: Files> Medium for FileMedium<F> {
     }
 
     fn write(&mut self, block: u32, from: &[u8]) -> Result<(), Error> {
+        if self.root.is_some() && self.files.should_reopen() {
+            self.close();
+        }
         let offset = offset(block, from.len());
         let written = self.with_file(from.len(), |files, file| files.write(file, offset, from));
         self.root = None;
@@ -134,9 +150,13 @@ impl<F: Files> Medium for FileMedium<F> {
         Ok(())
     }
 
+    fn is_absent(&self) -> bool {
+        self.is_absent
+    }
+
     fn create(&mut self) -> Result<(), Error> {
         if self.is_absent {
-            self.file = Some(self.files.create(STORE_FILE)?);
+            self.file = Some(self.files.create(self.name)?);
             self.is_absent = false;
         }
         Ok(())

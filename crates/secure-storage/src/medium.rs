@@ -23,10 +23,15 @@ pub trait Medium {
         Ok(false)
     }
 
-    /// Called before the store looks for its root. This and the next two serve a medium that can
+    /// Called before the store looks for its root. This and the next three serve a medium that can
     /// be missing or exchanged, as a file can.
     fn attach(&mut self) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// Whether [`attach`](Self::attach) found nothing there, which is not the same as blank blocks.
+    fn is_absent(&self) -> bool {
+        false
     }
 
     /// Called before the first write of a new or a reset store, the only ones that may start from
@@ -62,6 +67,10 @@ impl<M: Medium + ?Sized> Medium for &mut M {
 
     fn attach(&mut self) -> Result<(), Error> {
         (**self).attach()
+    }
+
+    fn is_absent(&self) -> bool {
+        (**self).is_absent()
     }
 
     fn create(&mut self) -> Result<(), Error> {

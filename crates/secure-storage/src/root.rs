@@ -61,6 +61,8 @@ impl<M: Medium, const BLOCK: usize> Volume<M, BLOCK> {
             Ok(Some((mark, root)))
         } else if !was_used && self.is_blank(0)? && self.is_blank(FIRST_DATA_BLOCK)? {
             Ok(None)
+        } else if self.medium.is_absent() {
+            Err(Error::Absent)
         } else if authentic().next().is_some() {
             Err(Error::RolledBack)
         } else if failed_with(Error::WrongKey) {

@@ -209,11 +209,14 @@ fn restart_with_a_missing_or_older_file_writes_nothing() {
     let older = supplicant.files();
     store.put(ALICE, b"key", b"new").unwrap();
     let latest = supplicant.files();
-    for wrong in [Directory::new(), older] {
+    for (wrong, error) in [
+        (Directory::new(), Error::Absent),
+        (older, Error::RolledBack),
+    ] {
         supplicant.restart_with(&wrong);
         // The first finds its descriptor stale, and the second has none.
         for _ in 0..2 {
-            assert_eq!(store.put(ALICE, b"key", b"lost"), Err(Error::RolledBack));
+            assert_eq!(store.put(ALICE, b"key", b"lost"), Err(error));
         }
         assert_eq!(supplicant.files(), wrong);
         supplicant.restart_with(&latest);
