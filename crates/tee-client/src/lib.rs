@@ -40,7 +40,7 @@ impl fmt::Display for Error {
             Self::Driver(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 write!(
                     f,
-                    "cannot use /dev/tee0: {error}; run as root, or join its group"
+                    "cannot use /dev/tee0: {error}; run as root, or join the group `tee`"
                 )
             }
             Self::Driver(error) => write!(f, "the TEE driver failed: {error}"),

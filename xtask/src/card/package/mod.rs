@@ -1,4 +1,5 @@
-//! What a distribution needs under Ravelin: the `ravelin` program and its systemd units.
+//! What a distribution needs under Ravelin: the `ravelin` program, its systemd units, and the
+//! group and udev rule for the TEE's device.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -55,6 +56,20 @@ pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
             format!("{UNITS}/multi-user.target.wants/ravelin-confirm.service"),
             Entry::Link("../ravelin-confirm.service".into()),
         ),
+        unit("ravelin-group.service", include_str!("group.service")),
+        (
+            format!("{UNITS}/sysinit.target.wants/ravelin-group.service"),
+            Entry::Link("../ravelin-group.service".into()),
+        ),
+        drop_in("tee-supplicant", include_str!("supplicant.conf")),
+        (
+            "/usr/lib/sysusers.d/ravelin.conf".into(),
+            Entry::text(include_str!("sysusers.conf")),
+        ),
+        (
+            "/usr/lib/udev/rules.d/60-ravelin-tee.rules".into(),
+            Entry::text(include_str!("tee.rules")),
+        ),
         (
             "/etc/apt/apt.conf.d/90ravelin".into(),
             Entry::text(include_str!("apt.conf")),
@@ -83,12 +98,20 @@ pub fn debian(architecture: &str, program: &[u8]) -> Result<Vec<u8>> {
          Maintainer: The Ravelin project\n\
          Section: admin\n\
          Priority: optional\n\
+         Suggests: tee-supplicant\n\
          Description: client for the Ravelin hypervisor\n \
          Shows the hypervisor's status, installs signed updates, and confirms an\n \
          update once the system has started.\n",
         env!("CARGO_PKG_VERSION")
     );
-    let control = archive(&[("/control".into(), Entry::text(&control))])?;
+    let postinst = Entry::File {
+        mode: 0o755,
+        bytes: include_bytes!("postinst").into(),
+    };
+    let control = archive(&[
+        ("/control".into(), Entry::text(&control)),
+        ("/postinst".into(), postinst),
+    ])?;
     let members = [
         ("debian-binary", b"2.0\n".to_vec()),
         ("control.tar.gz", control),
