@@ -13,13 +13,18 @@ pub enum Storage {
     Unused,
 }
 
+/// For a command that needs secure storage, which would wait for a supplicant without end.
+pub fn no_supplicant() -> Failure {
+    let message = format!("{NO_SUPPLICANT}; start it with `ravelin tee start`");
+    Failure::new(Code::Unreachable, message)
+}
+
 /// Opens a session with the app that `trusted-os.apps` calls `name`.
 pub fn open(name: &str, app: Uuid, login: Login, storage: Storage) -> Result<Session, Failure> {
     let context = Context::open()?;
     if client::lacks_supplicant() {
         if storage == Storage::Needed {
-            let message = format!("{NO_SUPPLICANT}; start it with `tee-supplicant -d`");
-            return Err(Failure::new(Code::Unreachable, message));
+            return Err(no_supplicant());
         }
         eprintln!("ravelin: warning: {NO_SUPPLICANT}, though this command does not need it");
     }
@@ -47,7 +52,7 @@ impl From<Error> for Failure {
             }
             Error::Tee(Tee::COMMUNICATION) => (
                 Code::Unreachable,
-                "; if `ravelin tee` shows it dead, restart it as docs/tee.md says",
+                "; if `ravelin tee` shows it dead, run `ravelin tee restart trusted-os`",
             ),
             Error::App(Tee::BUSY) => (
                 Code::Failed,
@@ -56,7 +61,12 @@ impl From<Error> for Failure {
             Error::App(Tee::STORAGE_NO_SPACE) => {
                 (Code::Failed, "; make room on the supplicant's disk")
             }
-            Error::App(Tee::STORAGE_NOT_AVAILABLE | Tee::CORRUPT_OBJECT) | Error::Tee(_) => {
+            Error::App(Tee::STORAGE_NOT_AVAILABLE) => (
+                Code::Failed,
+                "; secure storage is unavailable: `ravelin log` has the reason, and `ravelin tee \
+                 mount` mounts its disk",
+            ),
+            Error::App(Tee::CORRUPT_OBJECT) | Error::Tee(_) => {
                 (Code::Failed, "; `ravelin log` has the reason")
             }
             _ => (Code::Failed, ""),

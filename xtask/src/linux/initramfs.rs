@@ -12,7 +12,7 @@ use crate::{files, provision};
 /// The guest prints this just before its shell starts to read the console.
 pub const SHELL_BANNER: &str = "Leave this shell to power off.";
 
-const FILES: [(&str, u32, &str); 6] = [
+const FILES: [(&str, u32, &str); 7] = [
     ("/init", 0o755, include_str!("guest/init")),
     (
         "/usr/sbin/ravelin-session",
@@ -20,9 +20,14 @@ const FILES: [(&str, u32, &str); 6] = [
         include_str!("guest/session"),
     ),
     (
+        "/usr/sbin/ravelin-shutdown",
+        0o755,
+        include_str!("guest/shutdown"),
+    ),
+    (
         "/etc/inittab",
         0o644,
-        "::once:/usr/sbin/ravelin-session\n::shutdown:/bin/umount -a -r\n",
+        "::once:/usr/sbin/ravelin-session\n::shutdown:/usr/sbin/ravelin-shutdown\n",
     ),
     (
         "/etc/passwd",

@@ -59,6 +59,10 @@ impl Case {
         let mut initramfs = Initramfs::new(LinuxArch::Arm64)?;
         initramfs.load_modules(&stock, trusted_os::modules(LinuxArch::Arm64))?;
         trusted_os::add_supplicant(&mut initramfs)?;
+        // This guest has no `ravelin` to start it.
+        initramfs
+            .archive
+            .file("/etc/ravelin/start/tee.sh", 0o644, "tee-supplicant -d\n")?;
         initramfs.add_package(XTEST)?;
         initramfs.run_command(script.as_ref())?;
         if self.path("usr").exists() {

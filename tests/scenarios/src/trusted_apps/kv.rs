@@ -21,7 +21,7 @@ pub fn kv_keeps_logins_apart_and_runs_its_workloads(case: &Case) -> Result<()> {
     for text in [
         "there is no key `name` in secure storage",
         "a login can keep 2 MiB",
-        "start it with `tee-supplicant -d`",
+        "start it with `ravelin tee start`",
     ] {
         output.expect_stderr(text)?;
     }

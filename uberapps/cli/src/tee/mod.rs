@@ -1,11 +1,20 @@
 //! `ravelin tee`.
 
+mod card;
+mod driver;
+mod mount;
+mod processes;
+mod supplicant;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use ravelin_abi::call::CallError;
 use ravelin_abi::tee::{DEAD, RESTART, TeeStatus};
+use ravelin_abi::trusted_os;
 use ravelin_doorbell::{Doorbell, Error, LentPage};
+use ravelin_tee_client::Context;
 
+use self::supplicant::Supplicant;
 use crate::Command;
 use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
@@ -13,7 +22,7 @@ use crate::json::{Json, object};
 
 pub const COMMAND: Command = Command {
     name: "tee",
-    summary: "Lists, calls and restarts TEEs",
+    summary: "Lists, calls and restarts TEEs, and sets up Linux for the trusted OS",
     help: "\
 Usage: ravelin tee [ACTION] [OPTIONS]
 
@@ -21,7 +30,10 @@ Usage: ravelin tee [ACTION] [OPTIONS]
   call NAME NUMBER...  Call one with up to five numbers, and print its three results. The word
                        `page` is the address of a zeroed page that is lent for the call, whose
                        first bytes are then printed too
-  restart NAME         End its calls, scrub its memory and load it again
+  restart NAME         End its calls, scrub its memory and load it again. For trusted-os, this also
+                       restarts Linux's driver and the supplicant, and refuses while it has clients
+  mount                Mount the card's data partition for secure storage, unless a disk is there
+  start                Start tee-supplicant, and again whenever it fails
 ",
     run,
 };
@@ -46,14 +58,31 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
         [] | ["list"] if json => println!("{}", to_json(&Doorbell::open()?.tees()?)),
         [] | ["list"] => print(&Doorbell::open()?.tees()?),
         ["call", name, ref numbers @ ..] => call(open(name)?, numbers, json)?,
-        ["restart", name] => restart(open(name)?)?,
+        ["restart", name] => {
+            let tee = open(name)?;
+            if name.eq_ignore_ascii_case(trusted_os::NAME) {
+                driver::without_driver(|| Ok(restart(tee)?))?
+            } else {
+                restart(tee)?
+            }
+        }
+        ["mount"] => mount::run()?,
+        ["start"] => start()?,
         _ => {
             return Err(Failure::usage(
-                "tee takes `list`, `call NAME` or `restart NAME`",
+                "tee takes `list`, `call NAME`, `restart NAME`, `mount` or `start`",
             ));
         }
     }
     Ok(())
+}
+
+fn start() -> Result<(), Failure> {
+    Context::open()?;
+    match processes::supplicant() {
+        Some(_) => Ok(()),
+        None => Supplicant::usual().start(),
+    }
 }
 
 fn state(tee: &TeeStatus) -> &'static str {
