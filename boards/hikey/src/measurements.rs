@@ -1,13 +1,16 @@
-//! Tells the guest which image runs, and gives TEEs the shim's record of the boot.
+//! Tells the guest which image runs, and gives TEEs the shim's record of the boot and the
+//! store's mark.
 
 use ravelin_abi::call::{CallError, service};
 use ravelin_abi::trusted_os::{BOOT_MANIFEST, MAX_MANIFEST_SIZE};
 use ravelin_abi::update::{SERVICE, STATUS, Status};
+use ravelin_store_mark::StoreMark;
 use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Setup, Tee, Uberapp};
 use spin::mutex::SpinMutex;
 
 static MANIFEST: SpinMutex<[u8; MAX_MANIFEST_SIZE]> = SpinMutex::new([0; _]);
 static IMAGE: SpinMutex<[u8; size_of::<Status>()]> = SpinMutex::new([0; _]);
+static STORE_MARK: StoreMark = StoreMark::new();
 
 pub fn keep(image: &[u8; size_of::<Status>()]) {
     IMAGE.lock().copy_from_slice(image);
@@ -41,7 +44,7 @@ impl Uberapp for Measurements {
             BOOT_MANIFEST => call
                 .copy_out(tee, &MANIFEST.lock()[..])
                 .map(|()| [MAX_MANIFEST_SIZE as u64, 0, 0]),
-            _ => Err(CallError::NOT_SUPPORTED),
+            _ => STORE_MARK.answer(tee, call),
         }
     }
 }

@@ -18,11 +18,21 @@ pub const BOOT_MANIFEST: u32 = function(SERVICE, 2);
 /// Result 0 is 0 if the running image is not from a card's slot, 1 while it is on trial there, and
 /// otherwise 2. It does not touch the card.
 pub const SLOT_STATE: u32 = function(SERVICE, 8);
+/// Fills a buffer with the store's mark, which the hypervisor keeps in memory for a board that has
+/// no rollback record. It is zeros at boot.
+pub const READ_STORE_MARK: u32 = function(SERVICE, 4);
+/// Replaces that mark with the buffer.
+pub const WRITE_STORE_MARK: u32 = function(SERVICE, 5);
 
+/// The size of the store's mark.
+pub const STORE_MARK_SIZE: usize = 24;
 /// The size of the rollback record.
 pub const ROLLBACK_RECORD_SIZE: usize = 128;
 /// The size of the buffer for [`BOOT_MANIFEST`].
 pub const MAX_MANIFEST_SIZE: usize = 8192;
+/// The file in the supplicant's directory by which Linux says that the directory outlasts a reboot.
+/// The TEE starts no store without it, except under the emulator with no card.
+pub const KEEP_FILE: &str = "ravelin.keep";
 /// What each thread takes of the TEE's memory.
 pub const STACK_SIZE: u64 = 128 << 10;
 
@@ -30,6 +40,8 @@ const END: u32 = 0;
 const KEY: u32 = 1;
 const TA: u32 = 2;
 const STORE_EPOCH: u32 = 3;
+const ALLOW_STORAGE_ROLLBACK: u32 = 4;
+const EMULATED: u32 = 5;
 
 /// One item of the bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +64,10 @@ pub enum Item<'a> {
     },
     /// A number that the owner raises to reset the store.
     StoreEpoch(u32),
+    /// The owner wants storage even where an older store cannot be detected after a reboot.
+    AllowStorageRollback,
+    /// The image is for the emulator, where a store with no card may lie in RAM.
+    Emulated,
 }
 
 /// Appends a bundle of these items to `binary`.
@@ -67,6 +83,8 @@ pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut 
             Item::Key { exponent, modulus } => write(KEY, exponent, modulus),
             Item::Ta { uuid, elf } => write(TA, uuid, elf),
             Item::StoreEpoch(epoch) => write(STORE_EPOCH, &epoch.to_le_bytes(), &[]),
+            Item::AllowStorageRollback => write(ALLOW_STORAGE_ROLLBACK, &[], &[]),
+            Item::Emulated => write(EMULATED, &[], &[]),
         }
     }
     write(END, &[], &[]);
@@ -97,6 +115,8 @@ pub fn read_bundle(mut bundle: &[u8]) -> impl Iterator<Item = Item<'_>> {
             .split_first_chunk()
             .map(|(uuid, elf)| Item::Ta { uuid, elf }),
         (STORE_EPOCH, body) => Some(Item::StoreEpoch(u32::from_le_bytes(*body.first_chunk()?))),
+        (ALLOW_STORAGE_ROLLBACK, _) => Some(Item::AllowStorageRollback),
+        (EMULATED, _) => Some(Item::Emulated),
         _ => None,
     })
 }

@@ -140,4 +140,12 @@ pub mod system {
     /// Ravelin's own command: fills one byte with 0 if the running image is not from a card's slot,
     /// 1 while it is on trial there, and otherwise 2.
     pub const SLOT_STATE: u32 = 0x5256_0003;
+    /// Ravelin's own command: gives one of the `STORAGE_` numbers below, in output value 1.
+    pub const STORAGE_KIND: u32 = 0x5256_0002;
+    /// The device has no secure storage.
+    pub const STORAGE_NONE: u64 = 0;
+    /// An older copy of the store is detected only until the board resets.
+    pub const STORAGE_PER_BOOT: u64 = 1;
+    /// An older copy of the store is always detected.
+    pub const STORAGE_ANCHORED: u64 = 2;
 }

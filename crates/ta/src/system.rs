@@ -9,7 +9,7 @@ use ravelin_optee_abi::{syscall as number, system, ta};
 use zerocopy::FromZeros;
 
 use crate::parameters::zeroed;
-use crate::runtime::{input, output, syscall};
+use crate::runtime::{RawParameters, input, output, syscall};
 use crate::{Error, Link, Parameter, Parameters, Result};
 
 /// Fills `bytes` with random ones that Linux can neither see nor influence.
@@ -78,6 +78,36 @@ pub fn slot_state() -> Result<SlotState> {
         [2] => SlotState::Settled,
         _ => SlotState::NoSlot,
     })
+}
+
+/// The secure storage that a device has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Storage {
+    /// It has none, and every use gives `STORAGE_NOT_AVAILABLE`.
+    None,
+    /// Nothing remembers the store from one boot to the next, so a boot may start with an older or
+    /// an empty one.
+    PerBoot,
+    /// A record that Linux cannot write vouches for the store across boots.
+    Anchored,
+}
+
+/// The storage that this device should have, whether or not Linux offers the store's file now. It
+/// needs no supplicant. OP-TEE gives `NOT_IMPLEMENTED`.
+pub fn storage() -> Result<Storage> {
+    let mut raw = RawParameters {
+        types: RawParameters::pack([ta::NONE, ta::VALUE_OUTPUT, ta::NONE, ta::NONE]),
+        values: [[0; 2]; 4],
+    };
+    // SAFETY: no parameter is a buffer.
+    unsafe { Link::open(system::UUID)?.invoke_in_place(system::STORAGE_KIND, &mut raw) }?;
+    match raw.values[1][0] {
+        system::STORAGE_NONE => Ok(Storage::None),
+        system::STORAGE_PER_BOOT => Ok(Storage::PerBoot),
+        system::STORAGE_ANCHORED => Ok(Storage::Anchored),
+        _ => Err(Error::NOT_SUPPORTED),
+    }
 }
 
 /// Runs a command of the system service. Returns the length of `second`.

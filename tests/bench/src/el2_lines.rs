@@ -21,6 +21,7 @@ const UPDATES_AND_PASSIVE_VMS: &[&str] = &[
     "ravelin-abi/src/update.rs",
     "ravelin-rpi3/src/guards/update.rs",
     "ravelin-el2/src/passive",
+    "ravelin-store-mark",
     "ravelin-tee-keys",
     "ravelin-abi/src/tee.rs",
     "ravelin-abi/src/machine.rs",

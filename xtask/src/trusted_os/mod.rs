@@ -52,6 +52,7 @@ pub struct Table {
     apps: Option<Vec<Spanned<String>>>,
     built_in: Vec<Spanned<String>>,
     store_epoch: u32,
+    allow_storage_rollback: bool,
 }
 
 /// A checked table.
@@ -64,6 +65,8 @@ pub struct TrustedOs {
     apps: Vec<&'static str>,
     built_in: Vec<TaSource>,
     store_epoch: u32,
+    allow_storage_rollback: bool,
+    is_emulated: bool,
 }
 
 impl Table {
@@ -141,6 +144,8 @@ impl Table {
             },
             built_in: self.built_in.iter().map(ta).collect::<Result<_>>()?,
             store_epoch: self.store_epoch,
+            allow_storage_rollback: self.allow_storage_rollback,
+            is_emulated: false,
         };
         let is_rival = |tee: &Tee| {
             tee.header.flags & Header::OPTEE != 0
@@ -210,7 +215,12 @@ impl TrustedOs {
             uuid: &ta.uuid.0,
             elf: &ta.elf,
         }))
-        .chain([Item::StoreEpoch(self.store_epoch)]);
+        .chain([Item::StoreEpoch(self.store_epoch)])
+        .chain(
+            self.allow_storage_rollback
+                .then_some(Item::AllowStorageRollback),
+        )
+        .chain(self.is_emulated.then_some(Item::Emulated));
 
         let elf = build_kernel(out)?;
         let (_, mut binary) = elf.to_binary()?;
@@ -246,6 +256,7 @@ pub(crate) fn for_guest(
     os: Option<&TrustedOs>,
     kernel: &Kernel,
     uses_pkcs11: bool,
+    is_emulated: bool,
 ) -> Result<Option<TrustedOs>> {
     let mut os = os.filter(|os| os.serves(kernel)).cloned();
     if uses_pkcs11 {
@@ -254,7 +265,7 @@ pub(crate) fn for_guest(
         )?;
         os.built_in.push(pkcs11::ta()?);
     }
-    Ok(os)
+    Ok(os.map(|os| TrustedOs { is_emulated, ..os }))
 }
 
 /// The `rsa` crate allows none that is longer.

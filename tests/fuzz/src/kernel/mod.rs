@@ -21,6 +21,7 @@ pub mod modules {
     pub mod calls;
     pub mod guest;
     pub mod read_ahead;
+    pub mod record;
     pub mod rpc;
     pub mod store;
     pub mod supplicant;

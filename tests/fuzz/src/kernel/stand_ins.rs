@@ -55,7 +55,7 @@ pub mod heap {
 
 pub mod hypervisor {
     use ravelin_abi::call::CallError;
-    use ravelin_abi::trusted_os::READ_ROLLBACK_RECORD;
+    use ravelin_abi::trusted_os::{READ_ROLLBACK_RECORD, SLOT_STATE};
 
     use crate::kernel::linux::with;
 
@@ -66,6 +66,9 @@ pub mod hypervisor {
     pub fn give_way() {}
 
     pub fn exchange(function: u32, buffer: &mut [u8]) -> Result<u64, CallError> {
+        if function == SLOT_STATE {
+            return Ok(2);
+        }
         with(|linux| match function {
             READ_ROLLBACK_RECORD => buffer.copy_from_slice(&linux.rollback_record),
             _ => linux.rollback_record = buffer.to_vec(),
@@ -178,6 +181,8 @@ pub mod system {
         pub threads: u32,
         pub guest: std::ops::Range<u64>,
         pub store_epoch: u32,
+        pub allows_storage_rollback: bool,
+        pub is_emulated: bool,
     }
 
     pub fn get() -> &'static System {
@@ -185,6 +190,8 @@ pub mod system {
             threads: 8,
             guest: crate::kernel::linux::RAM,
             store_epoch: 3,
+            allows_storage_rollback: false,
+            is_emulated: false,
         }
     }
 

@@ -210,7 +210,7 @@ fn replies(bytes: &[u8]) -> bool {
         let mut work = || {
             let entropy = |bytes: &mut [u8]| bytes.fill(round);
             let mut store = Store::<_, _, 1024>::open(
-                FileMedium::new(supplicant::Files),
+                FileMedium::new(supplicant::Files { must_last: false }),
                 &mut anchor,
                 &[1; 32],
                 entropy,
@@ -242,7 +242,7 @@ fn replies(bytes: &[u8]) -> bool {
     assert_eq!(supplicant::fetch_ta(Uuid([1; 16])).unwrap(), TA_FILE);
     thread.end_requests();
     // This also closes what a lie left open, so that the next input starts afresh.
-    _ = ravelin_secure_storage::Files::open(&mut supplicant::Files, "none");
+    _ = ravelin_secure_storage::Files::open(&mut supplicant::Files { must_last: false }, "none");
     thread.end_requests();
     has_fetched && has_read
 }

@@ -2,6 +2,7 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+use ravelin_store_mark::StoreMark;
 use ravelin_uberapp_api::abi::call::CallError;
 use ravelin_uberapp_api::abi::trusted_os::{
     BOOT_MANIFEST, READ_ROLLBACK_RECORD, ROLLBACK_RECORD_SIZE, SLOT_STATE, WRITE_ROLLBACK_RECORD,
@@ -9,6 +10,9 @@ use ravelin_uberapp_api::abi::trusted_os::{
 use ravelin_uberapp_api::{Call, Hypervisor, Reply, Tee};
 
 use crate::{Board, Update};
+
+/// Stands in for the record when the board was not booted from a card's slot.
+static STORE_MARK: StoreMark = StoreMark::new();
 
 impl<B: Board> Update<B> {
     pub(crate) fn answer_tee(
@@ -37,7 +41,7 @@ impl<B: Board> Update<B> {
                 let state = origin.slots.map_or(0, |_| if on_trial { 1 } else { 2 });
                 return Ok([state, 0, 0]);
             }
-            _ => return Err(CallError::NOT_SUPPORTED),
+            _ => return STORE_MARK.answer(tee, call),
         }
         Ok([0; 3])
     }

@@ -2,26 +2,22 @@
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
+use alloc::string::String;
 
-use ravelin_abi::call::CallError;
-use ravelin_abi::trusted_os::{READ_ROLLBACK_RECORD, ROLLBACK_RECORD_SIZE, WRITE_ROLLBACK_RECORD};
-use ravelin_abi::update::NO_SLOTS;
 use ravelin_optee_abi::{Error, Result, Uuid};
 use ravelin_secure_storage::{self as storage, Anchor, Entropy, FileMedium, Mark, Medium, Owner};
-use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
+use crate::record::{self, Kind, MarkKeeper};
 use crate::supplicant::Files;
-use crate::sync::{SleepLock, SpinLock};
+use crate::sync::SleepLock;
 use crate::thread::Thread;
-use crate::{cpu, heap, hypervisor, random, system};
+use crate::{heap, random, system};
 
 pub const BLOCK: usize = 1024;
 /// The owner of each TA's highest version.
 const KERNEL: Owner = Owner(Uuid::NIL.0);
-/// How long Linux may keep the card from the hypervisor, in milliseconds.
-const CARD_PATIENCE: u64 = 30_000;
 
-pub type Store = storage::Store<FileMedium<Files>, CardAnchor, BLOCK>;
+pub type Store = storage::Store<FileMedium<Files>, MarkKeeper, BLOCK>;
 pub type StoreResult<T> = core::result::Result<T, storage::Error>;
 
 struct State {
@@ -34,69 +30,6 @@ static STATE: SleepLock<State> = SleepLock::new(State {
     store: None,
     versions: BTreeMap::new(),
 });
-/// Stands in for the card's record on a board that has none, until the TEE next starts.
-static MARK_IN_RAM: SpinLock<Option<Mark>> = SpinLock::new(None);
-
-/// The rollback record, which is all zeros on a new card.
-#[derive(FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Record {
-    mark: [u8; 24],
-    epoch: u32,
-    /// Zero in the first format, which is the only one.
-    format: u32,
-    reserved: [u8; ROLLBACK_RECORD_SIZE - 32],
-}
-
-impl Record {
-    /// False if the board has no place for it.
-    fn exchange(&mut self, function: u32) -> StoreResult<bool> {
-        let deadline = cpu::now() + CARD_PATIENCE;
-        loop {
-            match hypervisor::exchange(function, self.as_mut_bytes()) {
-                Ok(_) => return Ok(true),
-                Err(NO_SLOTS | CallError::NOT_SUPPORTED) => return Ok(false),
-                Err(CallError::BUSY) if cpu::now() < deadline => Thread::current().sleep(1),
-                Err(_) => return Err(storage::Error::Io),
-            }
-        }
-    }
-
-    fn read() -> StoreResult<Option<Self>> {
-        let mut record = Self::new_zeroed();
-        let exists = record.exchange(READ_ROLLBACK_RECORD)?;
-        if record.format != 0 {
-            return Err(storage::Error::Unsupported);
-        }
-        Ok(exists.then_some(record))
-    }
-}
-
-pub struct CardAnchor {
-    /// `None` without a card.
-    epoch: Option<u32>,
-}
-
-impl Anchor for CardAnchor {
-    fn load(&mut self) -> StoreResult<Option<Mark>> {
-        Ok(Record::read()?.map_or_else(|| *MARK_IN_RAM.lock(), |record| Some(Mark(record.mark))))
-    }
-
-    fn store(&mut self, mark: Mark) -> StoreResult<()> {
-        match self.epoch {
-            Some(epoch) => Record {
-                mark: mark.0,
-                epoch,
-                format: 0,
-                reserved: [0; _],
-            }
-            .exchange(WRITE_ROLLBACK_RECORD)
-            .map(drop)?,
-            None => *MARK_IN_RAM.lock() = Some(mark),
-        }
-        Ok(())
-    }
-}
 
 struct Random;
 
@@ -118,45 +51,74 @@ pub enum Standing {
     Recorded,
 }
 
+/// With no record to say whether a store has been reset, each `store-epoch` has a file and a key of
+/// its own. `None` stands for the usual ones.
+fn separate_epoch() -> Option<u32> {
+    let epoch = system::get().store_epoch;
+    (epoch != 0 && record::kind() == Kind::PerBoot).then_some(epoch)
+}
+
+fn medium() -> FileMedium<Files> {
+    static NAME: spin::Once<String> = spin::Once::new();
+    let files = Files {
+        must_last: record::kind() == Kind::Anchored || !system::get().is_emulated,
+    };
+    match separate_epoch() {
+        Some(epoch) => {
+            let name = NAME.call_once(|| alloc::format!("ravelin-{epoch}.db"));
+            FileMedium::with_name(files, name)
+        }
+        None => FileMedium::new(files),
+    }
+}
+
+/// The keeper of the store's mark, and whether the image asks for a reset that is yet to be made.
+fn mark_keeper() -> StoreResult<(MarkKeeper, bool)> {
+    if record::kind() != Kind::Anchored {
+        return Ok((MarkKeeper::Memory, false));
+    }
+    let (recorded, signed) = (record::card_epoch()?, system::get().store_epoch);
+    let epoch = recorded.max(signed);
+    Ok((MarkKeeper::Card { epoch }, recorded < signed))
+}
+
 impl State {
     #[inline(never)]
     fn open() -> StoreResult<Box<Store>> {
-        let key = system::derive_key(b"storage", &[]).or(Err(storage::Error::Io))?;
-        let (recorded, signed) = (
-            Record::read()?.map(|record| record.epoch),
-            system::get().store_epoch,
-        );
-        let (medium, anchor) = (
-            FileMedium::new(Files),
-            CardAnchor {
-                epoch: recorded.map(|epoch| epoch.max(signed)),
-            },
-        );
-        if recorded.is_some_and(|recorded| recorded < signed) {
-            log!("storage: resetting the store, for store-epoch {signed}");
-            return Store::reset(medium, anchor, &key, Random).map(Box::new);
+        let key = match separate_epoch() {
+            Some(epoch) => system::derive_key(b"storage", &[&epoch.to_le_bytes()]),
+            None => system::derive_key(b"storage", &[]),
+        };
+        let (key, (keeper, is_reset_due)) = (key.or(Err(storage::Error::Io))?, mark_keeper()?);
+        if !is_reset_due {
+            return Store::open(medium(), keeper, &key, Random).map(Box::new);
         }
-        Store::open(medium, anchor, &key, Random).map(Box::new)
+        let store = Store::reset(medium(), keeper, &key, Random).map(Box::new)?;
+        let epoch = system::get().store_epoch;
+        log!("storage: the store is reset, for store-epoch {epoch}");
+        Ok(store)
     }
 
     fn run<R>(&mut self, work: impl FnOnce(&mut Store) -> StoreResult<R>) -> StoreResult<R> {
         let store = match &mut self.store {
             Some(store) => store,
-            None => self.store.insert(Self::open()?),
+            None => {
+                let store = Self::open()?;
+                // They were noted while there seemed to be no store.
+                self.versions.clear();
+                self.store.insert(store)
+            }
         };
         work(store)
     }
 
     /// Whether there has never been a store. Loading a TA should not start one.
-    fn is_absent(&self) -> StoreResult<bool> {
-        if self.store.is_some()
-            || (CardAnchor { epoch: None })
-                .load()?
-                .is_some_and(|mark| mark != Mark::BLANK)
-        {
+    fn is_unused(&self) -> StoreResult<bool> {
+        let is_marked = |mark| mark != Mark::BLANK;
+        if self.store.is_some() || mark_keeper()?.0.load()?.is_some_and(is_marked) {
             return Ok(false);
         }
-        let (mut medium, mut block) = (FileMedium::new(Files), [0; BLOCK]);
+        let (mut medium, mut block) = (medium(), [0; BLOCK]);
         medium.attach()?;
         medium.read(1, &mut block)?;
         Ok(block == [0; BLOCK])
@@ -168,7 +130,7 @@ impl State {
         }
         // The first format is four bytes long, and any later one is longer.
         let mut bytes = [0; 5];
-        if !self.is_absent()? {
+        if !self.is_unused()? {
             match self.run(|store| store.read(KERNEL, &uuid.0, 0, &mut bytes)) {
                 Ok(4) | Err(storage::Error::NotFound) => {}
                 Ok(_) => return Err(storage::Error::Unsupported),
@@ -184,7 +146,16 @@ impl State {
 }
 
 fn locked<R>(work: impl FnOnce(&mut State) -> StoreResult<R>) -> Result<R> {
-    Thread::current().sharing_transfer(|| work(&mut *STATE.lock()?).map_err(code))
+    Thread::current().sharing_transfer(|| {
+        let mut state = STATE.lock()?;
+        if state.store.is_none()
+            && let Kind::None(reason) = record::kind()
+        {
+            log!("storage: this device has none, because {reason}");
+            return Err(Error::STORAGE_NOT_AVAILABLE);
+        }
+        work(&mut state).map_err(code)
+    })
 }
 
 /// Runs `work` on the store, which it has to itself.
@@ -223,6 +194,9 @@ fn code(error: storage::Error) -> Error {
         Corrupt | RolledBack | WrongKey => Error::CORRUPT_OBJECT,
         _ => Error::STORAGE_NOT_AVAILABLE,
     };
-    log!("storage: {error}");
+    match error {
+        Io => log!("storage: {error}; check that the supplicant's disk is mounted and writable"),
+        _ => log!("storage: {error}"),
+    }
     code
 }

@@ -1,7 +1,10 @@
 //! What `tee-supplicant` does for us: it fetches TAs, and keeps the store's file.
 
 use alloc::vec::Vec;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
+use ravelin_abi::trusted_os::KEEP_FILE;
 use ravelin_optee_abi::message::{Parameter, RMEM_INPUT, RMEM_OUTPUT, TMEM_OUTPUT};
 use ravelin_optee_abi::{Error, Result, Uuid, rpc};
 use ravelin_secure_storage as storage;
@@ -9,14 +12,19 @@ use ravelin_secure_storage as storage;
 use crate::rpc::{OUTPUT, input};
 use crate::sync::SpinLock;
 use crate::thread::Thread;
-use crate::{heap, read_ahead};
+use crate::{cpu, heap, read_ahead};
 
 /// A directory that lists more than this is not the store's.
 const MOST_FILES: usize = 100_000;
 const LONGEST_NAME: usize = 256;
 /// A file that exists only while the store's is being created.
 const WITNESS: &str = "ravelin.tmp";
+/// For how many milliseconds the open file is taken to be the one that has the store's name.
+/// Checking at each change would cost more than the change itself.
+const TRUSTED_FOR: u64 = 100;
 
+/// When the store's file was last opened.
+static OPENED_AT: AtomicU64 = AtomicU64::new(0);
 /// Linux passes on no request for a killed client, so its descriptors are closed by the next call
 /// that opens one. Only the store's file and a listing or the witness are ever open at once.
 static UNCLOSED: SpinLock<heapless::Vec<(u64, Descriptor), 2>> =
@@ -43,7 +51,11 @@ pub fn fetch_ta(uuid: Uuid) -> Result<Vec<u8>> {
 }
 
 /// The supplicant's directory.
-pub struct Files;
+pub struct Files {
+    /// Whether a file may be created only beside [`KEEP_FILE`]. Under a disk that is not mounted
+    /// lies an empty directory, perhaps in RAM, and a store there would take the record with it.
+    pub must_last: bool,
+}
 
 /// A descriptor of the supplicant's.
 pub struct Descriptor(u64);
@@ -156,10 +168,19 @@ impl storage::Files for Files {
     }
 
     fn open(&mut self, name: &str) -> core::result::Result<Descriptor, storage::Error> {
-        open(rpc::FS_OPEN, name).map_err(failure)
+        let file = open(rpc::FS_OPEN, name).map_err(failure)?;
+        OPENED_AT.store(cpu::now(), Relaxed);
+        Ok(file)
     }
 
     fn create(&mut self, name: &str) -> core::result::Result<Descriptor, storage::Error> {
+        if self.must_last && !self.is_listed(KEEP_FILE)? {
+            log!(
+                "storage: the supplicant's directory has no {KEEP_FILE}, so it may not outlast a \
+                 reboot: run `ravelin tee mount`"
+            );
+            return Err(storage::Error::Absent);
+        }
         create_new(name).map_err(failure)
     }
 
@@ -194,5 +215,9 @@ impl storage::Files for Files {
 
     fn close(&mut self, file: Descriptor) {
         close(rpc::FS_CLOSE, file);
+    }
+
+    fn should_reopen(&mut self) -> bool {
+        cpu::now() >= OPENED_AT.load(Relaxed) + TRUSTED_FOR
     }
 }

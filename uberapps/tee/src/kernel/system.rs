@@ -22,6 +22,10 @@ pub struct System {
     pub built_in: BTreeMap<Uuid, &'static [u8]>,
     /// Raising it in a signed image resets the store.
     pub store_epoch: u32,
+    /// Whether there is storage even with no rollback record.
+    pub allows_storage_rollback: bool,
+    /// Whether the image is for the emulator.
+    pub is_emulated: bool,
     was_restarted: bool,
 }
 
@@ -58,6 +62,8 @@ pub fn start(start: &Start) {
             keys: TrustedKeys::default(),
             built_in: BTreeMap::new(),
             store_epoch: 0,
+            allows_storage_rollback: false,
+            is_emulated: false,
             was_restarted: start.was_restarted != 0,
         };
         for item in read_bundle(bundle) {
@@ -67,6 +73,8 @@ pub fn start(start: &Start) {
                 }
                 Item::Ta { uuid, elf } => drop(system.built_in.insert(Uuid(*uuid), elf)),
                 Item::StoreEpoch(epoch) => system.store_epoch = epoch,
+                Item::AllowStorageRollback => system.allows_storage_rollback = true,
+                Item::Emulated => system.is_emulated = true,
                 _ => {}
             }
         }

@@ -76,9 +76,12 @@ pub fn write(
             has_bus_master,
         ));
     }
-    if let Some(os) =
-        trusted_os::for_guest(config.trusted_os.as_ref(), &guest.kernel, guest.uses_pkcs11)?
-    {
+    if let Some(os) = trusted_os::for_guest(
+        config.trusted_os.as_ref(),
+        &guest.kernel,
+        guest.uses_pkcs11,
+        guest.is_emulated,
+    )? {
         let built = os.build(&guest.kernel, guest.initramfs.as_deref(), &signer, &out)?;
         domains.push((None, built, os.memory_size(), false));
         let firmware = modules

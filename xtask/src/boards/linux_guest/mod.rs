@@ -50,6 +50,8 @@ pub struct Guest {
     pub has_stock_initramfs: bool,
     /// Whether it needs the PKCS#11 TA.
     pub uses_pkcs11: bool,
+    /// Whether it is for `run` without a card, and so never for a board.
+    pub is_emulated: bool,
 }
 
 impl Guest {
@@ -123,6 +125,7 @@ impl Guest {
             device_tree,
             has_stock_initramfs,
             uses_pkcs11: options.pkcs11,
+            is_emulated: run.is_some(),
         })
     }
 }

@@ -105,6 +105,7 @@ fn guest_of(distribution: &Distribution, build: &BuildOptions) -> Result<Guest> 
         device_tree: None,
         has_stock_initramfs: false,
         uses_pkcs11: build.pkcs11,
+        is_emulated: false,
     })
 }
 

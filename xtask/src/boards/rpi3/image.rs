@@ -34,9 +34,12 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
         .iter()
         .map(|tee| tee.build(out))
         .collect::<Result<Vec<_>>>()?;
-    if let Some(os) =
-        trusted_os::for_guest(config.trusted_os.as_ref(), &guest.kernel, guest.uses_pkcs11)?
-    {
+    if let Some(os) = trusted_os::for_guest(
+        config.trusted_os.as_ref(),
+        &guest.kernel,
+        guest.uses_pkcs11,
+        guest.is_emulated,
+    )? {
         tees.push(os.build(&guest.kernel, guest.initramfs.as_deref(), signer, out)?);
     }
     let mut changes = config.changes.clone();

@@ -10,6 +10,7 @@ use ravelin_optee_abi::{Error, Result, Uuid, rpc, system as command};
 use super::Call;
 use super::user::{self, Buffer};
 use crate::heap::Pages;
+use crate::record::{self, Kind};
 use crate::rpc::{input, join};
 use crate::space::entry;
 use crate::store::Standing;
@@ -83,8 +84,17 @@ impl Call<'_> {
                 let state = hypervisor::exchange(SLOT_STATE, &mut []).unwrap_or(0);
                 user::write(second[0], &[state as u8])
             }
+            (command::STORAGE_KIND, [NONE, VALUE_OUTPUT, NONE, NONE]) => {
+                let kind = match record::kind() {
+                    Kind::None(_) => command::STORAGE_NONE,
+                    Kind::PerBoot => command::STORAGE_PER_BOOT,
+                    Kind::Anchored => command::STORAGE_ANCHORED,
+                };
+                *second = [kind, 0];
+                Ok(())
+            }
             (command::ADD_RNG_ENTROPY..=command::UNMAP | command::DLOPEN | command::DLSYM, _)
-            | (command::SUPP_PLUGIN_INVOKE | command::BOOT_MANIFEST, _) => {
+            | (command::SUPP_PLUGIN_INVOKE | command::BOOT_MANIFEST | command::STORAGE_KIND, _) => {
                 Err(Error::BAD_PARAMETERS)
             }
             _ => Err(Error::NOT_IMPLEMENTED),
