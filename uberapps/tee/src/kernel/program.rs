@@ -10,6 +10,7 @@ use ravelin_tee::elf::{Elf, Segment, Symbols};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::heap::{self, PAGE};
+use crate::lease::{Lease, Registration};
 use crate::space::{Space, entry};
 use crate::store::{self, Standing};
 use crate::{cpu, supplicant, system};
@@ -31,10 +32,17 @@ struct ModuleInfo {
     unloads_and_thread_locals: [u64; 3],
 }
 
+/// A module's version, and what is known of newer ones.
+struct Version {
+    number: u32,
+    standing: Standing,
+    /// `None` for a built-in module, which nothing supersedes.
+    _registration: Option<Registration>,
+}
+
 struct Module {
     uuid: Uuid,
-    version: u32,
-    standing: Standing,
+    version: Version,
     info: ModuleInfo,
     symbols: Vec<u8>,
     names: Vec<u8>,
@@ -60,6 +68,7 @@ struct Unlinked {
 pub struct Program {
     pub space: Space,
     pub entry: u64,
+    pub lease: Lease,
     /// The TA itself is first.
     modules: Vec<Module>,
     /// The address of the array of [`ModuleInfo`].
@@ -80,6 +89,7 @@ impl Program {
         let mut program = Self {
             space,
             entry: 0,
+            lease: Lease::default(),
             modules: Vec::new(),
             directory,
         };
@@ -124,18 +134,21 @@ impl Program {
     }
 
     fn standing(&self) -> Standing {
-        let standings = self.modules.iter().map(|module| module.standing);
+        let standings = self.modules.iter().map(|module| module.version.standing);
         standings.min().unwrap_or(Standing::Unchecked)
     }
 
     /// Fails unless the versions of all its code stand this well, asking the store again if need be.
     pub fn require(&mut self, needed: Standing) -> Result {
-        for module in &mut self.modules {
-            if module.standing < needed {
-                module.standing = store::admit_version(module.uuid, module.version)?
-                    .ok_or(Error::STORAGE_NOT_AVAILABLE)?;
+        for Module { uuid, version, .. } in &mut self.modules {
+            if version.standing < needed {
+                let Some(standing) = store::admit_version(*uuid, version.number)? else {
+                    self.lease.revoke();
+                    return Err(Error::STORAGE_NOT_AVAILABLE);
+                };
+                version.standing = standing;
             }
-            if module.standing < needed {
+            if version.standing < needed {
                 return Err(Error::STORAGE_NO_SPACE);
             }
         }
@@ -166,7 +179,7 @@ impl Program {
     /// Copies a module into the address space, and adds the libraries that it names to `wanted`.
     fn place(&mut self, uuid: Uuid, wanted: &mut Vec<Uuid>) -> Result<Unlinked> {
         let malformed = refusal(uuid, Error::BAD_FORMAT);
-        let (file, range, version, standing) = fetch(uuid)?;
+        let (file, range, version) = fetch(uuid, &self.lease)?;
         let elf = Elf::parse(&file[range.clone()]).map_err(&malformed)?;
         let too_many = || malformed("it needs more than 63 libraries");
         if self.modules.len() == MOST_MODULES {
@@ -220,7 +233,6 @@ impl Program {
         self.modules.push(Module {
             uuid,
             version,
-            standing,
             info,
             symbols,
             names,
@@ -286,11 +298,16 @@ fn description_size(segments: &[Segment]) -> u64 {
 }
 
 /// A trusted file, the place of the ELF file in it, and its version.
-type Fetched = (Cow<'static, [u8]>, Range<usize>, u32, Standing);
+type Fetched = (Cow<'static, [u8]>, Range<usize>, Version);
 
-fn fetch(uuid: Uuid) -> Result<Fetched> {
+fn fetch(uuid: Uuid, lease: &Lease) -> Result<Fetched> {
     if let Some(&elf) = system::get().built_in.get(&uuid) {
-        return Ok((elf.into(), 0..elf.len(), 0, Standing::Recorded));
+        let version = Version {
+            number: 0,
+            standing: Standing::Recorded,
+            _registration: None,
+        };
+        return Ok((elf.into(), 0..elf.len(), version));
     }
     // In an image that lacks one of our apps, a file must not take its name, and so its secrets.
     if uuid.is_reserved() {
@@ -301,15 +318,19 @@ fn fetch(uuid: Uuid) -> Result<Fetched> {
         .keys
         .verify(&file, uuid)
         .map_err(refusal(uuid, Error::SECURITY))?;
-    let (range, version) = (
+    let (range, number) = (
         file.len() - signed.elf.len()..file.len(),
         signed.subject.version,
     );
-    let standing = store::admit_version(uuid, version).unwrap_or(Some(Standing::Unchecked));
-    Ok((
-        file.into(),
-        range,
-        version,
-        standing.ok_or(Error::ACCESS_CONFLICT)?,
-    ))
+    let registration = lease.register(uuid, number).map_err(|newest| {
+        log!("refused TA {uuid}: version {number} is older than {newest}, which has run");
+        Error::ACCESS_CONFLICT
+    })?;
+    let standing = store::admit_version(uuid, number).unwrap_or(Some(Standing::Unchecked));
+    let version = Version {
+        number,
+        standing: standing.ok_or(Error::ACCESS_CONFLICT)?,
+        _registration: Some(registration),
+    };
+    Ok((file.into(), range, version))
 }

@@ -11,6 +11,7 @@ use ravelin_optee_abi::{Error, Result, Uuid, origin, system};
 use ravelin_tee::numbers::Numbers;
 
 use crate::arguments::Arguments;
+use crate::lease::Lease;
 use crate::sync::{SleepLock, SpinLock};
 use crate::ta::{Died, Ta};
 use crate::thread::Thread;
@@ -47,6 +48,7 @@ impl Request {
 struct Instance {
     uuid: Uuid,
     flags: u32,
+    lease: Lease,
     /// Changed only under the lock.
     sessions: AtomicU32,
     /// `None` once it has ended.
@@ -55,14 +57,19 @@ struct Instance {
 
 impl Instance {
     fn find_or_load(uuid: Uuid) -> Result<Arc<Self>> {
-        if let Some(instance) = SINGLE_INSTANCES.lock().get(&uuid) {
-            return Ok(instance.clone());
+        let live = SINGLE_INSTANCES.lock().get(&uuid).cloned();
+        match live {
+            // It may be in a long call, which the newer version need not wait for.
+            Some(instance) if instance.lease.is_revoked() => instance.unlist(),
+            Some(instance) => return Ok(instance),
+            None => {}
         }
         let ta = Ta::load(uuid)?;
         let flags = ta.flags;
         let instance = Arc::new(Self {
             uuid,
             flags,
+            lease: ta.program.lease.clone(),
             sessions: AtomicU32::new(0),
             ta: SleepLock::new(Some(ta)),
         });
@@ -84,7 +91,18 @@ impl Instance {
 
     fn end(&self, ta: &mut Option<Box<Ta>>) {
         if ta.take().is_some() && self.flags & ta::SINGLE_INSTANCE != 0 {
-            SINGLE_INSTANCES.lock().remove(&self.uuid);
+            self.unlist();
+        }
+    }
+
+    /// Lets the next session start another instance, unless one has taken this one's place.
+    fn unlist(&self) {
+        let mut listed = SINGLE_INSTANCES.lock();
+        if listed
+            .get(&self.uuid)
+            .is_some_and(|it| core::ptr::eq(&**it, self))
+        {
+            listed.remove(&self.uuid);
         }
     }
 
@@ -139,6 +157,9 @@ impl Session {
             let instance = Instance::find_or_load(uuid)?;
             instance.check_vacancy()?;
             let mut ta = instance.ta.lock()?;
+            if instance.lease.is_revoked() {
+                instance.end(&mut ta);
+            }
             if ta.is_none() {
                 continue;
             }

@@ -26,7 +26,7 @@ pub struct Ta {
     thread_pointer: u64,
 }
 
-/// The TA panicked or faulted, and must never run again.
+/// The TA panicked, faulted or was superseded, and must never run again.
 pub struct Died;
 
 impl Ta {
@@ -92,7 +92,14 @@ impl Ta {
                     deadline: request.deadline,
                 };
                 loop {
+                    // An instance that is superseded neither runs again nor gets an answer out.
+                    if call.ta.program.lease.is_revoked() {
+                        return Ok(number::PANIC);
+                    }
                     registers.run()?;
+                    if call.ta.program.lease.is_revoked() {
+                        return Ok(number::PANIC);
+                    }
                     let [arguments @ .., number] =
                         *registers.x.first_chunk::<9>().expect("there are 31");
                     if matches!(number, number::RETURN | number::PANIC) {
@@ -125,6 +132,9 @@ impl Ta {
             Some(Fault { syndrome, address }) => {
                 log!("TA {uuid} faulted at {pc:#x}");
                 log!("  syndrome {syndrome:#x}, address {address:#x}, called from {caller:#x}");
+            }
+            None if self.program.lease.is_revoked() => {
+                log!("TA {uuid} is ended: it or one of its libraries has a newer version")
             }
             None => log!(
                 "TA {uuid} panicked with {:#x}, called from {caller:#x}",

@@ -15,7 +15,7 @@ pub use self::stream::Stream;
 use super::user::{self, Buffer};
 use super::{Call, Object};
 use crate::heap;
-use crate::store::{self, Standing};
+use crate::store::Standing;
 
 const OPEN_FLAGS: u32 =
     ACCESS_READ | ACCESS_WRITE | ACCESS_WRITE_META | object::SHARE_READ | object::SHARE_WRITE;
@@ -113,7 +113,7 @@ impl Call<'_> {
             self.name(name)?,
         );
         self.ta.objects.admit()?;
-        let (key, stream) = Stream::open(owner, name, flags)?;
+        let (key, stream) = Stream::open(owner, name, flags, &self.ta.program.lease)?;
         user::put(
             handle_at,
             self.ta.objects.insert(Object {
@@ -146,7 +146,14 @@ impl Call<'_> {
         if !key.is_initialised() {
             return Err(Error::BAD_PARAMETERS);
         }
-        let stream = Some(Stream::create(owner, name, flags, &key, data)?);
+        let stream = Some(Stream::create(
+            owner,
+            name,
+            flags,
+            &key,
+            data,
+            &self.ta.program.lease,
+        )?);
         if handle_at != 0 {
             return user::put(handle_at, self.ta.objects.insert(Object { key, stream }));
         }
@@ -214,8 +221,10 @@ impl Call<'_> {
     pub(super) fn start_listing(&mut self, handle: u64, store: u64) -> Result {
         *self.ta.listings.get(handle)? = None;
         let owner = self.owner(store, Standing::Unrecorded)?;
-        store::with(|store| store.list(owner, &mut Cursor::default()))?
-            .ok_or(Error::ITEM_NOT_FOUND)?;
+        stream::with_store(&self.ta.program.lease, |store| {
+            store.list(owner, &mut Cursor::default())
+        })?
+        .ok_or(Error::ITEM_NOT_FOUND)?;
         *self.ta.listings.get(handle)? = Some(Cursor::default());
         Ok(())
     }
@@ -234,7 +243,7 @@ impl Call<'_> {
             .get(handle)?
             .as_mut()
             .ok_or(Error::ITEM_NOT_FOUND)?;
-        let found = store::with(|store| {
+        let found = stream::with_store(&self.ta.program.lease, |store| {
             let Some(object) = store.list(owner, cursor)? else {
                 return Ok(None);
             };

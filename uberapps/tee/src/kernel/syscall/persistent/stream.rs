@@ -1,7 +1,7 @@
 //! An open persistent object. In the store it is its encoded key and then, from the next whole
 //! block, its data.
 
-use alloc::collections::BTreeMap;
+use alloc::collections::btree_map::{BTreeMap, Entry};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::sync::atomic::AtomicU32;
@@ -13,6 +13,7 @@ use ravelin_secure_storage::{self as storage, Owner};
 use ravelin_tee::key::{Key, USAGE_OFFSET};
 use zeroize::Zeroizing;
 
+use crate::lease::{Lease, LeaseId};
 use crate::store::{self, BLOCK, Store, StoreResult};
 use crate::sync::SpinLock;
 use crate::syscall::user::{self, Buffer};
@@ -30,20 +31,43 @@ struct State {
     handles: AtomicU32,
     size: AtomicU32,
     usage: AtomicU32,
+    /// The instances that have it open, and how many handles each has.
+    holders: SpinLock<BTreeMap<LeaseId, (Lease, u32)>>,
+}
+
+impl State {
+    /// Whether only superseded instances have it open. They may never run again to close it.
+    fn is_abandoned(&self) -> bool {
+        self.holders
+            .lock()
+            .values()
+            .all(|(lease, _)| lease.is_revoked())
+    }
+}
+
+/// Runs `work` on the store, unless the instance was superseded while it waited for its turn.
+pub fn with_store<R>(lease: &Lease, work: impl FnOnce(&mut Store) -> StoreResult<R>) -> Result<R> {
+    let done = store::with(|store| (!lease.is_revoked()).then(|| work(store)).transpose())?;
+    done.ok_or(Error::STORAGE_NOT_AVAILABLE)
 }
 
 /// One handle's right to a name.
 struct Claim {
     id: Id,
     state: Arc<State>,
+    lease: Lease,
 }
 
 impl Claim {
     /// Applies GlobalPlatform's rules for sharing.
-    fn new(id: Id, flags: u32) -> Result<Self> {
+    fn new(id: Id, flags: u32, lease: &Lease) -> Result<Self> {
         const SHARING: u32 = object::SHARE_READ | object::SHARE_WRITE;
         let mut open = OPEN.lock();
-        let state = open.entry(id.clone()).or_default().clone();
+        let state = open.entry(id.clone()).or_default();
+        if state.handles.load(Relaxed) != 0 && state.is_abandoned() {
+            *state = Arc::default();
+        }
+        let state = state.clone();
         let held = state.flags.load(Relaxed);
         let is_unshared =
             |access: u32, share: u32| (held | flags) & access != 0 && flags & share == 0;
@@ -56,14 +80,30 @@ impl Claim {
         }
         state.flags.store(held | flags, Relaxed);
         state.handles.fetch_add(1, Relaxed);
-        Ok(Self { id, state })
+        let lease = lease.clone();
+        state
+            .holders
+            .lock()
+            .entry(lease.id())
+            .or_insert_with(|| (lease.clone(), 0))
+            .1 += 1;
+        Ok(Self { id, state, lease })
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
         let mut open = OPEN.lock();
-        if self.state.handles.fetch_sub(1, Relaxed) == 1 {
+        if let Entry::Occupied(mut holder) = self.state.holders.lock().entry(self.lease.id()) {
+            holder.get_mut().1 -= 1;
+            if holder.get().1 == 0 {
+                holder.remove();
+            }
+        }
+        let is_current = |state| Arc::ptr_eq(state, &self.state);
+        if self.state.handles.fetch_sub(1, Relaxed) == 1
+            && open.get(&self.id).is_some_and(is_current)
+        {
             open.remove(&self.id);
         }
     }
@@ -97,9 +137,9 @@ fn fetch(data: Buffer, offset: usize, piece: &mut [u8]) -> StoreResult<()> {
 }
 
 impl Stream {
-    pub fn open(owner: Owner, name: Vec<u8>, flags: u32) -> Result<(Key, Self)> {
-        let claim = Claim::new((owner, name), flags)?;
-        let (key, data_start) = store::with(|store| {
+    pub fn open(owner: Owner, name: Vec<u8>, flags: u32, lease: &Lease) -> Result<(Key, Self)> {
+        let claim = Claim::new((owner, name), flags, lease)?;
+        let (key, data_start) = with_store(lease, |store| {
             let (key, data_start) = read_key(store, owner, &claim.id.1)?;
             let size = store.size(owner, &claim.id.1)?.saturating_sub(data_start);
             claim.state.size.store(size as u32, Relaxed);
@@ -124,8 +164,9 @@ impl Stream {
         flags: u32,
         key: &Key,
         data: Buffer,
+        lease: &Lease,
     ) -> Result<Self> {
-        let (claim, encoded) = (Claim::new((owner, name), flags)?, key.encode());
+        let (claim, encoded) = (Claim::new((owner, name), flags, lease)?, key.encode());
         let data_start = encoded.len().next_multiple_of(BLOCK);
         // Pieces are whole blocks, so each is all key or all data.
         let source = |offset: usize, piece: &mut [u8]| match offset.checked_sub(data_start) {
@@ -137,7 +178,7 @@ impl Stream {
                 Ok(())
             }
         };
-        store::with(|store| {
+        with_store(lease, |store| {
             let (name, length) = (&claim.id.1, data_start + data.1 as usize);
             match store.size(owner, name) {
                 Ok(_) if flags & object::OVERWRITE == 0 => return Err(storage::Error::Exists),
@@ -177,7 +218,7 @@ impl Stream {
 
     pub fn restrict_usage(&mut self, mask: u32) -> Result {
         let (owner, name) = &self.claim.id;
-        store::with(|store| {
+        with_store(&self.claim.lease, |store| {
             let usage = self.usage() & mask;
             store.write(*owner, name, USAGE_OFFSET as u64, &usage.to_le_bytes())?;
             self.claim.state.usage.store(usage, Relaxed);
@@ -189,7 +230,7 @@ impl Stream {
     pub fn read(&mut self, into: Buffer) -> Result<u64> {
         let ((owner, name), start) = (&self.claim.id, self.data_start + u64::from(self.position));
         let mut is_writable = true;
-        let count = store::with(|store| {
+        let count = with_store(&self.claim.lease, |store| {
             let count = into.1.min(self.size().saturating_sub(self.position).into());
             store.read_with(*owner, name, start, count as usize, |offset, piece| {
                 is_writable =
@@ -207,7 +248,7 @@ impl Stream {
     pub fn write(&mut self, data: Buffer) -> Result {
         let ((owner, name), start) = (&self.claim.id, self.data_start + u64::from(self.position));
         let end = u32::try_from(u64::from(self.position) + data.1).or(Err(Error::OVERFLOW))?;
-        store::with(|store| {
+        with_store(&self.claim.lease, |store| {
             store.write_with(*owner, name, start, data.1 as usize, |offset, piece| {
                 fetch(data, offset, piece)
             })?;
@@ -220,7 +261,7 @@ impl Stream {
 
     pub fn truncate(&mut self, size: u64) -> Result {
         let (owner, name) = &self.claim.id;
-        store::with(|store| {
+        with_store(&self.claim.lease, |store| {
             store.truncate(*owner, name, self.data_start.saturating_add(size))?;
             self.claim.state.size.store(size as u32, Relaxed);
             Ok(())
@@ -242,8 +283,10 @@ impl Stream {
     /// The handle must be the object's only one, as the right to rename ensures.
     pub fn rename(&mut self, name: Vec<u8>) -> Result {
         let (owner, old_name) = &self.claim.id;
-        let claim = Claim::new((*owner, name), self.flags)?;
-        store::with(|store| store.rename(*owner, old_name, &claim.id.1))?;
+        let claim = Claim::new((*owner, name), self.flags, &self.claim.lease)?;
+        with_store(&self.claim.lease, |store| {
+            store.rename(*owner, old_name, &claim.id.1)
+        })?;
         claim.state.size.store(self.size(), Relaxed);
         claim.state.usage.store(self.usage(), Relaxed);
         self.claim = claim;
@@ -251,6 +294,8 @@ impl Stream {
     }
 
     pub fn delete(&mut self) -> Result {
-        store::with(|store| store.remove(self.claim.id.0, &self.claim.id.1))
+        with_store(&self.claim.lease, |store| {
+            store.remove(self.claim.id.0, &self.claim.id.1)
+        })
     }
 }
