@@ -181,7 +181,7 @@ fn changed_tee_does_not_run(case: &Case) -> Result<()> {
 }
 
 /// Each module's file and address, from the table that the tool prints.
-fn modules(stderr: &str) -> impl Iterator<Item = (&str, u64)> {
+pub fn modules(stderr: &str) -> impl Iterator<Item = (&str, u64)> {
     let rows = stderr.lines().skip_while(|line| !line.contains("Load at"));
     rows.filter_map(|line| match Vec::from_iter(line.split_whitespace())[..] {
         [name, at, _size] => Some((name, u64::from_str_radix(at.strip_prefix("0x")?, 16).ok()?)),
@@ -190,7 +190,7 @@ fn modules(stderr: &str) -> impl Iterator<Item = (&str, u64)> {
 }
 
 /// Plain QEMU with each file at its address, about to start `hypervisor`.
-fn as_a_boot_loader(
+pub fn as_a_boot_loader(
     case: &Case,
     hypervisor: &Path,
     tree: &Path,

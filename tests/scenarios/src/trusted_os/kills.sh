@@ -76,15 +76,3 @@ tee-supplicant -d
 echo "older: $(ask fill 2 500) $(cmp -s /tmp/older $file && echo untouched)"
 cp /tmp/latest $file
 echo "latest: $(ask check 2)"
-
-# With no card, a TEE that has only read the store still knows its state.
-stop_supplicant
-echo firmware:optee >/sys/bus/platform/drivers/optee/unbind
-ravelin tee restart trusted-os
-echo firmware:optee >/sys/bus/platform/drivers/optee/bind
-tee-supplicant -d
-size=$(ask check 2)
-stop_supplicant
-cp /tmp/older $file
-tee-supplicant -d
-echo "older after a restart: $size $(ask check 2 >/dev/null; ask check 2)"

@@ -1,21 +1,34 @@
 //! The trusted OS, under Debian's driver, `libteec`, `tee-supplicant` and `xtest`.
 
+mod data_partition;
+mod no_counter;
 mod noise;
 mod pkcs11;
 mod released;
+mod restart;
 mod storage;
+mod superseded;
 mod tas;
 mod xtest;
 
 use ravelin_scenarios::{Scenario, scenario};
 
+use self::data_partition::store_is_written_only_to_the_cards_data_partition;
+use self::no_counter::{
+    build_has_storage_only_if_board_toml_allows_rollback,
+    store_epoch_resets_a_store_that_has_no_record,
+};
 use self::noise::malformed_messages_and_replies_leave_it_serving;
 use self::pkcs11::pkcs11_keys_serve_tls_and_stay_in_the_tee;
 use self::released::released_store_keeps_its_objects_versions_and_keys;
+use self::restart::{
+    package_serves_the_tee_under_systemd, restart_leaves_the_tee_usable_and_the_store_current,
+};
 use self::storage::{
     large_objects_and_stores_fit_a_small_tee, older_or_deleted_store_is_detected_across_boots,
     signed_image_resets_the_store_once,
 };
+use self::superseded::superseded_ta_loses_its_rights_at_once;
 use self::tas::{
     default_guest_has_the_tee_ready, keys_and_drivers_are_checked_at_build,
     killed_clients_and_supplicants_leave_the_store_whole, tas_are_verified_and_fail_alone,
@@ -35,6 +48,17 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", malformed_messages_and_replies_leave_it_serving),
     scenario!("rpi3", released_store_keeps_its_objects_versions_and_keys),
     scenario!("hikey", default_guest_has_the_tee_ready),
+    scenario!("hikey", superseded_ta_loses_its_rights_at_once),
+    scenario!("rpi3", restart_leaves_the_tee_usable_and_the_store_current),
+    scenario!("hikey", restart_leaves_the_tee_usable_and_the_store_current).slow(),
+    scenario!("hikey", package_serves_the_tee_under_systemd).slow(),
+    scenario!("hikey", store_epoch_resets_a_store_that_has_no_record).slow(),
+    scenario!(
+        "hikey",
+        build_has_storage_only_if_board_toml_allows_rollback
+    )
+    .slow(),
+    scenario!("rpi3", store_is_written_only_to_the_cards_data_partition).slow(),
     scenario!("rpi3", keys_and_drivers_are_checked_at_build).slow(),
     scenario!("rpi3", older_or_deleted_store_is_detected_across_boots).slow(),
     scenario!("rpi3", signed_image_resets_the_store_once).slow(),

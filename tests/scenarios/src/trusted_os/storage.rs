@@ -21,7 +21,7 @@ const SECOND_BOOT: &str = r#"
 cd /var/lib/optee-client
 store=data/tee/ravelin.db
 mv $store latest
-echo "deleted: $(ask check 1) $(ls data/tee | wc -l)"
+echo "deleted: $(ask check 1) $(ls data/tee)"
 cp older $store
 echo "older: $(ask check 1) $(ask key 1)"
 mv latest $store
@@ -46,13 +46,14 @@ pub fn older_or_deleted_store_is_detected_across_boots(case: &Case) -> Result<()
 
     let output = boot(SECOND_BOOT).succeed()?;
     output.expect_values(&[
-        ("deleted:", &format!("{CORRUPT_OBJECT} 0")),
+        ("deleted:", &format!("{STORAGE_NOT_AVAILABLE} ravelin.keep")),
         ("older:", &format!("{CORRUPT_OBJECT} {CORRUPT_OBJECT}")),
         ("downgraded:", ACCESS_CONFLICT),
         ("latest:", "200"),
         ("key:", cut.value("key:")?),
     ])?;
-    output.expect_log("rolled back or deleted")
+    output.expect_log("file is absent")?;
+    output.expect_log("rolled back or wiped")
 }
 
 pub fn signed_image_resets_the_store_once(case: &Case) -> Result<()> {

@@ -8,10 +8,10 @@ use ravelin_tool::{files, process, trusted_os, workspace};
 
 use super::code::*;
 
-const C_TA: &str = "5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37";
+pub const C_TA: &str = "5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37";
 
-/// As docs/tee.md does it.
-fn build_c_ta(case: &Case) -> Result<PathBuf> {
+/// The C example's ELF file, built as docs/tee.md does it.
+pub fn build_c_ta(case: &Case) -> Result<PathBuf> {
     let gcc = Gcc::Arm64Linux.path()?.display().to_string();
     let mut make = process::command(provision::system_program("make", &["make"])?);
     make.arg("-C")
@@ -23,12 +23,7 @@ fn build_c_ta(case: &Case) -> Result<PathBuf> {
         ))
         .arg(format!("O={}", case.path("c-ta").display()));
     process::output(make.arg("elf"))?;
-    case.ta(
-        &case
-            .path(&format!("c-ta/{C_TA}.stripped.elf"))
-            .to_string_lossy(),
-        &[],
-    )
+    Ok(case.path(&format!("c-ta/{C_TA}.stripped.elf")))
 }
 
 pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
@@ -38,7 +33,10 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         case.rsa_key("foreign.pem")?,
     );
     let put = |name: &str, ta| files::write(usr.join(name), files::read(ta)?);
-    put(&format!("lib/optee_armtz/{C_TA}.ta"), build_c_ta(case)?)?;
+    put(
+        &format!("lib/optee_armtz/{C_TA}.ta"),
+        case.ta(&build_c_ta(case)?.to_string_lossy(), &[])?,
+    )?;
     put("foreign.ta", case.ta(PROBE_TA, &["--key", &foreign])?)?;
     put(
         "newer.ta",
@@ -125,10 +123,9 @@ pub fn killed_clients_and_supplicants_leave_the_store_whole(case: &Case) -> Resu
             ("killed while writing:", "5000, 1 open, 0 busy"),
             ("supplicant killed while writing:", "5000 300"),
             ("supplicant replaced during a call:", "100"),
-            ("missing:", &format!("{CORRUPT_OBJECT} 0")),
+            ("missing:", &format!("{STORAGE_NOT_AVAILABLE} 0")),
             ("older:", &format!("{CORRUPT_OBJECT} untouched")),
             ("latest:", "400"),
-            ("older after a restart:", &format!("400 {CORRUPT_OBJECT}")),
         ])
 }
 

@@ -19,7 +19,10 @@ const PROBE: &str = "7e57c0de-0001-4a11-8b0b-e5e1f7a90001";
 /// examples/c-ta, which doubles a number.
 const DOUBLER: Uuid = Uuid::from_text("5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37");
 
-struct Probe;
+struct Probe {
+    /// The session that `relay` keeps open.
+    doubler: Option<Link>,
+}
 
 impl TrustedApp for Probe {
     /// The object that a benchmark has open.
@@ -27,7 +30,7 @@ impl TrustedApp for Probe {
     const STACK_SIZE: u32 = 192 << 10;
 
     fn create() -> Result<Self> {
-        Ok(Self)
+        Ok(Self { doubler: None })
     }
 
     fn open_session(&mut self, _: &mut Parameters) -> Result<Self::Session> {
@@ -82,14 +85,19 @@ impl TrustedApp for Probe {
                 check(a)?
             }
             // `a` instances, each called by the one before. The last goes deepest into the kernel.
-            19 if a > 1 => ask(Uuid::from_text(PROBE), command, a - 1)? + 1,
+            19 if a > 1 => Link::open(Uuid::from_text(PROBE))?.ask(command, a - 1)? + 1,
             19 => fill(8, 100_000).and_then(|_| check(8)).map(|_| 1)?,
-            20 => ask(DOUBLER, 0, a)?,
+            20 => Link::open(DOUBLER)?.ask(0, a)?,
             21 => load_library(DOUBLER).map(|()| 0)?,
             22 => {
                 let mut bytes = [0; 4];
                 system::random(&mut bytes).map(|()| u32::from_le_bytes(bytes))?
             }
+            23 => match &self.doubler {
+                Some(link) => link.ask(0, a)?,
+                None => self.doubler.insert(Link::open(DOUBLER)?).ask(0, a)?,
+            },
+            24 => system::storage()? as u32,
             _ => return Err(Error::NOT_SUPPORTED),
         };
         parameters.set_value(0, answer, 0)
@@ -277,11 +285,11 @@ impl Link {
         unsafe { syscall(number::INVOKE_TA_COMMAND, arguments) }?;
         Ok(raw.values[0][0] as u32)
     }
-}
 
-fn ask(uuid: Uuid, command: u32, a: u32) -> Result<u32> {
-    let kinds = [ta::VALUE_INOUT, ta::NONE, ta::NONE, ta::NONE];
-    Link::open(uuid)?.invoke(command, kinds, [a.into(), 0])
+    fn ask(&self, command: u32, a: u32) -> Result<u32> {
+        let kinds = [ta::VALUE_INOUT, ta::NONE, ta::NONE, ta::NONE];
+        self.invoke(command, kinds, [a.into(), 0])
+    }
 }
 
 fn load_library(uuid: Uuid) -> Result {
