@@ -20,6 +20,7 @@ pub mod private;
 pub mod process;
 pub mod provision;
 pub mod qemu;
+mod release;
 pub mod signing;
 pub mod size;
 pub mod table;

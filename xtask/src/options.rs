@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use crate::config::Size;
-use crate::signing::SigningOptions;
+use crate::signing::{Purpose, SigningOptions};
 use crate::{files, workspace};
 
 /// What to build.
@@ -54,6 +54,12 @@ pub struct BuildOptions {
     /// Load one more of the stock kernel's modules at boot; may be repeated
     #[arg(long, value_name = "NAME")]
     pub module: Vec<String>,
+    /// Run this shell command in the stock guest at every boot, and again whenever it fails
+    #[arg(long, value_name = "COMMAND", allow_hyphen_values = true)]
+    pub start: Option<OsString>,
+    /// Give a root shell on the serial port, which an image under --key otherwise lacks
+    #[arg(long)]
+    pub shell: bool,
     /// How to sign the image.
     #[command(flatten)]
     pub signing: SigningOptions,
@@ -111,12 +117,16 @@ pub struct RunOptions {
 pub struct CardOptions {
     /// Start from this distribution's image, and run its kernel under Ravelin
     #[arg(long, value_name = "DISTRO.img")]
-    #[arg(conflicts_with_all = ["guest", "kernel", "dtb", "initrd", "copy", "package", "module"])]
+    #[arg(conflicts_with_all = ["guest", "kernel", "dtb", "initrd", "copy", "package", "module", "start"])]
     pub from: Option<PathBuf>,
+    /// Accept a distribution that has no SSH server, and so no login once its serial port is closed
+    #[arg(long, requires = "from", conflicts_with = "shell")]
+    pub no_login: bool,
     /// Use this ravelin.img, which --key has signed, instead of building one
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = [
         "config", "kernel", "initrd", "append", "copy", "package", "pkcs11", "module", "image_version", "trust",
+        "start", "shell",
     ])]
     pub image: Option<PathBuf>,
     /// The card's size, such as 14GiB [default: the next power of two that fits]
@@ -134,6 +144,16 @@ impl BuildOptions {
             board: board.to_owned(),
             ..Self::default()
         }
+    }
+
+    /// Whether the image gives control to whoever holds the serial cable.
+    pub fn has_shell(&self) -> Result<bool> {
+        let signing = &self.signing;
+        ensure!(
+            !(self.shell && signing.production),
+            "--production refuses --shell: run your own program with --start, or bring your own system with --initrd or --from"
+        );
+        Ok(self.shell || !signing.production && signing.purpose() != Purpose::Device)
     }
 
     /// The directory for this build's files, created if it is missing.

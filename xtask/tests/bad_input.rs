@@ -27,6 +27,7 @@ fn refuse(line: &str, files: &[(&str, &[u8])], expected: &str) {
         .arg("--out")
         .arg(path("out"))
         .env("RAVELIN_CACHE", path("cache"))
+        .env("XDG_DATA_HOME", path("data"))
         .env("RAVELIN_NO_INSTALL", "1")
         .output()
         .unwrap();
@@ -141,4 +142,12 @@ fn card_of_a_size_that_qemu_refuses_gets_the_command_to_fix_it() {
         &[("card", &vec![0; 3 << 20])],
         "truncate --size=4M",
     );
+}
+
+#[test]
+fn card_with_no_way_in_is_refused_with_the_choices() {
+    let key = [("key", &include_bytes!("fixtures/key-1.pem")[..])];
+    for choice in ["no way in", "--start COMMAND", "--from", "--shell"] {
+        refuse("image --board rpi3 --key @/key", &key, choice);
+    }
 }

@@ -207,3 +207,50 @@ fn released_key_files_give_the_same_signer_and_encryption_key() {
     let derived = Signer::new(&options).unwrap().encryption_key().unwrap();
     assert_eq!(derived[..8], 0xe9cc59f630e37c76_u64.to_be_bytes());
 }
+
+#[test]
+fn production_refuses_a_shell_on_both_boards() {
+    let desk = Desk::new();
+    for start in [
+        "build --board rpi3",
+        "image --board rpi3",
+        "run --board hikey",
+    ] {
+        let line = format!("{start} --key key --production --shell --out out");
+        desk.fails(&line, "--production refuses --shell");
+    }
+}
+
+#[test]
+fn image_with_a_developers_defaults_is_not_signed_for_a_device() {
+    let desk = Desk::new();
+    desk.key_from_seed("development", b"RVLN-DEV and twenty-four others.");
+    let purpose = |name| NewPart::new(Kind::PURPOSE, name, []);
+    let shell = || NewPart::new(Kind::INITRAMFS, "", ravelin_tool::linux::SHELL_BANNER);
+    // Each image, why an owner cannot sign it, and whether a developer can.
+    for (parts, reason, suits_developer) in [
+        (vec![purpose("emulator")], Some("`run` built it"), false),
+        (vec![purpose("development")], Some("without --key"), true),
+        (vec![shell()], Some("has a root shell"), true),
+        (vec![purpose("device"), shell()], None, true),
+    ] {
+        let builder = parts
+            .into_iter()
+            .fold(Builder::new("rpi3", 1), Builder::part);
+        desk.write("image", builder.build().unwrap());
+        for line in [
+            "sign --key key image",
+            "sign --export-manifest manifest image",
+        ] {
+            match reason {
+                Some(reason) => desk.fails(line, reason),
+                None => drop(desk.succeeds(line)),
+            }
+        }
+        if suits_developer {
+            desk.succeeds("sign --key development image");
+        } else {
+            desk.fails("sign --key development image", "`run` built it");
+        }
+    }
+}

@@ -35,6 +35,8 @@ impl Kind {
     pub const APPLICATION: Self = Self(10);
     /// The keys to trust once this image is confirmed: see [`key_list`](crate::key_list).
     pub const KEY_LIST: Self = Self(11);
+    /// An empty part whose name says who the image is for, so that tools do not ship the wrong one.
+    pub const PURPOSE: Self = Self(12);
 }
 
 impl fmt::Display for Kind {
@@ -51,6 +53,7 @@ impl fmt::Display for Kind {
             Self::PARTITION => "partition",
             Self::APPLICATION => "application",
             Self::KEY_LIST => "key list",
+            Self::PURPOSE => "purpose",
             Self(other) => return write!(f, "part of kind {other}"),
         })
     }

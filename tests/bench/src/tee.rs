@@ -69,6 +69,7 @@ fn beside_optee(case: &Case) -> Result<Vec<Row>> {
         .run()
         .flag("--config", same_machine)
         .copy(case.tee_files("measure")?, TEE_FILES);
+    case.sign_tas_with_test_key()?;
     let ours = run
         .args(["--icount", "--append", "nokaslr", "--package", XTEST])
         .exec(&script)

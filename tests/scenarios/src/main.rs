@@ -3,6 +3,7 @@
 mod boot;
 mod bus_masters;
 mod debian;
+mod defaults;
 mod embedding;
 mod hikey;
 mod hypervisor;
@@ -28,6 +29,7 @@ const AREAS: &[&[Scenario]] = &[
     bus_masters::SCENARIOS,
     boot::SCENARIOS,
     debian::SCENARIOS,
+    defaults::SCENARIOS,
     embedding::SCENARIOS,
     resets::SCENARIOS,
     scripting::SCENARIOS,

@@ -11,7 +11,7 @@ use ravelin_boot_slots::Layout;
 use super::boot_partition::{BootPartition, LARGEST_FILE};
 use super::boot_settings::{self, BootSettings};
 use super::disk::{Disk, NewDisk, SECTOR, Table};
-use super::ext4::Ext4;
+use super::ext4::{self, Ext4};
 use super::package::{self, Entry};
 use super::{ALIGNMENT, CMDLINE_TXT, Contents, LOADER_NAME};
 use crate::config::Source;
@@ -95,6 +95,18 @@ impl Distribution {
             initramfs,
             command_line,
         })
+    }
+
+    /// Whether its root has OpenSSH's server or Dropbear.
+    pub fn has_ssh_server(&self) -> Result<bool> {
+        for (.., sectors) in self.table.entries() {
+            for path in ["/usr/sbin/sshd", "/usr/bin/sshd", "/usr/sbin/dropbear"] {
+                if ext4::has_file(&self.disk, &sectors, path)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// Writes the new card. `program` is the guest's `ravelin`.

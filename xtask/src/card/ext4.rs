@@ -33,6 +33,19 @@ pub fn e2fsprogs(name: &str) -> Result<Command> {
     Ok(command)
 }
 
+/// Whether these sectors of `disk` are an ext4 file system that has `path`. They are only read.
+pub fn has_file(disk: &Disk, sectors: &Range<u32>, path: &str) -> Result<bool> {
+    let mut debugfs = e2fsprogs("debugfs")?;
+    // The disk goes by no name, because e2fsprogs takes a `?` in a path for options.
+    debugfs.stdin(disk.0.try_clone()?);
+    debugfs.args(["-R", &format!("stat {path}")]);
+    debugfs.arg(format!(
+        "/dev/stdin?offset={}",
+        u64::from(sectors.start) * SECTOR
+    ));
+    Ok(debugfs.output()?.stdout.starts_with(b"Inode:"))
+}
+
 impl Ext4 {
     pub fn format(directory: &Path, size: u64, label: &str) -> Result<Self> {
         let (disk, path) = Disk::temporary(directory, size)?;

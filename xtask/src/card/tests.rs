@@ -21,6 +21,10 @@ const BOOT_FILES: [(&str, &str); 5] = [
 ];
 
 fn distribution(directory: &Path) -> PathBuf {
+    distribution_with(directory, "/home/notes")
+}
+
+fn distribution_with(directory: &Path, file: &str) -> PathBuf {
     let (disk, temporary) = Disk::temporary(directory, u64::from(ROOT.end) * SECTOR).unwrap();
     let mut table = disk::Table::new();
     table.set(0, FAT32, &BOOT);
@@ -33,7 +37,7 @@ fn distribution(directory: &Path) -> PathBuf {
     boot.close().unwrap();
     let root = Ext4::format(directory, ROOT.len() as u64 * SECTOR, "root").unwrap();
     root.add("/etc/fstab", &Entry::text(FSTAB)).unwrap();
-    root.add("/home/notes", &Entry::text("mine")).unwrap();
+    root.add(file, &Entry::text("mine")).unwrap();
     disk.copy_from(root.disk(), 0, &ROOT).unwrap();
     let path = directory.join("distribution.img");
     temporary.persist(&path).unwrap();
@@ -129,6 +133,15 @@ fn an_unusable_distribution_is_named_and_leaves_no_card() {
     let from = distribution(directory.path());
     refused(&from, &from, None, "would overwrite");
     refused(&from, &card, Some(Size(64 << 20)), "raise --size");
+}
+
+#[test]
+fn an_ssh_server_is_found_in_the_root() {
+    let directory = tempfile::Builder::new().suffix(" a?b").tempdir().unwrap();
+    for (file, expected) in [("/usr/sbin/sshd", true), ("/usr/sbin/httpd", false)] {
+        let found = Distribution::open(&distribution_with(directory.path(), file)).unwrap();
+        assert_eq!(found.has_ssh_server().unwrap(), expected);
+    }
 }
 
 #[test]

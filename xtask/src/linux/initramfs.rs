@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
 
+use super::serial::{CLOSED_BANNER, START_COMMAND};
 use super::{Archive, StockKernel, modules, packages};
 use crate::build::LinuxArch;
 use crate::{files, provision};
@@ -101,6 +102,31 @@ impl Initramfs {
     pub fn await_devices(&mut self, paths: &[&str]) -> Result<()> {
         self.archive
             .file("/etc/ravelin/devices", 0o644, lines(paths))
+    }
+
+    /// Takes the shell out. With `runs_command`, the session stays for [`Self::run_command`].
+    pub fn remove_shell(&mut self, runs_command: bool) -> Result<()> {
+        if !runs_command {
+            let session = include_str!("guest/closed-session");
+            self.archive
+                .file("/usr/sbin/ravelin-session", 0o755, session)?;
+        }
+        self.archive
+            .file("/etc/motd", 0o644, format!("{CLOSED_BANNER}\n"))
+    }
+
+    /// Starts `command` at every boot, beside any shell, with no input and no controlling terminal.
+    pub fn start_at_boot(&mut self, command: &OsStr) -> Result<()> {
+        let archive = &mut self.archive;
+        archive.file(START_COMMAND, 0o644, command.as_bytes())?;
+        archive.file(
+            "/usr/sbin/ravelin-start",
+            0o755,
+            include_str!("guest/start"),
+        )?;
+        // The scripts run in the order of their names, so this one follows the TEE's.
+        let script = "setsid ravelin-start </dev/null &\n";
+        archive.file("/etc/ravelin/start/user.sh", 0o644, script)
     }
 
     /// Runs `command` in place of the shell. It travels as a file, so it is never quoted.

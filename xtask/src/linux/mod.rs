@@ -7,6 +7,7 @@ mod initramfs;
 mod kernel;
 mod modules;
 mod packages;
+pub mod serial;
 mod stock;
 
 pub use cpio::Archive;
@@ -14,4 +15,5 @@ pub use device_tree::read_device_tree;
 pub use exec::{ExecDecoder, ExecOutput};
 pub use initramfs::{Initramfs, SHELL_BANNER};
 pub use kernel::{Kernel, KernelFormat};
+pub use serial::Access;
 pub use stock::StockKernel;

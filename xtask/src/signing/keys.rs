@@ -1,8 +1,7 @@
 //! Ed25519 keys in the PEM files that OpenSSL reads and writes.
 
-use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -14,7 +13,7 @@ use ed25519::pkcs8::{
 use ravelin_signed_image::{EncryptionKey, PublicKey, SecretKey, digest, key_list};
 
 use crate::config::Source;
-use crate::files;
+use crate::{files, private};
 
 /// A key file's contents.
 #[derive(Clone)]
@@ -76,6 +75,30 @@ impl Key {
         }
     }
 
+    /// A new key whose seed starts with `prefix`.
+    pub(super) fn random(prefix: &[u8]) -> Result<Self> {
+        let mut seed = [0; 32];
+        let (start, random) = seed.split_at_mut(prefix.len());
+        start.copy_from_slice(prefix);
+        getrandom::getrandom(random).context("cannot read the system's random source")?;
+        Ok(Self::from_seed(seed))
+    }
+
+    pub(super) fn private_pem(&self) -> Result<Vec<u8>> {
+        // OpenSSL 3.0 cannot read the form that carries the public key too.
+        let pair = KeypairBytes {
+            secret_key: self.seed.context("it is a public key")?,
+            public_key: None,
+        };
+        Ok(pair.to_pkcs8_pem(LineEnding::LF)?.as_bytes().to_vec())
+    }
+
+    pub(super) fn public_pem(&self) -> Result<Vec<u8>> {
+        Ok(PublicKeyBytes(self.public)
+            .to_public_key_pem(LineEnding::LF)?
+            .into())
+    }
+
     /// Its public half.
     pub fn public(&self) -> PublicKey {
         self.public
@@ -96,6 +119,12 @@ impl Key {
         let hash = digest(&[b"ravelin image encryption key\0", &self.seed?[..]].concat());
         hash.first_chunk().copied()
     }
+
+    /// The key that stands in for this one in the emulator, and that no device trusts.
+    pub(super) fn emulator_key(&self) -> Option<Self> {
+        let hash = digest(&[b"ravelin emulator signing key\0", &self.seed?[..]].concat());
+        hash.first_chunk().copied().map(Self::from_seed)
+    }
 }
 
 /// Sixteen hexadecimal digits that name a key: its first eight bytes.
@@ -105,47 +134,24 @@ pub fn fingerprint(key: &PublicKey) -> String {
 
 /// Writes a new private key to `path`, for its owner only, and its public half to `path.pub`.
 pub fn generate(path: &Path) -> Result<(Key, PathBuf)> {
-    let public_path = path.with_added_extension("pub");
-    for path in [path, &public_path] {
-        ensure!(
-            path.symlink_metadata().is_err(),
+    let taken = |path: &Path| {
+        format!(
             "{} already exists, and keys are never overwritten: choose another name",
             path.display()
-        );
-    }
-    generate_with_prefix(path, &[])
-}
-
-pub(super) fn generate_with_prefix(path: &Path, prefix: &[u8]) -> Result<(Key, PathBuf)> {
-    let mut seed = [0; 32];
-    let (start, random) = seed.split_at_mut(prefix.len());
-    start.copy_from_slice(prefix);
-    getrandom::getrandom(random).context("cannot read the system's random source")?;
-    let key = Key::from_seed(seed);
-    // OpenSSL 3.0 cannot read the form that carries the public key too.
-    let pair = KeypairBytes {
-        secret_key: seed,
-        public_key: None,
+        )
     };
-    create_private(path, &pair.to_pkcs8_pem(LineEnding::LF)?)
-        .with_context(|| format!("cannot write {}", path.display()))?;
-    let public_path = path.with_added_extension("pub");
-    let public = PublicKeyBytes(key.public).to_public_key_pem(LineEnding::LF)?;
-    files::write(&public_path, public)?;
+    let public_path = public_path(path);
+    for path in [path, &public_path] {
+        ensure!(path.symlink_metadata().is_err(), taken(path));
+    }
+    let key = Key::random(&[])?;
+    ensure!(private::create(path, &key.private_pem()?)?, taken(path));
+    files::write(&public_path, key.public_pem()?)?;
     Ok((key, public_path))
 }
 
-fn create_private(path: &Path, contents: &str) -> Result<()> {
-    let directory = path.parent().unwrap_or(Path::new("."));
-    files::create_dir(directory)?;
-    let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(0o600))
-        .tempfile_in(directory)?;
-    file.write_all(contents.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist_noclobber(path)
-        .map_err(|failed| failed.error)?;
-    Ok(())
+pub(super) fn public_path(private: &Path) -> PathBuf {
+    private.with_added_extension("pub")
 }
 
 /// Up to `limit` bytes from the start of a file.

@@ -1,14 +1,18 @@
 //! Keys, and the signing of every board's image.
 
+mod development;
 mod keys;
+mod purpose;
 mod reputation;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+pub use development::is_development;
 pub(crate) use keys::read_start;
 pub use keys::{Key, fingerprint, generate};
+pub use purpose::Purpose;
 use ravelin_abi::boot::LoaderSettings;
 use ravelin_signed_image::{
     Builder, EncryptionKey, Image, Kind, MAX_KEYS, NewPart, Policy, PublicKey, Unverified,
@@ -16,8 +20,8 @@ use ravelin_signed_image::{
 pub use reputation::check_fit_for_production;
 use zerocopy::IntoBytes;
 
+use crate::files;
 use crate::process::status;
-use crate::{files, provision};
 
 /// The name of the signed image in a board's output directory.
 pub const IMAGE_NAME: &str = "ravelin.img";
@@ -41,6 +45,20 @@ pub struct SigningOptions {
     /// Derive the key of encrypted parts from this private key [default: from --key]
     #[arg(long, value_name = "FILE")]
     pub encryption_key: Option<PathBuf>,
+    /// Whether the verb is `run`.
+    #[arg(skip)]
+    pub is_for_emulator: bool,
+}
+
+impl SigningOptions {
+    /// Who the image is for.
+    pub fn purpose(&self) -> Purpose {
+        match self.key {
+            _ if self.is_for_emulator => Purpose::Emulator,
+            None if !self.production => Purpose::Development,
+            _ => Purpose::Device,
+        }
+    }
 }
 
 /// Signs one build's image.
@@ -48,6 +66,7 @@ pub struct Signer {
     options: SigningOptions,
     key: Key,
     trusted: Vec<PublicKey>,
+    records_purpose: bool,
 }
 
 impl Signer {
@@ -80,11 +99,39 @@ impl Signer {
             options: options.clone(),
             key,
             trusted,
+            records_purpose: false,
         };
         if std::env::var("DEFMT_LOG").is_ok_and(|level| level != "off") {
             signer.refuse_in_production("DEFMT_LOG")?;
         }
         Ok(signer)
+    }
+
+    /// Like [`Self::new`], for a board whose images differ by who they are for. They record that,
+    /// and the emulator's is never signed by the owner's key, since devices would take it as an update.
+    pub fn with_purpose(options: &SigningOptions) -> Result<Self> {
+        let mut signer = Self::new(options)?;
+        signer.records_purpose = true;
+        if options.is_for_emulator && options.key.is_some() {
+            let stand_in = signer.key.emulator_key();
+            signer.key =
+                stand_in.context("--key is a public key, and `run` needs the private one")?;
+            status(
+                "Signing",
+                "with a key derived from --key, so that no device takes this image",
+            );
+        }
+        Ok(signer)
+    }
+
+    /// Who the image is for.
+    pub fn purpose(&self) -> Purpose {
+        self.options.purpose()
+    }
+
+    /// The key of `--key`, or the development key.
+    pub fn key(&self) -> &Key {
+        &self.key
     }
 
     /// Whether this is a production build.
@@ -121,10 +168,13 @@ impl Signer {
         Ok(())
     }
 
-    /// An image with the version, the production mark and the keys to trust, and no other part.
+    /// An image with the version, the production mark, the purpose and the keys to trust.
     pub fn builder(&self, board: &str) -> Builder {
         let version = self.options.image_version.unwrap_or(1);
-        let builder = Builder::new(board, version).production(self.options.production);
+        let mut builder = Builder::new(board, version).production(self.options.production);
+        if self.records_purpose {
+            builder = builder.part(self.purpose().part());
+        }
         match self.trusted.as_flattened() {
             [] => builder,
             list => builder.part(NewPart::new(Kind::KEY_LIST, "", list)),
@@ -214,22 +264,12 @@ fn read_checked(path: &Path, production: bool) -> Result<Key> {
     Ok(key)
 }
 
-/// One per user, so that every checkout builds the same bytes.
-fn development_key_path() -> Result<PathBuf> {
-    Ok(provision::cache_dir()?.join("development-key.pem"))
-}
-
 fn development_key() -> Result<Key> {
-    let path = development_key_path()?;
-    let lock = provision::cache_dir()?.join(".locks/development-key");
-    let _lock = files::lock(&lock, "the development key")?;
-    if !path.exists() {
-        keys::generate_with_prefix(&path, reputation::DEVELOPMENT_MARK)?;
-    }
-    let path_shown = path.display();
+    let (key, path) = development::key()?;
+    let path = path.display();
     status(
         "Signing",
-        format_args!("with the development key {path_shown}; pass --key for a real device"),
+        format_args!("with the development key {path}; pass --key for a real device"),
     );
-    Key::read(&path)
+    Ok(key)
 }

@@ -4,10 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::{Key, development_key_path, fingerprint};
-
-/// Starts every development key's seed, so that a copy is recognised on any machine.
-pub const DEVELOPMENT_MARK: &[u8] = b"RVLN-DEV";
+use super::{Key, fingerprint, is_development};
 
 /// The fingerprints of keys whose private halves are published.
 const PUBLISHED: [(&str, &str); 7] = [
@@ -23,7 +20,7 @@ const PUBLISHED: [(&str, &str); 7] = [
 /// Fails if `key`, read from `path`, is a development key or a publicly known one.
 pub fn check_fit_for_production(key: &Key, path: &Path) -> Result<()> {
     let name = fingerprint(&key.public());
-    let fault = if is_development(key)? {
+    let fault = if is_development(key) {
         "is a development key".to_owned()
     } else if let Some((_, place)) = PUBLISHED.iter().find(|(known, _)| *known == name) {
         format!("is publicly known, from {place}")
@@ -36,14 +33,6 @@ pub fn check_fit_for_production(key: &Key, path: &Path) -> Result<()> {
         "{} {fault}, which a production image refuses: make a key with `cargo xtask keygen --out KEY`",
         path.display()
     )
-}
-
-fn is_development(key: &Key) -> Result<bool> {
-    if let Some(seed) = key.seed {
-        return Ok(seed.starts_with(DEVELOPMENT_MARK));
-    }
-    let own = Key::read(&development_key_path()?);
-    Ok(own.is_ok_and(|own| own.public() == key.public()))
 }
 
 /// The seeds that tests and examples use, ours included.

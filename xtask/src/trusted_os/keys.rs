@@ -1,19 +1,20 @@
 //! The RSA keys of TAs, and `.ta` files as OP-TEE's own tools sign them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_optee_abi::algorithm;
 use ravelin_optee_abi::signed::{BOOTSTRAP_TA, Header, MAGIC, Subject};
 use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey};
-use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey};
+use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, LineEnding};
 use rsa::rand_core::OsRng;
 use rsa::traits::PublicKeyParts;
 use rsa::{BigUint, Pss, RsaPrivateKey, RsaPublicKey};
 use sha2::{Digest, Sha256};
 use zerocopy::IntoBytes;
 
-use crate::{files, provision};
+use crate::process::status;
+use crate::{files, private, provision};
 
 /// The public half of the test key in OP-TEE's dev kit, whose private half everyone has.
 const TEST_MODULUS: &str = "\
@@ -26,18 +27,51 @@ const TEST_MODULUS: &str = "\
     e0045ebf1daaf7f0053cb495dd4dba3a71a1f8728e1d98e313bacab027bf8759\
     5427f8e8ecc68537d23a95e4a5099ad01fa386b092d8021e3375db26bf27fc35";
 const TEST_EXPONENT: u32 = 65_537;
+/// The prime after the usual exponent. Every development TA key has it, so that either half of one
+/// is recognised on any machine.
+const DEVELOPMENT_EXPONENT: u32 = 65_539;
 /// Debian's dev kit for C TAs, in the package `optee-os-dev`.
 const DEV_KIT: &str = "/usr/lib/optee-os-dev/vexpress-qemu_armv8a";
 const KEY_BITS: std::ops::RangeInclusive<usize> = 2048..=4096;
 
 /// Obtains Debian's dev kit.
-pub fn dev_kit() -> Result<std::path::PathBuf> {
+pub fn dev_kit() -> Result<PathBuf> {
     provision::debian("arm64", &["optee-os-dev"])?.file(DEV_KIT)
 }
 
 pub(super) fn test_key() -> RsaPublicKey {
     let modulus = BigUint::parse_bytes(TEST_MODULUS.as_bytes(), 16).expect("it is hexadecimal");
     RsaPublicKey::new_unchecked(modulus, TEST_EXPONENT.into())
+}
+
+/// Whether a TEE's part lists the test key.
+pub(crate) fn holds_test_key(part: &[u8]) -> bool {
+    memchr::memmem::find(part, &test_key().n().to_bytes_be()).is_some()
+}
+
+pub(super) fn is_development(key: &RsaPublicKey) -> bool {
+    *key.e() == DEVELOPMENT_EXPONENT.into()
+}
+
+/// The user's development TA key and its file, which is made if there is none.
+pub(super) fn development_key() -> Result<(RsaPrivateKey, PathBuf)> {
+    let path = private::data_dir()?.join("development-ta-key.pem");
+    private::read_or_create(&path, || {
+        status(
+            "Making",
+            format_args!("the development TA key {}", path.display()),
+        );
+        let exponent = DEVELOPMENT_EXPONENT.into();
+        let key = RsaPrivateKey::new_with_exp(&mut OsRng, *KEY_BITS.start(), &exponent)?;
+        Ok(key.to_pkcs8_pem(LineEnding::LF)?.as_bytes().to_vec())
+    })?;
+    Ok((read_private(&path)?, path))
+}
+
+fn read_private(path: &Path) -> Result<RsaPrivateKey> {
+    let key = private_key(&read_text(path)?).with_context(|| not_a_key(path, "private RSA key"))?;
+    check_size(&key, path)?;
+    Ok(key)
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -83,16 +117,23 @@ pub(super) fn read_public(path: &Path) -> Result<RsaPublicKey> {
 pub struct TaSigner(RsaPrivateKey);
 
 impl TaSigner {
-    /// Reads a private key or, given none, the dev kit's test key.
+    /// Reads a private key or, given none, the development TA key.
     pub fn new(path: Option<&Path>) -> Result<Self> {
-        let path = match path {
-            Some(path) => path.to_owned(),
-            None => dev_kit()?.join("keys/default_ta.pem"),
-        };
-        let key =
-            private_key(&read_text(&path)?).with_context(|| not_a_key(&path, "private RSA key"))?;
-        check_size(&key, &path)?;
+        if let Some(path) = path {
+            return read_private(path).map(Self);
+        }
+        let (key, path) = development_key()?;
+        let path = path.display();
+        status(
+            "Signing",
+            format_args!("with the development TA key {path}; pass --key for a real device"),
+        );
         Ok(Self(key))
+    }
+
+    /// Reads the dev kit's test key, which Debian's OP-TEE trusts.
+    pub fn with_test_key() -> Result<Self> {
+        read_private(&dev_kit()?.join("keys/default_ta.pem")).map(Self)
     }
 
     /// The `.ta` file of a TA.

@@ -5,6 +5,7 @@ mod keys;
 mod pkcs11;
 mod size;
 mod ta;
+mod trust;
 
 use std::path::Path;
 
@@ -18,10 +19,12 @@ use rsa::traits::PublicKeyParts;
 use serde::Deserialize;
 
 pub use self::guest::{add_supplicant, modules};
+pub(crate) use self::keys::holds_test_key;
 pub use self::keys::{TaSigner, dev_kit};
 pub use self::pkcs11::add_pkcs11_tools;
 pub use self::size::components;
 pub use self::ta::{Ta, TaSource};
+use self::trust::TaKey;
 use crate::build::{AARCH64, Elf, Firmware};
 use crate::config::{Size, Source, Spanned};
 use crate::linux::Kernel;
@@ -31,8 +34,6 @@ use crate::workspace;
 
 /// Its package.
 pub const PACKAGE: &str = "ravelin-tee";
-/// Stands for the dev kit's key in `ta-keys`.
-const TEST_KEY: &str = "test";
 /// Our trusted apps, by their names in `apps`. Each one's package is `ravelin-NAME`.
 const APPS: &[&str] = &["utpm", "encfs", "kv"];
 const DEFAULT_MEMORY: u64 = 31 << 20;
@@ -60,8 +61,8 @@ pub struct Table {
 pub struct TrustedOs {
     is_required: bool,
     header: Header,
-    /// `None` is the test key, except in production.
-    keys: Option<Vec<RsaPublicKey>>,
+    /// With `None`, they depend on who the image is for.
+    keys: Option<Vec<TaKey>>,
     apps: Vec<&'static str>,
     built_in: Vec<TaSource>,
     store_epoch: u32,
@@ -103,9 +104,11 @@ impl Table {
         let at = |name: &Spanned<String>, error: anyhow::Error| {
             source.error(name.span(), format!("{error:#}"))
         };
-        let key = |name: &Spanned<String>| match name.get_ref() {
-            word if word.eq_ignore_ascii_case(TEST_KEY) => Ok(keys::test_key()),
-            path => keys::read_public(&source.resolve(path)).map_err(|error| at(name, error)),
+        let key = |name: &Spanned<String>| match TaKey::named(name.get_ref()) {
+            Some(key) => Ok(key),
+            None => keys::read_public(&source.resolve(name.get_ref()))
+                .map(TaKey::File)
+                .map_err(|error| at(name, error)),
         };
         let ta = |name: &Spanned<String>| {
             TaSource::find(&source.resolve(name.get_ref()), name.get_ref())
@@ -182,7 +185,7 @@ impl TrustedOs {
         signer: &Signer,
         out: &Path,
     ) -> Result<Built> {
-        let keys = self.trusted_keys(signer)?;
+        let keys = trust::trusted_keys(self.keys.as_deref(), signer)?;
         if kernel.is_linux {
             guest::check_driver(kernel, initramfs);
         }
@@ -228,26 +231,6 @@ impl TrustedOs {
         write_bundle(items, &mut binary);
         let needed = binary.len() as u64 + u64::from(self.header.threads) * STACK_SIZE + LEAST_HEAP;
         tees::pack(&self.header, &binary, needed)
-    }
-
-    fn trusted_keys(&self, signer: &Signer) -> Result<Vec<RsaPublicKey>> {
-        let keys = match &self.keys {
-            Some(keys) => keys.clone(),
-            None if signer.is_production() => {
-                eprintln!(
-                    "warning: --production refuses OP-TEE's test key, so only built-in TAs will run: list your keys in trusted-os.ta-keys"
-                );
-                Vec::new()
-            }
-            None => vec![keys::test_key()],
-        };
-        if keys.iter().any(|key| key.n() == keys::test_key().n()) {
-            signer.refuse_in_production("OP-TEE's test key in trusted-os.ta-keys")?;
-            eprintln!(
-                "warning: anyone can sign TAs with OP-TEE's test key: set trusted-os.ta-keys for a real device"
-            );
-        }
-        Ok(keys)
     }
 }
 

@@ -16,8 +16,10 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<u8> {
     let board = arguments.build.checked_board(given)?;
     let output_lock = arguments.build.lock_output()?;
+    let mut build = arguments.build.clone();
+    build.signing.is_for_emulator = true;
     board.run(
-        &arguments.build,
+        &build,
         &RunOptions {
             output_lock,
             ..arguments.run.clone()

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use ravelin_signed_image::{self as image, Signature, Unverified};
 
-use crate::files;
 use crate::signing::{self, Key};
+use crate::{files, release};
 
 const ELSEWHERE: &str = "\
 To sign with a key that is kept elsewhere, such as in an HSM:
@@ -41,6 +41,7 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     let target = fs::canonicalize(path).with_context(cannot_sign)?;
     if let Some(manifest) = &arguments.export_manifest {
         head.check_parts(&bytes).with_context(cannot_sign)?;
+        release::check(&bytes, None).with_context(cannot_sign)?;
         ensure!(
             fs::canonicalize(manifest).ok().as_ref() != Some(&target),
             "the manifest would overwrite the image: give it another name"
@@ -53,6 +54,7 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     if head.is_production() {
         signing::check_fit_for_production(&key, key_path)?;
     }
+    release::check(&bytes, Some(&key)).with_context(cannot_sign)?;
     let signed = match &arguments.signature {
         Some(file) => image::attach_signature(&mut bytes, &key.public(), &read_signature(file)?),
         None => {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::process::status;
 use crate::trusted_os::{TaSigner, TaSource};
 use crate::{files, workspace};
 
@@ -14,9 +13,12 @@ pub struct Arguments {
     /// A crate that uses ravelin-ta, by its directory or package name; or an ELF or .ta file to sign
     #[arg(value_name = "TA")]
     source: PathBuf,
-    /// Sign with this RSA private key [default: the public test key of OP-TEE's dev kit]
+    /// Sign with this RSA private key [default: a development key]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
+    /// Sign with the public test key of OP-TEE's dev kit, for OP-TEE itself
+    #[arg(long, conflicts_with = "key")]
+    test_key: bool,
     /// Its version; a device that has run it refuses lower ones
     #[arg(long, value_name = "NUMBER", default_value_t = 0)]
     ta_version: u32,
@@ -27,18 +29,16 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<()> {
     let source = TaSource::find(&arguments.source, &arguments.source.to_string_lossy())?;
-    let signer = TaSigner::new(arguments.key.as_deref())?;
+    let signer = if arguments.test_key {
+        TaSigner::with_test_key()?
+    } else {
+        TaSigner::new(arguments.key.as_deref())?
+    };
     let out = match &arguments.out {
         Some(out) => out.clone(),
         None => workspace::output_dir()?.join("ta"),
     };
     let ta = source.load(&out)?;
-    if arguments.key.is_none() {
-        status(
-            "Signing",
-            "with OP-TEE's public test key; pass --key for a real device",
-        );
-    }
     let path = out.join(format!("{}.ta", ta.uuid));
     files::write(&path, signer.sign(&ta, arguments.ta_version)?)?;
     println!("{}", path.display());

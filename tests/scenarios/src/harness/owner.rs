@@ -23,15 +23,28 @@ impl<'a> Owner<'a> {
         })
     }
 
-    /// `build`, with the key and a version.
-    pub fn build(&self, version: u64) -> Invocation {
+    /// `build`, with the key and a version, and so with no shell.
+    pub fn build_closed(&self, version: u64) -> Invocation {
         let build = self.case.build().flag("--key", &self.key);
         build.flag("--image-version", version.to_string())
     }
 
-    /// The same for the small guest, with these words on its command line.
+    /// The same with the shell, which `run --sd` needs for `--exec`.
+    pub fn build(&self, version: u64) -> Invocation {
+        self.build_closed(version).arg("--shell")
+    }
+
+    /// The same, trusting the key of [`Case::ta`], and with these other changes to board.toml.
+    pub fn build_with_tas(&self, version: u64, changes: &str) -> Result<Invocation> {
+        let changes = format!("trusted-os.ta-keys = ['development']\n{changes}");
+        Ok(self
+            .build(version)
+            .flag("--config", self.case.config(&changes)?))
+    }
+
+    /// `build` for the small guest, with these words on its command line.
     pub fn build_small(&self, version: u64, words: &str) -> Invocation {
-        let build = self.build(version).flag("--kernel", &self.guest);
+        let build = self.build_closed(version).flag("--kernel", &self.guest);
         build.flag("--append", words)
     }
 

@@ -51,6 +51,18 @@ impl Case {
         Ok(directory)
     }
 
+    /// Signs the TAs of [`Self::tee_files`] again, with the test key that Debian's OP-TEE trusts.
+    pub fn sign_tas_with_test_key(&self) -> Result<()> {
+        let directory = self.path("usr/lib/optee_armtz");
+        if directory.exists() {
+            for file in files::walk(directory)? {
+                let signed = self.ta(&file.to_string_lossy(), &["--test-key"])?;
+                files::write(file, files::read(signed)?)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Runs `script` under Debian's OP-TEE in TrustZone on QEMU's `virt`, and returns its stdout.
     /// The guest has `xtest`, and whatever [`Self::tee_files`] has made.
     pub fn run_on_optee(&self, script: &str, counts_instructions: bool) -> Result<String> {
@@ -66,6 +78,7 @@ impl Case {
         initramfs.add_package(XTEST)?;
         initramfs.run_command(script.as_ref())?;
         if self.path("usr").exists() {
+            self.sign_tas_with_test_key()?;
             initramfs.archive.copy(&self.path("usr"), TEE_FILES)?;
         }
         let bytes = initramfs.archive.to_bytes();

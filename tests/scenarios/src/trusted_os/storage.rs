@@ -35,7 +35,7 @@ pub fn older_or_deleted_store_is_detected_across_boots(case: &Case) -> Result<()
     let (owner, usr) = (Owner::new(case)?, case.tee_files("ask")?);
     let newer = case.ta(PROBE_TA, &["--ta-version", "2"])?;
     files::write(usr.join("newer.ta"), files::read(newer)?)?;
-    let card = owner.flash(&release(owner.build(1))?)?;
+    let card = owner.flash(&release(owner.build_with_tas(1, "")?)?)?;
     let boot = |script| card.boot(case).copy(&usr, TEE_FILES).exec(script);
 
     let mut session = boot(FIRST_BOOT).spawn()?;
@@ -58,12 +58,13 @@ pub fn older_or_deleted_store_is_detected_across_boots(case: &Case) -> Result<()
 
 pub fn signed_image_resets_the_store_once(case: &Case) -> Result<()> {
     let (owner, usr) = (Owner::new(case)?, case.tee_files("ask")?);
-    let card = owner.flash(&release(owner.build(1))?)?;
+    let card = owner.flash(&release(owner.build_with_tas(1, "")?)?)?;
     let boot = |script| card.boot(case).copy(&usr, TEE_FILES).exec(script).succeed();
     boot("ask fill 1 100 && rm /var/lib/optee-client/data/tee/ravelin.db")?;
 
-    let config = case.config("trusted-os.store-epoch = 1")?;
-    card.install(&release(owner.build(2).flag("--config", config))?)?;
+    card.install(&release(
+        owner.build_with_tas(2, "trusted-os.store-epoch = 1")?,
+    )?)?;
     let output = boot(r#"echo "reset: $(ask check 1) $(ask fill 1 300)"; ravelin confirm"#)?;
     output.expect_values(&[("reset:", &format!("{ITEM_NOT_FOUND} 300"))])?;
     boot("ask check 1")?.expect_stdout("300")

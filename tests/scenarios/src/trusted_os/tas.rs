@@ -43,7 +43,7 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         case.ta(PROBE_TA, &["--key", &own, "--ta-version", "2"])?,
     )?;
     let config = format!(
-        "[trusted-os]\nmemory = '4 MiB'\nta-keys = ['test', '{own}']\nbuilt-in = ['ravelin-ta-example']"
+        "[trusted-os]\nmemory = '4 MiB'\nta-keys = ['development', '{own}']\nbuilt-in = ['ravelin-ta-example']"
     );
     let run = case
         .run()
@@ -171,6 +171,8 @@ pub fn default_guest_has_the_tee_ready(case: &Case) -> Result<()> {
 pub fn keys_and_drivers_are_checked_at_build(case: &Case) -> Result<()> {
     let output = case.build().flag("--guest", "debian-armhf").succeed()?;
     output.expect_stderr("found no OP-TEE driver")?;
+    let config = case.config("trusted-os.ta-keys = ['test']")?;
+    let output = case.build().flag("--config", config).succeed()?;
     output.expect_stderr("anyone can sign TAs")?;
 
     case.tool("keygen")

@@ -31,6 +31,39 @@ pub fn unfit_keys_and_images_are_refused_by_the_tool(case: &Case) -> Result<()> 
     run.refuse("--append cannot change").map(drop)
 }
 
+pub fn developers_images_do_not_reach_a_device(case: &Case) -> Result<()> {
+    let owner = Owner::new(case)?;
+    let (guest, public) = (case.guest("update")?, owner.key.with_added_extension("pub"));
+    let sign = |image| case.tool("sign").flag("--key", &owner.key).arg(image);
+    let verify = |image| case.tool("verify").flag("--key", &public).arg(image);
+
+    let run = case
+        .run()
+        .flag("--kernel", &guest)
+        .flag("--key", &owner.key);
+    let out = run.succeed()?.dir;
+    ensure!(
+        !out.join("kernel8.img").exists(),
+        "`run` left a file to flash"
+    );
+    let emulated = out.join("ravelin.img");
+    verify(&emulated).refuse("is signed by the key")?;
+    sign(&emulated).refuse("`run` built it")?;
+    owner.image(&emulated).refuse("`run` built it")?;
+
+    let development = release(case.build().flag("--kernel", &guest))?;
+    sign(&development).refuse("built without --key")?;
+
+    // The control: this is how an image is built for a key that is kept elsewhere.
+    let unsigned = release(case.build().flag("--kernel", &guest).flag("--key", &public))?;
+    sign(&unsigned).succeed()?;
+    verify(&unsigned).succeed()?;
+    owner.flash(&unsigned)?;
+
+    let closed = release(owner.build_closed(1))?;
+    owner.image(&closed).refuse("no way in").map(drop)
+}
+
 pub fn another_checkout_builds_the_same_bytes(case: &Case) -> Result<()> {
     let key = keygen(case, "key")?;
     let here = case.build().flag("--key", &key).succeed()?.dir;

@@ -42,8 +42,13 @@ pub fn debian_with_systemd_runs_upgrades_and_confirms(case: &Case) -> Result<()>
         image
             .flag("--config", &config)
             .flag("--key", &owner.key)
+            .arg("--shell")
             .flag("--image-version", version)
     };
+    let closed = case.for_board("image").flag("--from", &debian);
+    closed
+        .flag("--key", &owner.key)
+        .refuse("has no SSH server")?;
     let card = CardFile::made_by(convert("1"))?;
     card.install(&release(convert("2"))?)?;
 

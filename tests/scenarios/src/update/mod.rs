@@ -17,6 +17,7 @@ use self::{
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", unfit_keys_and_images_are_refused_by_the_tool),
+    scenario!("rpi3", developers_images_do_not_reach_a_device),
     scenario!("rpi3", kernel8_boots_only_what_its_key_signed),
     scenario!("rpi3", image_that_does_not_come_up_falls_back),
     scenario!("rpi3", secret_is_made_once_and_wiped_from_ram),

@@ -60,7 +60,7 @@ pub fn write(
     base: &[u8],
     options: &BuildOptions,
 ) -> Result<(Modules, Elf)> {
-    let (signer, out) = (Signer::new(&options.signing)?, options.out_dir()?);
+    let (signer, out) = (Signer::with_purpose(&options.signing)?, options.out_dir()?);
     let mut modules = Modules::for_dom0(guest, base, &out)?;
     let mut passthrough = Passthrough::new(config, &modules.tree)?;
     let mut domains = Vec::new();

@@ -49,6 +49,8 @@ impl Board for Hikey {
             "package",
             "pkcs11",
             "module",
+            "start",
+            "shell",
             "exec",
             "device-secret",
             "native",

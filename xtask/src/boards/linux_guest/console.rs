@@ -34,7 +34,7 @@ pub fn boot(
 ) -> Result<u8> {
     let occupant = Occupant {
         is_linux: guest.kernel.is_linux,
-        has_shell: guest.has_stock_initramfs,
+        has_shell: guest.has_stock_initramfs && !guest.is_closed,
         first_line: None,
     };
     Console::new(occupant, log, build, run).follow(with_options(qemu, run).start()?)
@@ -52,7 +52,7 @@ pub fn with_options(mut qemu: Qemu, run: &RunOptions) -> Qemu {
 pub struct Occupant {
     /// Whether it is Linux, which never prints on the firmware's port.
     pub is_linux: bool,
-    /// Whether it has the stock initramfs.
+    /// Whether it has the stock initramfs's shell.
     pub has_shell: bool,
     /// What to type at that shell as soon as it starts.
     pub first_line: Option<String>,
@@ -104,7 +104,7 @@ impl Console {
 
     /// Runs the machine to its end, and returns the exit status.
     pub fn follow(mut self, mut machine: Machine) -> Result<u8> {
-        if !self.guest.has_shell {
+        if !self.guest.has_shell && self.exec.is_none() {
             machine.attach_stdin(GUEST_PORT);
         }
         let ending = loop {

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::boards::{BuildOptions, RunOptions};
 use crate::build::LinuxArch;
-use crate::linux::{self, Initramfs, Kernel, StockKernel};
+use crate::linux::{self, Initramfs, Kernel, StockKernel, serial};
+use crate::process::status;
 use crate::{files, trusted_os};
 
 const DEFAULT_GUEST: &str = "debian-arm64";
@@ -46,8 +47,10 @@ pub struct Guest {
     pub command_line: String,
     /// The device tree to boot with. Only a `build` of the user's own kernel can lack one.
     pub device_tree: Option<Vec<u8>>,
-    /// Whether the initramfs is ours, with its shell and `--exec`.
+    /// Whether the initramfs is ours, with `--exec` and perhaps a shell.
     pub has_stock_initramfs: bool,
+    /// Whether it is a Linux that must give no way in on the serial port.
+    pub is_closed: bool,
     /// Whether it needs the PKCS#11 TA.
     pub uses_pkcs11: bool,
     /// Whether it is for `run` without a card, and so never for a board.
@@ -62,6 +65,7 @@ impl Guest {
         options: &BuildOptions,
         run: Option<&RunOptions>,
     ) -> Result<Self> {
+        let has_shell = options.has_shell()?;
         let own_tree = options
             .dtb
             .as_ref()
@@ -114,19 +118,37 @@ impl Guest {
             .chain(options.append.as_deref())
             .collect::<Vec<_>>()
             .join(" ");
-        ensure!(
-            command_line.len() <= LONGEST_COMMAND_LINE,
-            "the kernel's command line is over {LONGEST_COMMAND_LINE} bytes: shorten --append"
-        );
-        Ok(Self {
+        let mut guest = Self {
             kernel,
             initramfs,
             command_line,
             device_tree,
             has_stock_initramfs,
+            is_closed: false,
             uses_pkcs11: options.pkcs11,
             is_emulated: run.is_some(),
-        })
+        };
+        if !has_shell {
+            guest.close_serial_port()?;
+        }
+        ensure!(
+            guest.command_line.len() <= LONGEST_COMMAND_LINE,
+            "the kernel's command line is over {LONGEST_COMMAND_LINE} bytes: shorten --append"
+        );
+        Ok(guest)
+    }
+
+    /// Turns off what a kernel's command line can: SysRq, rescue shells and serial logins.
+    pub fn close_serial_port(&mut self) -> Result<()> {
+        if self.kernel.is_linux {
+            self.command_line = serial::close(&self.command_line, self.has_stock_initramfs)?;
+            self.is_closed = true;
+            status(
+                "Closing",
+                "the serial port to shells, logins and SysRq; --shell keeps them, except in production",
+            );
+        }
+        Ok(())
     }
 }
 
@@ -159,6 +181,12 @@ fn stock_initramfs(
     }
     for package in &options.package {
         initramfs.add_package(package)?;
+    }
+    if !options.has_shell()? {
+        initramfs.remove_shell(run.is_some_and(|run| run.exec.is_some()))?;
+    }
+    if let Some(command) = &options.start {
+        initramfs.start_at_boot(command)?;
     }
     if let Some(run) = run {
         initramfs.await_devices(&attached_devices(run))?;
@@ -206,6 +234,7 @@ fn refuse_initramfs_flags(
 ) -> Result<()> {
     let flags = [
         ("--exec", run.is_some_and(|run| run.exec.is_some())),
+        ("--start", options.start.is_some()),
         ("--copy", !options.copy.is_empty()),
         ("--package", !options.package.is_empty()),
         ("--module", !options.module.is_empty()),

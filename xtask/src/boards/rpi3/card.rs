@@ -14,10 +14,10 @@ use crate::boards::{BuildOptions, CardOptions};
 use crate::build::LinuxArch;
 use crate::card::{self, Contents, Distribution, package};
 use crate::config::Size;
-use crate::files;
-use crate::linux::{self, Archive, Kernel, StockKernel};
+use crate::linux::{self, Access, Archive, Kernel, StockKernel};
 use crate::process::{status, which};
 use crate::signing::{self, IMAGE_NAME, Signer};
+use crate::{files, release};
 
 const CARD_NAME: &str = "sdcard.img";
 /// The boards with this chip and an SD slot, apart from the Pi 3 B.
@@ -27,13 +27,35 @@ const OTHER_BOARDS: [&str; 3] = [
     "bcm2837-rpi-zero-2-w",
 ];
 
+const NO_WAY_IN: &str = "\
+the card would have no way in, because under --key the stock guest has no shell. Choose one:
+  --start COMMAND     runs your own program at boot; add its files with --copy or --package
+  --from DISTRO.img   runs a distribution; --kernel and --initrd run a system of your own
+  --shell             gives a root shell to whoever holds the serial cable; --production refuses it";
+const NO_LOGIN: &str = "\
+the card would have no way in, because under --key the serial port has no login, and the \
+distribution has no SSH server. Install one in its image, or choose one:
+  --no-login   accepts that, for a system whose own services are all that it needs
+  --shell      leaves the serial port as the distribution has it; --production refuses it";
+
 pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
     let signer = update::signer(&config, &build.signing)?;
+    let is_closed = !build.has_shell()?;
+    let is_stock = [&options.from, &options.image, &build.kernel, &build.initrd]
+        .iter()
+        .all(|file| file.is_none());
+    ensure!(!(is_closed && is_stock && build.start.is_none()), NO_WAY_IN);
     let distribution = options.from.as_deref().map(Distribution::open);
     let distribution = distribution.transpose()?;
     let guest = distribution.as_ref().map(|found| guest_of(found, build));
     let guest = guest.transpose()?;
+    if let Some(distribution) = distribution
+        .as_ref()
+        .filter(|_| is_closed && !options.no_login)
+    {
+        ensure!(distribution.has_ssh_server()?, NO_LOGIN);
+    }
     let out = build.out_dir()?;
 
     if options.image.is_none() {
@@ -72,6 +94,7 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
 }
 
 fn checked<'a>(bytes: &'a [u8], signer: &Signer) -> Result<ravelin_signed_image::Image<'a>> {
+    release::check(bytes, Some(signer.key()))?;
     let image = signing::verify(bytes, &signer.public_key())?;
     let manifest = image.manifest();
     let board = manifest.board();
@@ -79,6 +102,7 @@ fn checked<'a>(bytes: &'a [u8], signer: &Signer) -> Result<ravelin_signed_image:
     if !manifest.is_production() {
         signer.refuse_in_production("an image that was built without it")?;
     }
+    ensure!(release::access(bytes)? != Access::Nothing, NO_WAY_IN);
     Ok(image)
 }
 
@@ -98,15 +122,20 @@ fn guest_of(distribution: &Distribution, build: &BuildOptions) -> Result<Guest> 
         initramfs.resize(initramfs.len().next_multiple_of(4) + 4, 0);
         initramfs.extend(archive.to_bytes());
     }
-    Ok(Guest {
+    let mut guest = Guest {
         kernel: kernel.context("cannot boot the distribution's kernel")?,
         initramfs: Some(initramfs),
         command_line,
         device_tree: None,
         has_stock_initramfs: false,
+        is_closed: false,
         uses_pkcs11: build.pkcs11,
         is_emulated: false,
-    })
+    };
+    if !build.has_shell()? {
+        guest.close_serial_port()?;
+    }
+    Ok(guest)
 }
 
 /// The user's own tree, or else Debian's for each board. The firmware picks one by its name.

@@ -14,8 +14,8 @@ use zerocopy::IntoBytes;
 use super::config::{Config, RESERVED_SIZE};
 use super::{Image, firmware};
 use crate::boards::linux_guest::{Guest, LONGEST_COMMAND_LINE};
-use crate::linux::KernelFormat;
-use crate::signing::{Signer, loader_file};
+use crate::linux::{KernelFormat, serial};
+use crate::signing::{Purpose, Signer, loader_file};
 use crate::tees::Built;
 use crate::{files, table, trusted_os};
 
@@ -92,7 +92,11 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     }
     let image = signer.write(&builder, out)?;
 
-    let path = out.join("kernel8.img");
+    // The Pi's firmware boots only the second name, and `run` leaves that file of `build` alone.
+    let path = out.join(match signer.purpose() {
+        Purpose::Emulator => "qemu-only.bin",
+        _ => "kernel8.img",
+    });
     let file = loader_file(&loader, signer.public_key(), &image, 0);
     files::write(&path, &file)?;
     let row = |name: &str, range: &Range<u64>, size: usize| {
@@ -128,6 +132,9 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
 }
 
 fn command_line(config: &Config, guest: &Guest) -> Result<String> {
+    if guest.is_closed {
+        serial::check_closed(&config.command_line)?;
+    }
     // Words after `--` are for init, so the configuration's go before them.
     let given = guest.command_line.as_str();
     let (kernel, init) = given.split_at(given.find(" -- ").unwrap_or(given.len()));

@@ -54,6 +54,8 @@ impl Board for Rpi3 {
             "package",
             "pkcs11",
             "module",
+            "start",
+            "shell",
             "exec",
             "device-secret",
             "sd",

@@ -65,7 +65,8 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
     if run.exec.is_some() || !build.copy.is_empty() {
         ensure!(
             has_shell != Some(false),
-            "--exec and --copy need the stock initramfs, and the image on {} has none",
+            "--exec and --copy need the stock guest's shell, and the image on {} has none: under --key, \
+             build it with --shell",
             card.display()
         );
         qemu = attach_parcel(qemu, build, run)?;
@@ -113,6 +114,8 @@ fn refuse_build_flags(card: &Path, build: &BuildOptions) -> Result<()> {
         ("package", !build.package.is_empty()),
         ("pkcs11", build.pkcs11),
         ("module", !build.module.is_empty()),
+        ("start", build.start.is_some()),
+        ("shell", build.shell),
         ("image-version", signing.image_version.is_some()),
         ("trust", !signing.trust.is_empty()),
     ];

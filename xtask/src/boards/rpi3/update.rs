@@ -47,7 +47,7 @@ pub fn signer(config: &Config, flags: &SigningOptions) -> Result<Signer> {
     if options.trust.is_empty() {
         options.trust.clone_from(&config.trusted_keys);
     }
-    let signer = Signer::new(&options)?;
+    let signer = Signer::with_purpose(&options)?;
     // Opting in to a bus master is a product's choice. A guard is off only to see what it stops.
     let is_debug = |weakness: &&String| {
         ["guards.", "wdog."]
