@@ -1,14 +1,17 @@
 //! File operations whose errors name the file, and which never leave half of one behind.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
 use crate::config::Size;
+use crate::interrupt::Temporary;
+use crate::overwrite;
 use crate::process::status;
 
 /// Reads a whole file.
@@ -38,7 +41,7 @@ pub fn read_at_most(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// Replaces a file in one step, creating its directory. A file that would not change keeps its
-/// date, so that generated sources cause no rebuild.
+/// date, so that generated sources cause no rebuild. A key, a card or stored data is never replaced.
 pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
     write_with_mode(path.as_ref(), contents.as_ref(), 0o666)
 }
@@ -48,22 +51,49 @@ pub fn write_executable(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> R
     write_with_mode(path.as_ref(), contents.as_ref(), 0o777)
 }
 
+/// Like [`write()`], for a file that holds secrets and can be made again.
+pub fn write_owner_only(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    replace(path.as_ref(), contents.as_ref(), 0o600)
+}
+
 fn write_with_mode(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
     let same_size = fs::metadata(path).is_ok_and(|old| old.len() == contents.len() as u64);
     if same_size && fs::read(path).is_ok_and(|old| old == contents) {
         return Ok(());
     }
-    let directory = path.parent().unwrap_or(Path::new("."));
+    replace(path, contents, mode)
+}
+
+fn replace(path: &Path, contents: &[u8], mode: u32) -> Result<()> {
+    overwrite::check(path)?;
+    let directory = directory_of(path);
     create_dir(directory)?;
-    let replace = || -> Result<()> {
-        let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(mode))
-            .tempfile_in(directory)?;
-        file.write_all(contents)?;
-        file.persist(path).map_err(|failure| failure.error)?;
+    let replace = || -> io::Result<()> {
+        let file = temporary_in(directory, mode)?;
+        file.as_file().write_all(contents)?;
+        file.keep(|file| file.persist(path))?;
         Ok(())
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A new file with these permission bits, which is removed when it is dropped or a signal ends the tool.
+pub fn temporary_in(directory: &Path, mode: u32) -> io::Result<Temporary<NamedTempFile>> {
+    let permissions = fs::Permissions::from_mode(mode);
+    Temporary::new(|| {
+        tempfile::Builder::new()
+            .permissions(permissions)
+            .tempfile_in(directory)
+    })
+}
+
+/// Fails, with the system's reason, if a file exists and cannot be written.
+pub fn check_writable(path: &Path) -> Result<()> {
+    if path.is_file() {
+        let file = File::options().write(true).open(path);
+        file.with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
 }
 
 /// The directory that holds `path`, which is `.` for a bare name.
@@ -100,7 +130,8 @@ pub fn walk(directory: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
 pub fn lock(path: &Path, subject: &str) -> Result<File> {
     create_dir(path.parent().unwrap_or(Path::new(".")))?;
     let context = || format!("cannot lock {}", path.display());
-    let file = File::create(path).with_context(context)?;
+    let directory = directory_of(path).display();
+    let file = File::create(path).with_context(|| format!("cannot write in {directory}"))?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {
             status(

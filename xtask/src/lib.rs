@@ -8,14 +8,18 @@ pub mod attestation;
 pub mod boards;
 pub mod build;
 pub mod card;
+mod compression;
 pub mod config;
 mod device_secret;
 pub mod embedding;
+mod excerpt;
 pub mod files;
+pub mod interrupt;
 pub mod linux;
 #[cfg(test)]
 mod manual;
 mod options;
+mod overwrite;
 pub mod private;
 pub mod process;
 pub mod provision;

@@ -10,7 +10,7 @@ use clap::Args;
 
 use crate::config::Size;
 use crate::signing::{Purpose, SigningOptions};
-use crate::{files, workspace};
+use crate::{files, overwrite, workspace};
 
 /// What to build.
 #[derive(Args, Clone, Debug, Default)]
@@ -169,6 +169,11 @@ impl BuildOptions {
     /// Keeps other commands from writing to [`Self::out_dir`].
     pub(crate) fn lock_output(&self) -> Result<OutputLock> {
         let directory = self.out_dir()?;
+        ensure!(
+            !(self.kernel.iter())
+                .any(|kernel| overwrite::is_same_file(kernel, &directory.join("kernel8.img"))),
+            "the new kernel8.img would overwrite --kernel: choose another --out"
+        );
         let file = files::lock(&directory.join(".lock"), &directory.display().to_string())?;
         Ok(OutputLock(Arc::new(Mutex::new(Some(file)))))
     }

@@ -4,9 +4,9 @@
 //! Only their owner may read them, they reach the disk before they are used, and nothing here
 //! replaces one.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{DirBuilder, File};
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -43,12 +43,10 @@ pub fn create(path: &Path, contents: &[u8]) -> Result<bool> {
     let directory = files::directory_of(path);
     create_dir(directory)?;
     let create = || -> std::io::Result<bool> {
-        let mut file = tempfile::Builder::new()
-            .permissions(fs::Permissions::from_mode(0o600))
-            .tempfile_in(directory)?;
-        file.write_all(contents)?;
+        let file = files::temporary_in(directory, 0o600)?;
+        file.as_file().write_all(contents)?;
         file.as_file().sync_all()?;
-        match file.persist_noclobber(path) {
+        match file.keep(|file| file.persist_noclobber(path)) {
             Ok(_) => File::open(directory)?.sync_all().map(|()| true),
             Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
             Err(failure) => Err(failure.error),
@@ -68,6 +66,9 @@ pub fn read_or_create(path: &Path, make: impl FnOnce() -> Result<Vec<u8>>) -> Re
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     #[test]

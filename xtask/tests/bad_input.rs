@@ -17,7 +17,7 @@ fn refuse(line: &str, files: &[(&str, &[u8])], expected: &str) {
     let directory = TempDir::new().unwrap();
     let path = |name: &str| directory.path().join(name);
     for (name, contents) in files {
-        fs::write(path(name), contents).unwrap();
+        ravelin_tool::files::write(path(name), contents).unwrap();
     }
     let arguments = line
         .split(' ')
@@ -46,6 +46,13 @@ fn refuse(line: &str, files: &[(&str, &[u8])], expected: &str) {
         "{line}: {stderr}"
     );
     assert!(!path("out/kernel8.img").exists(), "{line}");
+    assert!(stderr.len() < 1200, "{line}: {} bytes", stderr.len());
+    for (name, contents) in files {
+        assert!(
+            fs::read(path(name)).unwrap() == *contents,
+            "{line} changed {name}"
+        );
+    }
 }
 
 #[test]
@@ -150,4 +157,73 @@ fn card_with_no_way_in_is_refused_with_the_choices() {
     for choice in ["no way in", "--start COMMAND", "--from", "--shell"] {
         refuse("image --board rpi3 --key @/key", &key, choice);
     }
+}
+
+#[test]
+fn compressed_image_is_named_with_the_command_that_unpacks_it() {
+    for (start, advice) in [
+        (&b"\xfd7zXZ\0"[..], "with xz: unpack it first, with `unxz"),
+        (b"\x1f\x8b\x08", "with gzip: unpack it first, with `gunzip"),
+        (b"PK\x03\x04", "with zip: unpack it first, with `unzip"),
+        (
+            b"\x28\xb5\x2f\xfd",
+            "with zstd: unpack it first, with `unzstd",
+        ),
+    ] {
+        refuse("image --board rpi3 --from @/os", &[("os", start)], advice);
+        refuse("run --board rpi3 --sd @/os", &[("os", start)], advice);
+    }
+}
+
+#[test]
+fn output_never_takes_the_place_of_what_cannot_be_made_again() {
+    let mut flash = vec![0xff; 16 << 20];
+    flash[15 << 20..][..8].copy_from_slice(b"RVLSTORE");
+    for (flags, contents, reason) in [
+        (
+            "--dump 0:119:@/file",
+            &include_bytes!("fixtures/key-1.pem")[..],
+            "is a private key",
+        ),
+        ("--dump 0:8:@/file", b"RVLNCARD", "is a card"),
+        ("--dump 0:8:@/file", b"RVLSTORE", "is a secure store"),
+        ("--dump 0:16MiB:@/file", &flash, "is a Zynq's flash"),
+        ("--dump 0:4KiB:@/file", b"notes", "of the dump's own length"),
+        (
+            "--dump 0:4:@/file --sd @/./file",
+            b"data",
+            "which this run uses",
+        ),
+        ("--dump 0:4:@", b"", "it is not a file"),
+        ("--qmp @/file", b"notes", "not a socket"),
+    ] {
+        refuse(
+            &format!("run --board rpi3 {flags}"),
+            &[("file", contents)],
+            reason,
+        );
+    }
+    let card = [("out/sdcard.img", &b"a user's own disk"[..])];
+    refuse("image --board rpi3", &card, "choose another --out");
+}
+
+#[test]
+fn error_quotes_about_a_line_of_a_long_input() {
+    let (word, words) = ("x".repeat(100_000), "x y ".repeat(25_000));
+    for text in [
+        word.clone(),
+        format!("{word} = 1"),
+        format!("'{words}' = 1"),
+        format!("guards.dma = '{words}'"),
+        format!("hypervisor.address = \"\"\"{}\"\"\"", "x\n".repeat(50_000)),
+        format!("trusted-os.ta-keys = ['{words}']"),
+        format!("trusted-os.built-in = ['{word}']"),
+        format!("peripherals.reserve = ['{words}']"),
+    ] {
+        let files = [("file", text.as_bytes())];
+        refuse("build --board rpi3 --config @/file", &files, "file:1:");
+    }
+    let files = [("file", word.as_bytes())];
+    refuse("build --board rpi3 --key @/file", &files, "PEM form");
+    refuse("image --board rpi3 --from @/file", &files, "no MBR");
 }

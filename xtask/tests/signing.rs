@@ -104,6 +104,7 @@ fn a_signature_made_elsewhere_gives_the_same_bytes() {
     desk.succeeds(&format!("{attach} image"));
     assert_eq!(desk.read("image"), desk.read("twin"));
     desk.fails("sign --export-manifest image image", "would overwrite");
+    desk.fails("sign --export-manifest key image", "is a private key");
     desk.fails("sign --key key.pub --signature key image", "64 raw bytes");
 }
 

@@ -1,14 +1,18 @@
 //! A card's image file and its partition table.
 
-use std::fs::{self, File};
+use std::fs::File;
+use std::io::ErrorKind;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use ravelin_boot_slots::{Card, CardError, Device, Layout, SECTOR_SIZE, Sector};
 use ravelin_signed_image::Image;
-use tempfile::TempPath;
+use tempfile::NamedTempFile;
+
+use crate::files;
+use crate::interrupt::Temporary;
 
 pub const SECTOR: u64 = SECTOR_SIZE as u64;
 
@@ -76,15 +80,12 @@ impl Disk {
         Ok(Self(file))
     }
 
-    /// A sparse file in `directory`, removed when its path is dropped.
-    pub fn temporary(directory: &Path, size: u64) -> Result<(Self, TempPath)> {
+    /// A sparse file in `directory`, removed when the second result is dropped.
+    pub fn temporary(directory: &Path, size: u64) -> Result<(Self, Temporary<NamedTempFile>)> {
         let create = || -> Result<_> {
-            let (file, path) = tempfile::Builder::new()
-                .permissions(fs::Permissions::from_mode(0o666))
-                .tempfile_in(directory)?
-                .into_parts();
-            file.set_len(size)?;
-            Ok((Self(file), path))
+            let file = files::temporary_in(directory, 0o666)?;
+            file.as_file().set_len(size)?;
+            Ok((Self(file.as_file().try_clone()?), file))
         };
         create().with_context(|| format!("cannot write in {}", directory.display()))
     }
@@ -92,7 +93,11 @@ impl Disk {
     pub fn table(&self) -> Result<Table> {
         let mut table = Table([0; _]);
         let read = self.0.read_exact_at(&mut table.0, 0);
-        read.context("it is not an image of a card")?;
+        read.map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => anyhow!("it is too short to be an image of a card"),
+            ErrorKind::NotSeekable => anyhow!("it is a pipe: save the image as a file"),
+            _ => error.into(),
+        })?;
         Ok(table)
     }
 
@@ -129,7 +134,7 @@ impl Card for Disk {
 /// A card's image that takes its name only once it is complete.
 pub struct NewDisk {
     pub disk: Disk,
-    temporary: TempPath,
+    temporary: Temporary<NamedTempFile>,
     path: PathBuf,
 }
 
@@ -145,7 +150,7 @@ impl NewDisk {
     }
 
     pub fn directory(&self) -> &Path {
-        self.temporary.parent().unwrap_or(Path::new("."))
+        files::directory_of(self.temporary.path())
     }
 
     /// Writes sector 0, the device's state and the first image.
@@ -164,7 +169,13 @@ impl NewDisk {
     }
 
     pub fn finish(self) -> Result<()> {
-        let renamed = self.temporary.persist(&self.path);
+        // The old card may have been booted while this one was made.
+        super::check_replaceable(&self.path)?;
+        let renamed = self.temporary.keep(|file| {
+            file.persist(&self.path)
+                .map(drop)
+                .map_err(|failure| failure.error)
+        });
         renamed.with_context(|| format!("cannot write {}", self.path.display()))
     }
 }

@@ -14,6 +14,7 @@ use super::disk::{Disk, NewDisk, SECTOR, Table};
 use super::ext4::{self, Ext4};
 use super::package::{self, Entry};
 use super::{ALIGNMENT, CMDLINE_TXT, Contents, LOADER_NAME};
+use crate::compression;
 use crate::config::Source;
 use crate::process::status;
 
@@ -35,6 +36,7 @@ pub struct Distribution {
 impl Distribution {
     /// Reads the image's partition table and boot files.
     pub fn open(path: &Path) -> Result<Self> {
+        compression::refuse(path)?;
         let disk = Disk::open(path)?;
         Self::read(path, disk).with_context(|| format!("cannot use {}", path.display()))
     }
@@ -180,11 +182,7 @@ impl Distribution {
 }
 
 fn check_table(disk: &Disk, table: &Table) -> Result<()> {
-    const COMPRESSED: [&[u8]; 4] = [b"\xfd7zXZ", b"\x1f\x8b", b"PK\x03\x04", b"\x28\xb5\x2f\xfd"];
     const GPT: u8 = 0xee;
-    if COMPRESSED.iter().any(|magic| table.0.starts_with(magic)) {
-        bail!("it is compressed: unpack it first");
-    }
     ensure!(
         Layout::parse(&table.0).is_err(),
         "it has Ravelin on it already: start from the distribution's own image"

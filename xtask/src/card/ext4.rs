@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempPath;
+use tempfile::NamedTempFile;
 
 use super::disk::{Disk, SECTOR};
 use super::package::Entry;
+use crate::interrupt::Temporary;
 use crate::{process, provision};
 
 pub struct Ext4 {
     disk: Disk,
-    path: TempPath,
+    file: Temporary<NamedTempFile>,
 }
 
 /// One of e2fsprogs' programs, whose directory an ordinary user's `PATH` often leaves out.
@@ -48,7 +49,7 @@ pub fn has_file(disk: &Disk, sectors: &Range<u32>, path: &str) -> Result<bool> {
 
 impl Ext4 {
     pub fn format(directory: &Path, size: u64, label: &str) -> Result<Self> {
-        let (disk, path) = Disk::temporary(directory, size)?;
+        let (disk, file) = Disk::temporary(directory, size)?;
         let options = [
             "-q",
             "-F",
@@ -59,7 +60,7 @@ impl Ext4 {
             "-L",
             label,
         ];
-        let file_system = Self { disk, path };
+        let file_system = Self { disk, file };
         process::output(&mut file_system.command("mke2fs", &options)?)?;
         Ok(file_system)
     }
@@ -74,9 +75,9 @@ impl Ext4 {
             return Ok(None);
         }
         let count = sectors.end - sectors.start;
-        let (disk, path) = Disk::temporary(directory, u64::from(count) * SECTOR)?;
+        let (disk, file) = Disk::temporary(directory, u64::from(count) * SECTOR)?;
         disk.copy_from(source, sectors.start, &(0..count))?;
-        Ok(Some(Self { disk, path }))
+        Ok(Some(Self { disk, file }))
     }
 
     pub fn disk(&self) -> &Disk {
@@ -122,11 +123,11 @@ impl Ext4 {
             // A directory that is full takes no link until it is expanded.
             script += &format!("expand_dir .\nln {name} {kept}\nunlink {name}\n");
         }
-        let mut contents = tempfile::NamedTempFile::new()?;
+        let contents = Temporary::new(NamedTempFile::new)?;
         match entry {
             Entry::Link(target) => script += &format!("symlink {name} {target}\n"),
             Entry::File { mode, bytes } => {
-                contents.write_all(bytes)?;
+                contents.as_file().write_all(bytes)?;
                 let source = contents.path().display();
                 script += &format!("write \"{source}\" {name}\nsif {name} mode 0100{mode:o}\n");
             }
@@ -138,8 +139,8 @@ impl Ext4 {
     /// The file goes by a relative name, because e2fsprogs takes a `?` in a path for options.
     fn command(&self, name: &str, arguments: &[&str]) -> Result<Command> {
         let mut command = e2fsprogs(name)?;
-        command.current_dir(self.path.parent().unwrap_or(Path::new(".")));
-        command.args(arguments).args(self.path.file_name());
+        command.current_dir(self.file.path().parent().unwrap_or(Path::new(".")));
+        command.args(arguments).args(self.file.path().file_name());
         Ok(command)
     }
 
@@ -158,8 +159,8 @@ impl Ext4 {
     }
 
     fn change(&self, script: &str) -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new()?;
-        file.write_all(script.as_bytes())?;
+        let file = Temporary::new(NamedTempFile::new)?;
+        file.as_file().write_all(script.as_bytes())?;
         let name = file.path().to_string_lossy();
         let outcome = self.run_debugfs(&["-w", "-f", &name])?;
         outcome.map(drop).map_err(anyhow::Error::msg)

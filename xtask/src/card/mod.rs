@@ -11,7 +11,7 @@ mod secret;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use boot_partition::BootPartition;
 use disk::{Disk, NewDisk, SECTOR};
 pub use distribution::Distribution;
@@ -117,6 +117,34 @@ pub fn write_new(path: &Path, contents: &Contents, device_trees: &[PathBuf]) -> 
     let file_system = ext4::Ext4::format(new.directory(), data.len() as u64 * SECTOR, "data")?;
     new.disk.copy_from(file_system.disk(), 0, &data)?;
     new.finish()
+}
+
+/// Fails unless `path` is free, or is a card of ours that has never booted and so holds nothing.
+pub fn check_replaceable(path: &Path) -> Result<()> {
+    if path
+        .metadata()
+        .map_or(true, |file| file.is_file() && file.len() == 0)
+    {
+        return Ok(());
+    }
+    let name = path.display();
+    let Ok(mut device) = Device::open(Disk::open(path)?) else {
+        bail!(
+            "{name} is not a card that `image` made, and may hold data: move or delete it, or choose another --out"
+        );
+    };
+    // A secret is asked for only if there is none. The disk is open for reading, so none is written.
+    let mut is_blank = false;
+    _ = device.secret(&mut [0; _], |_| {
+        is_blank = true;
+        Err(ravelin_boot_slots::Error::Card)
+    });
+    ensure!(
+        is_blank,
+        "{name} has booted, so it holds a device's secret and the data that only it opens: move or \
+         delete it, or choose another --out. To keep the data, make an update with `cargo xtask build`"
+    );
+    Ok(())
 }
 
 /// What the Pi's firmware would load from a card.

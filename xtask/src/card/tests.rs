@@ -40,7 +40,7 @@ fn distribution_with(directory: &Path, file: &str) -> PathBuf {
     root.add(file, &Entry::text("mine")).unwrap();
     disk.copy_from(root.disk(), 0, &ROOT).unwrap();
     let path = directory.join("distribution.img");
-    temporary.persist(&path).unwrap();
+    temporary.keep(|file| file.persist(&path)).unwrap();
     path
 }
 
@@ -133,6 +133,39 @@ fn an_unusable_distribution_is_named_and_leaves_no_card() {
     let from = distribution(directory.path());
     refused(&from, &from, None, "would overwrite");
     refused(&from, &card, Some(Size(64 << 20)), "raise --size");
+}
+
+#[test]
+fn only_a_card_that_has_never_booted_is_replaced() {
+    let directory = tempfile::tempdir().unwrap();
+    let (from, card) = (
+        distribution(directory.path()),
+        directory.path().join("card"),
+    );
+    let message = format!("{:#}", check_replaceable(&from).unwrap_err());
+    assert!(message.contains("may hold data"), "{message}");
+    convert(&from, &card, None).unwrap();
+    check_replaceable(&card).unwrap();
+
+    let secret = |new: u8| {
+        let file = fs::File::options()
+            .read(true)
+            .write(true)
+            .open(&card)
+            .unwrap();
+        let (mut device, mut secret) = (Device::open(Disk(file)).unwrap(), [0; _]);
+        let generate = |fresh: &mut [u8; 32]| {
+            fresh.fill(new);
+            Ok(())
+        };
+        device.secret(&mut secret, generate).unwrap();
+        secret
+    };
+    assert_eq!(secret(7), [7; 32]);
+    let message = format!("{:#}", convert(&from, &card, None).unwrap_err());
+    assert!(message.contains("holds a device's secret"), "{message}");
+    assert_eq!(secret(8), [7; 32]);
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 2);
 }
 
 #[test]

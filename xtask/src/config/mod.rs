@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 pub use size::Size;
 pub use toml::Spanned;
 
-use crate::files;
+use crate::{excerpt, files};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -143,12 +143,15 @@ impl Source {
             .count()
             .max(1);
         let line = format!("{before}{after}").replace(char::is_control, " ");
+        let (line, shown_column) = excerpt::around(&line, column);
+        let width = width.min(line.chars().count().saturating_sub(shown_column).max(1));
+        let message = excerpt::shorten_quoted(&message.to_string());
         let margin = " ".repeat(number.to_string().len());
         anyhow!(
             "{message}\n{margin}--> {}:{number}:{}\n{margin} |\n{number} | {line}\n{margin} | {}{}",
             self.path.display(),
             column + 1,
-            " ".repeat(column),
+            " ".repeat(shown_column),
             "^".repeat(width),
         )
     }

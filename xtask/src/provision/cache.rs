@@ -7,6 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::files;
+use crate::interrupt::Temporary;
 use crate::process::status;
 
 /// `$RAVELIN_CACHE`, or `ravelin` in the user's cache directory.
@@ -52,11 +53,23 @@ fn cached_in(
         fs::remove_dir_all(&partial)
             .with_context(|| format!("cannot remove {}", partial.display()))?;
     }
-    files::create_dir(&partial)?;
+    let parent = files::directory_of(&partial);
+    files::create_dir(parent)?;
+    // Its name is fixed, so that the next attempt finds what a killed one left.
+    let create = || {
+        tempfile::Builder::new()
+            .prefix(name)
+            .rand_bytes(0)
+            .tempdir_in(parent)
+    };
+    let temporary =
+        Temporary::new(create).with_context(|| format!("cannot create {}", partial.display()))?;
     status("Preparing", subject);
     let start = Instant::now();
     fill(&partial).with_context(|| format!("cannot obtain {subject}"))?;
-    fs::rename(&partial, &item).with_context(|| format!("cannot create {}", item.display()))?;
+    temporary
+        .keep(|_directory| fs::rename(&partial, &item))
+        .with_context(|| format!("cannot create {}", item.display()))?;
     status(
         "Cached",
         format_args!("{} in {:.0?}", item.display(), start.elapsed()),
@@ -81,6 +94,7 @@ mod tests {
             format!("{:#}", failure.unwrap_err()),
             "cannot obtain an item: interrupted"
         );
+        assert!(!cache.path().join(".partial/item").exists());
         let item = cached_in(cache.path(), "item", "an item", |_| Ok(())).unwrap();
         assert!(files::walk(item).unwrap().is_empty());
     }

@@ -6,13 +6,14 @@ use anyhow::{Context, Result};
 
 use super::cached;
 use crate::files;
+use crate::interrupt::Temporary;
 use crate::workspace::Metadata;
 
 /// The unpacked files of exactly `version` of the crate `name`.
 pub fn crate_source(name: &str, version: &str) -> Result<PathBuf> {
     let subject = format!("the crate {name} {version}");
     cached(&format!("crate-{name}-{version}"), &subject, |directory| {
-        let project = tempfile::tempdir()?;
+        let project = Temporary::new(tempfile::tempdir)?;
         let manifest = project.path().join("Cargo.toml");
         let text = format!(
             "[package]\nname = 'download'\nedition = '2024'\n[workspace]\n[dependencies]\n\

@@ -75,6 +75,8 @@ pub(super) fn mmdebstrap() -> Result<Command> {
     command.args([
         mode,
         "--variant=extract",
+        // With the host's /dev mounted in it, an interrupted root could not be removed safely.
+        "--skip=chroot/mount",
         "--components=main,contrib,non-free,non-free-firmware",
     ]);
     Ok(command)

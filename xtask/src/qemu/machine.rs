@@ -202,7 +202,8 @@ impl Machine {
     fn save_dumps(&mut self) -> Result<()> {
         for dump in &self.dumps {
             let memory = self.monitor.read_memory(dump.address, dump.length);
-            files::write(
+            // Memory holds keys.
+            files::write_owner_only(
                 &dump.file,
                 memory.context("cannot dump the machine's memory")?,
             )?;

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::files;
+use crate::interrupt::Temporary;
 
 /// A device model that loops stops QEMU from answering at all.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -75,7 +76,7 @@ impl Monitor {
 
     /// Reads physical memory as the host sees it, whatever the guest is allowed to.
     pub fn read_memory(&mut self, address: u64, length: u64) -> Result<Vec<u8>> {
-        let file = tempfile::NamedTempFile::new()?;
+        let file = Temporary::new(tempfile::NamedTempFile::new)?;
         self.execute(
             "pmemsave",
             json!({ "val": address, "size": length, "filename": file.path() }),

@@ -3,7 +3,9 @@
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use libc::{STDIN_FILENO, TCSANOW, c_int, termios};
+use libc::{STDIN_FILENO, TCSANOW, termios};
+
+use crate::interrupt;
 
 const CONTROL_A: u8 = 1;
 
@@ -29,16 +31,9 @@ impl RawTerminal {
         settings.c_lflag &= !(libc::ICANON | libc::ECHO | libc::ISIG | libc::IEXTEN);
         settings.c_iflag &= !(libc::ICRNL | libc::IXON);
         settings.c_cc[libc::VMIN] = 1;
-        // SAFETY: `settings` is valid, and the handler makes only async-signal-safe calls.
-        unsafe {
-            for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
-                libc::signal(
-                    signal,
-                    restore_and_die as extern "C" fn(c_int) as libc::sighandler_t,
-                );
-            }
-            libc::tcsetattr(STDIN_FILENO, TCSANOW, &settings);
-        }
+        interrupt::set_last_step(restore);
+        // SAFETY: `settings` is what tcgetattr gave, with some flags changed.
+        unsafe { libc::tcsetattr(STDIN_FILENO, TCSANOW, &settings) };
         Some(Self {
             after_control_a: false,
         })
@@ -69,15 +64,6 @@ fn restore() {
     if let Some(settings) = ORIGINAL.get() {
         // SAFETY: `settings` is what tcgetattr gave.
         unsafe { libc::tcsetattr(STDIN_FILENO, TCSANOW, settings) };
-    }
-}
-
-extern "C" fn restore_and_die(signal: c_int) {
-    restore();
-    // SAFETY: both calls are async-signal-safe and take no pointer.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
     }
 }
 

@@ -20,8 +20,8 @@ use ravelin_signed_image::{
 pub use reputation::check_fit_for_production;
 use zerocopy::IntoBytes;
 
-use crate::files;
 use crate::process::status;
+use crate::{compression, files};
 
 /// The name of the signed image in a board's output directory.
 pub const IMAGE_NAME: &str = "ravelin.img";
@@ -240,6 +240,7 @@ pub fn verify<'a>(bytes: &'a [u8], key: &PublicKey) -> Result<Image<'a>> {
 
 /// Reads a signed or unsigned image, after checking that the file is one and nothing more.
 pub fn read_image(path: &Path) -> Result<Vec<u8>> {
+    compression::refuse(path)?;
     let head = read_start(path, ravelin_signed_image::MAX_HEAD_SIZE)?;
     let expected = Unverified::parse(&head)
         .with_context(|| format!("cannot use {} as a {IMAGE_NAME}", path.display()))?

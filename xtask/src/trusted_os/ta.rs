@@ -8,6 +8,7 @@ use ravelin_optee_abi::Uuid;
 use ravelin_optee_abi::signed::{FormatError, SignedTa};
 
 use crate::build::{AARCH64, Firmware};
+use crate::interrupt::Temporary;
 use crate::{files, workspace};
 
 /// The package of the SDK, with its linker script.
@@ -108,7 +109,7 @@ pub fn ta_firmware(manifest: &Path) -> Result<Firmware> {
 
 fn build(manifest: &Path, out: &Path) -> Result<Ta> {
     files::create_dir(out)?;
-    let scratch = tempfile::tempdir_in(out)?;
+    let scratch = Temporary::new(|| tempfile::tempdir_in(out))?;
     let arguments = [
         "--pie",
         "--no-dynamic-linker",

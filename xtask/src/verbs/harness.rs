@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use crate::interrupt::Temporary;
 use crate::{boards, files, process, workspace};
 
 /// The variable that tells them where the tool is.
@@ -13,7 +14,7 @@ pub const TOOL_VARIABLE: &str = "RAVELIN_TOOL";
 
 /// A copy of this program that stays as it is while Cargo rebuilds the original.
 pub struct Tool {
-    directory: tempfile::TempDir,
+    directory: Temporary<tempfile::TempDir>,
 }
 
 impl Tool {
@@ -22,9 +23,9 @@ impl Tool {
         let parent = workspace::output_dir()?;
         files::create_dir(&parent)?;
         let tool = Self {
-            directory: tempfile::Builder::new()
-                .prefix(".tool")
-                .tempdir_in(parent)?,
+            directory: Temporary::new(|| {
+                tempfile::Builder::new().prefix(".tool").tempdir_in(parent)
+            })?,
         };
         let original = env::current_exe()?;
         fs::hard_link(&original, tool.path())

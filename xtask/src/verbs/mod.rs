@@ -17,6 +17,7 @@ mod ta;
 mod test;
 mod verify;
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -25,6 +26,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 pub use fuzz::Arguments as FuzzArguments;
 pub use harness::TOOL_VARIABLE;
 pub use qemu_test::Arguments as QemuTestArguments;
+
+use crate::excerpt;
 
 /// Builds Ravelin's firmware, runs it in QEMU and measures it
 #[derive(Parser)]
@@ -107,6 +110,15 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
         };
         message += &cause.to_string();
     }
-    eprintln!("error: {message}");
+    let lines = Vec::from_iter(message.lines().map(excerpt::shorten_quoted));
+    eprintln!("error: {}", lines.join("\n"));
+    let mut causes = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>());
+    if causes.any(|cause| cause.kind() == io::ErrorKind::ReadOnlyFilesystem) {
+        eprintln!(
+            "That disk is mounted read-only: mount it for writing, or use a path on another disk."
+        );
+    }
     ExitCode::FAILURE
 }

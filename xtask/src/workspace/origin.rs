@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::{Metadata, Package};
+use crate::interrupt::Temporary;
 use crate::{files, process};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -52,7 +53,7 @@ pub fn find(name: &str, used: &[&Package], output: &Path) -> Result<Option<PathB
 
 /// Uses `cargo vendor`, since `cargo metadata` leaves out a dependency that has no library.
 fn unpack(name: &str, index: &str, parent: &Path) -> Result<()> {
-    let scratch = tempfile::tempdir_in(parent)?;
+    let scratch = Temporary::new(|| tempfile::tempdir_in(parent))?;
     let (manifest, vendor) = (
         scratch.path().join("Cargo.toml"),
         scratch.path().join("vendor"),

@@ -39,6 +39,9 @@ distribution has no SSH server. Install one in its image, or choose one:
   --shell      leaves the serial port as the distribution has it; --production refuses it";
 
 pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
+    let out = build.out_dir()?;
+    let path = out.join(CARD_NAME);
+    card::check_replaceable(&path)?;
     let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
     let signer = update::signer(&config, &build.signing)?;
     let is_closed = !build.has_shell()?;
@@ -56,7 +59,6 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     {
         ensure!(distribution.has_ssh_server()?, NO_LOGIN);
     }
-    let out = build.out_dir()?;
 
     if options.image.is_none() {
         match &guest {
@@ -76,7 +78,6 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
         size: options.size,
     };
 
-    let path = out.join(CARD_NAME);
     match distribution.zip(guest) {
         Some((distribution, guest)) => {
             let program = client(guest.kernel.architecture(), &out)?;

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use ravelin_kage_hardener::{GCC_FLAGS, GCC_TARGET};
 
 use super::sources::has_extension;
+use crate::interrupt::Temporary;
 use crate::provision::Gcc;
 use crate::{files, process, workspace};
 
@@ -71,7 +72,7 @@ fn cached(key: &[&[u8]], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
     let directory = workspace::output_dir()?.join("kage-objects").join(tools()?);
     let object = directory.join(files::fingerprint(key)).with_extension("o");
     if !object.exists() {
-        let scratch = tempfile::tempdir()?;
+        let scratch = Temporary::new(tempfile::tempdir)?;
         make(scratch.path())?;
         files::write(&object, files::read(scratch.path().join("out.o"))?)?;
     }

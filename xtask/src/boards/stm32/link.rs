@@ -9,10 +9,11 @@ use tempfile::TempDir;
 
 use super::compile::gcc;
 use crate::build::Elf;
+use crate::interrupt::Temporary;
 use crate::{files, process, workspace};
 
 pub struct Linker {
-    directory: TempDir,
+    directory: Temporary<TempDir>,
     arguments: Vec<String>,
 }
 
@@ -26,7 +27,7 @@ impl Linker {
     /// `script` is in the board's directory.
     pub fn new(script: &str) -> Result<Self> {
         let (directory, board) = (
-            tempfile::tempdir()?,
+            Temporary::new(tempfile::tempdir)?,
             workspace::package_dir(super::BOARD_PACKAGE)?,
         );
         for (from, to) in [(script, "link.ld"), ("data.ld", "data.ld")] {

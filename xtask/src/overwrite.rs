@@ -1,0 +1,97 @@
+//! Keeps a command's output from taking the place of a file that cannot be made again.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::options::{BuildOptions, RunOptions};
+
+/// How the stored formats start, and what to call each.
+const STORED: [(&[u8], &str); 4] = [
+    (b"RVLNCARD", "a card, with its device's secret and data"),
+    (b"RVLSTORE", "a secure store"),
+    (b"RVLNSEAL", "a sealed blob"),
+    (b"RVLENCFS", "an encrypted store's header"),
+];
+const ZYNQ_FLASH_SIZE: u64 = 16 << 20;
+/// The Zynq's vault is a secure store at the end of its flash.
+const VAULT_SIZE: u64 = 1 << 20;
+
+/// Fails if `path` is a key, a card, stored data, or anything but a file.
+pub fn check(path: &Path) -> Result<()> {
+    let Ok(metadata) = path.metadata() else {
+        return Ok(());
+    };
+    ensure!(
+        metadata.is_file(),
+        "cannot write {}: it is not a file",
+        path.display()
+    );
+    if let Some(kind) = irreplaceable_kind(path, metadata.len()) {
+        bail!(
+            "{} is {kind}, which is never overwritten: move it away, or write somewhere else",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
+fn irreplaceable_kind(path: &Path, length: u64) -> Option<&'static str> {
+    const LARGEST_KEY: u64 = 64 << 10;
+    let file = File::open(path).ok()?;
+    let read = |offset, size: u64| {
+        let mut bytes = vec![0; size as usize];
+        file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    };
+    let has = |bytes: &[u8], text: &[u8]| memchr::memmem::find(bytes, text).is_some();
+    let start = read(0, length.min(LARGEST_KEY))?;
+    if let Some((_, kind)) = STORED.iter().find(|(magic, _)| start.starts_with(magic)) {
+        Some(kind)
+    } else if !start.contains(&0) && has(&start, b"PRIVATE KEY-----") {
+        Some("a private key")
+    } else if length == ZYNQ_FLASH_SIZE && has(&read(length - VAULT_SIZE, VAULT_SIZE)?, b"RVLSTORE")
+    {
+        Some("a Zynq's flash, with its vault")
+    } else {
+        None
+    }
+}
+
+/// Whether both paths lead to one file that exists.
+pub fn is_same_file(first: &Path, second: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    identity(first).is_some_and(|found| identity(second) == Some(found))
+}
+
+/// Checks the files that `run` is asked to write, before the run and not at its end.
+pub fn check_run(build: &BuildOptions, run: &RunOptions) -> Result<()> {
+    let inputs = [&run.sd, &run.flash, &build.kernel, &build.initrd];
+    for dump in &run.dump {
+        let name = dump.file.display();
+        let is_input = |input: &Path| *input == dump.file || is_same_file(input, &dump.file);
+        ensure!(
+            !inputs.into_iter().flatten().any(|input| is_input(input)),
+            "--dump would overwrite {name}, which this run uses: name another file"
+        );
+        check(&dump.file)?;
+        // A dump has no header, so only its length tells it from a file of the user's.
+        let length = dump.file.metadata().map_or(0, |file| file.len());
+        ensure!(
+            length == 0 || length == dump.length,
+            "--dump replaces only a file of the dump's own length: delete {name}, or name another file"
+        );
+    }
+    if let Some(socket) = &run.qmp {
+        // QEMU deletes whatever has the name.
+        ensure!(
+            socket
+                .metadata()
+                .map_or(true, |file| file.file_type().is_socket()),
+            "--qmp would overwrite {}, which is not a socket: name another file",
+            socket.display()
+        );
+    }
+    Ok(())
+}
