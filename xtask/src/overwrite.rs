@@ -67,7 +67,13 @@ pub fn is_same_file(first: &Path, second: &Path) -> bool {
 
 /// Checks the files that `run` is asked to write, before the run and not at its end.
 pub fn check_run(build: &BuildOptions, run: &RunOptions) -> Result<()> {
-    let inputs = [&run.sd, &run.flash, &build.kernel, &build.initrd];
+    let inputs = [
+        &run.sd,
+        &run.flash,
+        &run.device_secret,
+        &build.kernel,
+        &build.initrd,
+    ];
     for dump in &run.dump {
         let name = dump.file.display();
         let is_input = |input: &Path| *input == dump.file || is_same_file(input, &dump.file);

@@ -34,7 +34,7 @@ fn expect_clean(card: &CardFile, after: &str) -> Result<()> {
 
 pub fn store_is_written_only_to_the_cards_data_partition(case: &Case) -> Result<()> {
     let (owner, usr) = (Owner::new(case)?, case.tee_files("ask")?);
-    let card = owner.flash(&release(owner.build(1))?)?;
+    let card = owner.flash(&release(owner.build_with_tas(1, "")?)?)?;
     let start = u64::from(card.partition(1)?.start) * 512;
     File::options()
         .write(true)
