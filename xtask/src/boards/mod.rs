@@ -99,7 +99,7 @@ pub fn select(name: Option<&str>) -> Result<Vec<&'static dyn Board>> {
 }
 
 impl BuildOptions {
-    /// The board, once it is known to take every flag in `given`.
+    /// The board, once it is known to take every flag in `given`, and the flags agree.
     pub(crate) fn checked_board(&self, given: &ArgMatches) -> Result<&'static dyn Board> {
         let board = find(&self.board)?;
         let all = RunOptions::augment_args(Self::augment_args(Command::new("run")));
@@ -111,6 +111,7 @@ impl BuildOptions {
                 bail!("--{flag} does not apply to the board {}", board.name());
             }
         }
+        self.has_shell()?;
         Ok(board)
     }
 }
