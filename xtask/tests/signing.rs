@@ -255,3 +255,26 @@ fn image_with_a_developers_defaults_is_not_signed_for_a_device() {
         }
     }
 }
+
+#[test]
+fn ta_that_is_signed_again_keeps_its_version_under_one_development_key() {
+    let desk = Desk::new();
+    let fixture = "../uberapps/tee/tests/fixtures/signed-1.ta";
+    let sign = |file: &str, flags: &[&str]| {
+        let mut tool = Command::new(env!("CARGO_BIN_EXE_ravelin-tool"));
+        tool.args(["ta", file, "--out"]).arg(desk.path("out"));
+        let tool = tool.args(flags).env("XDG_DATA_HOME", desk.path("data"));
+        let path = ravelin_tool::process::text(tool).unwrap();
+        let bytes = fs::read(&path).unwrap();
+        let signed = ravelin_optee_abi::signed::SignedTa::parse(&bytes).unwrap();
+        (path, signed.subject.version)
+    };
+    let key = "data/ravelin/development-ta-key.pem";
+    let (path, _) = sign(fixture, &["--ta-version", "9"]);
+    let first = desk.read(key);
+    assert_eq!(sign(&path, &[]).1, 9);
+    assert_eq!(desk.read(key), first);
+    let mode = fs::metadata(desk.path(key)).unwrap().permissions().mode();
+    assert_eq!(mode & 0o777, 0o600);
+    desk.openssl(&format!("rsa -check -noout -in {key}"));
+}

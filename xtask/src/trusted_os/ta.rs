@@ -21,6 +21,8 @@ const LARGEST: u64 = 256 << 20;
 pub struct Ta {
     /// Its name.
     pub uuid: Uuid,
+    /// The version of the `.ta` file that it came from, or else 0.
+    pub version: u32,
     /// Its ELF file.
     pub elf: Vec<u8>,
 }
@@ -65,6 +67,7 @@ impl TaSource {
         let ta = match SignedTa::parse(&bytes) {
             Ok(signed) => Ok(Ta {
                 uuid: signed.subject.uuid,
+                version: signed.subject.version,
                 elf: signed.elf.to_vec(),
             }),
             Err(FormatError::NotSigned) => Ta::from_elf(bytes),
@@ -89,7 +92,11 @@ impl Ta {
         let uuid = Uuid::from_native(
             head.context("it has no TA header: use `trusted_app!`, or OP-TEE's dev kit")?,
         );
-        Ok(Self { uuid, elf })
+        Ok(Self {
+            uuid,
+            version: 0,
+            elf,
+        })
     }
 }
 

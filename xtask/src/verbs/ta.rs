@@ -19,9 +19,9 @@ pub struct Arguments {
     /// Sign with the public test key of OP-TEE's dev kit, for OP-TEE itself
     #[arg(long, conflicts_with = "key")]
     test_key: bool,
-    /// Its version; a device that has run it refuses lower ones
-    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
-    ta_version: u32,
+    /// Its version; a device that has run it refuses lower ones [default: a .ta file's own, or 0]
+    #[arg(long, value_name = "NUMBER")]
+    ta_version: Option<u32>,
     /// Where to write UUID.ta [default: target/ravelin/ta]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -40,7 +40,8 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     };
     let ta = source.load(&out)?;
     let path = out.join(format!("{}.ta", ta.uuid));
-    files::write(&path, signer.sign(&ta, arguments.ta_version)?)?;
+    let version = arguments.ta_version.unwrap_or(ta.version);
+    files::write(&path, signer.sign(&ta, version)?)?;
     println!("{}", path.display());
     Ok(())
 }
