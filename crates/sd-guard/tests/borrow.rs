@@ -2,6 +2,8 @@
 
 mod rig;
 
+use std::cell::RefCell;
+
 use proptest::prelude::*;
 use ravelin_hal::Registers;
 use ravelin_sd_card::{Card, Error, Host, protocol::*};
@@ -114,7 +116,40 @@ fn guests_settings_and_response_survive() {
         .into_iter()
         .chain([(SDRSP0 + 4, 0x1234), (SDHSTS, 0)])
     {
-        assert_eq!(rig.read(offset), value, "register {offset:#x}");
+        let found = match offset {
+            SDHBLC => rig.controller.words[SDHBLC as usize / 4],
+            _ => rig.read(offset),
+        };
+        assert_eq!(found, value, "register {offset:#x}");
+    }
+}
+
+#[test]
+fn divider_that_the_firmware_sets_before_or_during_a_loan_survives() {
+    let mut rig = Rig::new(Kind::High, true);
+    rig.write(SDCDIV, 0x7FF);
+    rig.controller.write(SDCDIV, 3);
+    store_secret(&mut rig).unwrap();
+    assert_eq!(rig.read(SDCDIV), 3);
+
+    let controller = RefCell::new(&mut rig.controller);
+    let loan = rig.guard.borrow(Shared(&controller), clock(), |_, _| {
+        controller.borrow_mut().write(SDCDIV, 6);
+        Ok(())
+    });
+    assert_eq!((loan, rig.read(SDCDIV)), (Ok(()), 6));
+}
+
+/// A controller that the firmware can reach too.
+struct Shared<'a, R>(&'a RefCell<R>);
+
+impl<R: Registers> Registers for Shared<'_, R> {
+    fn read(&mut self, offset: u32) -> u32 {
+        self.0.borrow_mut().read(offset)
+    }
+
+    fn write(&mut self, offset: u32, value: u32) {
+        self.0.borrow_mut().write(offset, value);
     }
 }
 

@@ -49,6 +49,7 @@ pub struct CardModel {
     pub changed: Vec<RangeInclusive<u32>>,
     /// Every sector of which a byte has been put on the bus.
     pub sent: BTreeSet<u32>,
+    pub has_four_bit_bus: bool,
     /// It was locked, reprogrammed, retired or switched to another command set.
     pub damaged: bool,
 }
@@ -77,6 +78,7 @@ impl CardModel {
             written: BTreeMap::new(),
             changed: Vec::new(),
             sent: BTreeSet::new(),
+            has_four_bit_bus: false,
             damaged: false,
         }
     }
@@ -121,6 +123,7 @@ impl CardModel {
             (0, _) => {
                 (self.state, self.address, self.busy) = (Idle, 0, 2);
                 (self.block_length, self.erase_range) = (512, [None; 2]);
+                self.has_four_bit_bus = false;
                 return None;
             }
             (8, Idle) if self.kind != Kind::Old => return Some(u128::from(argument & 0xFFF)),
@@ -146,7 +149,8 @@ impl CardModel {
                 return None;
             }
             (55, _) if is_addressed => self.application = true,
-            (6 | 23 | 42, Transfer) if application => {}
+            (6, Transfer) if application => self.has_four_bit_bus = argument & 3 == 2,
+            (23 | 42, Transfer) if application => {}
             (13 | 22, Transfer) if application => self.send_register(&[0x11; 64]),
             (51, Transfer) if application => self.send_register(&[2, 0x35, 0x84, 0x0F, 0, 0, 0, 0]),
             (6, Transfer) => {

@@ -118,7 +118,8 @@ impl Controller {
         };
         self.silent_ticks = if moved { 0 } else { self.silent_ticks + 1 };
         self.words_left = self.words_left.saturating_sub(moved.into());
-        let is_corrupt = self.corrupt_after == Some(0);
+        let is_other_width = self.card().has_four_bit_bus != (*self.word(0x38) & 4 != 0);
+        let is_corrupt = self.corrupt_after == Some(0) || is_other_width;
         self.corrupt_after = self.corrupt_after.and_then(|words| words.checked_sub(1));
         if self.silent_ticks > 8 || is_corrupt {
             *self.word(0x20) |= if is_corrupt { 0x20 } else { 0x80 };
@@ -155,6 +156,8 @@ impl Registers for Controller {
         match offset {
             0x34 => *self.word(offset) & !0x1FF | (self.fifo_level as u32) << 4 | self.state,
             0x40 => self.pop(),
+            // Register dumps from boards show 1 here, whatever count the driver wrote.
+            0x50 => 1,
             _ => *self.word(offset % 0x100 % 0x54),
         }
     }
