@@ -14,6 +14,34 @@ pub const START: u32 = function(SERVICE, 1);
 /// Stops it, if the [`Policy`] allows.
 pub const STOP: u32 = function(SERVICE, 2);
 
+/// The interface of Linux's `arm_smc_wdt` driver: one function, with the operation in argument 0.
+pub mod smc {
+    use crate::call::CallError;
+
+    /// What its device-tree node is compatible with.
+    pub const COMPATIBLE: &str = "arm,smc-wdt";
+    /// The function that the driver calls when its node names none.
+    pub const FUNCTION: u32 = 0x8200_3d06;
+
+    /// Returns the shortest and the longest timeout, in seconds.
+    pub const INIT: u64 = 0;
+    /// Sets the timeout of later feeds to argument 1, in seconds.
+    pub const SET_TIMEOUT: u64 = 1;
+    /// Starts the watchdog if argument 1 is 1, and stops it if that is 0.
+    pub const ENABLE: u64 = 2;
+    /// Feeds it.
+    pub const PET: u64 = 3;
+    /// Returns the whole seconds that are left.
+    pub const GET_TIME_LEFT: u64 = 4;
+
+    /// An argument is out of range. The errors have PSCI's numbers.
+    pub const INVALID_PARAMETERS: CallError = CallError(-2);
+    /// The policy forbids stopping it.
+    pub const DENIED: CallError = CallError(-3);
+    /// It was not started through this interface.
+    pub const DISABLED: CallError = CallError(-8);
+}
+
 /// What the image lets the guest do with the watchdog. Each flag is 0 or 1.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C, packed)]
@@ -22,7 +50,7 @@ pub struct Policy {
     pub boot_timeout_ms: u32,
     /// Shorter timeouts are raised to this.
     pub min_timeout_ms: u32,
-    /// Longer timeouts are cut to this.
+    /// Longer timeouts are cut to this, or refused by [`smc`].
     pub max_timeout_ms: u32,
     /// The guest may stop it.
     pub stoppable: u8,

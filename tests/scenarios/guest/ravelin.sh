@@ -28,8 +28,9 @@ show later status
 echo "trace lines: $(ravelin trace | grep -c -E '^ +[0-9]+\.[0-9]{6} +[0-3] +TTBR0 +0x[0-9a-f]{10} ')"
 
 show idle wdog --check
+show overlong wdog start 1e30
 show early-feed wdog feed
-show start wdog start 1e30
+show start wdog start 600
 show feed wdog feed
 show stop wdog stop
 show refused status --check

@@ -28,7 +28,7 @@ echo cores: $(nproc)
 echo kernel: $(uname -mv)
 dmesg | grep "started "
 echo reserved: $(ls /proc/device-tree/reserved-memory)
-echo watchdog: $(cat /sys/class/watchdog/watchdog0/identity)
+echo watchdog: $(cat /sys/class/watchdog/watchdog*/identity)
 echo keyboard: $(cat /sys/class/input/event0/device/name)
 mke2fs /dev/mmcblk0 16384 >/dev/null
 mkdosfs /dev/sda >/dev/null

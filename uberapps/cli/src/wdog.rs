@@ -47,7 +47,7 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
     let not_running = "the watchdog is not running; `ravelin wdog start SECONDS` starts it";
     match action {
         Action::Show => {}
-        Action::Start { milliseconds } => _ = doorbell.call(START, &[milliseconds])?,
+        Action::Start { milliseconds } => start(&mut doorbell, milliseconds)?,
         // Feeding must not start something that cannot be stopped.
         Action::Feed if status(&mut doorbell)?.running == 0 => {
             return Err(Failure::new(Code::Failed, not_running));
@@ -67,11 +67,25 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
         && !json
     {
         let timeout = seconds(status.timeout_ms);
-        eprintln!("ravelin: the timeout is {timeout} s, the nearest that board.toml allows");
+        eprintln!("ravelin: the timeout is {timeout} s, the shortest that board.toml allows");
     }
     if check && status.running == 0 {
         return Err(Failure::new(Code::CheckFailed, not_running));
     }
+    Ok(())
+}
+
+/// The hypervisor would cut a longer timeout, and so reset a board that is fed as its user intends.
+fn start(doorbell: &mut Doorbell, milliseconds: u64) -> Result<(), Failure> {
+    let longest = status(doorbell)?.policy.max_timeout_ms;
+    if milliseconds > longest.into() {
+        let longest = seconds(longest);
+        let message = format!(
+            "the longest timeout is {longest} s; ask for less, or raise wdog.max-timeout in board.toml"
+        );
+        return Err(Failure::new(Code::Denied, message));
+    }
+    doorbell.call(START, &[milliseconds])?;
     Ok(())
 }
 

@@ -40,6 +40,10 @@ fn main() {
     if has_argument("overlong") {
         arm(17 * SECOND);
     }
+    if has_argument("wrapped") {
+        // What Linux writes for 20 seconds.
+        arm(4 * SECOND);
+    }
     if has_argument("stop") {
         write32(RESET_CONTROL, PASSWORD | STOP);
     }

@@ -88,6 +88,7 @@ fn check_watchdog_and_log(output: &Output) -> Result<()> {
     output.expect_values(&[
         ("clean code:", "0"),
         ("idle code:", "6"),
+        ("overlong code:", "5"),
         ("early-feed code:", "1"),
         ("start code:", "0"),
         ("feed code:", "0"),

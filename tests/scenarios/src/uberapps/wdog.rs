@@ -11,8 +11,10 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", boot_timeout_needs_nothing_from_the_guest),
     scenario!("rpi3", refusal_resets_where_configured),
     scenario!("rpi3", hardware_watchdog_is_armed_where_configured),
-    scenario!("rpi3", stock_driver_feeds_it_but_cannot_stop_it),
-    scenario!("rpi3", stock_driver_stops_it_where_configured).slow(),
+    scenario!("rpi3", linux_gets_its_timeouts_and_cannot_stop_it),
+    scenario!("rpi3", linux_stops_it_where_configured).slow(),
+    scenario!("rpi3", kernels_own_feeds_do_not_hide_a_hung_program).slow(),
+    scenario!("rpi3", kernel_of_32_bits_gets_its_timeouts).slow(),
     scenario!("rpi3", linux_reboots_and_powers_off).slow(),
     scenario!("rpi3", linux_that_panics_is_reset).slow(),
 ];
@@ -36,19 +38,20 @@ fn expect_expiry(output: &Output, range: RangeInclusive<u32>) -> Result<()> {
 }
 
 fn hung_guest_is_reset_on_time_and_cannot_stop_it(case: &Case) -> Result<()> {
-    let output = bare_metal(case, "feed stop", "")?;
+    let output = bare_metal(case, "feed stop", "wdog.max-timeout = 2")?;
     output.expect_log("refused: stopping the watchdog")?;
     expect_expiry(&output, 1950..=2010)?;
     bare_metal(case, "feed stop", "wdog.stoppable = true")?.expect_stdout("survived")
 }
 
 fn guest_that_spins_on_every_core_is_reset(case: &Case) -> Result<()> {
-    let run = case.run_guest("watchdog", "")?.flag("--append", "spin");
-    run.succeed()?.expect_log(EXPIRED)
+    let run = case.run_guest("watchdog", "wdog.max-timeout = 1")?;
+    run.flag("--append", "spin").succeed()?.expect_log(EXPIRED)
 }
 
 fn overlong_timeout_does_not_wrap(case: &Case) -> Result<()> {
-    expect_expiry(&bare_metal(case, "overlong", "")?, 15_950..=16_010)
+    expect_expiry(&bare_metal(case, "overlong", "")?, 15_950..=16_010)?;
+    expect_expiry(&bare_metal(case, "wrapped", "")?, 15_950..=16_010)
 }
 
 fn boot_timeout_needs_nothing_from_the_guest(case: &Case) -> Result<()> {
@@ -74,31 +77,69 @@ fn hardware_watchdog_is_armed_where_configured(case: &Case) -> Result<()> {
     output.expect_stderr("the machine reset")
 }
 
-/// Linux's driver writes a 16-second timeout as zero. Killing `watchdog` makes it try to stop.
-const FEED_THEN_STOP: &str = "
-    watchdog -F -T 16 -t 12 /dev/watchdog & sleep 30; kill $!; wait
-    echo overlong: fed
-    watchdog -F -T 3 -t 1 /dev/watchdog & sleep 9.1
-    echo left: $(cat /sys/class/watchdog/watchdog0/timeleft); kill $!; wait
-    for step in $(seq 30); do usleep 200000; echo lasted $((step * 200)); done
-    echo survived";
+/// `feed DEVICE SECONDS` lets nearly a whole timeout pass between two feeds. Ending busybox's
+/// `watchdog` makes it feed once more and try to stop. `count` reports the time that passes.
+const FUNCTIONS: &str = r#"
+    feed() {
+        watchdog -F -T $2 -t $(($2 - 1)) /dev/$1 & sleep $(($2 + 1))
+        echo "$1 $2: $(cat /sys/class/watchdog/$1/timeout)"; kill $!; wait
+    }
+    count() {
+        for second in $(seq 30); do sleep 1; echo lasted ${second}000; done
+        echo survived
+    }
+"#;
 
-fn feed_then_stop(case: &Case, changes: &str) -> Result<Output> {
+fn linux(case: &Case, guest: &str, changes: &str, script: &str) -> Result<Output> {
     let run = case.run().flag("--config", case.config(changes)?);
-    let output = run.arg("--icount").exec(FEED_THEN_STOP).output()?;
-    output.expect_values(&[("overlong:", "fed"), ("left:", "2")])?;
-    Ok(output)
+    let run = run.flag("--guest", guest).arg("--icount");
+    run.exec(format!("{FUNCTIONS}{script}")).output()
 }
 
-fn stock_driver_feeds_it_but_cannot_stop_it(case: &Case) -> Result<()> {
-    let output = feed_then_stop(case, "")?;
+fn linux_gets_its_timeouts_and_cannot_stop_it(case: &Case) -> Result<()> {
+    let script = "
+        echo first: $(cat /sys/class/watchdog/watchdog0/identity)
+        feed watchdog1 20
+        feed watchdog0 60
+        feed watchdog0 600
+        watchdog -F -T 601 /dev/watchdog 2>/refusal & sleep 1; kill $!; wait
+        echo overlong: $(grep -c 'Invalid argument' /refusal)
+        feed watchdog0 20
+        count";
+    let output = linux(case, "debian-arm64", "", script)?;
+    output.expect_values(&[
+        ("first:", "arm_smc_wdt"),
+        ("watchdog1 20:", "20"),
+        ("watchdog0 60:", "60"),
+        ("watchdog0 600:", "600"),
+        ("overlong:", "1"),
+        ("watchdog0 20:", "20"),
+    ])?;
     output.expect_status(RESET_DURING_COMMAND)?;
     output.expect_log("refused: stopping the watchdog")?;
-    expect_expiry(&output, 2400..=3000)
+    expect_expiry(&output, 18_000..=20_000)
 }
 
-fn stock_driver_stops_it_where_configured(case: &Case) -> Result<()> {
-    feed_then_stop(case, "wdog.stoppable = true")?.expect_stdout("survived")
+fn linux_stops_it_where_configured(case: &Case) -> Result<()> {
+    let script = "feed watchdog1 20; sleep 30; feed watchdog0 20; count";
+    linux(case, "debian-arm64", "wdog.stoppable = true", script)?.expect_stdout("survived")
+}
+
+/// `bcm2835_wdt` finds the watchdog running, so the kernel feeds it until a program takes over.
+fn kernels_own_feeds_do_not_hide_a_hung_program(case: &Case) -> Result<()> {
+    let script = "sleep 70; watchdog -F -T 20 -t 1000 /dev/watchdog & count";
+    let output = linux(case, "debian-arm64", "wdog.boot-timeout = 60", script)?;
+    expect_expiry(&output, 18_000..=20_000)
+}
+
+fn kernel_of_32_bits_gets_its_timeouts(case: &Case) -> Result<()> {
+    let script = "
+        feed watchdog0 60
+        feed watchdog0 20
+        watchdog -F -T 20 -t 1000 /dev/watchdog & count";
+    let output = linux(case, "debian-armhf", "", script)?;
+    output.expect_values(&[("watchdog0 60:", "60"), ("watchdog0 20:", "20")])?;
+    expect_expiry(&output, 18_000..=20_000)
 }
 
 fn linux_reboots_and_powers_off(case: &Case) -> Result<()> {

@@ -2,6 +2,8 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod smc;
+
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
@@ -28,6 +30,9 @@ const COUNTER_MAX: u32 = 0xf_ffff;
 const TICKS_PER_SECOND: u64 = 1 << 16;
 /// Arming with fewer ticks is how drivers ask for a reboot: Linux uses 10.
 const REBOOT_TICKS: u32 = 1 << 12;
+/// What every feed through the counter buys, whatever its value. Linux writes its timeout modulo
+/// 16 s, so that 20 s looks like 4 s, and then feeds as if the counter had been filled.
+const COUNTER_TIMEOUT_MS: u32 = 16_000;
 
 /// No deadline.
 const STOPPED: u64 = u64::MAX;
@@ -41,6 +46,10 @@ pub struct Wdog<R> {
     ticks: AtomicU32,
     timeout_ms: AtomicU32,
     deadline_ms: AtomicU64,
+    smc_timeout_ms: AtomicU32,
+    /// While `arm_smc_wdt` feeds it, the registers neither feed nor stop it. Linux feeds them by
+    /// itself if it finds the watchdog running, which would hide a program's hang.
+    is_fed_by_smc: AtomicBool,
     resetting: AtomicBool,
 }
 
@@ -52,8 +61,10 @@ impl<R: Registers + Copy> Wdog<R> {
             registers,
             policy,
             ticks: AtomicU32::new(COUNTER_MAX),
-            timeout_ms: AtomicU32::new(milliseconds(COUNTER_MAX)),
+            timeout_ms: AtomicU32::new(COUNTER_TIMEOUT_MS),
             deadline_ms: AtomicU64::new(STOPPED),
+            smc_timeout_ms: AtomicU32::new(policy.max_timeout_ms),
+            is_fed_by_smc: AtomicBool::new(false),
             resetting: AtomicBool::new(false),
         }
     }
@@ -71,9 +82,13 @@ impl<R: Registers + Copy> Wdog<R> {
         (deadline != STOPPED).then(|| deadline.saturating_sub(now_ms(hypervisor)))
     }
 
-    fn feed(&self, hypervisor: &dyn Hypervisor, timeout_ms: u64) {
+    fn within_policy(&self, timeout_ms: u64) -> u64 {
         let timeout_ms = timeout_ms.max(self.policy.min_timeout_ms.into());
-        let timeout_ms = timeout_ms.min(self.policy.max_timeout_ms.into());
+        timeout_ms.min(self.policy.max_timeout_ms.into())
+    }
+
+    fn feed(&self, hypervisor: &dyn Hypervisor, timeout_ms: u64) {
+        let timeout_ms = self.within_policy(timeout_ms);
         self.timeout_ms.store(timeout_ms as u32, Relaxed);
         let deadline = now_ms(hypervisor) + timeout_ms;
         self.deadline_ms.store(deadline, Relaxed);
@@ -82,6 +97,7 @@ impl<R: Registers + Copy> Wdog<R> {
     fn stop(&self, hypervisor: &dyn Hypervisor, value: u32) -> Reply {
         if self.policy.stoppable != 0 {
             self.deadline_ms.store(STOPPED, Relaxed);
+            self.is_fed_by_smc.store(false, Relaxed);
         } else if self.remaining_ms(hypervisor).is_some() {
             let address = self.address(RESET_CONTROL);
             hypervisor.refuse("stopping the watchdog", address, value.into());
@@ -95,8 +111,10 @@ impl<R: Registers + Copy> Wdog<R> {
         let in_range = (1..=COUNTER_MAX).contains(&value);
         let ticks = if in_range { value } else { COUNTER_MAX };
         self.ticks.store(ticks, Relaxed);
-        if self.remaining_ms(hypervisor).is_some() {
-            self.feed(hypervisor, milliseconds(ticks).into());
+        if !self.is_fed_by_smc.load(Relaxed) {
+            // It never takes away time that a call has bought, and leaves `STOPPED` as it is.
+            let deadline = now_ms(hypervisor) + self.within_policy(COUNTER_TIMEOUT_MS.into());
+            self.deadline_ms.fetch_max(deadline, Relaxed);
         }
     }
 
@@ -107,7 +125,7 @@ impl<R: Registers + Copy> Wdog<R> {
             hypervisor.reset(if halt { Reset::PowerOff } else { Reset::Reboot });
         }
         if self.remaining_ms(hypervisor).is_none() {
-            self.feed(hypervisor, milliseconds(ticks).into());
+            self.feed(hypervisor, COUNTER_TIMEOUT_MS.into());
         }
     }
 }
@@ -119,6 +137,7 @@ impl<R: Registers + Copy + Sync> Uberapp for Wdog<R> {
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
         setup.answer_calls(call::service(wdog::SERVICE))?;
+        setup.answer_calls(wdog::smc::FUNCTION..=wdog::smc::FUNCTION)?;
         setup.trap_registers(self.address(RESET_CONTROL), 4, Trap::Accesses)?;
         setup.trap_registers(self.address(COUNTER), 4, Trap::Accesses)?;
         if self.policy.hardware == 0 {
@@ -140,6 +159,9 @@ impl<R: Registers + Copy + Sync> Uberapp for Wdog<R> {
         match (call.function, call.arguments[0]) {
             (wdog::START, 0) => self.feed(hypervisor, timeout_ms.into()),
             (wdog::START, timeout_ms) => self.feed(hypervisor, timeout_ms),
+            (wdog::smc::FUNCTION, operation) => {
+                return self.smc(hypervisor, operation, call.arguments[1]);
+            }
             (wdog::STOP, _) => return self.stop(hypervisor, 0),
             (wdog::STATUS, _) => {
                 let remaining_ms = self.remaining_ms(hypervisor);
@@ -188,7 +210,7 @@ impl<R: Registers + Copy + Sync> Uberapp for Wdog<R> {
             self.write_counter(hypervisor, value & !PASSWORD_MASK);
         } else if value & CONTROL_ARMED != 0 {
             self.arm(hypervisor);
-        } else {
+        } else if !self.is_fed_by_smc.load(Relaxed) {
             // A register write has no way to fail: the guest sees that it is still armed.
             let _ = self.stop(hypervisor, value);
         }
@@ -209,8 +231,4 @@ impl<R: Registers + Copy + Sync> Uberapp for Wdog<R> {
 
 fn now_ms(hypervisor: &dyn Hypervisor) -> u64 {
     hypervisor.now().as_millis() as u64
-}
-
-const fn milliseconds(ticks: u32) -> u32 {
-    (ticks as u64 * 1000).div_ceil(TICKS_PER_SECOND) as u32
 }

@@ -1,11 +1,11 @@
-//! The watchdog, driven the way Linux's driver drives the chip.
+//! The watchdog, driven the way Linux's two drivers drive it.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use ravelin_uberapp_api::abi::call::CallError;
-use ravelin_uberapp_api::abi::wdog::{self, Policy, Status};
-use ravelin_uberapp_api::{GuestAddress, Refusal, Registers, Reset, Uberapp};
+use ravelin_uberapp_api::abi::wdog::{self, Policy, Status, smc};
+use ravelin_uberapp_api::{GuestAddress, Refusal, Registers, Reply, Reset, Uberapp};
 use ravelin_uberapp_mock::{Mock, catch_reset};
 use ravelin_wdog::Wdog;
 
@@ -75,6 +75,19 @@ impl Board {
         self.write(RSTC, PASSWORD | self.read(RSTC) | ARMED);
     }
 
+    fn smc(&self, operation: u64, argument: u64) -> Reply {
+        let arguments = [operation, argument];
+        self.mock.call(&self.wdog, 0x8200_3d06, &arguments)
+    }
+
+    /// What `arm_smc_wdt` does when a program opens its device and sets a timeout.
+    fn open_smc(&self, seconds: u64) {
+        for (operation, argument) in [(smc::ENABLE, 1), (smc::SET_TIMEOUT, seconds), (smc::PET, 0)]
+        {
+            self.smc(operation, argument).unwrap();
+        }
+    }
+
     /// Ticks for up to this long, and returns how long it took to reset.
     fn run(&self, milliseconds: u32) -> Option<u32> {
         (10..=milliseconds).step_by(10).find(|_| {
@@ -89,8 +102,8 @@ fn it_waits_to_be_started_and_resets_one_timeout_after_the_last_feed() {
     let mut board = Board::boot(|_| {});
     assert_eq!((board.run(100_000), board.read(RSTC) & ARMED), (None, 0));
     for _ in 0..3 {
-        board.arm(5 * SECOND);
-        assert_eq!((board.run(4000), board.read(WDOG)), (None, SECOND));
+        board.arm(15 * SECOND);
+        assert_eq!((board.run(15_000), board.read(WDOG)), (None, SECOND));
     }
     assert_eq!(board.chip.read(RSTC) & ARMED, 0);
     assert_eq!(board.run(5000), Some(1000));
@@ -98,13 +111,13 @@ fn it_waits_to_be_started_and_resets_one_timeout_after_the_last_feed() {
 
 #[test]
 fn guest_stops_it_only_where_policy_allows() {
-    for (stoppable, reset, refusals) in [(0, Some(2000), 3), (1, None, 0)] {
+    for (stoppable, reset, refusals) in [(0, Some(16_000), 3), (1, None, 0)] {
         let board = Board::boot(|policy| policy.stoppable = stoppable);
         board.arm(2 * SECOND);
         board.write(RSTC, PASSWORD | 0x102);
         board.write(RSTC, PASSWORD | 0x10);
         let denied = board.mock.call(&board.wdog, wdog::STOP, &[]) == Err(CallError::DENIED);
-        assert_eq!((denied, board.run(9000)), (stoppable == 0, reset));
+        assert_eq!((denied, board.run(20_000)), (stoppable == 0, reset));
         assert_eq!(board.mock.refusals.borrow().len(), refusals);
     }
 }
@@ -128,9 +141,112 @@ fn overlong_timeout_is_cut_and_never_wraps() {
 
 #[test]
 fn short_timeout_is_raised_to_the_minimum() {
-    let board = Board::boot(|policy| policy.min_timeout_ms = 9000);
-    board.arm(4 * SECOND);
-    assert_eq!(board.run(20_000), Some(9000));
+    let feeds: [fn(&Board); 2] = [|board| board.arm(4 * SECOND), |board| board.open_smc(4)];
+    for feed in feeds {
+        let board = Board::boot(|policy| policy.min_timeout_ms = 19_000);
+        feed(&board);
+        assert_eq!(board.run(20_000), Some(19_000));
+    }
+}
+
+/// Linux's core feeds `bcm2835_wdt` every 8 s, and last 16 s before the program's timeout ends.
+#[test]
+fn timeout_that_linux_writes_modulo_16_seconds_is_honoured() {
+    for seconds in (1..=50).chain([60, 600]) {
+        let board = Board::boot(|_| {});
+        let mut until_last_feed = (seconds * 1000_u32).saturating_sub(16_000);
+        board.arm(seconds % 16 * SECOND);
+        while until_last_feed > 0 {
+            let step = until_last_feed.min(8000);
+            assert_eq!(board.run(step), None, "{seconds} s");
+            board.arm(seconds % 16 * SECOND);
+            until_last_feed -= step;
+        }
+        assert_eq!(board.run(20_000), Some(16_000), "{seconds} s");
+    }
+}
+
+#[test]
+fn smc_timeout_is_exact() {
+    for seconds in [1, 4, 20, 60, 600] {
+        let board = Board::boot(|policy| policy.max_timeout_ms = 600_000);
+        board.open_smc(seconds.into());
+        assert_eq!(board.run(seconds * 1000 - 10), None);
+        board.smc(smc::PET, 0).unwrap();
+        assert_eq!(board.smc(smc::GET_TIME_LEFT, 0), Ok([seconds.into(), 0, 0]));
+        assert_eq!(board.run(700_000), Some(seconds * 1000));
+    }
+}
+
+#[test]
+fn smc_timeout_beyond_the_maximum_is_refused_and_not_cut() {
+    let board = Board::boot(|policy| policy.max_timeout_ms = 60_900);
+    assert_eq!(board.smc(smc::INIT, 0), Ok([1, 60, 0]));
+    board.open_smc(30);
+    for seconds in [0, 61, 4_294_968, u32::MAX.into()] {
+        assert_eq!(board.smc(smc::SET_TIMEOUT, seconds), Err(CallError(-2)));
+    }
+    board.smc(smc::PET, 0).unwrap();
+    assert_eq!(board.run(90_000), Some(30_000));
+
+    let board = Board::boot(|policy| (policy.min_timeout_ms, policy.max_timeout_ms) = (100, 900));
+    assert_eq!(board.smc(smc::INIT, 0), Err(CallError::NOT_SUPPORTED));
+}
+
+#[test]
+fn probe_of_the_smc_driver_neither_starts_nor_feeds_it() {
+    for (boot_timeout_ms, reset) in [(0, None), (5000, Some(5000))] {
+        let board = Board::boot(|policy| policy.boot_timeout_ms = boot_timeout_ms);
+        board.smc(smc::INIT, 0).unwrap();
+        assert_eq!(board.smc(smc::GET_TIME_LEFT, 0), Err(CallError(-8)));
+        board.smc(smc::SET_TIMEOUT, 60).unwrap();
+        assert_eq!(board.run(90_000), reset);
+    }
+}
+
+#[test]
+fn smc_driver_stops_it_only_where_policy_allows() {
+    for (stoppable, reply, reset) in [(0, Err(CallError(-3)), Some(20_000)), (1, Ok([0; 3]), None)]
+    {
+        let board = Board::boot(|policy| policy.stoppable = stoppable);
+        board.open_smc(20);
+        assert_eq!(board.smc(smc::ENABLE, 0), reply);
+        assert_eq!(board.run(90_000), reset);
+    }
+}
+
+#[test]
+fn registers_neither_feed_nor_stop_it_while_the_smc_driver_does() {
+    let board = Board::boot(|policy| policy.stoppable = 1);
+    board.open_smc(20);
+    assert_eq!(board.run(15_000), None);
+    board.arm(15 * SECOND);
+    board.write(RSTC, PASSWORD | 0x102);
+    assert_eq!(board.run(90_000), Some(5000));
+    assert_eq!(catch_reset(|| board.arm(10)), Some(Reset::Reboot));
+}
+
+#[test]
+fn registers_feed_it_again_once_the_smc_driver_has_let_go() {
+    for operation in [smc::ENABLE, smc::INIT] {
+        let board = Board::boot(|_| {});
+        board.open_smc(20);
+        let _ = board.smc(operation, 0);
+        assert_eq!(board.run(15_000), None);
+        board.arm(15 * SECOND);
+        assert_eq!(board.run(90_000), Some(16_000));
+    }
+}
+
+#[test]
+fn register_feed_takes_nothing_from_a_longer_timeout() {
+    let board = Board::boot(|_| {});
+    for timeout_ms in [60_000, 0] {
+        let Board { mock, wdog, .. } = &board;
+        mock.call(wdog, wdog::START, &[timeout_ms]).unwrap();
+        board.arm(15 * SECOND);
+        assert_eq!(board.run(59_990), None);
+    }
 }
 
 #[test]

@@ -11,6 +11,8 @@ const COMMAND_LINE: &str = "console=ttyS1,115200 quiet usb_storage.delay_use=0";
 const MODULES: &[&str] = &[
     // Until its random numbers are seeded, Linux spends 9,000 more instructions on each system call.
     "bcm2835_rng",
+    // The first watchdog becomes /dev/watchdog. The second is also what reboots and powers off.
+    "arm_smc_wdt",
     "bcm2835_wdt",
     "bcm2835_dma",
     "bcm2835",

@@ -1,7 +1,9 @@
 //! board.toml's `[wdog]` and `[ctxtrace]`.
 
 use anyhow::Result;
-use ravelin_abi::wdog::Policy;
+use ravelin_abi::tree::Change;
+use ravelin_abi::wdog::{Policy, smc};
+use ravelin_rpi3_common::map::POWER;
 use serde::Deserialize;
 
 use super::config::{Config, On};
@@ -9,6 +11,8 @@ use crate::config::{Source, Spanned};
 
 const DEFAULT_MIN_TIMEOUT_MS: u32 = 1000;
 const DEFAULT_MAX_TIMEOUT_MS: u32 = 600_000;
+/// The power manager's page.
+const POWER_SIZE: u64 = 0x1000;
 /// From ten of the hypervisor's ticks to a day.
 const TIMEOUT_SECONDS: std::ops::RangeInclusive<f64> = 0.1..=86_400.0;
 
@@ -62,7 +66,12 @@ impl Wdog {
             hardware: self.hardware.into(),
             reserved: 0,
         };
-        if !self.enabled.0 {
+        if self.enabled.0 {
+            // Every loader knows this kind of change. It needs a range, which the driver ignores.
+            let start = POWER.address(0).0;
+            let node = Change::new(Change::ADD_DEVICE, start, POWER_SIZE, smc::COMPATIBLE);
+            config.changes.push(node);
+        } else {
             let weakness = "wdog.enabled = false, so a reset leaves secrets in RAM";
             config.weaknesses.push(weakness.into());
         }
@@ -84,6 +93,15 @@ mod tests {
         let policy = config.settings.wdog_policy;
         let found = (policy.boot_timeout_ms, policy.min_timeout_ms);
         assert_eq!(found, (90_000, 250));
+    }
+
+    #[test]
+    fn tree_offers_the_smc_watchdog_only_if_something_answers_it() {
+        for (text, expected) in [("", true), ("wdog.enabled = false", false)] {
+            let changes = parse(text).unwrap().changes;
+            let is_node = |change: &Change| change.compatible.as_str() == "arm,smc-wdt";
+            assert_eq!(changes.iter().any(is_node), expected);
+        }
     }
 
     #[test]
