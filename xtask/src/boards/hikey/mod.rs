@@ -22,6 +22,7 @@ const BOARD: Platform = Platform {
     compatible: &["hisilicon,hi6220", "linux,dummy-virt"],
     tree: ("hisilicon", "hi6220-hikey"),
     command_line: "console=hvc0",
+    arm64_modules: &[],
     modules: &[],
 };
 /// The hypervisor logs on the first UART, so Linux takes the second.

@@ -33,6 +33,8 @@ pub struct Platform {
     pub tree: (&'static str, &'static str),
     /// The words that the stock guest needs on its command line.
     pub command_line: &'static str,
+    /// Modules that only Debian's 64-bit kernels have. They are loaded first.
+    pub arm64_modules: &'static [&'static str],
     /// The modules that it loads.
     pub modules: &'static [&'static str],
 }
@@ -160,9 +162,12 @@ fn stock_initramfs(
     run: Option<&RunOptions>,
 ) -> Result<Vec<u8>> {
     let mut initramfs = Initramfs::new(kernel.architecture())?;
+    let is_arm64 = kernel.architecture() == LinuxArch::Arm64;
     let modules: Vec<_> = platform
-        .modules
+        .arm64_modules
         .iter()
+        .filter(|_| is_arm64)
+        .chain(platform.modules)
         .chain(trusted_os::modules(kernel.architecture()))
         .copied()
         .chain(options.module.iter().map(String::as_str))

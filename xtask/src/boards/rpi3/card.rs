@@ -120,6 +120,12 @@ fn guest_of(distribution: &Distribution, build: &BuildOptions) -> Result<Guest> 
             0o755,
             "#!/bin/sh\n",
         )?;
+        // The initramfs may load the watchdogs, and was made before the package was installed.
+        archive.file(
+            "/etc/modprobe.d/ravelin.conf",
+            0o644,
+            package::MODPROBE_CONF,
+        )?;
         initramfs.resize(initramfs.len().next_multiple_of(4) + 4, 0);
         initramfs.extend(archive.to_bytes());
     }

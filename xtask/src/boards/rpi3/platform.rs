@@ -11,8 +11,7 @@ const COMMAND_LINE: &str = "console=ttyS1,115200 quiet usb_storage.delay_use=0";
 const MODULES: &[&str] = &[
     // Until its random numbers are seeded, Linux spends 9,000 more instructions on each system call.
     "bcm2835_rng",
-    // The first watchdog becomes /dev/watchdog. The second is also what reboots and powers off.
-    "arm_smc_wdt",
+    // It also reboots and powers off.
     "bcm2835_wdt",
     "bcm2835_dma",
     "bcm2835",
@@ -36,5 +35,7 @@ pub const PI: Platform = Platform {
     compatible: &[CHIP],
     tree: ("broadcom", "bcm2837-rpi-3-b"),
     command_line: COMMAND_LINE,
+    // The first watchdog to load becomes /dev/watchdog.
+    arm64_modules: &["arm_smc_wdt"],
     modules: MODULES,
 };

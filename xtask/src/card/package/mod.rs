@@ -10,6 +10,8 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 const UNITS: &str = "/usr/lib/systemd/system";
+/// The order in which a distribution loads its watchdog drivers.
+pub const MODPROBE_CONF: &str = include_str!("modprobe.conf");
 
 /// Units that rewrite the partition table, or the boot files themselves.
 const SKIPPED_UNITS: [&str; 2] = ["rpi-resizerootfs", "rpi-reconfigure-raspi-firmware"];
@@ -73,6 +75,10 @@ pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
         (
             "/etc/apt/apt.conf.d/90ravelin".into(),
             Entry::text(include_str!("apt.conf")),
+        ),
+        (
+            "/usr/lib/modprobe.d/ravelin.conf".into(),
+            Entry::text(MODPROBE_CONF),
         ),
         (
             "/etc/growroot-disabled".into(),
