@@ -27,7 +27,8 @@ pub mod smc {
     pub const INIT: u64 = 0;
     /// Sets the timeout of later feeds to argument 1, in seconds.
     pub const SET_TIMEOUT: u64 = 1;
-    /// Starts the watchdog if argument 1 is 1, and stops it if that is 0.
+    /// Starts the watchdog if argument 1 is 1, and stops it if that is 0. A stop that the policy
+    /// forbids is logged, and answered with success.
     pub const ENABLE: u64 = 2;
     /// Feeds it.
     pub const PET: u64 = 3;
@@ -36,8 +37,6 @@ pub mod smc {
 
     /// An argument is out of range. The errors have PSCI's numbers.
     pub const INVALID_PARAMETERS: CallError = CallError(-2);
-    /// The policy forbids stopping it.
-    pub const DENIED: CallError = CallError(-3);
     /// It was not started through this interface.
     pub const DISABLED: CallError = CallError(-8);
 }

@@ -26,7 +26,9 @@ impl<R: Registers + Copy> Wdog<R> {
             }
             (smc::ENABLE, 0) => {
                 self.is_fed_by_smc.store(false, Relaxed);
-                self.stop(hypervisor, 0).map_err(|_| smc::DENIED)?;
+                // A refusal is only logged. After a failed stop, Linux 6.12 neither starts nor
+                // feeds the device again, so a program that is restarted could not save the board.
+                let _ = self.stop(hypervisor, 0);
             }
             (smc::ENABLE, 1) | (smc::PET, _) => {
                 self.is_fed_by_smc.store(true, Relaxed);

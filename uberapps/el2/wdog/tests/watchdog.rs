@@ -206,11 +206,11 @@ fn probe_of_the_smc_driver_neither_starts_nor_feeds_it() {
 
 #[test]
 fn smc_driver_stops_it_only_where_policy_allows() {
-    for (stoppable, reply, reset) in [(0, Err(CallError(-3)), Some(20_000)), (1, Ok([0; 3]), None)]
-    {
+    for (stoppable, refusals, reset) in [(0, 1, Some(20_000)), (1, 0, None)] {
         let board = Board::boot(|policy| policy.stoppable = stoppable);
         board.open_smc(20);
-        assert_eq!(board.smc(smc::ENABLE, 0), reply);
+        assert_eq!(board.smc(smc::ENABLE, 0), Ok([0; 3]));
+        assert_eq!(board.mock.refusals.borrow().len(), refusals);
         assert_eq!(board.run(90_000), reset);
     }
 }
@@ -231,7 +231,7 @@ fn registers_feed_it_again_once_the_smc_driver_has_let_go() {
     for operation in [smc::ENABLE, smc::INIT] {
         let board = Board::boot(|_| {});
         board.open_smc(20);
-        let _ = board.smc(operation, 0);
+        board.smc(operation, 0).unwrap();
         assert_eq!(board.run(15_000), None);
         board.arm(15 * SECOND);
         assert_eq!(board.run(90_000), Some(16_000));
