@@ -185,9 +185,11 @@ fn acknowledge() -> u32 {
         let is_last = round == STORM || allowance.is_spent();
         if !is_alive || is_last {
             switch(CLEAR_ENABLE, acknowledged);
-            ravelin_el2::print(format_args!(
-                "interrupt {acknowledged} is off until its TEE restarts"
-            ));
+            if let Some(hypervisor) = ravelin_el2::context_of(&Interrupts) {
+                hypervisor.log(format_args!(
+                    "interrupt {acknowledged} is off until its TEE restarts"
+                ));
+            }
         }
         // Linux may have split the end of an interrupt in two. Otherwise the second does nothing.
         if gic::is_v3() {

@@ -1,5 +1,6 @@
 //! The devices that OP-TEE's QEMU build expects in its secure world: a UART, whose lines go to the
-//! log, and a GICv3 that never interrupts it.
+//! console, and a GICv3 that never interrupts it. The guest does not get those lines: OP-TEE takes
+//! its UART to be private, and dumps a failed application's registers there.
 
 use ravelin_uberapp_api::{GuestAddress, Hypervisor, Tee, Uberapp};
 use spin::mutex::SpinMutex;
@@ -71,8 +72,7 @@ impl State {
             self.length += 1;
         }
         if byte == b'\n' || self.length == self.line.len() {
-            let line = str::from_utf8(&self.line[..self.length]).unwrap_or_default();
-            ravelin_el2::print(format_args!("tee {}: {line}", tee.name()));
+            ravelin_el2::print_for_tee(tee.index(), &self.line[..self.length]);
             self.length = 0;
         }
         0

@@ -146,12 +146,17 @@ pub mod payload {
     pub const SUSPEND: u32 = function(6, 1);
     /// Stops the thread as an interrupt would.
     pub const YIELD: u32 = function(6, 2);
-    /// Logs the text in a buffer (arguments 0 and 1).
+    /// Logs the text in a buffer (arguments 0 and 1), where the guest can read it. A TEE may log 32
+    /// lines at once and then two a second.
     pub const LOG: u32 = function(6, 3);
-    /// Logs the text likewise, and ends the TEE.
+    /// Prints the text on the console only, and ends the TEE.
     pub const PANIC: u32 = function(6, 4);
     /// Returns the [`Holding`] of all of a range (arguments 0 and 1).
     pub const HOLDING: u32 = function(6, 5);
+    /// Like [`LOG`], for a line of an application inside the TEE. These have a limit of their own.
+    pub const LOG_APP: u32 = function(6, 6);
+    /// Like [`LOG`], to the console only. These have a limit of their own too.
+    pub const LOG_PRIVATE: u32 = function(6, 7);
 
     /// Fills a buffer (arguments 0 and 1) with a 32-byte key that only this device gives, and only
     /// to this TEE. Argument 2 is 0 for a key bound to the TEE's name, which outlives updates, or 1

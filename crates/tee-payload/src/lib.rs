@@ -109,12 +109,18 @@ fn send_text(function: u32, text: fmt::Arguments<'_>) {
     let _ = ask(function, &mut line.as_mut_bytes()[..length], 0);
 }
 
-/// Prints a line on the hypervisor's console.
+/// Adds a line to the hypervisor's log, which the guest can read. Lines past the rate limit are
+/// dropped.
 pub fn log(text: fmt::Arguments<'_>) {
     send_text(payload::LOG, text);
 }
 
-/// Logs why, and ends the TEE.
+/// Prints a line on the hypervisor's console, and keeps it out of the guest's log.
+pub fn log_private(text: fmt::Arguments<'_>) {
+    send_text(payload::LOG_PRIVATE, text);
+}
+
+/// Prints why on the hypervisor's console, and ends the TEE.
 pub fn fail(reason: fmt::Arguments<'_>) -> ! {
     loop {
         send_text(payload::PANIC, reason);

@@ -1,11 +1,25 @@
-//! How often a guest may make the hypervisor log.
+//! How often a guest or a TEE may make the hypervisor log.
 
+use core::fmt;
 use core::time::Duration;
 
 /// This many lines may come at once.
 const BURST: u32 = 32;
 /// After that, one line in this time.
 const INTERVAL: Duration = Duration::from_millis(500);
+
+/// How many lines were dropped before this one. It prints as a remark, or as nothing.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Dropped(u64);
+
+impl fmt::Display for Dropped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            0 => Ok(()),
+            count => write!(f, " ({count} earlier lines not logged)"),
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Limiter {
@@ -16,14 +30,15 @@ pub struct Limiter {
 
 impl Limiter {
     /// Admits a line, and says how many were dropped since the last one.
-    pub fn admit(&mut self, now: Duration) -> Option<u64> {
+    #[inline(never)]
+    pub fn admit(&mut self, now: Duration) -> Option<Dropped> {
         let rested = self.rested.max(now) + INTERVAL;
         if rested > now + INTERVAL * BURST {
             self.dropped += 1;
             return None;
         }
         self.rested = rested;
-        Some(core::mem::take(&mut self.dropped))
+        Some(Dropped(core::mem::take(&mut self.dropped)))
     }
 }
 
@@ -35,7 +50,7 @@ mod tests {
     fn a_flood_gets_one_burst_then_a_trickle_that_counts_the_rest() {
         let (mut limiter, now) = (Limiter::default(), Duration::from_secs(100));
         assert_eq!((0..1000).filter_map(|_| limiter.admit(now)).count(), 32);
-        assert_eq!(limiter.admit(now + INTERVAL), Some(968));
+        assert_eq!(limiter.admit(now + INTERVAL), Some(Dropped(968)));
         assert_eq!(limiter.admit(now + INTERVAL), None);
     }
 }

@@ -5,7 +5,6 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use aarch64_cpu::registers::{ELR_EL2, Readable};
-use heapless::Deque;
 use ravelin_abi::Text;
 use ravelin_abi::status::LogRecord;
 use ravelin_arch::console;
@@ -14,8 +13,9 @@ use spin::mutex::SpinMutex;
 
 use crate::boot::board;
 use crate::context::Context;
+use crate::kept_log::{Author, KeptLog};
 
-static RECORDS: SpinMutex<Deque<LogRecord, 256>> = SpinMutex::new(Deque::new());
+static KEPT: SpinMutex<KeptLog> = SpinMutex::new(KeptLog::new());
 /// Keeps the lines of different cores apart.
 pub static CONSOLE: SpinMutex<()> = SpinMutex::new(());
 /// Stops the other cores at their next tick.
@@ -44,14 +44,33 @@ pub fn fatal(text: fmt::Arguments<'_>) -> ! {
 }
 
 pub fn add(context: &Context, refusal: Option<&Refusal>, text: fmt::Arguments<'_>) {
-    let now = ravelin_arch::now();
-    let Some(dropped) = context.limiter.lock().admit(now) else {
+    let Some(dropped) = context.limiter.lock().admit(ravelin_arch::now()) else {
         return;
     };
     let source = context.uberapp.name();
+    let text = format_args!("{text}{dropped}");
+    let record = keep(Author::Hypervisor, source, refusal, text);
+    let (text, core, pc) = (record.text.as_str(), record.core, record.pc);
+    let (address, value) = (record.address, record.value);
+    match refusal {
+        None => print(format_args!("{source}: {text}")),
+        Some(_) => print(format_args!(
+            "{source}: refused: {text}: core {core}, pc {pc:#x}, address {address:#x}, value {value:#x}"
+        )),
+    }
+}
+
+/// Keeps a line for the guest, and does not print it.
+#[inline(never)]
+pub fn keep(
+    author: Author,
+    source: &str,
+    refusal: Option<&Refusal>,
+    text: fmt::Arguments<'_>,
+) -> LogRecord {
     let mut record = LogRecord {
         sequence: 0,
-        microseconds: now.as_micros() as u64,
+        microseconds: ravelin_arch::now().as_micros() as u64,
         core: ravelin_arch::core() as u32,
         is_refusal: refusal.is_some().into(),
         pc: refusal.map_or(0, |_| ELR_EL2.get()),
@@ -61,44 +80,13 @@ pub fn add(context: &Context, refusal: Option<&Refusal>, text: fmt::Arguments<'_
         text: Text::new(""),
     };
     let _ = record.text.write_fmt(text);
-    if dropped != 0 {
-        let _ = write!(record.text, " ({dropped} earlier lines not logged)");
-    }
-    keep(record);
-    let (
-        text,
-        LogRecord {
-            core,
-            pc,
-            address,
-            value,
-            ..
-        },
-    ) = (record.text.as_str(), record);
-    match refusal {
-        None => print(format_args!("{source}: {text}")),
-        Some(_) => print(format_args!(
-            "{source}: refused: {text}: core {core}, pc {pc:#x}, address {address:#x}, value {value:#x}"
-        )),
-    }
-}
-
-fn keep(mut record: LogRecord) {
-    let mut records = RECORDS.lock();
-    record.sequence = records.back().map_or(0, |last| last.sequence + 1);
-    if records.is_full() {
-        records.pop_front();
-    }
-    let _ = records.push_back(record);
+    KEPT.lock().add(author, &mut record);
+    record
 }
 
 /// The oldest kept record from this sequence number on.
 pub fn record(sequence: u64) -> Option<LogRecord> {
-    RECORDS
-        .lock()
-        .iter()
-        .find(|record| record.sequence >= sequence)
-        .copied()
+    KEPT.lock().find(sequence).copied()
 }
 
 #[cfg(target_os = "none")]

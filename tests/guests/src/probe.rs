@@ -35,6 +35,8 @@ pub const ON_INTERRUPT: u64 = 13;
 pub const HOLD: u64 = 14;
 /// Likewise, but each pause is an RPC.
 pub const ASK: u64 = 15;
+/// Logs as many lines as the argument says, with the function that the next argument names.
+pub const LOG: u64 = 16;
 
 /// Sets floating-point and system registers from `value`. Returns their old contents, folded.
 pub fn swap_registers(value: u64) -> u64 {

@@ -31,6 +31,11 @@ fn eight_tees_are_isolated_and_outlive_each_others_faults(case: &Case) -> Result
     const DEAD: &str = "-257 0";
     let output = case.run_guest("tees", &probe_tees(8))?.succeed()?;
     output.expect_values(&[
+        ("flood is cut:", "true"),
+        ("beside the flood:", "1 1 1"),
+        ("private lines kept:", "0"),
+        ("after many faults:", "1 1 true"),
+        ("faults with details:", "0"),
         ("counts:", "[1, 2, 3, 4, 5, 6, 7, 8]"),
         ("no such TEE:", "-1"),
         ("guest reads TEEs:", "0"),
@@ -69,6 +74,12 @@ fn eight_tees_are_isolated_and_outlive_each_others_faults(case: &Case) -> Result
         ("random differs:", "true"),
         ("met:", "16"),
     ])?;
+    output.expect_log("tee probe0: line of kind 7")?;
+    output.expect_log("at address 0x12345678")?;
+    output.check(
+        output.firmware_log().len() < 2000,
+        "a flood reached the console",
+    )?;
     output.expect_log("TEE probe6 faulted")?;
     output.expect_log("as asked")
 }

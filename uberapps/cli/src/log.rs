@@ -12,13 +12,13 @@ use crate::{Command, seconds};
 
 pub const COMMAND: Command = Command {
     name: "log",
-    summary: "Prints the hypervisor's log of refusals and notices",
+    summary: "Prints the hypervisor's log of refusals, notices and TEEs' lines",
     help: "\
 Usage: ravelin log [OPTIONS]
 
 With --json it prints one object on each line.
 
-  --refusals      Leave out the notices
+  --refusals      Leave out the notices and the TEEs' lines
   --since NUMBER  Start at the record with this sequence number
   -f, --follow    Keep printing records as they come",
     run,

@@ -3,6 +3,7 @@
 mod allowance;
 mod call;
 mod interrupt;
+mod lines;
 mod manage;
 mod run;
 mod switch;
@@ -15,6 +16,7 @@ mod trustzone;
 pub use allowance::Allowance;
 pub use call::{Outcome, call};
 pub use interrupt::interrupt_tee;
+pub use lines::print_for_tee;
 pub use manage::manage;
 pub use tee::{all, load, wipe};
 pub use transfer::protect;

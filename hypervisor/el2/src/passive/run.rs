@@ -1,16 +1,17 @@
 //! Running a thread until it stops, and serving its exits meanwhile.
 
-use core::fmt::{self, Write};
+use core::fmt;
 use core::sync::atomic::Ordering::SeqCst;
 
 use aarch64_cpu::registers::{FAR_EL2, HPFAR_EL2, Readable};
 use ravelin_abi::call::{CallError, WIDE};
 use ravelin_abi::tee::payload;
 use ravelin_hal::{Access, GuestAddress, GuestMemory, PAGE_SIZE};
-use ravelin_uberapp_api::{Call, Reply, Tee as _};
+use ravelin_uberapp_api::{Call, Reply};
 
 use super::allowance::Allowance;
 use super::call::Callee;
+use super::lines::{self, Line, Printable};
 use super::switch::{self, FIQ, IRQ, SERROR};
 use super::tee::Tee;
 use super::thread::{Saved, Stop};
@@ -20,7 +21,7 @@ use crate::calls::{register_value, registers};
 use crate::inject::{Exception, PSTATE_EL1, entry_64};
 use crate::syndrome::{Fault, Syndrome, class};
 use crate::vm::VM;
-use crate::{print, timer, vcpu};
+use crate::{timer, vcpu};
 
 const LONGEST_LINE: usize = 256;
 
@@ -174,12 +175,7 @@ fn emulate(tee: &Tee, saved: &mut Saved, syndrome: Syndrome, address: GuestAddre
 
 pub fn kill(tee: &Tee, saved: &Saved, reason: fmt::Arguments<'_>) -> Option<Stop> {
     tee.kill();
-    // Not rate-limited: a flood of the guest's refusals must not hide this.
-    print(format_args!(
-        "TEE {} faulted at pc {:#x}: {reason}",
-        tee.name(),
-        saved.pc
-    ));
+    lines::report_fault(tee, saved.pc, reason);
     Some(Stop::Dead)
 }
 
@@ -193,17 +189,18 @@ fn hypercall(tee: &Tee, saved: &mut Saved) -> Option<Stop> {
         payload::RETURN => return Some(Stop::Returned),
         payload::SUSPEND if tee.is_optee() => return Some(Stop::Suspended),
         payload::YIELD => return Some(Stop::Interrupted),
-        payload::LOG | payload::PANIC => {
-            let mut line = [0; LONGEST_LINE];
-            let line = &mut line[..length.min(LONGEST_LINE as u64) as usize];
-            let read = tee.read(GuestAddress(address), line);
-            let text =
-                fmt::from_fn(|f| printable(line).try_for_each(|letter| f.write_char(letter)));
-            if call.function == payload::PANIC {
-                return kill(tee, saved, format_args!("{text}"));
-            }
-            let printed = read.map(|()| print(format_args!("tee {}: {text}", tee.name())));
-            printed.map(|()| [0; 3]).map_err(|_| CallError::BAD_BUFFER)
+        payload::LOG | payload::LOG_APP | payload::LOG_PRIVATE | payload::PANIC => {
+            let mut bytes = [0; LONGEST_LINE];
+            let bytes = &mut bytes[..length.min(LONGEST_LINE as u64) as usize];
+            let read = tee.read(GuestAddress(address), bytes);
+            let line = match call.function {
+                payload::PANIC => return kill(tee, saved, format_args!("{}", Printable(bytes))),
+                payload::LOG => Line::Own,
+                payload::LOG_APP => Line::App,
+                _ => Line::Private,
+            };
+            let logged = read.map(|()| lines::write(tee, line, bytes));
+            logged.map(|()| [0; 3]).map_err(|_| CallError::BAD_BUFFER)
         }
         payload::HOLDING => Ok([
             transfer::holding(tee, GuestAddress(address), length).0,
@@ -214,15 +211,6 @@ fn hypercall(tee: &Tee, saved: &mut Saved) -> Option<Stop> {
     };
     saved.x[..4].copy_from_slice(&registers(reply));
     None
-}
-
-/// One line that cannot steer a terminal, or pass for the hypervisor's own.
-fn printable(bytes: &[u8]) -> impl Iterator<Item = char> {
-    let letters = bytes
-        .trim_ascii_end()
-        .utf8_chunks()
-        .flat_map(|chunk| chunk.valid().chars());
-    letters.map(|letter| if letter.is_control() { ' ' } else { letter })
 }
 
 fn ask_uberapps(tee: &Tee, call: &Call) -> Reply {

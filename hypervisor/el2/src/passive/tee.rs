@@ -16,6 +16,7 @@ use spin::mutex::SpinMutex;
 use zerocopy::FromBytes;
 
 use super::call::Callee;
+use super::lines::Limiters;
 use super::thread::{self, Running, Saved, Stop, Thread};
 use super::{run, transfer, trustzone};
 use crate::enter::SCTLR_64;
@@ -49,6 +50,7 @@ pub struct Tee {
     direct: &'static [Thread],
     pub vttbr: u64,
     pub is_dead: AtomicBool,
+    pub limiters: Limiters,
     faults: AtomicU32,
     was_restarted: AtomicBool,
     measurement: [u8; 64],
@@ -179,6 +181,7 @@ impl Tee {
             },
             vttbr: state.space.root().0 | (index as u64 + 1) << VMID_SHIFT,
             is_dead: AtomicBool::new(false),
+            limiters: Limiters::default(),
             faults: AtomicU32::new(0),
             was_restarted: AtomicBool::new(false),
             measurement,

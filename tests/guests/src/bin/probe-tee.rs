@@ -11,7 +11,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
 use ravelin_tee_payload::abi::tee::payload;
-use ravelin_tee_payload::{Binding, Call, CallError, Reply, holding, key, pause, random};
+use ravelin_tee_payload::{Binding, Call, CallError, Reply, ask, holding, key, pause, random};
 
 static COUNTER: AtomicU64 = AtomicU64::new(0);
 static HANDLER: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
@@ -75,6 +75,15 @@ fn attempt(operation: u64, first: u64, second: u64) -> Reply {
         }
         probe::HOLD => return Ok(hold(payload::YIELD, first, second)),
         probe::ASK => return Ok(hold(payload::SUSPEND, first, second)),
+        probe::LOG => {
+            for _ in 0..first {
+                // The line ends in the function's last digit.
+                let mut line = *b"line of kind ?";
+                line[13] = b'0' + second as u8;
+                ask(second as u32, &mut line, 0)?;
+            }
+            0
+        }
         // An interrupt's number.
         32.. => {
             pause();

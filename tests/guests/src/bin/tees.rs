@@ -6,11 +6,15 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
 use ravelin_test_guests::abi::call::WIDE;
-use ravelin_test_guests::abi::tee::{self, GIVE, INTERRUPTED, LEND, RESTART, RESUME, TAKE_BACK};
+use ravelin_test_guests::abi::status::{LOG, LogRecord};
+use ravelin_test_guests::abi::tee::{
+    self, GIVE, INTERRUPTED, LEND, RESTART, RESUME, TAKE_BACK, payload,
+};
 use ravelin_test_guests::probe::{self, COUNT, HOLDING, KEY, PEEK, POKE, RANDOM};
 use ravelin_test_guests::{
-    call_tee, hypercall, on_all_cores, println, protected_page, read32, reserved, write32,
+    call_tee, hypercall, now, on_all_cores, println, protected_page, read32, reserved, write32,
 };
+use zerocopy::FromZeros;
 
 const TEES: u8 = 8;
 const PAGE: u64 = 0x1000_0000;
@@ -36,6 +40,7 @@ fn attempt(label: &str, tee: u8, operation: u64, address: u64) {
 }
 
 fn main() {
+    logging();
     separate_memory();
     lending();
     giving();
@@ -47,6 +52,60 @@ fn main() {
     static MET: AtomicU64 = AtomicU64::new(0);
     on_all_cores(|_| _ = MET.fetch_add(ask(7, probe::MEET, 4).1, SeqCst));
     println!("met: {}", MET.load(SeqCst));
+}
+
+/// The first lines of the log are a refusal, a flood of each kind from one TEE, and another TEE's.
+fn logging() {
+    const FLOOD: u64 = 2000;
+    let log = |tee, count, function: u32| {
+        assert_eq!(call_tee(tee, [probe::LOG, count, function.into()])[0], 0);
+    };
+    let start = now();
+    read32(protected_page());
+    log(0, FLOOD, payload::LOG_APP);
+    log(0, 1, payload::LOG);
+    log(0, FLOOD, payload::LOG_PRIVATE);
+    log(1, 1, payload::LOG);
+    let most = 33 + 2 * (now() - start).as_secs() as usize;
+    let count = |source: &str, text: &str| {
+        let is_match = |it: &LogRecord| it.source.as_str() == source;
+        let of_source = records().filter(is_match);
+        of_source
+            .filter(|it| it.text.as_str().contains(text))
+            .count()
+    };
+    let flood = count("probe0", "line of kind 6");
+    println!("flood is cut: {}", (32..=most).contains(&flood));
+    println!(
+        "beside the flood: {} {} {}",
+        count("core", "read of protected memory"),
+        count("probe0", "line of kind 3"),
+        count("probe1", "line of kind 3")
+    );
+    println!("private lines kept: {}", count("probe0", "line of kind 7"));
+
+    // Each fault is a line with no rate limit, so these are more than the log holds.
+    for _ in 0..260 {
+        ask(2, PEEK, 0x1234_5678);
+        assert_eq!(manage(RESTART, [2]), 0);
+    }
+    println!(
+        "after many faults: {} {} {}",
+        count("core", "read of protected memory"),
+        count("probe1", "line of kind 3"),
+        count("probe2", "faulted") > 32
+    );
+    println!("faults with details: {}", count("probe2", "0x"));
+}
+
+fn records() -> impl Iterator<Item = LogRecord> {
+    let fetch = |sequence| {
+        let mut record = LogRecord::new_zeroed();
+        let buffer = (&raw mut record).expose_provenance() as u64;
+        let [_, found, ..] = hypercall(LOG, [buffer, size_of::<LogRecord>() as u64, sequence]);
+        (found == 1).then_some(record)
+    };
+    core::iter::successors(fetch(0), move |last| fetch(last.sequence + 1))
 }
 
 fn separate_memory() {

@@ -5,6 +5,7 @@ use core::fmt::{self, Write};
 use ravelin_abi::call::CallError;
 use ravelin_abi::tee::payload;
 
+/// Linux can read these lines.
 macro_rules! log {
     ($($argument:tt)*) => { $crate::hypervisor::log(format_args!($($argument)*)) };
 }
@@ -73,6 +74,16 @@ fn send_text(function: u32, arguments: fmt::Arguments) {
 
 pub fn log(arguments: fmt::Arguments) {
     send_text(payload::LOG, arguments);
+}
+
+/// Logs a TA's own line, within a rate limit that all TAs share and that leaves ours alone.
+pub fn log_app(arguments: fmt::Arguments) {
+    send_text(payload::LOG_APP, arguments);
+}
+
+/// Prints a line that may depend on a secret, on the console only.
+pub fn log_private(arguments: fmt::Arguments) {
+    send_text(payload::LOG_PRIVATE, arguments);
 }
 
 pub fn panic(arguments: fmt::Arguments) -> ! {

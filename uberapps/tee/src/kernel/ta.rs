@@ -128,18 +128,21 @@ impl Ta {
     fn report(&self, fault: Option<Fault>, registers: &Registers) {
         let in_file = |address: u64| address.wrapping_sub(self.program.base());
         let (uuid, pc, caller) = (self.uuid, in_file(registers.pc), in_file(registers.x[30]));
+        if fault.is_none() && self.program.lease.is_revoked() {
+            return log!("TA {uuid} is ended: it or one of its libraries has a newer version");
+        }
+        // Where it stopped can depend on its secrets, so Linux learns only that it did.
+        let ending = fault.as_ref().map_or("panicked", |_| "faulted");
+        log!("TA {uuid} {ending}; the hypervisor's console says where");
+        let log = crate::hypervisor::log_private;
         match fault {
-            Some(Fault { syndrome, address }) => {
-                log!("TA {uuid} faulted at {pc:#x}");
-                log!("  syndrome {syndrome:#x}, address {address:#x}, called from {caller:#x}");
-            }
-            None if self.program.lease.is_revoked() => {
-                log!("TA {uuid} is ended: it or one of its libraries has a newer version")
-            }
-            None => log!(
-                "TA {uuid} panicked with {:#x}, called from {caller:#x}",
+            Some(Fault { syndrome, address }) => log(format_args!(
+                "  at {pc:#x}, syndrome {syndrome:#x}, address {address:#x}, called from {caller:#x}"
+            )),
+            None => log(format_args!(
+                "  with {:#x}, called from {caller:#x}",
                 registers.x[0] as u32
-            ),
+            )),
         }
     }
 }

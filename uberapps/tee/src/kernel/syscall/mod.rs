@@ -102,9 +102,15 @@ impl Call<'_> {
     fn log(&self, text: Buffer) -> Result {
         let text = Buffer(text.0, text.1.min(1024)).to_vec(1024)?;
         let name = u32::from_be_bytes(*self.ta.uuid.0.first_chunk().expect("there are 16"));
+        // A Rust panic's message shows values that the TA never chose to publish.
+        let log = match text.starts_with(b"panicked at ") {
+            true => crate::hypervisor::log_private,
+            false => crate::hypervisor::log_app,
+        };
         for line in alloc::string::String::from_utf8_lossy(&text).lines() {
             let line = line.trim_end_matches('\0');
-            log!("{name:08x}: {}", &line[..line.floor_char_boundary(240)]);
+            let line = &line[..line.floor_char_boundary(240)];
+            log(format_args!("{name:08x}: {line}"));
         }
         Ok(())
     }

@@ -1,0 +1,89 @@
+//! What a TEE writes to the log, and how much of that the guest may read.
+//!
+//! The guest gets the lines that a TEE meant for it. Why a TEE faulted goes only to the console:
+//! an address, a program counter or a panic's message can all depend on a secret.
+
+use core::fmt::{self, Write};
+
+use ravelin_uberapp_api::Tee as _;
+use spin::mutex::SpinMutex;
+
+use super::tee::{self, Tee};
+use crate::kept_log::Author;
+use crate::limiter::Limiter;
+use crate::{log, print};
+
+/// A kind of line. Each has a rate limit of its own, so that a noisy application does not silence
+/// the TEE that runs it.
+#[derive(Clone, Copy)]
+pub enum Line {
+    Own,
+    App,
+    /// For the console only.
+    Private,
+}
+
+/// One for each [`Line`]. A restart does not refill them.
+pub type Limiters = SpinMutex<[Limiter; 3]>;
+
+/// Logs a line of the TEE's, unless it has written too many.
+#[inline(never)]
+pub fn write(tee: &Tee, line: Line, bytes: &[u8]) {
+    let Some(dropped) = tee.limiters.lock()[line as usize].admit(ravelin_arch::now()) else {
+        return;
+    };
+    let text = format_args!("{}{dropped}", Printable(bytes));
+    let author = match line {
+        Line::Own => Some(Author::Tee(tee.index)),
+        Line::App => Some(Author::Apps(tee.index)),
+        Line::Private => None,
+    };
+    if let Some(author) = author {
+        log::keep(author, tee.name(), None, text);
+    }
+    print(format_args!("tee {}: {text}", tee.name()));
+}
+
+/// Prints a line of the TEE with this index on the console only, within that TEE's rate limit.
+pub fn print_for_tee(index: usize, bytes: &[u8]) {
+    if let Some(tee) = tee::all().get(index) {
+        write(tee, Line::Private, bytes);
+    }
+}
+
+/// It has no rate limit, since a TEE faults again only after the guest has restarted it.
+pub fn report_fault(tee: &Tee, pc: u64, reason: fmt::Arguments<'_>) {
+    let text = format_args!("faulted; the hypervisor's console has the reason");
+    log::keep(Author::Tee(tee.index), tee.name(), None, text);
+    print(format_args!(
+        "TEE {} faulted at pc {pc:#x}: {reason}",
+        tee.name()
+    ));
+}
+
+/// A TEE's bytes as one line that cannot steer a terminal, or pass for the hypervisor's own.
+pub struct Printable<'a>(pub &'a [u8]);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let chunks = self.0.trim_ascii_end().utf8_chunks();
+        chunks
+            .flat_map(|chunk| chunk.valid().chars())
+            .try_for_each(|letter| f.write_char(if letter.is_control() { ' ' } else { letter }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    extern crate std;
+
+    use std::string::ToString;
+
+    use super::*;
+
+    #[test]
+    fn a_line_cannot_start_another_or_steer_a_terminal() {
+        let line = Printable(b"a\r\nravelin: \x1b[2J\0\xff\xc2\x9b\xc3\xa9\n");
+        assert_eq!(line.to_string(), "a  ravelin:  [2J  \u{e9}");
+    }
+}
