@@ -16,7 +16,7 @@ use zerocopy::{FromBytes, FromZeros, IntoBytes};
 pub use error::Error;
 use mapping::Mapping;
 pub use ravelin_abi as abi;
-pub use tee::LentPage;
+pub use tee::{LentPage, uninterrupted};
 
 /// The way to the hypervisor.
 pub struct Doorbell {
