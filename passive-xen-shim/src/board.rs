@@ -3,6 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 use alloc::{format, vec};
+use core::fmt;
 use core::ops::Range;
 
 use dtoolkit::fdt::Fdt;
@@ -10,15 +11,22 @@ use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use dtoolkit::{Node, Property};
 use ravelin_abi::doorbell;
 use ravelin_abi::machine::{DOORBELL, Machine};
-use ravelin_loader::nodes::{Widths, get, has_cells_for, is_compatible, is_enabled, translate};
+use ravelin_loader::nodes::{
+    Widths, get, has_cells_for, is_compatible, is_enabled, number, translate,
+};
 
-use crate::{Error, Ranges};
+use crate::{BUS_MASTERS_KEY, Error, Ranges, memory};
 
 const PAGE: u64 = 4096;
 /// The hypervisor gives its guest this much address space.
 const LIMIT: u64 = 1 << 32;
 const GIC_V2: [&str; 3] = ["arm,gic-400", "arm,cortex-a15-gic", "arm,cortex-a7-gic"];
 const MOST_CORES: u64 = 8;
+
+/// Linux needs the HiKey's always-on controller for its clocks. But that also starts a
+/// microcontroller at any address in RAM, so Linux may write only these two words of clock gates.
+const ALWAYS_ON_CONTROLLER: &str = "hisilicon,hi6220-aoctrl";
+const CLOCK_GATES: Range<u64> = 0x630..0x638;
 
 /// Devices that cannot reach memory by themselves. Any other is taken to be a bus master.
 const HARMLESS: &[&str] = &[
@@ -29,7 +37,7 @@ const HARMLESS: &[&str] = &[
     "arm,sp804",
     "arm,sp805",
     "cfi-flash",
-    "hisilicon,hi6220-aoctrl",
+    ALWAYS_ON_CONTROLLER,
     "hisilicon,hi6220-pmctrl",
     "hisilicon,hi6220-sysctrl",
     "hisilicon,hi655x-pmic",
@@ -100,6 +108,9 @@ pub struct Device {
 pub struct Devices {
     pub(crate) all: Vec<Device>,
     pub(crate) guests: Ranges,
+    /// Those of them that it may only read.
+    read_only: Ranges,
+    holes: Ranges,
     /// The paths of the nodes that the guest loses.
     pub(crate) removed: Vec<String>,
     /// The GIC's path.
@@ -109,8 +120,8 @@ pub struct Devices {
 }
 
 impl Devices {
-    /// Finds the GIC and the cores, and gives the guest everything outside `ram`, or only the
-    /// devices that cannot reach memory.
+    /// Finds the GIC and the cores, and gives the guest everything that is not RAM, or only the
+    /// devices that cannot reach memory. `ram` spans all the banks.
     pub fn survey(
         tree: &DeviceTree,
         ram: Range<u64>,
@@ -153,14 +164,19 @@ impl Devices {
             ));
         }
         machine.cores = cores.min(MOST_CORES);
+        machine.withholds_bus_masters = withholds_bus_masters.into();
 
-        let (mut guests, mut removed) = (Ranges::default(), Vec::new());
+        let node = |device: &Device| tree.find_node(&device.path);
+        let regions = node(gic).and_then(|gic| get(gic, "#redistributor-regions"));
+        let regions = regions.map_or(1, number) as usize;
+        let (mut guests, mut read_only) = (Ranges::default(), Ranges::default());
+        let mut removed = Vec::new();
         if !withholds_bus_masters {
             guests.add(0..LIMIT);
-        } else if version == 3 {
-            return Err(
-                "a GICv3 writes to memory for Linux, so bus masters cannot all be withheld".into(),
-            );
+        } else if regions != 1 {
+            return Err(cannot_isolate(format_args!(
+                "the GIC's redistributors lie in {regions} regions, and only one can be guarded"
+            )));
         }
         for device in all.iter().filter(|device| device.is_enabled) {
             if device.pages.iter().any(|pages| pages.end > LIMIT) {
@@ -178,19 +194,47 @@ impl Devices {
                 removed.push(device.path.clone());
             }
         }
-        // With a GICv2's virtual interface, the guest could raise interrupts in a TEE.
-        let virtual_interface = gic.pages.iter().skip(2).filter(|_| version == 2).cloned();
-        let ungrantable = gic.pages.iter().cloned().chain([ram.clone()]).collect();
-        for hole in [ram, DOORBELL..DOORBELL + doorbell::SIZE]
-            .into_iter()
-            .chain(virtual_interface)
-        {
-            guests.remove(hole);
+        if withholds_bus_masters {
+            let masters = || {
+                all.iter()
+                    .filter(|it| !it.is_harmless && it.path != gic.path)
+            };
+            let is_reached = |it: &&Device| it.pages.iter().any(|pages| guests.overlaps(pages));
+            if let Some(master) = masters().find(is_reached) {
+                return Err(cannot_isolate(format_args!(
+                    "{} may be a bus master, and shares a page with a device that Linux keeps",
+                    master.path
+                )));
+            }
+            let is_always_on = |it: &&Device| {
+                it.is_enabled && node(it).is_some_and(|it| is_compatible(it, ALWAYS_ON_CONTROLLER))
+            };
+            for pages in all.iter().filter(is_always_on).flat_map(|it| &it.pages) {
+                read_only.add(pages.clone());
+                read_only.remove(pages.start + CLOCK_GATES.start..pages.start + CLOCK_GATES.end);
+            }
+            let count = masters().filter(|it| it.is_enabled).count();
+            if count != 0 {
+                notes.push(format!(
+                    "Linux loses {count} devices that may be bus masters; {BUS_MASTERS_KEY} gives them back"
+                ));
+            }
         }
+        // With the GIC's virtual interface, the guest could raise interrupts in a TEE.
+        let virtual_interface = gic.pages.iter().skip(regions.saturating_add(1)).cloned();
+        let ungrantable = gic.pages.iter().cloned().chain([ram.clone()]).collect();
+        let (holes, mut plain_ram) = (memory::holes(tree, &ram), Ranges::default());
+        plain_ram.add(ram);
+        holes.iter().for_each(|hole| plain_ram.remove(hole));
+        (plain_ram.iter().chain(virtual_interface))
+            .chain(core::iter::once(DOORBELL..DOORBELL + doorbell::SIZE))
+            .for_each(|range| guests.remove(range));
         let gic = gic.path.clone();
         Ok(Self {
             all,
             guests,
+            read_only,
+            holes,
             removed,
             gic,
             ungrantable,
@@ -207,19 +251,18 @@ impl Devices {
 
     /// Tells the hypervisor what the guest has, once TEEs have had their share.
     pub fn record(&self, machine: &mut Machine) -> Result<(), Error> {
-        if self.guests.iter().len() > machine.devices.len() {
-            return Err(format!(
-                "the guest's devices lie in over {} pieces",
-                machine.devices.len()
-            ));
-        }
-        machine
-            .devices
-            .iter_mut()
-            .zip(self.guests.iter())
-            .for_each(|(slot, it)| *slot = [it.start, it.end]);
-        Ok(())
+        self.guests
+            .record(&mut machine.devices, "the guest's devices")?;
+        self.holes.record(&mut machine.holes, "the holes in RAM")?;
+        self.read_only
+            .record(&mut machine.read_only, "the read-only registers")
     }
+}
+
+fn cannot_isolate(reason: fmt::Arguments<'_>) -> Error {
+    format!(
+        "TEEs cannot be isolated from Linux's devices: {reason}. To accept that, set {BUS_MASTERS_KEY} in board.toml"
+    )
 }
 
 fn collect(

@@ -4,29 +4,33 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use dtoolkit::Node;
 use dtoolkit::fdt::Fdt;
 use dtoolkit::model::DeviceTree;
 use ravelin_abi::boot::MAGIC;
 use ravelin_abi::machine::Handover;
-use ravelin_loader::nodes::{Widths, get};
+use ravelin_loader::nodes::get;
 use ravelin_loader::secret;
 use ravelin_loader_runtime::{SETTINGS, log, place};
 use ravelin_signed_image::{Builder, Image, Kind, Policy, Unverified, digest};
-use ravelin_xen_shim::{BOARD, Chosen, Devices, Dom0, Error, Ranges, measure, prepare_tree, ram};
+use ravelin_xen_shim::{
+    BOARD, Chosen, Devices, Dom0, Error, Ranges, measure, prepare_tree, ram, reserved,
+};
 
 use crate::bytes;
 use crate::tees::Tees;
 
 const BLOCK: u64 = 2 << 20;
 
-pub fn verify(bytes: &'static [u8]) -> Result<Image<'static>, ravelin_signed_image::Error> {
+pub fn verify(
+    bytes: &'static [u8],
+    lowest_version: u64,
+) -> Result<Image<'static>, ravelin_signed_image::Error> {
     Image::verify(
         bytes,
         &Policy {
             board: BOARD,
             keys: &[SETTINGS.key],
-            lowest_version: 0,
+            lowest_version,
         },
     )
 }
@@ -41,13 +45,14 @@ pub fn prepare(
     handover: &mut Handover,
 ) -> Result<u64, Error> {
     let head = Unverified::parse(own);
-    let own = verify(own).map_err(|error| format!("the shim's own image is refused: {error}"))?;
+    let own =
+        verify(own, 0).map_err(|error| format!("the shim's own image is refused: {error}"))?;
     let (_, hypervisor) = own
         .find(Kind::HYPERVISOR)
         .ok_or("the shim's image has no hypervisor")?;
     let withholds_bus_masters = own
         .find(Kind::CONFIGURATION)
-        .is_some_and(|(_, flags)| flags == [1]);
+        .is_none_or(|(_, flags)| flags != [0]);
     handover.machine.is_production = own.manifest().is_production().into();
     handover.image.version = own.manifest().version();
     handover.image.measurement = own.manifest().digest();
@@ -63,6 +68,9 @@ pub fn prepare(
         &mut notes,
     )?;
     let tees = Tees::verify(
+        own.manifest()
+            .is_production()
+            .then_some(own.manifest().version()),
         &tree,
         &chosen,
         &mut devices,
@@ -70,6 +78,10 @@ pub fn prepare(
         &mut notes,
     )?;
     devices.record(&mut handover.machine)?;
+    let mut unscrubbed = reserved(&tree);
+    // The boot loader has written over whatever was there.
+    (chosen.modules.iter()).for_each(|module| unscrubbed.remove(module.clone()));
+    unscrubbed.record(&mut handover.machine.unscrubbed, "the reserved regions")?;
     notes.iter().for_each(|note| log(format_args!("{note}")));
 
     let (kernel, record) = (bytes(chosen.kernel.clone()), &mut handover.record);
@@ -150,15 +162,7 @@ fn free_ram(
         }
         free.remove(module.clone());
     }
-    for entry in &tree.memory_reservations {
-        free.remove(entry.address()..entry.address().saturating_add(entry.size()));
-    }
-    for list in tree.find_node("/reserved-memory").iter() {
-        let regions = list.children().filter_map(|node| get(node, "reg"));
-        regions
-            .flat_map(|reg| Widths::of(list).ranges(reg))
-            .for_each(|range| free.remove(range));
-    }
+    reserved(tree).iter().for_each(|range| free.remove(range));
     Ok(free)
 }
 

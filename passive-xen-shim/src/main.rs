@@ -5,19 +5,21 @@
 extern crate alloc;
 
 mod boot;
+mod secrets;
 mod tees;
 
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use dtoolkit::fdt::Fdt;
 use ravelin_abi::boot::LoaderSettings;
 use ravelin_abi::machine::Handover;
 use ravelin_abi::tee::payload;
 use ravelin_loader_runtime::{self as runtime, SETTINGS, fatal};
 use ravelin_xen_shim::{HEAP_SIZE, console, ram};
 use zerocopy::{FromZeros, IntoBytes};
+
+use crate::secrets::Place;
 
 const PAGE: u64 = 4096;
 const TREE_MAGIC: u32 = 0xd00d_feed;
@@ -28,9 +30,17 @@ static UART: AtomicU64 = AtomicU64::new(0);
 #[unsafe(no_mangle)]
 extern "C" fn ravelin_loader_main(address: u64) -> ! {
     // Without a tree there is no console to complain on.
-    let Some((tree, blob)) = read_tree(address) else {
+    let Some(blob) = find_tree(address) else {
         ravelin_arch::halt()
     };
+    // SAFETY: the boot loader put the tree there, and each wipe is the shim's last use of it.
+    unsafe { secrets::note(Place::Tree, blob.clone()) };
+    let Some(tree) = ravelin_loader::parse_tree(bytes(blob.clone())) else {
+        secrets::wipe();
+        ravelin_arch::halt()
+    };
+    // SAFETY: only this core runs the shim.
+    unsafe { runtime::on_fatal(secrets::wipe) };
     UART.store(console(tree).unwrap_or(0), Relaxed);
     // SAFETY: nothing else has run, and the tree puts a PL011 there.
     unsafe {
@@ -57,29 +67,32 @@ extern "C" fn ravelin_loader_main(address: u64) -> ! {
     unsafe {
         runtime::map(span.clone(), 0..1 << 32);
         runtime::heap::give(heap.clone());
+        secrets::note(Place::Heap, heap.clone());
     }
 
     let mut handover = Handover::new_zeroed();
     handover.machine.uart = UART.load(Relaxed);
-    let in_use = [ravelin_arch::mmu::image().start..heap.end, blob.clone()];
+    let record = handover.as_mut_bytes().as_mut_ptr_range();
+    let record = record.start.expose_provenance() as u64..record.end.addr() as u64;
+    // SAFETY: only a fatal error wipes it, and that does not return.
+    unsafe { secrets::note(Place::Handover, record) };
+    let in_use = [ravelin_arch::mmu::image().start..heap.end, blob];
     match boot::prepare(tree, bytes(image..heap.start), span, in_use, &mut handover) {
-        // SAFETY: the hypervisor is at `entry`. Both ranges are done with, and held the secret.
+        // SAFETY: the hypervisor is at `entry`. The record is all that it needs from the shim.
         Ok(entry) => unsafe {
-            runtime::wipe(heap);
-            runtime::wipe(blob);
-            runtime::wipe_stack();
+            secrets::note(Place::Handover, 0..0);
+            secrets::wipe();
             runtime::leave(entry, handover.as_bytes())
         },
         Err(error) => fatal(format_args!("{error}")),
     }
 }
 
-fn read_tree(address: u64) -> Option<(Fdt<'static>, Range<u64>)> {
+fn find_tree(address: u64) -> Option<Range<u64>> {
     let address = Some(address).filter(|&address| address != 0 && address.is_multiple_of(8))?;
     let word = |index: usize| u32::from_be_bytes(bytes(address..address + 8).as_chunks().0[index]);
-    let blob = (word(0) == TREE_MAGIC && word(1) <= LARGEST_TREE)
-        .then(|| address..address + u64::from(word(1)))?;
-    Some((ravelin_loader::parse_tree(bytes(blob.clone()))?, blob))
+    (word(0) == TREE_MAGIC && word(1) <= LARGEST_TREE)
+        .then(|| address..address + u64::from(word(1)))
 }
 
 /// Something that the boot loader put in RAM.

@@ -1,7 +1,10 @@
 //! A set of addresses.
 
+use alloc::format;
 use alloc::vec::Vec;
 use core::ops::Range;
+
+use crate::Error;
 
 /// Ranges that are in order and do not touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -10,6 +13,9 @@ pub struct Ranges(Vec<Range<u64>>);
 impl Ranges {
     /// Adds a range.
     pub fn add(&mut self, range: Range<u64>) {
+        if range.is_empty() {
+            return;
+        }
         self.remove(range.clone());
         self.0
             .insert(self.0.partition_point(|it| it.start < range.start), range);
@@ -20,7 +26,6 @@ impl Ranges {
             }
             touches
         });
-        self.0.retain(|range| !range.is_empty());
     }
 
     /// Takes a range out.
@@ -48,6 +53,11 @@ impl Ranges {
             .any(|it| it.start <= range.start && range.end <= it.end)
     }
 
+    /// Whether it has any of a range.
+    pub fn overlaps(&self, range: &Range<u64>) -> bool {
+        (self.0.iter()).any(|it| it.start < range.end && range.start < it.end)
+    }
+
     /// Takes out the highest `size` bytes that start on a 2 MiB boundary.
     pub fn take(&mut self, size: u64) -> Option<Range<u64>> {
         let highest = |it: &Range<u64>| {
@@ -56,6 +66,17 @@ impl Ranges {
         let start = self.0.iter().rev().find_map(highest)?;
         self.remove(start..start + size);
         Some(start..start + size)
+    }
+
+    /// Copies it into a table of starts and ends for the hypervisor. `what` names it in the error.
+    pub fn record(&self, table: &mut [[u64; 2]], what: &str) -> Result<(), Error> {
+        if self.0.len() > table.len() {
+            return Err(format!("{what} lie in over {} pieces", table.len()));
+        }
+        for (slot, range) in table.iter_mut().zip(&self.0) {
+            *slot = [range.start, range.end];
+        }
+        Ok(())
     }
 
     /// Each range.

@@ -29,14 +29,20 @@ struct Tee {
 pub struct Tees(Vec<Tee>);
 
 impl Tee {
-    fn verify(domain: &Domain) -> Result<Self, Error> {
+    fn verify(domain: &Domain, production_version: Option<u64>) -> Result<Self, Error> {
         let fail = |problem| format!("the domain {} is refused: {problem}", domain.name);
-        let image = verify(bytes(domain.image.clone()));
+        // A TEE's keys depend only on its name, so an older or a debug build would get them too.
+        let image = verify(bytes(domain.image.clone()), production_version.unwrap_or(0));
         let image = image.map_err(|error| {
             fail(format!(
-                "{error}; its kernel must be a TEE image from `cargo xtask build`"
+                "{error}; its kernel must be a TEE image from the `cargo xtask build` that made the shim"
             ))
         })?;
+        if production_version.is_some() && !image.manifest().is_production() {
+            return Err(fail(
+                "the shim is a production build, and it is not; build it with --production".into(),
+            ));
+        }
         let (part, bytes) = image
             .find(Kind::TEE)
             .ok_or_else(|| fail("its image has no TEE".into()))?;
@@ -65,7 +71,9 @@ impl Tee {
 }
 
 impl Tees {
+    /// `production_version` is the shim's version, if it is a production build.
     pub fn verify(
+        production_version: Option<u64>,
         tree: &DeviceTree,
         chosen: &Chosen,
         devices: &mut Devices,
@@ -79,7 +87,7 @@ impl Tees {
         }
         let (mut tees, mut grants) = (Vec::<Tee>::new(), Vec::new());
         for (index, domain) in (0..).zip(&chosen.domains) {
-            let mut tee = Tee::verify(domain)?;
+            let mut tee = Tee::verify(domain, production_version)?;
             if let Some(partial) = domain.devices.clone() {
                 grant(
                     (tree, devices),

@@ -6,29 +6,30 @@ use dtoolkit::model::DeviceTree;
 use ravelin_abi::machine::{Grant, Machine};
 use ravelin_loader::nodes::set;
 use ravelin_xen_shim::{Chosen, Devices, Domain, grant};
-use samples::{board, child, device};
+use samples::{NARROW, board, child, device};
 use zerocopy::FromZeros;
 
-fn survey(withholds_bus_masters: bool) -> Devices {
+const RAM: [u32; 2] = [0x4000_0000, 0x4000_0000];
+
+fn survey_with(mut tree: DeviceTree, banks: &[u32], withholds: bool) -> Result<Devices, String> {
+    set(child(&mut tree.root, "memory"), "reg", banks.to_vec());
     let (machine, notes) = (&mut Machine::new_zeroed(), &mut Vec::new());
-    Devices::survey(
-        &board(),
-        0x4000_0000..0x8000_0000,
-        withholds_bus_masters,
-        machine,
-        notes,
-    )
-    .unwrap()
+    Devices::survey(&tree, 0x4000_0000..0x8000_0000, withholds, machine, notes)
+}
+
+fn survey(withholds_bus_masters: bool) -> Devices {
+    survey_with(board(), &RAM, withholds_bus_masters).unwrap()
+}
+
+fn recorded(devices: &Devices, table: fn(&Machine) -> &[[u64; 2]]) -> Vec<[u64; 2]> {
+    let mut machine = Machine::new_zeroed();
+    devices.record(&mut machine).unwrap();
+    let used = table(&machine).iter().filter(|[start, end]| start < end);
+    used.copied().collect()
 }
 
 fn guests(devices: &Devices) -> Vec<[u64; 2]> {
-    let mut machine = Machine::new_zeroed();
-    devices.record(&mut machine).unwrap();
-    machine
-        .devices
-        .into_iter()
-        .filter(|[start, end]| start < end)
-        .collect()
+    recorded(devices, |machine| &machine.devices)
 }
 
 fn pass(devices: &mut Devices, grants: &mut Vec<Grant>, path: &str, at: u32) -> Result<(), String> {
@@ -87,12 +88,67 @@ fn untyped_modules_and_plain_bootargs_follow_xens_rules_and_the_rest_is_named() 
 }
 
 #[test]
-fn linux_never_has_the_virtual_interface_and_has_bus_masters_only_by_default() {
+fn linux_never_has_the_virtual_interface_and_has_bus_masters_only_if_allowed() {
     assert_eq!(
         guests(&survey(false))[..2],
         [[0, 0x4000], [0x6000, 0x4000_0000]]
     );
     assert_eq!(guests(&survey(true)), [[0x1000, 0x4000], [0x9000, 0xa000]]);
+}
+
+#[test]
+fn a_board_that_cannot_be_isolated_is_refused_with_the_key_that_accepts_it() {
+    let mut shared_page = board();
+    set(
+        device(&mut shared_page.root, "vendor,dma", 0x9800),
+        "status",
+        "disabled",
+    );
+    let mut two_regions = board();
+    let gic = two_regions.find_node_mut("/node@1000").unwrap();
+    set(gic, "compatible", "arm,gic-v3");
+    set(gic, "#redistributor-regions", 2_u32);
+    for (tree, reason) in [(shared_page, "/node@9800"), (two_regions, "2 regions")] {
+        let error = survey_with(tree.clone(), &RAM, true).err().unwrap();
+        assert!(error.contains(reason) && error.contains("withhold-bus-masters = false"));
+        assert!(survey_with(tree, &RAM, false).is_ok());
+    }
+}
+
+#[test]
+fn linux_writes_only_the_clock_gates_of_the_controller_that_starts_the_hikeys_microcontroller() {
+    let mut tree = board();
+    device(&mut tree.root, "hisilicon,hi6220-aoctrl", 0xc000);
+    let read_only = |withholds| {
+        let devices = survey_with(tree.clone(), &RAM, withholds).unwrap();
+        recorded(&devices, |machine| &machine.read_only)
+    };
+    assert_eq!(read_only(true), [[0xc000, 0xc630], [0xc638, 0xd000]]);
+    assert!(read_only(false).is_empty());
+}
+
+#[test]
+fn gaps_between_banks_and_the_firmwares_regions_are_not_ram_but_a_drivers_region_is() {
+    let mut tree = board();
+    let list = child(&mut tree.root, "reserved-memory");
+    device(list, "ramoops", 0x5000_0000);
+    for (at, name) in [(0x7000_0000, "no-map"), (0x7100_0000, "reusable")] {
+        set(
+            list.add_child_mut(NARROW.node("region", at, 0x1000)),
+            name,
+            [0_u8; 0],
+        );
+    }
+    let banks = [0x4000_0000, 0x1000_0000, 0x6000_0000, 0x2000_0000];
+    let holes = [[0x5000_1000, 0x6000_0000], [0x7000_0000, 0x7000_1000]];
+    for withholds in [true, false] {
+        let devices = survey_with(tree.clone(), &banks, withholds).unwrap();
+        assert_eq!(recorded(&devices, |machine| &machine.holes), holes);
+        // Like any address that is not RAM, they go with the bus masters.
+        let is_passed = |hole| guests(&devices).contains(&hole);
+        assert_eq!(holes.map(is_passed), [!withholds; 2]);
+    }
+    assert_eq!(ravelin_xen_shim::reserved(&tree).iter().len(), 3);
 }
 
 #[test]

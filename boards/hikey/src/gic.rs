@@ -14,6 +14,13 @@ pub const SET_ENABLE: u32 = 0x100;
 pub const PRIORITY: u32 = 0x400;
 const PRIORITY_MASK: u32 = 0x004;
 
+/// A redistributor's registers, and bits of its type.
+pub const TYPE: u32 = 0x08;
+const AFFINITY: u32 = 0x0c;
+pub const WAKER: u32 = 0x14;
+pub const HAS_VIRTUAL_FRAMES: u32 = 1 << 1;
+const LAST: u32 = 1 << 4;
+
 const TIMER: u32 = 26;
 /// Above this mask there is only the timer: Linux's interrupts and the TEEs' are below it.
 const TIMER_ONLY: u32 = 0x40;
@@ -45,6 +52,15 @@ pub fn interface() -> Mmio {
     device(machine().per_core)
 }
 
+/// The address of each of a GICv3's redistributors.
+pub fn redistributors() -> impl Iterator<Item = u64> {
+    core::iter::successors(Some(machine().per_core), |&frame| {
+        let kind = device(frame).read(TYPE);
+        let size = REDISTRIBUTOR_SIZE << u32::from(kind & HAS_VIRTUAL_FRAMES != 0);
+        (kind & LAST == 0).then(|| frame + size)
+    })
+}
+
 /// Turns it on, for a guest that never does.
 pub fn start() {
     if !is_v3() {
@@ -60,19 +76,11 @@ pub fn start_core() {
         let control = interface().read(CONTROL);
         return interface().write(CONTROL, control | 1);
     }
-    const TYPE: u32 = 0x08;
-    const AFFINITY: u32 = 0x0c;
-    const WAKER: u32 = 0x14;
-    const HAS_VIRTUAL_FRAMES: u32 = 1 << 1;
-    const LAST: u32 = 1 << 4;
-    let (core, mut frame) = (ravelin_arch::core(), machine().per_core);
-    while ravelin_arch::core_of(device(frame).read(AFFINITY).into()) != core {
-        let kind = device(frame).read(TYPE);
-        if kind & LAST != 0 {
-            ravelin_el2::fatal(format_args!("the GIC has no redistributor for core {core}"));
-        }
-        frame += REDISTRIBUTOR_SIZE << u32::from(kind & HAS_VIRTUAL_FRAMES != 0);
-    }
+    let core = ravelin_arch::core();
+    let is_ours = |&frame: &u64| ravelin_arch::core_of(device(frame).read(AFFINITY).into()) == core;
+    let Some(frame) = redistributors().find(is_ours) else {
+        ravelin_el2::fatal(format_args!("the GIC has no redistributor for core {core}"));
+    };
     PRIVATE[core].store(frame + PRIVATE_FRAME, Relaxed);
     device(frame).write(WAKER, 0);
     let mut private = device(frame + PRIVATE_FRAME);

@@ -17,6 +17,22 @@ pub fn keep(secret: Option<&[u8; 32]>, seed: &[u8; 64]) {
     SEED.lock().copy_from_slice(seed);
 }
 
+/// Wipes the secret and the seeds when the hypervisor fails. The core that failed may hold any lock.
+pub fn wipe() {
+    // SAFETY: both hold plain bytes. Every TEE is dead, so no result of a racing read is used.
+    unsafe {
+        (*SECRET.as_mut_ptr()).zeroize();
+        (*SEED.as_mut_ptr()).zeroize();
+    }
+    // A lock works only with the MMU on, as it is once there is a machine.
+    if crate::MACHINE.is_completed() {
+        TEE_KEYS.wipe();
+    }
+    crate::flush(&SECRET);
+    crate::flush(&SEED);
+    crate::flush(&TEE_KEYS);
+}
+
 pub struct BootLoader;
 
 impl Board for BootLoader {

@@ -2,6 +2,7 @@
 //! they are called. The shim supplies every address, from the device tree.
 #![no_std]
 
+mod bus_masters;
 mod gic;
 mod interrupts;
 mod keys;
@@ -10,13 +11,15 @@ mod psci;
 mod secure_world;
 mod shared_bits;
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicPtr, AtomicU64};
 
 use ravelin_abi::machine::{DOORBELL, Grant, Handover, Machine};
+use ravelin_arch::cache;
 use ravelin_el2::Board;
 use ravelin_uberapp_api::{GuestAddress, Mmio, Uberapp};
 use spin::Once;
+use zeroize::Zeroize;
 
 static BOARD: Board = Board {
     has_tick: false,
@@ -26,13 +29,16 @@ static BOARD: Board = Board {
     release_core: None,
     prepare_core: psci::prepare_core,
     system_register: interrupts::system_register,
-    before_fatal: |_| {},
+    before_fatal: |_| wipe_secrets(),
     reset: psci::reset,
 };
 
 static MACHINE: Once<Machine> = Once::new();
 /// Needed before the MMU is on, and so before [`MACHINE`].
 static UART: AtomicU64 = AtomicU64::new(0);
+
+/// The shim's record, for as long as it holds the secret.
+static HANDOVER: AtomicPtr<Handover> = AtomicPtr::new(core::ptr::null_mut());
 
 ravelin_el2::around_tees!(gic::before_tee, gic::after_tee);
 
@@ -48,13 +54,19 @@ pub unsafe fn main(handover: *mut Handover) -> ! {
         ..
     } = unsafe { &*handover };
     UART.store(machine.uart, Relaxed);
+    HANDOVER.store(handover, Relaxed);
     // SAFETY: nothing else has run, and the shim describes the board.
     let guest =
         unsafe { ravelin_el2::start(&BOARD, handover.cast(), machine.cores as usize, false) };
-    MACHINE.call_once(|| *machine);
+    let machine = MACHINE.call_once(|| *machine);
     keys::keep((image.device_id != [0; 16]).then_some(secret), seed);
     measurements::keep(zerocopy::transmute_ref!(image));
-    for [start, end] in machine.devices {
+    wipe_handover();
+    for &[start, end] in machine.holes.iter().filter(|[start, end]| start < end) {
+        guest.remove_ram(start..end);
+    }
+    guest.never_give(&machine.unscrubbed);
+    for &[start, end] in &machine.devices {
         guest.pass_device(start..end);
     }
     for grant in grants(Grant::DEVICE) {
@@ -71,6 +83,7 @@ pub unsafe fn main(handover: *mut Handover) -> ! {
         (true, &keys::TEE_KEYS),
         (true, &keys::Wiper),
         (true, &measurements::Measurements),
+        (machine.withholds_bus_masters != 0, &bus_masters::BusMasters),
         (has(Grant::INTERRUPT), &interrupts::Interrupts),
         (has(Grant::BITS), &shared_bits::SharedBits),
         (true, &secure_world::SecureWorld),
@@ -80,6 +93,32 @@ pub unsafe fn main(handover: *mut Handover) -> ! {
             .into_iter()
             .filter_map(|(on, uberapp)| on.then_some(uberapp)),
     )
+}
+
+/// Wipes the secret and the seed, wherever this boot has got to. It takes no lock.
+fn wipe_secrets() {
+    wipe_handover();
+    keys::wipe();
+}
+
+fn wipe_handover() {
+    let handover = HANDOVER.load(Relaxed);
+    HANDOVER.store(core::ptr::null_mut(), Relaxed);
+    if !handover.is_null() {
+        // SAFETY: the record is still the shim's, and `main` has finished with both fields or never
+        // runs again.
+        let (secret, seed) = unsafe { (&mut (*handover).secret, &mut (*handover).seed) };
+        secret.zeroize();
+        seed.zeroize();
+        flush(secret);
+        flush(seed);
+    }
+}
+
+/// Writes a value back to RAM: what is wiped only in the cache outlives a reset.
+fn flush<T>(value: &T) {
+    let start = core::ptr::from_ref(value).addr() as u64;
+    cache::flush(start..start + size_of::<T>() as u64);
 }
 
 fn machine() -> &'static Machine {

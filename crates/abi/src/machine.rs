@@ -44,6 +44,14 @@ pub struct Machine {
     pub is_production: u64,
     /// The guest's device registers, as starts and ends. Unused entries are empty.
     pub devices: [[u64; 2]; 96],
+    /// 1 if the guest must have nothing that reaches memory by itself.
+    pub withholds_bus_masters: u64,
+    /// Registers that the guest may only read.
+    pub read_only: [[u64; 2]; 8],
+    /// What lies between the first byte of RAM and the last, and is not the guest's RAM.
+    pub holes: [[u64; 2]; 32],
+    /// RAM that is not scrubbed at boot, so that no TEE may be given it.
+    pub unscrubbed: [[u64; 2]; 32],
     /// What TEEs have. Unused entries have kind zero.
     pub grants: [Grant; 64],
 }

@@ -17,6 +17,7 @@ mod copy;
 mod developer_log;
 mod enter;
 mod exit;
+mod holes;
 mod inject;
 mod kept_log;
 mod limiter;

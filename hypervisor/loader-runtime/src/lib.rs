@@ -27,6 +27,7 @@ unsafe extern "C" {
 
 static SPACE: AddressSpace<El2, 12> = AddressSpace::new(El2);
 static mut CONSOLE: TryPut = |_| true;
+static mut ON_FATAL: fn() = || {};
 static mut RESET: fn() -> ! = ravelin_arch::halt;
 
 /// Chooses where lines go and how the board is reset after a fatal error, and catches exceptions.
@@ -42,6 +43,15 @@ pub unsafe fn attach(console: TryPut, reset: fn() -> !) {
         ));
     }
     VBAR_EL2.set(address_of!(ravelin_loader_vectors));
+}
+
+/// Makes [`fatal`] call `wipe` once it has printed its message. The MMU may be off then.
+///
+/// # Safety
+/// Only one core runs the loader.
+pub unsafe fn on_fatal(wipe: fn()) {
+    // SAFETY: as the caller promises.
+    unsafe { ON_FATAL = wipe };
 }
 
 /// Turns on the MMU and caches.
@@ -128,6 +138,8 @@ pub fn log(text: fmt::Arguments<'_>) {
 /// Prints why the board cannot boot, and resets it: another boot may clear the fault.
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
     log(format_args!("fatal: {text}"));
+    // SAFETY: only this core runs the loader, and only `on_fatal` writes the static.
+    unsafe { ON_FATAL() };
     ravelin_arch::pause_before_restart();
     // SAFETY: only this core runs the loader, and only `attach` writes the static.
     unsafe { RESET() }

@@ -1,5 +1,7 @@
 //! The passive hypervisor in Xen's place: TEEs called from Linux, their devices, and OP-TEE itself.
 
+mod shim;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,12 +9,20 @@ use ravelin_scenarios::{Case, Context, Result, Scenario, ensure, probe_tees, sce
 use ravelin_tool::qemu::{Qemu, with_path};
 use ravelin_tool::{files, provision};
 
+use self::shim::{
+    fatal_error_wipes_the_secret, firmwares_memory_is_not_the_guests,
+    production_shim_loads_no_older_or_debug_tee,
+};
 use crate::boot::boot_until;
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("hikey", tees_serve_linux_and_own_devices_with_a_gicv2),
     scenario!("hikey", bad_interrupt_handlers_lose_their_interrupt),
     scenario!("hikey", changed_tee_does_not_run),
+    scenario!("hikey", bus_masters_reach_a_tee_only_if_allowed),
+    scenario!("hikey", production_shim_loads_no_older_or_debug_tee),
+    scenario!("hikey", fatal_error_wipes_the_secret),
+    scenario!("hikey", firmwares_memory_is_not_the_guests),
     scenario!("hikey", real_boards_tree_lists_the_modules),
     scenario!("hikey", optee_runs_beside_a_rust_tee_with_a_gicv3),
     scenario!("hikey", one_tree_boots_dom0_under_xen_and_under_the_shim),
@@ -25,7 +35,7 @@ const OPTEE: &str = "{ name = 'optee', trustzone = 'debian' }";
 
 /// The probes' operations, by name.
 const PRELUDE: &str = "
-COUNT=1 PEEK=2 POKE=3 HANG=5 KEY=7 MEET=9 SUM=11 PESTER=12 ON_INTERRUPT=13
+COUNT=1 PEEK=2 POKE=3 HANG=5 KEY=7 MEET=9 SUM=11 PESTER=12 ON_INTERRUPT=13 LOG=16
 call() { result=$(ravelin tee call \"$@\" 2>/dev/null) && echo $result || echo dead; }
 first() { call \"$@\" | cut -d' ' -f1; }
 ";
@@ -67,6 +77,15 @@ taskset 4 ravelin tee call probe5 $HANG 2>/dev/null & hung=$!
 until ravelin tee | grep -q 'probe5.* 1/8'; do sleep 1; done
 taskset 4 sh -c 'sleep 1; echo beside a hung TEE: runs'
 ravelin tee restart probe5; wait $hung; echo restarted: $? $(first probe5 $COUNT)
+busy() { ravelin tee | awk '/^probe6/ { print $4 }'; }
+killed() {
+    ravelin tee call probe6 $MEET $2 >/dev/null & caller=$!
+    until [ $(busy) = 1/8 ]; do sleep 1; done
+    kill -$1 $caller; [ $1 = TERM ] || wait $caller
+    call probe6 $MEET $2 >/dev/null; wait $caller; echo after $1: $(busy)
+}
+killed TERM 2; killed KILL 4
+call probe7 $LOG 1 0x86000603 >/dev/null; echo logged: $(ravelin log | grep -c 'probe7: line of kind 3')
 devmem 0x09030400 32 0xc3; echo directions: $(devmem 0x09030400) $(first probe1 $PEEK 0x09030400)
 call probe1 $POKE 0x09030400 0xff >/dev/null; devmem 0x09030400 32 0x01
 echo then: $(devmem 0x09030400) $(first probe1 $PEEK 0x09030400) $(first probe1 $PEEK 0x09030410)
@@ -76,9 +95,7 @@ echo keys: $( (first probe0 $KEY 0; first probe0 $KEY 0; first probe7 $KEY 0) | 
 echo secret in tree: $(ls /proc/device-tree/chosen | grep -c 'secret\\|module\\|domain')
 echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a000000)
 ";
-    let config = case.config(&format!(
-        "{tees}{devices}\nperipherals.withhold-bus-masters = true"
-    ))?;
+    let config = case.config(&format!("{tees}{devices}"))?;
     let output = case
         .run()
         .flag("--config", config)
@@ -98,6 +115,9 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
         ("sum:", "200000010000000"),
         ("beside a hung TEE:", "runs"),
         ("restarted:", "1 1"),
+        ("after TERM:", "0/8"),
+        ("after KILL:", "1/8"),
+        ("logged:", "1"),
         ("directions:", "0x000000C3 0"),
         ("then:", "0x00000001 48 dead"),
         ("sandbox:", "3 dead dead"),
@@ -115,6 +135,34 @@ echo virtio: $(ls /sys/bus/platform/devices | grep -c virtio) $(devmem 0x0a00000
         .flag("--config", case.config(&master)?)
         .refuse("set allow-bus-master")
         .map(drop)
+}
+
+fn bus_masters_reach_a_tee_only_if_allowed(case: &Case) -> Result<()> {
+    const ALLOWED: &str = "peripherals.withhold-bus-masters = false";
+    let run = |gic, more| {
+        let changes = format!(
+            "{}qemu = {{ gic = {gic}, cores = 2 }}\n{more}",
+            probe_tees(1)
+        );
+        let run = case.run_guest("virt", &changes)?;
+        run.arg(format!("--append=gicv{gic}")).succeed()
+    };
+    run(2, "")?.expect_values(&[("TEE finds:", "0")])?;
+    let withheld = run(3, "")?;
+    withheld.expect_log(ALLOWED)?;
+    withheld.expect_log("refused: a register that controls a bus master")?;
+    withheld.expect_values(&[
+        ("TEE finds:", "0"),
+        ("LPIs:", "[(0, 0), (0, 0)]"),
+        ("ITS:", "false"),
+    ])?;
+    let allowed = run(3, ALLOWED)?;
+    allowed.expect_stderr("isolated from Linux's CPUs only")?;
+    allowed.expect_values(&[
+        ("TEE finds:", "554d4551"),
+        ("LPIs:", "[(1, 48000000), (1, 48000000)]"),
+        ("ITS:", "true"),
+    ])
 }
 
 /// The first handler clears its interrupt, and is the control.
@@ -246,12 +294,13 @@ fn with_optee(case: &Case, script: &str) -> Result<ravelin_scenarios::Output> {
 }
 
 fn optee_runs_beside_a_rust_tee_with_a_gicv3(case: &Case) -> Result<()> {
-    let script =
-        format!("{ALARM}echo virtio: $(devmem 0x0a000000)\nxtest -t regression 1004 5006 6001");
+    let script = format!(
+        "{ALARM}echo virtio: $(devmem 0x0a000000)\necho refused: $(ravelin log | grep -c bus-masters:)\nxtest -t regression 1004 5006 6001"
+    );
     let output = with_optee(case, &script)?;
     expect_alarm(&output, 4)?;
-    output.expect_stderr("isolated from Linux's CPUs only")?;
-    output.expect_values(&[("virtio:", "0x74726976")])?;
+    output.expect_stderr("isolated from Linux's CPUs and devices")?;
+    output.expect_values(&[("virtio:", "0x00000000"), ("refused:", "0")])?;
     output.expect_stdout("3 test cases of which 0 failed")
 }
 

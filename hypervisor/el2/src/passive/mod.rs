@@ -18,6 +18,6 @@ pub use call::{Outcome, call};
 pub use interrupt::interrupt_tee;
 pub use lines::print_for_tee;
 pub use manage::manage;
-pub use tee::{all, load, wipe};
-pub use transfer::protect;
+pub use tee::{all, load, optee, wipe};
+pub use transfer::{UNSCRUBBED, protect};
 pub use trustzone::boot as boot_trustzone;

@@ -15,6 +15,7 @@ use ravelin_arch::cache;
 use ravelin_hal::{GuestAddress, HostAddress, PAGE_SIZE, Permissions};
 use ravelin_stage2::{Error, Memory};
 use ravelin_uberapp_api::Error as ApiError;
+use spin::Once;
 use spin::mutex::SpinMutex;
 
 use super::call::Callee;
@@ -25,6 +26,9 @@ use crate::vm::{Space, VM, is_ram};
 
 /// A page changes hands in several steps, and nothing else may change it between them.
 static OWNERSHIP: SpinMutex<()> = SpinMutex::new(());
+
+/// The starts and ends of RAM that no boot scrubs.
+pub static UNSCRUBBED: Once<&[[u64; 2]]> = Once::new();
 
 fn pages(range: Range<u64>) -> impl Iterator<Item = GuestAddress> {
     range.step_by(PAGE_SIZE as usize).map(GuestAddress)
@@ -159,6 +163,13 @@ pub fn lend(tee: &Tee, address: u64, length: u64, is_writable: bool) -> Result<(
 
 pub fn give(tee: &Tee, address: u64, length: u64) -> Result<(), CallError> {
     let (range, _owner) = (checked(tee, address, length)?, OWNERSHIP.lock());
+    let is_inside = |&[start, end]: &[u64; 2]| start < range.end && range.start < end;
+    if UNSCRUBBED
+        .get()
+        .is_some_and(|all| all.iter().any(is_inside))
+    {
+        return Err(CallError::DENIED);
+    }
     // Every table that it takes is found before anything is scrubbed.
     claim(tee, &range, Permissions::ALL, Permissions::NONE)?;
     let closed = set_guest(&range, Some(Permissions::NONE)).map_err(|_| CallError::FAILED);

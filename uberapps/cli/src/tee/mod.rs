@@ -57,7 +57,11 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
     match words[..] {
         [] | ["list"] if json => println!("{}", to_json(&Doorbell::open()?.tees()?)),
         [] | ["list"] => print(&Doorbell::open()?.tees()?),
-        ["call", name, ref numbers @ ..] => call(open(name)?, numbers, json)?,
+        ["call", name, ref numbers @ ..] => {
+            let tee = open(name)?;
+            // The page that it lends is taken back before a signal ends the program.
+            ravelin_doorbell::uninterrupted(|| call(tee, numbers, json))?;
+        }
         ["restart", name] => {
             let tee = open(name)?;
             if name.eq_ignore_ascii_case(trusted_os::NAME) {

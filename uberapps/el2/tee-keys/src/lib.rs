@@ -48,6 +48,14 @@ impl<B> TeeKeys<B> {
             has_warned: AtomicBool::new(false),
         }
     }
+
+    /// Wipes the seed when the hypervisor fails. It waits for no lock, as the core that failed may
+    /// hold it.
+    pub fn wipe(&self) {
+        if let Some(mut seed) = self.seed.try_lock() {
+            seed.zeroize();
+        }
+    }
 }
 
 /// Overwrites what a callee left on the stack: HMAC keeps copies of its key that nothing wipes.

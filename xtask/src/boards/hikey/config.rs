@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ravelin_abi::tee::Header;
+use ravelin_xen_shim::BUS_MASTERS_KEY;
 use serde::Deserialize;
 
 use crate::boards::BuildOptions;
@@ -42,7 +43,7 @@ struct Guest {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Peripherals {
-    withhold_bus_masters: bool,
+    withhold_bus_masters: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -109,7 +110,7 @@ impl Config {
         }
         Ok(Self {
             command_line: source.command_line(file.guest.command_line.as_ref())?,
-            withholds_bus_masters: file.peripherals.withhold_bus_masters,
+            withholds_bus_masters: file.peripherals.withhold_bus_masters.unwrap_or(true),
             gic: number(file.qemu.gic, 2..=3, 2 + u8::from(has_optee))?,
             cores: number(file.qemu.cores, 1..=8, 8)?,
             trusted_os: file.trusted_os.check(&tees, &source)?,
@@ -130,7 +131,9 @@ impl Config {
                 it.tee.get_ref()
             ),
             (true, None) => {
-                "TEEs are isolated from Linux's CPUs and devices: Linux has no bus master".into()
+                format!(
+                    "TEEs are isolated from Linux's CPUs and devices, so Linux has no storage, USB, network or graphics; {BUS_MASTERS_KEY} gives it those"
+                )
             }
             (false, None) => {
                 "TEEs are isolated from Linux's CPUs only: its bus masters reach all memory".into()
@@ -174,6 +177,20 @@ mod tests {
         ] {
             let config = Config::parse(Source::new("board.toml", text.as_bytes()).unwrap());
             assert_eq!(config.unwrap().trusted_os.is_some(), is_on, "{text}");
+        }
+    }
+
+    #[test]
+    fn bus_masters_are_withheld_unless_the_file_says_otherwise() {
+        for (text, withholds) in [
+            ("", true),
+            ("[peripherals]", true),
+            ("qemu.gic = 3", true),
+            (include_str!("../../../../boards/hikey/board.toml"), true),
+            ("peripherals.withhold-bus-masters = false", false),
+        ] {
+            let config = Config::parse(Source::new("board.toml", text.as_bytes()).unwrap());
+            assert_eq!(config.unwrap().withholds_bus_masters, withholds, "{text}");
         }
     }
 

@@ -14,7 +14,7 @@ use super::tree::{self, Passthrough, module, parent};
 use super::{PACKAGE, SHIM, ours};
 use crate::boards::BuildOptions;
 use crate::boards::linux_guest::Guest;
-use crate::build::Elf;
+use crate::build::{Elf, Firmware};
 use crate::linux::KernelFormat;
 use crate::signing::{Signer, loader_file};
 use crate::tees::Built;
@@ -41,7 +41,12 @@ pub struct Modules {
 
 pub fn hypervisor(out: &Path) -> Result<Elf> {
     let firmware = ours(PACKAGE).bin("hypervisor").hypervisor_script(PACKAGE)?;
-    firmware
+    // A call's path lies in the core, which is built for speed. These run at boot, or seldom.
+    let for_size =
+        |firmware: Firmware, package| firmware.profile(&format!("package.{package}.opt-level='s'"));
+    [PACKAGE, "ravelin-tee-keys"]
+        .into_iter()
+        .fold(firmware, for_size)
         .position_independent()
         .build(out.join("hypervisor.elf"))
 }
