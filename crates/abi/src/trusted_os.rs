@@ -1,7 +1,11 @@
 //! Ravelin's own TEE: what the tool appends to its binary, and what it alone asks of the hypervisor.
 //!
 //! The bundle is a run of items, each a kind and a length (little-endian `u32`) and then that many
-//! bytes. Kind 0 ends it. It is signed with the binary that reads it, so it needs no version.
+//! bytes. Kind 0 ends it, and holds a trailer: the bundle's size and its format (`u32` each), then
+//! `RVLNBNDL`. By that, `ravelin update` of another release finds it at the end of the TEE's part.
+//! Readers skip kinds that they do not know, so one that affects stored data needs a new format.
+
+use core::cell::Cell;
 
 use crate::call::function;
 
@@ -35,6 +39,26 @@ pub const MAX_MANIFEST_SIZE: usize = 8192;
 pub const KEEP_FILE: &str = "ravelin.keep";
 /// What each thread takes of the TEE's memory.
 pub const STACK_SIZE: u64 = 128 << 10;
+
+/// A service of the kernel's that root's programs open as they would a TA, with the user login.
+pub mod inventory {
+    /// Its UUID.
+    pub const NAME: &str = "52564c4e-696e-4f76-9a52-3c7e1d80b6f4";
+    /// Succeeds if the card records a store, and otherwise gives `NO_DATA`. It needs no supplicant.
+    pub const HAS_STORE: u32 = 0;
+    /// Fills an output buffer with the UUID of each TA that has objects in that store.
+    pub const OWNERS: u32 = 1;
+    /// Takes a TA's UUID and an RSA key's exponent and modulus, as three input buffers. It gives
+    /// `SECURITY` unless that key signed the supplicant's file for the TA.
+    pub const CHECK_FILE: u32 = 2;
+    /// Past this many, [`OWNERS`] gives `EXCESS_DATA`.
+    pub const MOST_OWNERS: usize = 1024;
+}
+
+/// The end of the trailer: format 1, and the magic.
+const TRAILER_END: &[u8; 12] = b"\x01\0\0\0RVLNBNDL";
+/// The size of the last item, with its kind and its length.
+const LAST_ITEM_SIZE: u32 = 8 + 4 + TRAILER_END.len() as u32;
 
 const END: u32 = 0;
 const KEY: u32 = 1;
@@ -72,8 +96,10 @@ pub enum Item<'a> {
 
 /// Appends a bundle of these items to `binary`.
 pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut impl Extend<u8>) {
+    let size = Cell::new(LAST_ITEM_SIZE);
     let mut write = |kind: u32, head: &[u8], body: &[u8]| {
         let length = (head.len() + body.len()) as u32;
+        size.update(|size| size + 8 + length);
         for part in [&kind.to_le_bytes(), &length.to_le_bytes(), head, body] {
             binary.extend(part.iter().copied());
         }
@@ -87,7 +113,7 @@ pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut 
             Item::Emulated => write(EMULATED, &[], &[]),
         }
     }
-    write(END, &[], &[]);
+    write(END, &size.get().to_le_bytes(), TRAILER_END);
 }
 
 fn take<'a>(rest: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
@@ -105,9 +131,17 @@ pub fn bundle_size(memory: &[u8]) -> Option<usize> {
     Some(memory.len() - rest.len())
 }
 
+/// The bundle at the end of the trusted OS's part. `None` unless it is whole and of this format.
+pub fn find_bundle(part: &[u8]) -> Option<&[u8]> {
+    let size = u32::from_le_bytes(*part.strip_suffix(TRAILER_END)?.last_chunk()?) as usize;
+    let bundle = &part[part.len().checked_sub(size)?..];
+    (bundle_size(bundle)? == size).then_some(bundle)
+}
+
 /// The items of a bundle.
 pub fn read_bundle(mut bundle: &[u8]) -> impl Iterator<Item = Item<'_>> {
-    core::iter::from_fn(move || match take(&mut bundle)? {
+    let items = core::iter::from_fn(move || take(&mut bundle).filter(|&(kind, _)| kind != END));
+    items.filter_map(|item| match item {
         (KEY, body) => body
             .split_first_chunk()
             .map(|(exponent, modulus)| Item::Key { exponent, modulus }),

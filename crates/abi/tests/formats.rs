@@ -2,6 +2,7 @@
 
 use ravelin_abi::tee::Header;
 use ravelin_abi::tree::Change;
+use ravelin_abi::trusted_os::{Item, find_bundle, read_bundle, write_bundle};
 use zerocopy::{FromBytes, IntoBytes};
 
 #[test]
@@ -29,4 +30,28 @@ fn each_tree_change_keeps_its_released_bytes() {
         changes.as_bytes(),
         include_bytes!("fixtures/tree-changes-1.bin")
     );
+}
+
+#[test]
+fn bundle_of_format_1_is_read_past_an_unknown_item_and_a_later_format_is_not() {
+    let items = [
+        Item::Key {
+            exponent: &65537_u64.to_be_bytes(),
+            modulus: b"modulus",
+        },
+        Item::Ta {
+            uuid: &[7; 16],
+            elf: b"elf",
+        },
+        Item::StoreEpoch(5),
+    ];
+    let mut written = b"kernel".to_vec();
+    write_bundle(items, &mut written);
+    for mut part in [include_bytes!("fixtures/bundle-1.bin").to_vec(), written] {
+        assert!(read_bundle(find_bundle(&part).unwrap()).eq(items));
+        assert_eq!(find_bundle(&part[7..]), None);
+        let format = part.len() - 12;
+        part[format] = 2;
+        assert_eq!(find_bundle(&part), None);
+    }
 }

@@ -1,5 +1,6 @@
 //! The targets, by what they read.
 
+mod bundle;
 mod bus_masters;
 mod capabilities;
 mod card_guards;
@@ -33,6 +34,7 @@ pub fn targets() -> impl Iterator<Item = &'static Target> {
         ta_files::TARGETS,
         ta_keys::TARGETS,
         tee::TARGETS,
+        bundle::TARGETS,
         storage::TARGETS,
         utpm::TARGETS,
         kv::TARGETS,
