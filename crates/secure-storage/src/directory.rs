@@ -78,6 +78,18 @@ impl<M: Medium, const BLOCK: usize> Trees<'_, M, BLOCK> {
         Ok(None)
     }
 
+    pub fn visit_entries(
+        &mut self,
+        table: &Directory,
+        mut visit: impl FnMut(Entry),
+    ) -> Result<(), Error> {
+        for bucket in 0..1 << table.levels {
+            let entries = self.bucket(table, bucket)?.map(|(_, entry)| entry);
+            entries.filter(|entry| entry.used != 0).for_each(&mut visit);
+        }
+        Ok(())
+    }
+
     /// The entry waits in the root until another changes, so that a run of writes to one object
     /// touches none of the table's blocks.
     pub fn set_entry(

@@ -222,6 +222,13 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
         }))
     }
 
+    /// Calls `visit` with the owner of each object, in no particular order.
+    pub fn visit_owners(&mut self, mut visit: impl FnMut(Owner)) -> Result<(), Error> {
+        let directory = self.root()?.directory;
+        self.trees(None)
+            .visit_entries(&directory, |entry| visit(Owner(entry.name.owner)))
+    }
+
     fn new(
         medium: M,
         anchor: A,

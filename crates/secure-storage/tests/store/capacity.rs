@@ -1,7 +1,7 @@
 //! Large objects, many objects, full media, and what a write costs.
 
 use crate::device::{ALICE, Device, Random, SECRET, TestStore, contents};
-use ravelin_secure_storage::{Error, MAX_OBJECT_SIZE, Store};
+use ravelin_secure_storage::{Error, MAX_OBJECT_SIZE, Owner, Store};
 
 #[test]
 fn object_of_64_mib_is_written_read_and_its_space_reused() {
@@ -48,6 +48,19 @@ fn small_write_costs_the_same_among_ten_thousand_objects() {
     assert!(writes <= 16 && syncs == 2, "{writes} writes to turn to it");
     assert_eq!(cost(&mut store, b"first"), (3, 2));
     assert_eq!(contents(&mut device.open().unwrap()).len(), 10_001);
+}
+
+#[test]
+fn owner_of_every_object_is_visited_once() {
+    let mut store = Device::new(u32::MAX).open().unwrap();
+    for number in 0..100 {
+        store.create(Owner([number; 16]), b"name", b"").unwrap();
+    }
+    store.remove(Owner([0; 16]), b"name").unwrap();
+    let mut owners = Vec::new();
+    store.visit_owners(|owner| owners.push(owner.0[0])).unwrap();
+    owners.sort_unstable();
+    assert_eq!(owners, Vec::from_iter(1..100));
 }
 
 #[test]

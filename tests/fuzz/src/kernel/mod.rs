@@ -20,6 +20,7 @@ pub mod modules {
     pub mod arguments;
     pub mod calls;
     pub mod guest;
+    pub mod inventory;
     pub mod read_ahead;
     pub mod record;
     pub mod rpc;

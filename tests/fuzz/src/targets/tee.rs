@@ -246,3 +246,26 @@ fn replies(bytes: &[u8]) -> bool {
     thread.end_requests();
     has_fetched && has_read
 }
+
+#[test]
+fn inventory_serves_only_root_and_only_while_it_is_open() {
+    use ravelin_optee_abi::ta::{Identity, LOGIN_PUBLIC, LOGIN_USER};
+
+    let _kernel = linux::start(&[]);
+    let open = |client: Uuid, login: u32| {
+        let parameters = [crate::inventory::UUID, client].map(|uuid| {
+            let [a, b]: [u64; 2] = zerocopy::transmute!(uuid.0);
+            Parameter::new(META | VALUE_INPUT, a, b, login.into())
+        });
+        send_plainly(CMD_OPEN_SESSION, 0, &parameters)
+    };
+    let root = Uuid::from_native(Identity::ROOT.uuid);
+    assert!(open(Uuid([1; 16]), LOGIN_USER).is_none() && open(root, LOGIN_PUBLIC).is_none());
+    let session = open(root, LOGIN_USER).unwrap().session;
+    let has_store = || send_plainly(CMD_INVOKE_COMMAND, session, &[]).is_some();
+    assert!(!has_store());
+    with(|linux| linux.rollback_record[0] = 1);
+    assert!(has_store());
+    assert!(send_plainly(CMD_CLOSE_SESSION, session, &[]).is_some());
+    assert!(!has_store());
+}

@@ -1,10 +1,11 @@
 //! The four parameters of a call into a TA, whoever makes it.
 
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use ravelin_optee_abi::{Error, Result, ta};
 
-use crate::guest::Shared;
+use crate::guest::{self, Shared};
 use crate::heap::PAGE;
 use crate::space::Space;
 
@@ -25,6 +26,27 @@ impl View {
             offset,
             size,
         })
+    }
+
+    /// A private copy of a short buffer of Linux's, if it has at most `limit` bytes.
+    pub fn read(&self, limit: usize) -> Result<Vec<u8>> {
+        if self.size > limit {
+            return Err(Error::BAD_PARAMETERS);
+        }
+        let mut bytes = alloc::vec![0; self.size];
+        for (offset, byte) in (self.offset..).zip(bytes.chunks_mut(1)) {
+            guest::read(self.memory.address_of(offset)?.0, byte)?;
+        }
+        Ok(bytes)
+    }
+
+    /// Fills the start of a buffer of Linux's with a short answer.
+    pub fn write(&self, bytes: &[u8]) -> Result {
+        if bytes.len() > self.size {
+            return Err(Error::SHORT_BUFFER);
+        }
+        let mut bytes = (self.offset..).zip(bytes.chunks(1));
+        bytes.try_for_each(|(offset, byte)| guest::write(self.memory.address_of(offset)?.0, byte))
     }
 }
 

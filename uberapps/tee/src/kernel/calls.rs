@@ -14,7 +14,7 @@ use crate::rpc::{self, Mailbox, join};
 use crate::session::{Request, Session};
 use crate::sync::SpinLock;
 use crate::thread::Thread;
-use crate::{heap, system};
+use crate::{heap, inventory, system};
 
 const OS_UUID: [u32; 4] = [0x7261_7665, 0x6c69_4e54, 0x8545_9d1c, 0x52b7_30e6];
 /// The release of OP-TEE whose interfaces these are.
@@ -144,6 +144,9 @@ fn open(header: &mut Header, parameters: &mut [Parameter]) -> Result {
         login,
         uuid: name.to_native(),
     };
+    if uuid(ta) == inventory::UUID {
+        return inventory::open(client).map(|id| header.session = id);
+    }
     let session = exchange(header, parameters, |request| {
         Session::open(uuid(ta), client, request)
     })?;
@@ -153,13 +156,24 @@ fn open(header: &mut Header, parameters: &mut [Parameter]) -> Result {
 }
 
 fn invoke(header: &mut Header, parameters: &mut [Parameter]) -> Result {
-    let (session, command) = (session(header.session)?, header.function);
+    let command = header.function;
+    let session = match session(header.session) {
+        Err(_) if inventory::serves(header.session) => {
+            return exchange(header, parameters, |request| {
+                inventory::invoke(command, &mut request.arguments)
+            });
+        }
+        session => session?,
+    };
     exchange(header, parameters, |request| {
         session.invoke(command, request)
     })
 }
 
 fn close(id: u32) -> Result {
+    if inventory::serves(id) {
+        return inventory::close();
+    }
     let session = SESSIONS.lock().remove(&id);
     session.map(Session::close).ok_or(Error::ITEM_NOT_FOUND)
 }

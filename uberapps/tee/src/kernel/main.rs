@@ -16,6 +16,7 @@ mod cpu;
 mod guest;
 mod handles;
 mod heap;
+mod inventory;
 mod lease;
 mod program;
 mod random;

@@ -163,6 +163,14 @@ pub fn with<R>(work: impl FnOnce(&mut Store) -> StoreResult<R>) -> Result<R> {
     locked(|state| state.run(work))
 }
 
+/// Whether the hypervisor holds a store's mark. It needs no supplicant, and starts no store.
+pub fn is_recorded() -> Result<bool> {
+    let mark = mark_keeper()
+        .and_then(|(mut keeper, _)| keeper.load())
+        .map_err(code)?;
+    Ok(mark.is_some_and(|mark| mark != Mark::BLANK))
+}
+
 /// Records that this version of a TA runs. `None` if a later one has.
 pub fn admit_version(uuid: Uuid, version: u32) -> Result<Option<Standing>> {
     heap::admit()?;
