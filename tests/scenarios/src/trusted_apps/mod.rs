@@ -3,6 +3,7 @@
 mod encfs;
 mod kv;
 mod readme;
+mod updates;
 mod utpm;
 
 use ravelin_scenarios::{Scenario, scenario};
@@ -17,10 +18,15 @@ use self::kv::{
     no_file_stands_in_for_an_app_that_the_image_lacks, only_persistent_keys_outlive_a_reboot,
 };
 use self::readme::readme_walk_through_works;
+use self::updates::{
+    older_or_foreign_image_does_not_unseal, update_loses_stored_data_only_by_force,
+};
 use self::utpm::{hikey_measures_linux_and_attests, sealed_data_follows_the_measured_boot};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", sealed_data_follows_the_measured_boot),
+    scenario!("rpi3", update_loses_stored_data_only_by_force).slow(),
+    scenario!("hikey", older_or_foreign_image_does_not_unseal).slow(),
     scenario!("hikey", kv_keeps_logins_apart_and_runs_its_workloads),
     scenario!("rpi3", only_persistent_keys_outlive_a_reboot).slow(),
     scenario!("hikey", no_file_stands_in_for_an_app_that_the_image_lacks).slow(),

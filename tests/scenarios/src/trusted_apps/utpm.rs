@@ -17,9 +17,17 @@ const OTHER_NONCE: &str = "ff112233445566778899aabbccddeeff";
 
 const LATER_BOOT: &str = r#"
 cd /var/lib/optee-client
-for name in boot carried signer; do echo "$name: $(ravelin utpm unseal $name 2>&1)"; done
+for name in boot carried signer default; do echo "$name: $(ravelin utpm unseal $name 2>&1)"; done
 echo "identity: $(ravelin identity | base64 -w0)"
 echo "quote: $(ravelin utpm quote "$NONCE" | base64 -w0)"
+"#;
+
+/// The blob `boot` was not resealed, and the host installed the update, so nothing forced it.
+const CONFIRM: &str = r#"
+ravelin confirm 2>/tmp/errors
+echo "held back: $? $(grep -c '(pin ' /tmp/errors) $(grep -c '/boot (pin' /tmp/errors)"
+ravelin confirm --force
+echo "confirmed: $(ravelin utpm unseal default)"
 "#;
 
 fn with_nonce(script: &str) -> String {
@@ -82,6 +90,7 @@ pub fn sealed_data_follows_the_measured_boot(case: &Case) -> Result<()> {
         .boot(case)
         .copy(head("update.head", &update)?, "/update.head");
     let boot = boot.copy(head("foreign.head", &foreign)?, "/foreign.head");
+    let boot = boot.copy(release(owner.build_small(2, ""))?, "/small.img");
     let mut session = boot.exec(with_nonce(include_str!("utpm.sh"))).spawn()?;
     session.wait_for("staying")?;
     let (ram, output) = (session.ram()?, session.kill()?);
@@ -119,11 +128,16 @@ pub fn sealed_data_follows_the_measured_boot(case: &Case) -> Result<()> {
     ])?;
 
     card.install(&update)?;
-    let output = card.boot(case).exec(with_nonce(LATER_BOOT)).succeed()?;
+    let script = with_nonce(LATER_BOOT) + CONFIRM;
+    let output = card.boot(case).exec(script).succeed()?;
+    output.expect_stdout("Confirmed version 2")?;
     output.expect_stdout("PCRs have changed since it was sealed: 4 (command line), 6 (image)")?;
     output.expect_values(&[
         ("carried:", "the carried secret"),
         ("signer:", "the signer's secret"),
+        ("default:", "the default secret"),
+        ("held back:", "5 1 1"),
+        ("confirmed:", "the default secret"),
     ])?;
     let [_, quote] = evidence(case, "update", &output)?;
     let proof = [proof[0].clone(), quote];
@@ -159,6 +173,9 @@ fn check_first_boot(output: &Output) -> Result<String> {
         ("other user:", "1 own"),
         ("foreign update:", "5"),
         ("resealed:", "0 the carried secret"),
+        ("pins:", "3 0"),
+        ("refused:", "5 3"),
+        ("untouched:", "1"),
         ("status text:", "2"),
         ("no driver:", "3 3 1"),
         ("restarted:", "5 1 the boot secret"),

@@ -9,7 +9,8 @@ echo "logged: $(ravelin utpm log | tail -n 1)"
 echo "boot PCR: $(echo | code ravelin utpm extend 3)"
 echo "random: $(ravelin utpm random 16 | wc -c) $({ ravelin utpm random 16; ravelin utpm random 16; } | sort -u | wc -l)"
 
-for name in boot carried; do echo "the $name secret" | ravelin utpm seal --out $name; done
+for name in boot carried; do echo "the $name secret" | ravelin utpm seal --pcrs boot --out $name; done
+echo "the default secret" | ravelin utpm seal --out default
 echo "the signer's secret" | ravelin utpm seal --pcrs 5 --out signer
 echo "the lockable secret" | ravelin utpm seal --pcrs 10 >lockable
 echo "unsealed: $(ravelin utpm unseal boot), $(ravelin utpm unseal <lockable)"
@@ -30,6 +31,12 @@ echo "other user: $(code as_nobody utpm unseal <boot) $(echo own | as_nobody utp
 
 echo "foreign update: $(code ravelin utpm reseal carried /foreign.head)"
 echo "resealed: $(code ravelin utpm reseal carried /update.head) $(ravelin utpm unseal carried)"
+
+echo "pins: $(ravelin utpm pins | wc -l) $(as_nobody utpm pins | wc -l)"
+ravelin kv put name stored
+ravelin update /small.img >/tmp/out 2>&1
+echo "refused: $? $(grep -c -e '^Drops the TEE trusted-os' -e '/boot (pin' -e 'lacks kv' /tmp/out)"
+echo "untouched: $(ravelin update --status | grep -c 'no update waits')"
 
 echo "identity: $(ravelin identity | base64 -w0)"
 echo "quote: $(ravelin utpm quote "$NONCE" | base64 -w0)"

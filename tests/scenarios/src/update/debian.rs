@@ -31,7 +31,8 @@ const CHECKS: [(&str, &str); 12] = [
     ),
     ("findmnt -no OPTIONS /boot/firmware", "ro,"),
     ("apt-get install --yes /ravelin.deb", "Setting up ravelin"),
-    ("ravelin update /ravelin.img", "Installed version 3"),
+    // That image has no trusted OS.
+    ("ravelin update --force /ravelin.img", "Installed version 3"),
 ];
 
 pub fn debian_with_systemd_runs_upgrades_and_confirms(case: &Case) -> Result<()> {

@@ -20,18 +20,30 @@ use crate::trusted_app::{self, NO_SUPPLICANT, Storage};
 /// Longer than the TEE itself waits for the card.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Runs `work`, which uses secure storage. Linux would wait for ever for a supplicant that is
+/// Runs `work`, which may use secure storage. Linux would wait for ever for a supplicant that is
 /// stopped, or whose absence cannot be seen from a container.
-pub fn with_storage<T: Send + 'static>(
+pub fn with_deadline<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || sender.send(work()));
+    let silence = || {
+        Failure::new(
+            Code::Unreachable,
+            "tee-supplicant or the TEE does not answer",
+        )
+    };
+    receiver.recv_timeout(PATIENCE).map_err(|_| silence())?
+}
+
+/// The same, for `work` that is sure to need a supplicant.
+pub fn with_storage(
+    work: impl FnOnce() -> Result<(), Failure> + Send + 'static,
+) -> Result<(), Failure> {
     if lacks_supplicant() {
         return Err(Failure::new(Code::Unreachable, NO_SUPPLICANT));
     }
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || sender.send(work()));
-    let silence = || Failure::new(Code::Unreachable, "tee-supplicant does not answer");
-    receiver.recv_timeout(PATIENCE).map_err(|_| silence())?
+    with_deadline(work)
 }
 
 /// A session that says nothing about the supplicant.
@@ -72,7 +84,7 @@ pub fn record(path: &Path, blob: &[u8], replaced: &[u8]) {
         }
         match lacks_supplicant() {
             true => Ok(()),
-            false => with_storage(move || Ok(tpm.save_pins()?)),
+            false => with_deadline(move || Ok(tpm.save_pins()?)),
         }
     };
     if let Err(Failure { message, .. }) = record() {
