@@ -106,7 +106,7 @@ fn set_traps(traps: u64) {
     unsafe { instructions!("msr ich_hcr_el2, {}"; in traps) };
 }
 
-#[inline]
+#[inline(always)]
 pub fn before_tee(is_interruptible: bool) -> u64 {
     ravelin_el2::arm_timer();
     match BANKED.load(Relaxed) {

@@ -68,6 +68,9 @@ unsafe extern "Rust" {
 #[macro_export]
 macro_rules! around_tees {
     ($before:expr, $after:expr) => {
+        // The linker's optimiser inlines it even into a board that is built for size.
+        #[allow(unused_attributes)]
+        #[inline(always)]
         #[unsafe(no_mangle)]
         fn ravelin_before_tee(is_interruptible: bool) -> u64 {
             let before: fn(bool) -> u64 = $before;

@@ -60,7 +60,7 @@ pub extern "C" fn hypercall(vcpu: &Vcpu) {
 /// If the call must be made again, it leaves the program counter at the `hvc`.
 #[inline(never)]
 fn pass_on(vcpu: &Vcpu) {
-    match passive::call(passive::all(), vcpu) {
+    match passive::call(passive::all, vcpu) {
         Some(Outcome::Done) => {}
         Some(Outcome::Again) => vcpu.pc.set(vcpu.pc.get().wrapping_sub(4)),
         None => answer_in_registers(vcpu),

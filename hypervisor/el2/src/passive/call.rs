@@ -53,20 +53,21 @@ pub trait Callee {
     fn run(&self, saved: &mut Saved, is_interruptible: bool) -> Stop;
 }
 
-/// Makes the call in the guest's registers, if it is for a TEE.
+/// Makes the call in the guest's registers, if it is for a TEE. Each branch fetches the `tees`
+/// itself, which makes the shortest path a few instructions shorter.
 #[inline(always)]
-pub fn call(tees: &[impl Callee], vcpu: &Vcpu) -> Option<Outcome> {
+pub fn call<'a, T: Callee + 'a>(tees: impl Fn() -> &'a [T], vcpu: &Vcpu) -> Option<Outcome> {
     let function = vcpu.x[0].get() as u32 & !WIDE;
     let index = function.wrapping_sub(abi::call(0)) as usize;
-    let (tee, thread) = if let Some(tee) = tees.get(index) {
+    let (tee, thread) = if let Some(tee) = tees().get(index) {
         (tee, begin(tee, tee.direct_threads(), vcpu))
     } else if function == RESUME {
-        match resume(tees, vcpu) {
+        match resume(tees(), vcpu) {
             Some((tee, thread)) => (tee, Some(thread)),
             None => return Some(fail(vcpu, DEAD)),
         }
     } else {
-        return call_optee(tees, vcpu, function);
+        return call_optee(tees(), vcpu, function);
     };
     Some(match thread {
         Some(thread) => finish(vcpu, tee, thread, false),
@@ -162,7 +163,11 @@ fn pass_arguments(vcpu: &Vcpu, thread: &mut Running<'_>) {
 fn finish(vcpu: &Vcpu, tee: &impl Callee, thread: Running<'_>, is_yielding: bool) -> Outcome {
     let is_interruptible = vcpu.pstate.get() & IRQ_MASKED == 0;
     let pause = |thread: Running<'_>, why| thread.pause(tee.index(), why).bits().into();
-    match thread.run(|saved| tee.run(saved, is_interruptible)) {
+    let stopped = thread.run(
+        #[inline(always)]
+        |saved| tee.run(saved, is_interruptible),
+    );
+    match stopped {
         Stopped::Returned(results) => answer(vcpu, results),
         Stopped::Dead if tee.is_optee() => answer(vcpu, [optee::NOT_AVAILABLE, 0, 0, 0]),
         Stopped::Dead => fail(vcpu, DEAD),

@@ -156,7 +156,7 @@ impl Board {
         vcpu.pstate.set(pstate);
         vcpu.x.iter().zip(x).for_each(|(to, value)| to.set(value));
         self.0.iter().for_each(|tee| tee.runs.borrow_mut().clear());
-        let outcome = call(&self.0, &vcpu).unwrap();
+        let outcome = call(|| &self.0[..], &vcpu).unwrap();
         (outcome, core::array::from_fn(|n| vcpu.x[n].get()))
     }
 
