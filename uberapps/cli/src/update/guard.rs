@@ -140,6 +140,7 @@ pub fn permit(losses: &[Loss], is_forced: bool) -> Result<(), Failure> {
         return Ok(());
     }
     let mut advice = Vec::from_iter(losses.iter().map(Loss::advice));
+    advice.sort_unstable();
     advice.dedup();
     let list = String::from_iter(losses.iter().map(|loss| format!("\n  {loss}")));
     let advice = advice.join("\n");
