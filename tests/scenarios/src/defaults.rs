@@ -99,30 +99,37 @@ fn owners_card_runs_its_program_and_has_no_shell(case: &Case) -> Result<()> {
 
 /// On `virt`, because the Pi's mini UART cannot tell a break.
 fn product_ignores_typing_and_sysrq(case: &Case) -> Result<()> {
-    let ask_for_sync = |run: Invocation, banner: &str, has_shell: bool, answer: &str| {
+    const SYNCED: &str = "sysrq: Emergency Sync";
+    const TICK: &str = "still here";
+    // Types a command, and then a break and SysRq's `s`. After each it waits for these texts.
+    let try_both = |run: Invocation, banner: &str, waits: [&[&str]; 2]| -> Result<[bool; 2]> {
         let mut session = run.spawn()?;
         session.wait_for(banner)?;
         session.send(TYPED.0)?;
-        if has_shell {
-            session.wait_for(TYPED.1)?;
-        } else {
-            session.wait_for("still here")?;
+        for text in waits[0] {
+            session.wait_for(text)?;
         }
         session.monitor()?.human("chardev-send-break port1")?;
         session.send("s")?;
-        session.wait_for(answer)?;
-        let output = session.kill()?;
-        let answered = output.stdout.contains(TYPED.1);
-        output.check(
-            answered == has_shell,
-            format_args!("a shell answered: {answered}"),
-        )
+        for text in waits[1] {
+            session.wait_for(text)?;
+        }
+        let stdout = session.kill()?.stdout;
+        Ok([TYPED.1, SYNCED].map(|answer| stdout.contains(answer)))
     };
-    ask_for_sync(case.run(), SHELL_BANNER, true, "sysrq: Emergency Sync")?;
+    let answers = try_both(case.run(), SHELL_BANNER, [&[TYPED.1], &[SYNCED]])?;
+    ensure!(answers == [true; 2], "the control gave {answers:?}");
+
+    // With SysRq off, Linux says nothing of a break, so the guest's own ticks mark the time.
     let product = case
         .run()
         .arg("--production")
         .flag("--key", keygen(case, "key")?);
-    let product = product.flag("--start", "while sleep 3; do echo still here; done");
-    ask_for_sync(product, CLOSED_BANNER, false, "sysrq operation is disabled")
+    let product = product.flag("--start", format!("while sleep 3; do echo {TICK}; done"));
+    let answers = try_both(product, CLOSED_BANNER, [&[TICK], &[TICK; 3]])?;
+    ensure!(
+        answers == [false; 2],
+        "a shell and SysRq answered: {answers:?}"
+    );
+    Ok(())
 }

@@ -121,7 +121,7 @@ impl Key {
     }
 
     /// The key that stands in for this one in the emulator, and that no device trusts.
-    pub(super) fn emulator_key(&self) -> Option<Self> {
+    pub fn emulator_key(&self) -> Option<Self> {
         let hash = digest(&[b"ravelin emulator signing key\0", &self.seed?[..]].concat());
         hash.first_chunk().copied().map(Self::from_seed)
     }

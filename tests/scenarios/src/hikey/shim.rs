@@ -37,6 +37,7 @@ impl<'a> Files<'a> {
         let changes = format!("{}qemu = {{ gic = 3, cores = 1 }}", probe_tees(1));
         let run = case.run_guest("virt", &changes)?.flag("--key", key);
         let (written, key) = (run.args(flags).succeed()?, Key::read(key)?);
+        let key = key.emulator_key().context("no private key")?;
         let image = files::read(written.dir.join(TEE))?;
         let image = signing::verify(&image, &key.public())?;
         let tee = image.find(Kind::TEE).context("no TEE")?.1.to_vec();
