@@ -60,16 +60,17 @@ impl<M: Medium, const BLOCK: usize> Trees<'_, M, BLOCK> {
         Ok(vacant.map_or(Lookup::Full, Lookup::Vacant))
     }
 
-    /// The first of `owner`'s entries in slot `from` or after it.
+    /// The first entry in slot `from` or after it that is `owner`'s, or with `None` anyone's.
     pub fn next_entry(
         &mut self,
         table: &Directory,
-        owner: [u8; 16],
+        owner: Option<[u8; 16]>,
         from: u32,
     ) -> Result<Option<(u32, Entry)>, Error> {
         for bucket in from / Self::SLOTS..1 << table.levels {
             let found = self.bucket(table, bucket)?.find(|(slot, entry)| {
-                *slot >= from && entry.used != 0 && entry.name.owner == owner
+                let is_wanted = owner.is_none_or(|owner| entry.name.owner == owner);
+                *slot >= from && entry.used != 0 && is_wanted
             });
             if let Some((slot, entry)) = found {
                 return Ok(Some((slot, Self::checked(entry)?)));

@@ -45,6 +45,11 @@ impl ObjectInfo {
         self.name.text()
     }
 
+    /// Whose it is.
+    pub fn owner(&self) -> Owner {
+        Owner(self.name.owner)
+    }
+
     /// Its size in bytes.
     pub fn size(&self) -> u64 {
         self.size
@@ -211,8 +216,21 @@ impl<M: Medium, A: Anchor, const BLOCK: usize> Store<M, A, BLOCK> {
     /// The owner's next object, in no particular order. An object that is neither created, renamed
     /// nor removed during a listing appears exactly once.
     pub fn list(&mut self, owner: Owner, cursor: &mut Cursor) -> Result<Option<ObjectInfo>, Error> {
+        self.list_of(Some(owner.0), cursor)
+    }
+
+    /// Like [`list`](Self::list), for every owner's objects.
+    pub fn list_all(&mut self, cursor: &mut Cursor) -> Result<Option<ObjectInfo>, Error> {
+        self.list_of(None, cursor)
+    }
+
+    fn list_of(
+        &mut self,
+        owner: Option<[u8; 16]>,
+        cursor: &mut Cursor,
+    ) -> Result<Option<ObjectInfo>, Error> {
         let directory = self.root()?.directory;
-        let next = self.trees(None).next_entry(&directory, owner.0, cursor.0)?;
+        let next = self.trees(None).next_entry(&directory, owner, cursor.0)?;
         Ok(next.map(|(slot, entry)| {
             cursor.0 = slot + 1;
             ObjectInfo {
