@@ -12,7 +12,11 @@
 .equ KERNEL_SP, 8                       @ from `pc`
 .equ GUEST_SCTLR, 12                    @ from `pc`
 
+@ A partition can train the branch predictor to steer the kernel, or the next task (Spectre
+@ variant 2). So every trap empties it, before any indirect branch.
 .macro save_frame trap
+    mcr p15, 0, r0, c7, c5, 6           @ BPIALL, which ignores the register
+    isb
     cpsid af
     srsia sp, #MONITOR
     cps #MONITOR

@@ -247,8 +247,6 @@ pub unsafe fn activate(root: u32, tag: u32) {
         write_cp15!("c13, c0, 1", 0);
         instruction_barrier();
         write_cp15!("c2, c0, 0", root);
-        // One task must not steer another's branch prediction.
-        write_cp15!("c7, c5, 6", root);
         data_barrier();
         instruction_barrier();
         write_cp15!("c13, c0, 1", tag);
