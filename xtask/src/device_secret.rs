@@ -28,10 +28,7 @@ pub struct SecretTree(File);
 impl SecretTree {
     /// Adds this run's secret to `tree`.
     pub fn new(tree: &[u8], build: &BuildOptions, run: &RunOptions) -> Result<Self> {
-        let secret = match &run.device_secret {
-            Some(path) => read(path)?,
-            None => kept_for(&build.out_dir()?, &private::state_dir()?)?,
-        };
+        let secret = for_run(build, run)?;
         let tree = parse_tree(tree).context("the device tree is damaged")?;
         let mut tree = DeviceTree::from_fdt(&tree);
         let chosen = tree
@@ -58,6 +55,14 @@ impl SecretTree {
     }
 }
 
+/// The secret that --device-secret gives, or else the one that is kept for this --out.
+pub fn for_run(build: &BuildOptions, run: &RunOptions) -> Result<Secret> {
+    match &run.device_secret {
+        Some(path) => read(path),
+        None => kept_for(&build.out_dir()?, &private::state_dir()?),
+    }
+}
+
 /// A new secret.
 pub fn random() -> Result<Secret> {
     let mut secret = [0; _];
@@ -65,7 +70,8 @@ pub fn random() -> Result<Secret> {
     Ok(secret)
 }
 
-fn read(path: &Path) -> Result<Secret> {
+/// The secret in a file.
+pub fn read(path: &Path) -> Result<Secret> {
     /// Enough to report the size of a secret that was saved as text.
     const LARGEST_FILE: u64 = 4096;
     let bytes = files::read_at_most(path, LARGEST_FILE)?;

@@ -1,4 +1,4 @@
-/* FreeRTOS's settings for a guest. */
+/* FreeRTOS's settings for a guest. To change them, put a copy beside the guest's sources. */
 #ifndef FREERTOS_CONFIG_H
 #define FREERTOS_CONFIG_H
 

@@ -98,60 +98,97 @@ void vApplicationFPUSafeIRQHandler(uint32_t acknowledged)
         handlers[interrupt]();
 }
 
-void vApplicationIdleHook(void)
+/* A guest may define its own. */
+__attribute__((weak)) void vApplicationIdleHook(void)
 {
     __asm__ volatile("wfi");
 }
 
 #ifdef MACHINE_VIRT
 
-/* The virtual timer. */
-static void tick(void)
+/* The virtual timer, whose counter always runs. */
+static void start_counter(void)
 {
-    uint64_t due;
-    __asm__ volatile("mrrc p15, 3, %Q0, %R0, c14" : "=r"(due));
-    due += board_timer_frequency / configTICK_RATE_HZ;
-    __asm__ volatile("mcrr p15, 3, %Q0, %R0, c14" : : "r"(due));
-    FreeRTOS_Tick_Handler();
 }
 
-static void start_timer(uint32_t period)
+static uint64_t read_counter(void)
 {
-    __asm__ volatile("mcr p15, 0, %0, c14, c3, 0" : : "r"(period));
+    uint64_t count;
+    __asm__ volatile("mrrc p15, 1, %Q0, %R0, c14" : "=r"(count));
+    return count;
+}
+
+static void interrupt_at(uint64_t count)
+{
+    __asm__ volatile("mcrr p15, 3, %Q0, %R0, c14" : : "r"(count));
     __asm__ volatile("mcr p15, 0, %0, c14, c3, 1" : : "r"(1));
 }
 
 #else
 
 #define GLOBAL_TIMER(offset) BOARD_REGISTER(0xf8f00200u + (offset))
+#define TIMER_COUNTER_LOW GLOBAL_TIMER(0x00)
+#define TIMER_COUNTER_HIGH GLOBAL_TIMER(0x04)
 #define TIMER_CONTROL GLOBAL_TIMER(0x08)
 #define TIMER_EVENT GLOBAL_TIMER(0x0c)
-#define TIMER_COMPARATOR GLOBAL_TIMER(0x10)
-#define TIMER_INCREMENT GLOBAL_TIMER(0x18)
-#define TIMER_PERIODIC_INTERRUPT 0xfu
+#define TIMER_COMPARATOR_LOW GLOBAL_TIMER(0x10)
+#define TIMER_COMPARATOR_HIGH GLOBAL_TIMER(0x14)
+#define TIMER_COUNT 0x1u
+#define TIMER_COUNT_AND_INTERRUPT 0x7u
 
-/* The global timer can interrupt twice for one event (erratum 740657), so the flag decides. */
-static void tick(void)
+static void start_counter(void)
 {
-    if (TIMER_EVENT) {
-        TIMER_EVENT = 1;
-        FreeRTOS_Tick_Handler();
-    }
+    TIMER_CONTROL = TIMER_COUNT;
 }
 
-static void start_timer(uint32_t period)
+static uint64_t read_counter(void)
 {
-    TIMER_COMPARATOR = period;
-    TIMER_INCREMENT = period;
-    TIMER_CONTROL = TIMER_PERIODIC_INTERRUPT;
+    uint32_t high, low;
+    do {
+        high = TIMER_COUNTER_HIGH;
+        low = TIMER_COUNTER_LOW;
+    } while (high != TIMER_COUNTER_HIGH);
+    return (uint64_t)high << 32 | low;
+}
+
+/* The flag is cleared while nothing is compared, or it would be set again (erratum 740657). */
+static void interrupt_at(uint64_t count)
+{
+    TIMER_CONTROL = TIMER_COUNT;
+    TIMER_EVENT = 1;
+    TIMER_COMPARATOR_LOW = (uint32_t)count;
+    TIMER_COMPARATOR_HIGH = (uint32_t)(count >> 32);
+    TIMER_CONTROL = TIMER_COUNT_AND_INTERRUPT;
 }
 
 #endif
 
+#define TICKS_BETWEEN_SIGNS_OF_LIFE 1024u
+
+static uint64_t next_tick;
+static uint32_t tick_period;
+
+/* Gives FreeRTOS every tick that is due, so no task ever runs with a tick count that is behind. */
+static void tick(void)
+{
+    uint64_t now = read_counter();
+    for (uint32_t count = 1; next_tick <= now; count++) {
+        next_tick += tick_period;
+        FreeRTOS_Tick_Handler();
+        /* After a long wait this takes a while. Receiving shows `watchdog_ms` that it is not stuck. */
+        if (count % TICKS_BETWEEN_SIGNS_OF_LIFE == 0)
+            tz_receive(TZ_NONE, NULL, 0, NULL);
+    }
+    interrupt_at(next_tick);
+}
+
 void board_start_tick(void)
 {
     board_handle(TZ_TIMER_INTERRUPT, BOARD_PRIORITY_TICK, tick);
-    start_timer(board_timer_frequency / configTICK_RATE_HZ);
+    start_counter();
+    tick_period = board_timer_frequency / configTICK_RATE_HZ;
+    next_tick = read_counter() + tick_period;
+    interrupt_at(next_tick);
 }
 
 /* The C library's heap is whatever the program leaves of the guest's memory. */

@@ -16,8 +16,10 @@ enum vault_status {
     VAULT_NOT_FOUND,
     VAULT_BAD_REQUEST,
     VAULT_FULL,
-    VAULT_DAMAGED,
-    VAULT_FLASH_FAILED,
+    VAULT_DAMAGED,          /* or written by another device */
+    VAULT_FLASH_FAILED,     /* a change was made in full or not at all */
+    VAULT_NO_DEVICE_SECRET, /* the loader was made without --device-secret */
+    VAULT_FLASH_IN_USE,     /* the vault's part of the flash holds other data */
 };
 
 /* `*length` is the size of `value` on the way in, and for VAULT_GET the secret's on the way out. */

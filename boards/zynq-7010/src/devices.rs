@@ -79,9 +79,8 @@ const ZYNQ: &[Peripheral] = &[
     device("qspi", 0xe000_d000, NO_GATE, 51),
     master("sd0", 0xe010_0000, gate::SDIO0, 56),
     master("sd1", 0xe010_1000, gate::SDIO1, 79),
-    // Their gates share a register with that of the TrustZone registers, which stays shut.
+    // Its gate shares a register with that of the TrustZone registers, which stays shut.
     device("ttc0", 0xf800_1000, NO_GATE, 42),
-    device("ttc1", 0xf800_2000, NO_GATE, 69),
     fpga("axi-gp0", 0x4000_0000, gate::AXI_GP0),
     fpga("axi-gp1", 0x8000_0000, gate::AXI_GP1),
 ];
@@ -91,6 +90,9 @@ const VIRT: &[Peripheral] = &[
     device("uart0", 0x0900_0000, 0, 33),
     device("uart1", 0x0904_0000, NO_GATE, 40),
 ];
+
+/// The interrupts of TTC 1, which is the kernel's clock on the Zynq.
+pub const KERNEL_INTERRUPTS: core::ops::RangeInclusive<u32> = 69..=71;
 
 /// A machine's devices.
 pub fn of(machine: Machine) -> &'static [Peripheral] {

@@ -8,9 +8,13 @@
 
 #[cfg(target_os = "none")]
 mod cache;
+#[cfg(target_os = "none")]
+mod clock;
 #[cfg(any(test, target_os = "none"))]
 mod debug;
 pub mod devices;
+#[cfg(target_os = "none")]
+mod guest_timers;
 #[cfg(target_os = "none")]
 mod trustzone;
 #[cfg(target_os = "none")]
@@ -70,18 +74,31 @@ impl Machine {
         Range::new(LOADER.end(), end - LOADER.end())
     }
 
-    /// Its drivers.
+    /// Its drivers, with the UART of this number as the console. `virt` has no choice of console.
     #[cfg(target_os = "none")]
-    pub fn platform(self) -> &'static dyn ravelin_tz_platform::Platform {
+    pub fn platform(self, console: u32) -> &'static dyn ravelin_tz_platform::Platform {
         match self {
-            Self::Zynq => &zynq::Zynq,
+            Self::Zynq if console == 0 => &zynq::WITH_UART0,
+            Self::Zynq => &zynq::WITH_UART1,
             Self::Virt => &virt::Virt,
         }
     }
 }
 
+/// What stands in for the board, as far as the kernel's clock must know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Emulation {
+    /// Nothing: it is a real board.
+    None,
+    /// QEMU, whose timers have rates of their own.
+    Qemu,
+    /// QEMU with `-icount`.
+    QemuWithIcount,
+}
+
 /// What the tool writes into the loader, at the symbol `TRUST`.
-#[derive(FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[derive(Clone, FromBytes, IntoBytes, Immutable, KnownLayout)]
 #[repr(C)]
 pub struct Trust {
     /// Older images are refused.
@@ -92,6 +109,12 @@ pub struct Trust {
     pub timer_frequency: u32,
     /// The key that must have signed the image.
     pub public_key: [u8; 32],
-    /// Decrypts the image, and is the root of each partition's secret.
+    /// Decrypts the image, and is the root of each partition's `image_secret`.
     pub encryption_key: [u8; 32],
+    /// The root of each partition's `secret`. All zeros means that there is none.
+    pub device_secret: [u8; 32],
+    /// The number of the console's UART.
+    pub console: u32,
+    /// An [`Emulation`].
+    pub emulation: u32,
 }

@@ -9,7 +9,7 @@ use ravelin_zynq_7010::Machine;
 #[unsafe(no_mangle)]
 extern "C" fn kernel_main(boot: &'static Boot, machine: Machine) -> ! {
     // SAFETY: only the kernel's reset code calls this, with the loader's arguments.
-    unsafe { ravelin_tz_microkernel::run(boot, machine.platform()) }
+    unsafe { ravelin_tz_microkernel::run(boot, machine.platform(boot.console)) }
 }
 
 #[panic_handler]

@@ -17,6 +17,10 @@ const SECURITY6_APB_SLAVES: usize = 0xe020_0018;
 const SECURITY_FSSW_S0: usize = 0xf890_001c;
 const SECURITY_FSSW_S1: usize = 0xf890_0020;
 const APB_GATES: u32 = 0x7fff;
+/// The SCU's non-secure access control, and its bits for core 0.
+const SCU_NON_SECURE: usize = 0xf8f0_0054;
+const PRIVATE_TIMER_AND_WATCHDOG: u32 = 1 << 4;
+const GLOBAL_TIMER: u32 = 1 << 8;
 
 /// In order: the boot loader may have left anything in these.
 const AT_BOOT: &[(usize, u32)] = &[
@@ -45,11 +49,11 @@ const AT_BOOT: &[(usize, u32)] = &[
     (0xe020_0010, 0), // security4_qspi
     (SECURITY6_APB_SLAVES, 0),
     (0xe020_001c, 0), // security7_smc
+    (SECURITY_FSSW_S0, 0),
+    (SECURITY_FSSW_S1, 0),
     (0xf890_0028, 0), // security_apb: these registers, the DDR controller and the timers
     (0xf8f0_0050, 1), // SCU access control: core 0 alone
-    // SCU non-secure access control: the global timer. The private timer would bring the private
-    // watchdog with it, which can reset the board.
-    (0xf8f0_0054, 1 << 8),
+    (SCU_NON_SECURE, GLOBAL_TIMER),
 ];
 
 /// QEMU keeps few of these registers, so tests watch the calls of this function.
@@ -90,7 +94,10 @@ pub fn expose(old: &Exposure, new: &Exposure) {
         (TZ_OCM_RAM1, (new.slices >> 32) as u32),
         (SECURITY6_APB_SLAVES, new.gates & APB_GATES),
     ]);
-    // The FPGA's ports may have no clock, so theirs are touched only if a guest has them.
+    if old.private_timer != new.private_timer {
+        let private = u32::from(new.private_timer) * PRIVATE_TIMER_AND_WATCHDOG;
+        write_security_register(SCU_NON_SECURE, GLOBAL_TIMER | private);
+    }
     for &(gate, address) in &[
         (gate::SDIO0, SECURITY2_SDIO0),
         (gate::SDIO1, SECURITY3_SDIO1),

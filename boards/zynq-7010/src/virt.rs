@@ -1,7 +1,9 @@
 //! QEMU's `virt,secure=on`. It models no caches, and which memory is secure is fixed.
 
 use core::arch::asm;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ravelin_tz_platform::config::Boot;
 use ravelin_tz_platform::{Device, Exposure, Layout, Platform, TimerState};
 
 use crate::{Machine, SECURE};
@@ -27,7 +29,13 @@ static LAYOUT: Layout = Layout {
     devices: &[0x0800_0000, 0x0900_0000],
     distributor: device(0x0800_0000),
     cpu_interface: device(0x0801_0000),
+    // The secure physical timer, and the virtual timer.
+    alarm: 29,
+    timer_interrupts: 1 << 27,
 };
+
+/// The counter when the kernel's clock started.
+static ORIGIN: AtomicU64 = AtomicU64::new(0);
 
 pub struct Virt;
 
@@ -46,11 +54,17 @@ impl Platform for Virt {
         has_room
     }
 
-    fn now(&self) -> u32 {
-        let low;
+    fn start_clock(&self, _: &Boot) {
+        ORIGIN.store(self.now(), Relaxed);
+    }
+
+    fn stop_timers(&self) {}
+
+    fn now(&self) -> u64 {
+        let (low, high): (u32, u32);
         // SAFETY: it reads CNTPCT.
-        unsafe { asm!("isb", "mrrc p15, 0, {}, {}, c14", out(reg) low, out(reg) _) };
-        low
+        unsafe { asm!("isb", "mrrc p15, 0, {}, {}, c14", out(reg) low, out(reg) high) };
+        (u64::from(high) << 32 | u64::from(low)).wrapping_sub(ORIGIN.load(Relaxed))
     }
 
     fn set_alarm(&self, ticks: u32) {
@@ -61,22 +75,33 @@ impl Platform for Virt {
         }
     }
 
-    fn save_timer(&self) -> TimerState {
-        let (left, control);
+    // The virtual timer's counter never stops, and it has no periodic mode whose ticks could merge.
+    fn pause_timers(&self, _: &mut TimerState) {}
+
+    fn resume_timers(&self, _: &mut TimerState) -> Option<u32> {
+        Some(u32::MAX)
+    }
+
+    fn tend_timers(&self, _: &mut TimerState) -> Option<u32> {
+        Some(u32::MAX)
+    }
+
+    fn save_timers(&self, state: &mut TimerState) {
+        let (low, high, control): (u32, u32, u32);
         // SAFETY: it reads and stops the virtual timer, which the kernel does not use.
         unsafe {
-            asm!("mrc p15, 0, {}, c14, c3, 0", out(reg) left);
+            asm!("mrrc p15, 3, {}, {}, c14", out(reg) low, out(reg) high);
             asm!("mrc p15, 0, {}, c14, c3, 1", out(reg) control);
             asm!("mcr p15, 0, {}, c14, c3, 1", "isb", in(reg) 0);
         }
-        [left, control, 0, 0, 0, 0]
+        (state[0], state[1], state[2]) = (low.into(), high.into(), control.into());
     }
 
-    fn restore_timer(&self, &[left, control, ..]: &TimerState) {
+    fn restore_timers(&self, &mut [low, high, control, ..]: &mut TimerState) {
         // SAFETY: it sets the virtual timer, which the kernel does not use.
         unsafe {
-            asm!("mcr p15, 0, {}, c14, c3, 0", in(reg) left);
-            asm!("mcr p15, 0, {}, c14, c3, 1", in(reg) control);
+            asm!("mcrr p15, 3, {}, {}, c14", in(reg) low as u32, in(reg) high as u32);
+            asm!("mcr p15, 0, {}, c14, c3, 1", in(reg) control as u32);
         }
     }
 

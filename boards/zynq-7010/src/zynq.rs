@@ -2,21 +2,18 @@
 
 use core::arch::asm;
 
+use ravelin_tz_platform::config::Boot;
 use ravelin_tz_platform::{Device, Exposure, Layout, Platform, TimerState};
 
-use crate::{Machine, SECURE, SLICES, cache, trustzone};
+use crate::guest_timers::{self, Timers};
+use crate::{Machine, SECURE, SLICES, cache, clock, trustzone};
 
 const fn device(address: usize) -> Device {
     // SAFETY: each use below names a block of registers that `LAYOUT` has mapped.
     unsafe { Device::at(address) }
 }
 
-const UART: Device = device(0xe000_1000);
 const SCU: Device = device(0xf8f0_0000);
-const GUEST_TIMER: Device = device(0xf8f0_0200);
-const ALARM: Device = device(0xf8f0_0600);
-/// The private watchdog, used as a plain timer.
-const CLOCK: Device = device(0xf8f0_0620);
 const L2: Device = device(0xf8f0_2000);
 const PSS_RST_CTRL: usize = 0xf800_0200;
 
@@ -33,6 +30,8 @@ static LAYOUT: Layout = Layout {
     ],
     distributor: device(0xf8f0_1000),
     cpu_interface: device(0xf8f0_0100),
+    alarm: clock::ALARM_INTERRUPT,
+    timer_interrupts: guest_timers::INTERRUPTS,
 };
 
 mod uart {
@@ -44,24 +43,6 @@ mod uart {
     pub const EMPTY: u32 = 1 << 3;
     pub const FULL: u32 = 1 << 4;
     pub const SENDING: u32 = 1 << 11;
-}
-
-/// The private timer and watchdog, and in part the global timer.
-mod timer {
-    pub const LOAD: usize = 0x00;
-    pub const COUNTER: usize = 0x04;
-    pub const CONTROL: usize = 0x08;
-    pub const STATUS: usize = 0x0c;
-    pub const ENABLE: u32 = 1 << 0;
-    pub const RELOAD: u32 = 1 << 1;
-    pub const INTERRUPT: u32 = 1 << 2;
-}
-
-mod global {
-    pub const COUNTER: [usize; 2] = [0x00, 0x04];
-    pub const COMPARATOR: [usize; 2] = [0x10, 0x14];
-    pub const INCREMENT: usize = 0x18;
-    pub const AUTO_INCREMENT: u32 = 1 << 3;
 }
 
 mod l2 {
@@ -85,7 +66,16 @@ const ACTLR_SMP: u32 = 1 << 6;
 /// Far longer than the console takes to send its FIFO.
 const CONSOLE_PATIENCE: usize = 10_000_000;
 
-pub struct Zynq;
+pub struct Zynq {
+    console: Device,
+}
+
+pub static WITH_UART0: Zynq = Zynq {
+    console: device(0xe000_0000),
+};
+pub static WITH_UART1: Zynq = Zynq {
+    console: device(0xe000_1000),
+};
 
 #[inline(never)]
 fn operate_on_l2(register: usize) {
@@ -132,73 +122,56 @@ impl Platform for Zynq {
         operate_on_l2(l2::DISCARD_WAYS);
         L2.write(l2::CONTROL, 1);
 
-        GUEST_TIMER.write(timer::CONTROL, 0);
-        CLOCK.write(timer::LOAD, u32::MAX);
-        CLOCK.write(timer::CONTROL, timer::ENABLE | timer::RELOAD);
+        self.stop_timers();
     }
 
     fn try_print(&self, byte: u8) -> bool {
         // The baud rate is the one that the boot loader set.
-        if UART.read(uart::CONTROL) & uart::DISABLE_TRANSMIT != 0 {
-            UART.write(uart::CONTROL, uart::ENABLE_BOTH);
+        if self.console.read(uart::CONTROL) & uart::DISABLE_TRANSMIT != 0 {
+            self.console.write(uart::CONTROL, uart::ENABLE_BOTH);
         }
-        let has_room = UART.read(uart::STATUS) & uart::FULL == 0;
+        let has_room = self.console.read(uart::STATUS) & uart::FULL == 0;
         if has_room {
-            UART.write(uart::FIFO, byte.into());
+            self.console.write(uart::FIFO, byte.into());
         }
         has_room
     }
 
-    fn now(&self) -> u32 {
-        !CLOCK.read(timer::COUNTER)
+    fn start_clock(&self, boot: &Boot) {
+        clock::start(boot.timer_frequency, boot.emulation);
+    }
+
+    fn stop_timers(&self) {
+        clock::stop();
+        Timers::clear_hardware();
+    }
+
+    fn now(&self) -> u64 {
+        clock::now()
     }
 
     fn set_alarm(&self, ticks: u32) {
-        ALARM.write(timer::CONTROL, 0);
-        ALARM.write(timer::STATUS, 1);
-        ALARM.write(timer::LOAD, ticks);
-        ALARM.write(timer::CONTROL, timer::ENABLE | timer::INTERRUPT);
+        clock::set_alarm(ticks);
     }
 
-    fn save_timer(&self) -> TimerState {
-        let read = |offsets: [usize; 2]| offsets.map(|offset| GUEST_TIMER.read(offset));
-        let control = GUEST_TIMER.read(timer::CONTROL);
-        let high_before = GUEST_TIMER.read(global::COUNTER[1]);
-        let [low, high] = read(global::COUNTER);
-        let low = if high == high_before { low } else { 0 };
-        GUEST_TIMER.write(timer::CONTROL, 0);
-
-        let [due_low, due_high] = read(global::COMPARATOR);
-        let mut due = u64::from(due_high) << 32 | u64::from(due_low);
-        let increment = GUEST_TIMER.read(global::INCREMENT);
-        // The event flag cannot be set by a write, so step back to the event and let it recur.
-        if GUEST_TIMER.read(timer::STATUS) != 0 && control & global::AUTO_INCREMENT != 0 {
-            due = due.saturating_sub(increment.into());
-        }
-        GUEST_TIMER.write(timer::STATUS, 1);
-        [
-            low,
-            high,
-            due as u32,
-            (due >> 32) as u32,
-            increment,
-            control,
-        ]
+    fn pause_timers(&self, state: &mut TimerState) {
+        Timers::of(state).pause();
     }
 
-    fn restore_timer(&self, state: &TimerState) {
-        let ([low, high], [due_low, due_high]) = (global::COUNTER, global::COMPARATOR);
-        let offsets = [
-            low,
-            high,
-            due_low,
-            due_high,
-            global::INCREMENT,
-            timer::CONTROL,
-        ];
-        for (offset, &value) in offsets.into_iter().zip(state) {
-            GUEST_TIMER.write(offset, value);
-        }
+    fn resume_timers(&self, state: &mut TimerState) -> Option<u32> {
+        Timers::of(state).resume()
+    }
+
+    fn tend_timers(&self, state: &mut TimerState) -> Option<u32> {
+        Timers::of(state).tend()
+    }
+
+    fn save_timers(&self, state: &mut TimerState) {
+        Timers::of(state).save();
+    }
+
+    fn restore_timers(&self, state: &mut TimerState) {
+        Timers::of(state).restore();
     }
 
     fn flush_caches(&self) {
@@ -211,7 +184,8 @@ impl Platform for Zynq {
     }
 
     fn reset(&self) -> ! {
-        let is_idle = |_| UART.read(uart::STATUS) & (uart::EMPTY | uart::SENDING) == uart::EMPTY;
+        let is_idle =
+            |_| self.console.read(uart::STATUS) & (uart::EMPTY | uart::SENDING) == uart::EMPTY;
         (0..CONSOLE_PATIENCE).any(is_idle);
         trustzone::unlocked(&[(PSS_RST_CTRL, 1)]);
         loop {

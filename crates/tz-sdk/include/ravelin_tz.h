@@ -89,6 +89,7 @@ enum tz_call {
     TZ_CALL_SECRET = 30,
     TZ_CALL_RESET = 31,
     TZ_CALL_READ_LOG = 32,
+    TZ_CALL_IMAGE_SECRET = 33,
 };
 
 /* What came with a message. `length` is as sent, and may exceed the buffer's. */
@@ -356,9 +357,16 @@ static inline int tz_sleep(tz_handle self)
     return tz_invoke(TZ_CALL_SLEEP, self, 0, 0, NULL);
 }
 
+/* This device's key for the partition, or TZ_ERROR_NOT_FOUND if the loader has no device secret. */
 static inline int tz_secret(tz_handle self, uint8_t secret[32])
 {
     return tz_read(TZ_CALL_SECRET, self, 0, secret, 32, NULL);
+}
+
+/* A key for the partition that is the same on every device that can boot the image. */
+static inline int tz_image_secret(tz_handle self, uint8_t secret[32])
+{
+    return tz_read(TZ_CALL_IMAGE_SECRET, self, 0, secret, 32, NULL);
 }
 
 static inline int tz_reset(tz_handle reset, uint32_t status)

@@ -28,7 +28,7 @@ pub const MAX_OBJECT_PAGES: usize = 256;
 pub const MAX_MAPPINGS: usize = 16;
 /// The software-generated interrupt that tells a guest of events.
 pub const EVENT_INTERRUPT: u32 = 15;
-/// The interrupt of a guest's own timer.
+/// The interrupt of a guest's global timer.
 pub const TIMER_INTERRUPT: u32 = 27;
 /// The notice that says that the kernel's log has text.
 pub const LOG_NOTICE: u32 = 127;
@@ -96,4 +96,5 @@ calls! {
     Secret = 30,
     Reset = 31,
     ReadLog = 32,
+    ImageSecret = 33,
 }

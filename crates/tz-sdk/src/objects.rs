@@ -4,7 +4,7 @@ use crate::abi::Call;
 use crate::raw::Arguments;
 use crate::{Capability, Error, Handle};
 
-/// The time since boot. Unlike a guest's own timer, it never stops.
+/// The time since boot. Unlike a guest's own timers, no partition can set or stop it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Time {
@@ -155,10 +155,19 @@ impl Capability {
         self.invoke(Call::Sleep, 0, 0).map(drop)
     }
 
-    /// A key that depends on the device's secret and this partition's name.
+    /// A key that depends on the device's secret and this partition's name. It fails with
+    /// [`Error::NotFound`] if the loader holds no device secret.
     pub fn secret(self) -> Result<[u8; 32], Error> {
         let mut secret = [0; 32];
         self.read(Call::Secret, &mut secret).map(|_| secret)
+    }
+
+    /// A key that depends on the image's encryption key and this partition's name. Every device
+    /// that can boot the image has the same one, so protect a device's own data with
+    /// [`secret`](Self::secret).
+    pub fn image_secret(self) -> Result<[u8; 32], Error> {
+        let mut secret = [0; 32];
+        self.read(Call::ImageSecret, &mut secret).map(|_| secret)
     }
 
     /// Resets the board, after logging `status`. It returns only if it fails.

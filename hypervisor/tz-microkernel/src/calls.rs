@@ -212,9 +212,14 @@ impl Kernel {
                 system.scheduler.sleep(caller);
             }
             (Call::Exit, kind::PARTITION) => self.fault(caller, Fault::Exit(second)),
-            (Call::Secret, kind::PARTITION) => {
+            (Call::Secret | Call::ImageSecret, kind::PARTITION) => {
                 let boot = system.boot;
-                return self.answer_with_bytes(arguments, &boot.secrets[caller]);
+                let secrets = match call {
+                    Call::ImageSecret => &boot.image_secrets,
+                    _ if boot.has_secrets => &boot.secrets,
+                    _ => return Err(Error::NotFound),
+                };
+                return self.answer_with_bytes(arguments, &secrets[caller]);
             }
             (Call::CreatePages | Call::CreateSlices, kind::MEMORY) => {
                 let object = Object::Resource(match call {

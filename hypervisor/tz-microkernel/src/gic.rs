@@ -4,7 +4,6 @@
 use ravelin_tz_platform::config::INTERRUPTS;
 use ravelin_tz_platform::{Device, Layout};
 
-pub const ALARM: usize = 29;
 pub const WORDS: usize = INTERRUPTS / 32;
 
 /// A bit for each interrupt.
@@ -61,8 +60,8 @@ impl Gic {
             gic.set_priority(interrupt, GUEST_PRIORITY);
             distributor.write_byte(TARGETS + interrupt, 1);
         }
-        gic.set_priority(ALARM, 0);
-        gic.set(Bits::Enabled, ALARM);
+        gic.set_priority(layout.alarm, 0);
+        gic.set(Bits::Enabled, layout.alarm);
         distributor.write(CONTROL, ENABLE_GROUP_0);
         cpu.write(PRIORITY_MASK, IDLE_PRIORITY);
         cpu.write(BINARY_POINT, 0);
@@ -162,6 +161,7 @@ pub fn combine(first: Set, second: Set, operation: impl Fn(u32, u32) -> u32) -> 
     core::array::from_fn(|word| operation(first[word], second[word]))
 }
 
-pub fn is_empty(set: Set) -> bool {
-    set.into_iter().fold(0, |all, word| all | word) == 0
+#[inline(always)]
+pub fn is_empty([first, second, third]: Set) -> bool {
+    first | second | third == 0
 }

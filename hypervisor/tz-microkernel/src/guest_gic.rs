@@ -5,7 +5,6 @@
 //! acknowledged again, in the same nesting, when it returns.
 
 use ravelin_tz_platform::config::INTERRUPTS;
-use ravelin_tz_sdk::abi::TIMER_INTERRUPT;
 
 use crate::gic::{
     ACKNOWLEDGE_GROUP_1, Bits, CONTROL, ENABLE_GROUP_0, ENABLE_GROUP_1, GROUP_0_IS_FIQ,
@@ -15,13 +14,12 @@ use crate::gic::{
 
 const SOFTWARE_INTERRUPTS: usize = 16;
 const SOFTWARE: u32 = (1 << SOFTWARE_INTERRUPTS) - 1;
-/// The interrupts that every guest has a copy of.
-const COPIED: u32 = SOFTWARE | 1 << TIMER_INTERRUPT;
 /// A raised interrupt takes a few bus cycles to reach the CPU interface.
 const ACKNOWLEDGE_ATTEMPTS: usize = 32;
 const LOWEST_USUAL_MASK: u32 = 0xf0;
 
 pub struct GuestGic {
+    /// Its devices' interrupts, and in the first word those that every guest has a copy of.
     owned: Set,
     pub critical: Set,
     /// Critical interrupts that go to the kernel for now.
@@ -30,7 +28,7 @@ pub struct GuestGic {
     pending: Set,
     active: Set,
     software_priorities: [u32; SOFTWARE_INTERRUPTS / 4],
-    /// Of the timer and the diverted interrupts. The others' stay in the hardware.
+    /// Of the timers and the diverted interrupts. The others' stay in the hardware.
     priorities: [u8; INTERRUPTS],
     distributor_control: u32,
     cpu_control: u32,
@@ -41,7 +39,7 @@ pub struct GuestGic {
 impl GuestGic {
     pub fn at_reset() -> Self {
         Self {
-            owned: [COPIED, 0, 0],
+            owned: [SOFTWARE, 0, 0],
             critical: [0; WORDS],
             diverted: [0; WORDS],
             enabled: [0; WORDS],
@@ -61,6 +59,24 @@ impl GuestGic {
         insert(&mut self.critical, interrupt, critical);
     }
 
+    pub fn assign_timers(&mut self, interrupts: u32) {
+        self.owned[0] |= interrupts;
+    }
+
+    fn timers(&self) -> impl Iterator<Item = usize> + use<> {
+        let mut rest = self.owned[0] & !SOFTWARE;
+        core::iter::from_fn(move || {
+            let interrupt = rest.checked_ilog2()?;
+            rest ^= 1 << interrupt;
+            Some(interrupt as usize)
+        })
+    }
+
+    fn clear_pending_timers(&self, gic: Gic) {
+        let timers = self.owned[0] & !SOFTWARE;
+        gic.distributor.write(Bits::ClearPending as usize, timers);
+    }
+
     /// Whether the running guest's handler or priority mask keeps interrupts out.
     pub fn is_masked(gic: Gic) -> bool {
         gic.is_in_handler() || gic.cpu.read(PRIORITY_MASK) < LOWEST_USUAL_MASK
@@ -68,9 +84,9 @@ impl GuestGic {
 
     /// Sends the resident guest's critical interrupts to the kernel, as it stops running.
     #[inline]
-    pub fn divert(&mut self, gic: Gic, priority: u8) {
+    pub fn divert(&mut self, gic: Gic, priority: impl FnOnce() -> u8) {
         if !is_empty(self.critical) {
-            self.divert_critical(gic, priority);
+            self.divert_critical(gic, priority());
         }
     }
 
@@ -105,7 +121,7 @@ impl GuestGic {
         gic.write_set(Bits::Enabled, &diverted);
     }
 
-    /// Takes the guest's state out of the controller. Its timer has stopped.
+    /// Takes the guest's state out of the controller. Its timers have stopped.
     pub fn evict(&mut self, gic: Gic) {
         let direct = self.direct();
         let own = |bits| combine(gic.read_set(bits), direct, |set, direct| set & direct);
@@ -126,26 +142,29 @@ impl GuestGic {
         self.cpu_control = gic.cpu.read(CONTROL);
         self.priority_mask = gic.cpu.read(PRIORITY_MASK);
         self.binary_point = gic.cpu.read(GUEST_BINARY_POINT);
-        self.priorities[TIMER_INTERRUPT as usize] = gic.priority(TIMER_INTERRUPT as usize);
+        for interrupt in self.timers() {
+            self.priorities[interrupt] = gic.priority(interrupt);
+        }
         for (word, priorities) in self.software_priorities.iter_mut().enumerate() {
             *priorities = gic.distributor.read(PRIORITIES + word * 4);
         }
 
         gic.write_set(Bits::Disable, &direct);
-        gic.set(Bits::ClearPending, TIMER_INTERRUPT as usize);
+        self.clear_pending_timers(gic);
         if gic.is_in_handler() || self.pending[0] & SOFTWARE != 0 {
             self.unwind(gic);
         }
-        gic.write_set(Bits::Group, &[COPIED, 0, 0]);
+        gic.write_set(Bits::Group, &[self.owned[0], 0, 0]);
     }
 
-    /// Puts the guest's state back. Its timer starts afterwards.
+    /// Puts the guest's state back. Its timers start afterwards.
     pub fn admit(&self, gic: Gic) {
         gic.write_set(Bits::Group, &self.direct());
-        gic.set_priority(
-            TIMER_INTERRUPT as usize,
-            self.priorities[TIMER_INTERRUPT as usize],
-        );
+        // Restoring a timer's event flag makes an edge that the guest may have had already.
+        self.clear_pending_timers(gic);
+        for interrupt in self.timers() {
+            gic.set_priority(interrupt, self.priorities[interrupt]);
+        }
         for (word, &priorities) in self.software_priorities.iter().enumerate() {
             gic.distributor.write(PRIORITIES + word * 4, priorities);
         }

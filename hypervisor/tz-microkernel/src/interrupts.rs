@@ -4,7 +4,7 @@ use ravelin_cap_ipc::{Error, Resource};
 use ravelin_tz_platform::config::kind;
 use ravelin_tz_sdk::abi::LOG_NOTICE;
 
-use crate::gic::{ALARM, Bits, GUEST_PRIORITY, Gic, PRIORITY_MASK};
+use crate::gic::{Bits, GUEST_PRIORITY, Gic, PRIORITY_MASK};
 use crate::guest_gic::GuestGic;
 use crate::lifecycle::Fault;
 use crate::{Kernel, NOBODY, System, arch};
@@ -28,7 +28,7 @@ impl Kernel {
         let Some(interrupt) = gic.acknowledge() else {
             return;
         };
-        if interrupt == ALARM {
+        if interrupt == self.system.clock.interrupt {
             gic.end(interrupt);
             return self.alarm();
         }
@@ -78,7 +78,21 @@ impl Kernel {
     }
 
     fn alarm(&mut self) {
+        let (current, system) = (self.system.current, &mut self.system);
+        if current == system.resident && current < NOBODY {
+            match system
+                .platform
+                .tend_timers(&mut system.details[current].timers)
+            {
+                Some(patience) => system.clock.patience = patience,
+                None => self.fault(current, Fault::Watchdog),
+            }
+        }
         let system = &mut self.system;
+        // It rings early for a guest's timers, and in the middle of a long budget.
+        if let left @ 1.. = system.clock.time_left() {
+            return system.clock.ring_within(left);
+        }
         let expiry = system.scheduler.expire(&mut system.clock);
         if expiry.new_cycle {
             let configs = system.boot.config.partitions();

@@ -11,6 +11,7 @@
 
 mod arch;
 mod calls;
+mod clock;
 mod gic;
 mod guest_gic;
 mod interrupts;
@@ -21,12 +22,13 @@ mod partition;
 mod world;
 
 use ravelin_cap_ipc::{Error, Handle, Host, Ipc, Resource};
-use ravelin_domain_sched::{Domain, Scheduler, Timer};
+use ravelin_domain_sched::{Domain, Scheduler};
 use ravelin_tz_platform::config::{Boot, INTERRUPTS, MAX_PARTITIONS, MAX_PORTS};
 use ravelin_tz_platform::{Exposure, Platform};
 
 use arch::Trap;
 use arch::mmu::{AddressSpace, KernelTables};
+use clock::Clock;
 use gic::Gic;
 use lifecycle::Fault;
 use log::Log;
@@ -93,41 +95,6 @@ struct System {
     log: Log,
 }
 
-struct Clock {
-    platform: &'static dyn Platform,
-    gic: Gic,
-    frequency: u32,
-    /// The last reading, widened. Alarms come often enough to see every wrap.
-    ticks: u64,
-    /// The platform's time at boot.
-    origin: u32,
-}
-
-impl Clock {
-    #[inline(never)]
-    fn ticks_in(&self, microseconds: u32) -> u32 {
-        let per_millisecond = self.frequency / 1000;
-        let whole = (microseconds / 1000).saturating_mul(per_millisecond);
-        whole.saturating_add(microseconds % 1000 * per_millisecond / 1000)
-    }
-}
-
-impl Timer for Clock {
-    #[inline(never)]
-    fn now(&mut self) -> u32 {
-        let now = self.platform.now().wrapping_sub(self.origin);
-        let elapsed = now.wrapping_sub(self.ticks as u32);
-        self.ticks = self.ticks.wrapping_add(elapsed.into());
-        now
-    }
-
-    fn set_alarm(&mut self, ticks: u32) {
-        // The last alarm may have rung since the kernel was entered.
-        self.gic.set(gic::Bits::ClearPending, gic::ALARM);
-        self.platform.set_alarm(ticks);
-    }
-}
-
 impl Host for System {
     fn block(&mut self, partition: usize) {
         self.scheduler.block(partition);
@@ -186,13 +153,7 @@ pub unsafe fn run(boot: &'static Boot, platform: &'static dyn Platform) -> ! {
         system: System {
             partitions: [Partition::EMPTY; MAX_PARTITIONS],
             scheduler: Scheduler::new(),
-            clock: Clock {
-                platform,
-                gic,
-                frequency: boot.timer_frequency,
-                ticks: 0,
-                origin: platform.now(),
-            },
+            clock: Clock::new(platform, boot.timer_frequency),
             current: NOBODY,
             last_task: NOBODY,
             resident: NOBODY,
@@ -246,6 +207,7 @@ impl Kernel {
         system.scheduler.start(budget, slice);
         system.log.line(&[b"microkernel started"]);
         system.log.flush(system.platform);
+        system.platform.start_clock(system.boot);
     }
 
     #[inline(never)]
@@ -292,6 +254,7 @@ pub fn fatal(what: &str, place: u32) -> ! {
             arch::wait_for_interrupt();
         }
     };
+    platform.stop_timers();
     Log::take_console(platform);
     let mut log = Log::new();
     log.line(&[

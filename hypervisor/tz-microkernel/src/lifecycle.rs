@@ -19,6 +19,7 @@ pub enum Fault {
     Trap(Trap),
     RefusedWrite,
     Stuck,
+    Watchdog,
     Flood,
     Exit(u32),
 }
@@ -44,6 +45,8 @@ impl Kernel {
         partition.writable = Range::new(config.memory.start, config.writable_size);
         partition.root = system.spaces[number].root();
         system.details[number] = Details::at_reset();
+        let timer_interrupts = system.platform.layout().timer_interrupts;
+        system.details[number].gic.assign_timers(timer_interrupts);
         system.living |= 1 << number;
         system.scheduler.wake(number);
         self.ipc.start(number);
@@ -146,6 +149,7 @@ impl Kernel {
 
 impl System {
     pub fn reset(&mut self, reason: &[u8], detail: &[u8]) -> ! {
+        self.platform.stop_timers();
         Log::take_console(self.platform);
         self.log.flush(self.platform);
         self.log.line(&[b"resetting: ", reason, detail]);
@@ -165,6 +169,7 @@ impl System {
             Fault::Trap(_) if !partition.is_guest => (b" may not access ", arch::fault_address()),
             Fault::Trap(_) | Fault::RefusedWrite => (b" was refused an access near ", pc),
             Fault::Stuck => (b" is stuck at ", pc),
+            Fault::Watchdog => (b" let its watchdog run out at ", pc),
             Fault::Flood => (b" made too many calls at ", pc),
         };
         let verdict: &[u8] = if restarts {

@@ -1,7 +1,7 @@
 //! Shared memory and devices: creating objects, and mapping them.
 
 use ravelin_cap_ipc::{Error, Handle, Resource, Rights};
-use ravelin_tz_platform::config::{MAX_PARTITIONS, NO_GATE, kind};
+use ravelin_tz_platform::config::{MAX_PARTITIONS, NO_GATE, NO_PRIVATE_TIMER, kind};
 use ravelin_tz_platform::{Exposure, Range};
 use ravelin_tz_sdk::abi::{MAX_OBJECT_PAGES, PAGE_SIZE};
 
@@ -129,8 +129,10 @@ impl System {
     }
 
     pub fn exposure_of(&self, guest: usize) -> Exposure {
+        let config = &self.boot.config.partitions[guest];
         let mut exposure = Exposure {
-            memory: self.boot.config.partitions[guest].memory,
+            memory: config.memory,
+            private_timer: config.is_guest & NO_PRIVATE_TIMER == 0,
             ..Exposure::default()
         };
         for Mapping { resource, .. } in self.details[guest].mappings.iter().flatten() {

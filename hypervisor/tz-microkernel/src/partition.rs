@@ -128,7 +128,7 @@ pub struct Details {
     pub shared: Shared,
     pub private: Private,
     pub gic: GuestGic,
-    pub timer: TimerState,
+    pub timers: TimerState,
 }
 
 impl Details {
@@ -143,7 +143,7 @@ impl Details {
             shared: Shared::default(),
             private: Private::at_reset(),
             gic: GuestGic::at_reset(),
-            timer: TimerState::default(),
+            timers: TimerState::default(),
         }
     }
 }

@@ -37,7 +37,11 @@ impl System {
         if current == self.resident && current < MAX_PARTITIONS {
             let guest = &mut self.details[current];
             guest.shared.save();
-            guest.gic.divert(self.gic, self.scheduler.priority(current));
+            self.platform.pause_timers(&mut guest.timers);
+            self.clock.patience = u32::MAX;
+            guest
+                .gic
+                .divert(self.gic, || self.scheduler.priority(current));
         }
     }
 
@@ -52,14 +56,24 @@ impl System {
         let details = &mut self.details[guest];
         details.gic.give_back(self.gic);
         details.shared.load();
+        // A watchdog that has run out is dealt with at the alarm, which then rings at once.
+        let patience = self
+            .platform
+            .resume_timers(&mut details.timers)
+            .unwrap_or(0);
+        if patience != u32::MAX {
+            self.clock.patience = patience;
+            let left = self.clock.time_left();
+            self.clock.ring_within(left);
+        }
     }
 
-    /// Takes the resident guest, which is not running, out of the hardware. Its timer stands still.
+    /// Takes the resident guest, which is not running, out of the hardware.
     #[inline(never)]
     pub fn evict(&mut self) {
         let resident = core::mem::replace(&mut self.resident, NOBODY);
         if let Some(guest) = self.details.get_mut(resident) {
-            guest.timer = self.platform.save_timer();
+            self.platform.save_timers(&mut guest.timers);
             guest.gic.evict(self.gic);
             guest.private.save();
         }
@@ -69,10 +83,10 @@ impl System {
     fn admit(&mut self, guest: usize) {
         self.expose(guest);
         self.resident = guest;
-        let details = &self.details[guest];
+        let details = &mut self.details[guest];
         details.private.load();
+        self.platform.restore_timers(&mut details.timers);
         details.gic.admit(self.gic);
-        self.platform.restore_timer(&details.timer);
     }
 
     /// Opens to the non-secure world what `guest` may reach, and closes the rest.

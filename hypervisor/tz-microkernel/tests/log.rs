@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use log::Log;
+use ravelin_tz_platform::config::Boot;
 use ravelin_tz_platform::{Exposure, Layout, Platform, TimerState};
 
 /// Has room at every hundredth attempt, until it has taken `room` bytes.
@@ -30,10 +31,15 @@ impl Platform for Console {
 
     fn layout(&self) -> &Layout { unreachable!() }
     fn initialise(&self) { unreachable!() }
-    fn now(&self) -> u32 { unreachable!() }
+    fn start_clock(&self, _: &Boot) { unreachable!() }
+    fn stop_timers(&self) { unreachable!() }
+    fn now(&self) -> u64 { unreachable!() }
     fn set_alarm(&self, _: u32) { unreachable!() }
-    fn save_timer(&self) -> TimerState { unreachable!() }
-    fn restore_timer(&self, _: &TimerState) { unreachable!() }
+    fn pause_timers(&self, _: &mut TimerState) { unreachable!() }
+    fn resume_timers(&self, _: &mut TimerState) -> Option<u32> { unreachable!() }
+    fn tend_timers(&self, _: &mut TimerState) -> Option<u32> { unreachable!() }
+    fn save_timers(&self, _: &mut TimerState) { unreachable!() }
+    fn restore_timers(&self, _: &mut TimerState) { unreachable!() }
     fn flush_caches(&self) { unreachable!() }
     fn expose(&self, _: &Exposure, _: &Exposure) { unreachable!() }
     fn reset(&self) -> ! { unreachable!() }

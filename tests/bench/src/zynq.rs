@@ -85,7 +85,7 @@ fn kernel(case: &Case) -> Result<Vec<Row>> {
         )
         .at_most(1500.0),
         Row::new("zynq/guest-switch", INSTRUCTIONS, switch).at_most(15_000.0),
-        Row::new("zynq/kernel-bytes", "bytes", code as f64).at_most(32.0 * 1024.0),
+        Row::new("zynq/kernel-bytes", "bytes", code as f64).at_most(40.0 * 1024.0),
     ])
 }
 

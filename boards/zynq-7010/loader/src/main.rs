@@ -46,6 +46,9 @@ static mut TRUST: Trust = Trust {
     timer_frequency: 0,
     public_key: [0; 32],
     encryption_key: [0; 32],
+    device_secret: [0; 32],
+    console: 0,
+    emulation: 0,
 };
 
 enum Refusal {
@@ -85,7 +88,8 @@ fn read_trust() -> (Trust, Machine) {
 
 /// Stops for good: a reset would only find the same image.
 fn refuse(reason: &dyn fmt::Display) -> ! {
-    let mut console = Console(read_trust().1.platform());
+    let (trust, machine) = read_trust();
+    let mut console = Console(machine.platform(trust.console));
     write!(console, "ravelin: refusing to boot: {reason}\r\n").ok();
     // SAFETY: nothing else runs, or will.
     unsafe { (&raw mut TRUST).write_volatile(Trust::new_zeroed()) };
@@ -156,7 +160,7 @@ fn load(trust: &Trust, image: &'static mut [u8], kernel: &mut [u8]) -> Result<Bo
             .ok_or(Refusal::Unfit("the image lacks a part"))
     };
     let config = Config::ref_from_bytes(find(Kind::CONFIGURATION, b"system")?).ok();
-    let config = config.filter(|config| config.format == FORMAT);
+    let config = config.filter(|config| (1..=FORMAT).contains(&config.format));
     let config = config.ok_or(Refusal::Unfit(
         "the image needs another version of the loader",
     ))?;
@@ -173,13 +177,20 @@ fn load(trust: &Trust, image: &'static mut [u8], kernel: &mut [u8]) -> Result<Bo
         timer_frequency: trust.timer_frequency,
         config,
         programs: [Range::default(); MAX_PARTITIONS],
+        image_secrets: [[0; 32]; MAX_PARTITIONS],
         secrets: [[0; 32]; MAX_PARTITIONS],
+        has_secrets: trust.device_secret != [0; 32],
+        console: trust.console,
+        emulation: trust.emulation,
     };
     for (number, partition) in config.partitions().iter().enumerate() {
         let name = partition.name.as_bytes();
         let program = find(Kind::PARTITION, name)?;
         boot.programs[number] = Range::new(program.as_ptr() as u32, program.len() as u32);
-        boot.secrets[number] = derive_secret(&trust.encryption_key, name);
+        boot.image_secrets[number] = derive_secret(&trust.encryption_key, name);
+        if boot.has_secrets {
+            boot.secrets[number] = derive_secret(&trust.device_secret, name);
+        }
     }
     Ok(boot)
 }

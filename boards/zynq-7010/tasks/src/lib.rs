@@ -2,6 +2,9 @@
 
 #![no_std]
 
+pub mod qspi;
+pub mod vault;
+
 use ravelin_tz_sdk::{Capability, Error};
 
 /// A device's registers, mapped for as long as the task runs.

@@ -8,8 +8,9 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Range;
 
-/// The version of this layout.
-pub const FORMAT: u32 = 1;
+/// The version of this layout and of [`Boot`]. The kernel of a format 1 image has the same
+/// [`Config`], and reads [`Boot`] only as far as `image_secrets`.
+pub const FORMAT: u32 = 2;
 /// The most guests and tasks together.
 pub const MAX_PARTITIONS: usize = 16;
 /// The most ports.
@@ -24,6 +25,9 @@ pub const TASK_ADDRESSES: Range = Range::new(0x10_0000, 8 << 20);
 pub const TASK_BASE: u32 = 0x20_0000;
 /// In place of a gate: no guest can be given the device.
 pub const NO_GATE: u8 = u8::MAX;
+
+/// In [`Partition::is_guest`]: the guest is denied the private timer and watchdog.
+pub const NO_PRIVATE_TIMER: u8 = 1 << 1;
 
 /// The kinds of [`Capability`], and of the kernel's other objects.
 pub mod kind {
@@ -109,7 +113,7 @@ pub struct Port {
 pub struct Partition {
     /// Its name, and that of its part of the image.
     pub name: Name,
-    /// Not zero for a guest.
+    /// Zero for a task. For a guest it is 1, perhaps with [`NO_PRIVATE_TIMER`].
     pub is_guest: u8,
     /// Higher is more urgent.
     pub priority: u8,
@@ -182,6 +186,14 @@ pub struct Boot {
     pub config: &'static Config,
     /// Each partition's program.
     pub programs: [Range; MAX_PARTITIONS],
-    /// Each partition's key.
+    /// Each partition's key from the image's encryption key.
+    pub image_secrets: [[u8; 32]; MAX_PARTITIONS],
+    /// Each partition's key from the device's own secret, if the loader holds one.
     pub secrets: [[u8; 32]; MAX_PARTITIONS],
+    /// Whether it does.
+    pub has_secrets: bool,
+    /// Which of the board's UARTs is the console.
+    pub console: u32,
+    /// How the board is emulated, in the board's own terms, or 0.
+    pub emulation: u32,
 }

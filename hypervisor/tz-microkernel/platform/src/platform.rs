@@ -1,6 +1,7 @@
 //! What the kernel needs from a board.
 
 use crate::Range;
+use crate::config::Boot;
 
 /// A block of device registers.
 #[derive(Clone, Copy)]
@@ -59,6 +60,10 @@ pub struct Layout {
     pub distributor: Device,
     /// Its CPU interface.
     pub cpu_interface: Device,
+    /// The alarm's interrupt.
+    pub alarm: usize,
+    /// A bit for each interrupt of the guests' timers. All are from 16 to 31.
+    pub timer_interrupts: u32,
 }
 
 /// All that the non-secure world may reach.
@@ -70,34 +75,53 @@ pub struct Exposure {
     pub slices: u64,
     /// A bit for each device's gate, numbered by the board.
     pub gates: u32,
+    /// The processor's private timer and watchdog.
+    pub private_timer: bool,
 }
 
-/// A guest's timer while another guest has the hardware. All zeros is the state after a reset.
-pub type TimerState = [u32; 6];
+/// What a board remembers of a guest's timers. All zeros is the state after a reset.
+pub type TimerState = [u64; 15];
 
-/// A board. Its alarm is interrupt 29, and its guests' timer interrupt 27.
+/// A board.
 pub trait Platform: Sync {
     /// Its addresses.
     fn layout(&self) -> &Layout;
 
-    /// Makes everything secure, and readies the caches, the clock and the slices. It is called
-    /// once, before the MMU is on.
+    /// Makes everything secure, and readies the caches and the slices. It is called once,
+    /// before the MMU is on.
     fn initialise(&self);
 
     /// Sends a byte to the console, unless that would mean waiting.
     fn try_print(&self, byte: u8) -> bool;
 
-    /// The time, in ticks that count up and wrap.
-    fn now(&self) -> u32;
+    /// Starts the time from 0. It is called once, just before the first alarm is set.
+    fn start_clock(&self, boot: &Boot);
 
-    /// Raises the alarm once, after `ticks`. An earlier one is cancelled, even if it has rung.
+    /// Stops every timer for good, so that none cuts the kernel's last words short.
+    fn stop_timers(&self);
+
+    /// The time, in ticks of the guests' timers.
+    fn now(&self) -> u64;
+
+    /// Raises the alarm once, after `ticks` or as late as the hardware can. An earlier one is
+    /// cancelled, even if it has rung.
     fn set_alarm(&self, ticks: u32);
 
-    /// Stops the guests' timer, lowers its interrupt and returns its state.
-    fn save_timer(&self) -> TimerState;
+    /// The resident guest has stopped running.
+    fn pause_timers(&self, state: &mut TimerState);
 
-    /// Lets the guests' timer go on from `state`.
-    fn restore_timer(&self, state: &TimerState);
+    /// It is about to run. The result is that of [`tend_timers`](Self::tend_timers).
+    fn resume_timers(&self, state: &mut TimerState) -> Option<u32>;
+
+    /// Makes up some of the ticks that the running guest has missed. Returns the ticks within
+    /// which it must be called again, or `None` if the guest's watchdog has run out.
+    fn tend_timers(&self, state: &mut TimerState) -> Option<u32>;
+
+    /// Takes a paused guest's timers out of the hardware, and lowers their interrupts.
+    fn save_timers(&self, state: &mut TimerState);
+
+    /// Puts a guest's timers back, still paused.
+    fn restore_timers(&self, state: &mut TimerState);
 
     /// Writes back and empties every data cache.
     fn flush_caches(&self);

@@ -7,8 +7,12 @@ use ravelin_scenarios::{Case, Result, bail, ensure};
 use ravelin_tool::qemu::{Event, Qemu, with_path};
 use ravelin_tool::{files, process, provision};
 
-/// The first line that the firmware prints.
 fn first_line(case: &Case, loader: &Path, image: &[u8]) -> Result<String> {
+    boot_until(case, loader, image, "")
+}
+
+/// What the firmware prints, up to the end of the line that holds `phrase`.
+fn boot_until(case: &Case, loader: &Path, image: &[u8], phrase: &str) -> Result<String> {
     let load = |address: &str, file: &Path| {
         with_path(
             &format!("loader,force-raw=on,cpu-num=0,addr={address},file="),
@@ -25,7 +29,10 @@ fn first_line(case: &Case, loader: &Path, image: &[u8]) -> Result<String> {
         .timeout(Duration::from_secs(300))
         .start()?;
     let mut text = String::new();
-    while !text.contains('\n') {
+    while !text
+        .split_once(phrase)
+        .is_some_and(|(_, rest)| rest.contains('\n'))
+    {
         match machine.next_event()? {
             Event::Output { bytes, .. } => text += &String::from_utf8_lossy(&bytes),
             Event::Stopped(stop) => bail!("the machine stopped ({stop}) after `{text}`"),
@@ -85,6 +92,30 @@ pub fn loader_boots_only_an_intact_trusted_image(case: &Case) -> Result<()> {
     Ok(())
 }
 
+pub fn boards_vault_works_only_with_a_device_secret(case: &Case) -> Result<()> {
+    let verdict = |out: &Path| {
+        let image = files::read(out.join("ravelin.img"))?;
+        boot_until(case, &out.join("loader.bin"), &image, "alpha: vault: ")
+    };
+    let image = || case.for_board("image");
+    let without = image().succeed()?;
+    without.expect_stderr("with no device secret the vault keeps nothing")?;
+    ensure!(verdict(&without.dir)?.contains("alpha: vault: FAILED"));
+
+    let (key, secret) = (case.path("key.pem"), case.write("secret", [5; 32])?);
+    case.tool("keygen").flag("--out", &key).succeed()?;
+    let product = || image().arg("--production").flag("--key", &key);
+    product().refuse("pass --device-secret FILE")?;
+    let zeros = case.write("zeros", [0; 32])?;
+    product()
+        .flag("--device-secret", zeros)
+        .refuse("zeros are no secret")?;
+    let out = product().flag("--device-secret", secret).succeed()?.dir;
+    ensure!(!out.join("boot.bif").exists() && out.join("boot-secure.bif").exists());
+    ensure!(verdict(&out)?.contains("alpha: vault: ok"));
+    Ok(())
+}
+
 const BOOT_FILES: &str = "boot files";
 
 /// The first-stage boot loader comes from the vendor's tools, so any Arm program stands in for it.
@@ -113,7 +144,6 @@ impl BootImage {
         let (load, entry) = (0x0c, 0x10);
         ensure!([load, entry].map(|field| boot.field(1, field)) == [0x0e20_0000; 2]);
         ensure!(boot.field(2, load) == 0x0c00_0000);
-        ensure!(boot.contents(2) == files::read(out.join("ravelin.img"))?);
         Ok(boot)
     }
 
@@ -138,10 +168,11 @@ pub fn image_holds_what_bootgen_needs(case: &Case) -> Result<()> {
         boot.contents(1)
             .starts_with(&files::read(out.join("loader.bin"))?)
     );
+    ensure!(boot.contents(2) == files::read(out.join("ravelin.img"))?);
     Ok(())
 }
 
-pub fn secure_recipe_encrypts_the_loader_and_signs_everything(case: &Case) -> Result<()> {
+pub fn secure_recipe_encrypts_and_signs_everything(case: &Case) -> Result<()> {
     const KEY_IN_EFUSES: usize = 0xa5c3_c5a3;
     const HAS_RSA_SIGNATURE: usize = 1 << 15;
     let out = boot_files(case)?;
@@ -164,6 +195,9 @@ pub fn secure_recipe_encrypts_the_loader_and_signs_everything(case: &Case) -> Re
     let boot = BootImage::make(&out, &arguments)?;
     ensure!(boot.word(0x28) == KEY_IN_EFUSES);
     ensure!((0..3).all(|partition| boot.field(partition, 0x18) & HAS_RSA_SIGNATURE != 0));
+    // The FSBL takes a partition to be encrypted if its two lengths differ.
+    ensure!((0..3).all(|partition| boot.field(partition, 0x00) != boot.field(partition, 0x04)));
+    ensure!(boot.contents(2).len() == files::read(out.join("ravelin.img"))?.len());
     let loader = files::read(out.join("loader.bin"))?;
     ensure!(
         boot.contents(1).len() >= loader.len()

@@ -2,6 +2,8 @@
 
 mod boot;
 mod registers;
+mod time;
+mod vault;
 
 use std::path::PathBuf;
 
@@ -9,13 +11,19 @@ use ravelin_scenarios::{Case, Output, Result, Scenario, scenario};
 use ravelin_tool::{files, workspace};
 
 use boot::{
-    image_holds_what_bootgen_needs, loader_boots_only_an_intact_trusted_image,
-    secure_recipe_encrypts_the_loader_and_signs_everything,
+    boards_vault_works_only_with_a_device_secret, image_holds_what_bootgen_needs,
+    loader_boots_only_an_intact_trusted_image, secure_recipe_encrypts_and_signs_everything,
 };
 use registers::{
-    guests_run_on_budgets_shorter_than_a_switch,
+    every_trap_empties_the_branch_predictor_first, guests_run_on_budgets_shorter_than_a_switch,
     level_2_flush_waits_for_every_background_operation,
     security_registers_open_only_the_running_guests_resources,
+};
+use time::{
+    each_guest_has_its_own_timers_and_loses_no_tick, guests_own_settings_govern_its_freertos_kernel,
+};
+use vault::{
+    vault_keeps_secrets_across_resets_and_keys_for_one_device, vault_opens_every_released_format,
 };
 
 const BOARD: &str = "zynq-7010";
@@ -34,14 +42,18 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, level_2_flush_waits_for_every_background_operation),
     scenario!(BOARD, guests_run_on_budgets_shorter_than_a_switch),
     scenario!(BOARD, console_passes_typing_on_and_no_forged_lines),
-    scenario!(BOARD, vault_keeps_secrets_encrypted_in_flash_across_resets),
-    scenario!(BOARD, vault_opens_a_released_store),
-    scenario!(BOARD, loader_boots_only_an_intact_trusted_image),
-    scenario!(BOARD, image_holds_what_bootgen_needs),
+    scenario!(BOARD, every_trap_empties_the_branch_predictor_first),
+    scenario!(BOARD, each_guest_has_its_own_timers_and_loses_no_tick),
+    scenario!(BOARD, guests_own_settings_govern_its_freertos_kernel),
     scenario!(
         BOARD,
-        secure_recipe_encrypts_the_loader_and_signs_everything
+        vault_keeps_secrets_across_resets_and_keys_for_one_device
     ),
+    scenario!(BOARD, vault_opens_every_released_format),
+    scenario!(BOARD, boards_vault_works_only_with_a_device_secret),
+    scenario!(BOARD, loader_boots_only_an_intact_trusted_image),
+    scenario!(BOARD, image_holds_what_bootgen_needs),
+    scenario!(BOARD, secure_recipe_encrypts_and_signs_everything),
     scenario!(BOARD, programs_that_do_not_fit_are_refused),
 ];
 
@@ -60,7 +72,7 @@ fn expect_lines(output: &Output, lines: &[&str]) -> Result<()> {
 }
 
 fn freertos_guests_check_their_results_on_both_machines(case: &Case) -> Result<()> {
-    let virt = case.config("machine = 'virt'")?;
+    let virt = case.config("machine = 'virt'\ntask.vault.program.stock = 'ram-vault'")?;
     for run in [case.run(), case.run().flag("--config", virt)] {
         let output = run.arg("--icount").succeed()?;
         for guest in ["alpha", "beta"] {
@@ -120,17 +132,16 @@ fn kernel_keeps_its_promises_where_secure_memory_is_enforced(case: &Case) -> Res
 }
 
 fn console_passes_typing_on_and_no_forged_lines(case: &Case) -> Result<()> {
-    for machine in ["zynq", "virt"] {
+    // The Arty's console is the other UART.
+    for board in ["", "preset = 'arty-z7-10'", "machine = 'virt'"] {
         let text = format!(
-            r#"machine = "{machine}"
+            r#"{board}
             [task.typist]
             program = {{ c = ["./typist.c"] }}
             capabilities = {{ console = ["send"], reset = ["use"] }}
             [task.console]
             program = {{ stock = "console" }}
-            privileged = true
-            devices = ["uart1"]
-            interrupts = ["uart1"]"#
+            privileged = true"#
         );
         let mut session = case.run().flag("--config", config(case, &text)?).spawn()?;
         session.wait_for("typist: ready?ravelin: fatal: forged")?;
@@ -142,62 +153,6 @@ fn console_passes_typing_on_and_no_forged_lines(case: &Case) -> Result<()> {
         output.expect_status(7)?;
     }
     Ok(())
-}
-
-fn vault_keeps_secrets_encrypted_in_flash_across_resets(case: &Case) -> Result<()> {
-    let (config, flash) = (
-        case.config("task.vault.devices = ['qspi']")?,
-        case.path("flash.bin"),
-    );
-    let run = || {
-        case.run()
-            .flag("--config", &config)
-            .flag("--flash", &flash)
-            .arg("--icount")
-    };
-    for boot in 1..=2 {
-        let output = run().succeed()?;
-        output.expect_stdout(&format!("in segment 1, boot {boot}"))?;
-        output.expect_stdout(&format!("in segment 2, boot {boot}"))?;
-        let bytes = files::read(&flash)?;
-        let (before, store) = bytes.split_at(15 << 20);
-        output.check(
-            before.iter().all(|&byte| byte == 0xff),
-            "expected the rest of the flash to be untouched",
-        )?;
-        output.check(
-            !store.windows(5).any(|window| window == b"boots"),
-            "expected the name to be hidden",
-        )?;
-    }
-    // Under another device's key the store does not open, and is not overwritten.
-    let (key, kept) = (case.path("other.pem"), files::read(&flash)?);
-    case.tool("keygen").flag("--out", &key).succeed()?;
-    let output = run().flag("--encryption-key", &key).output()?;
-    output.expect_stdout("alpha: vault: FAILED")?;
-    output.check(
-        files::read(&flash)? == kept,
-        "expected the flash to be unchanged",
-    )
-}
-
-/// The fixture is the start of the flash's last mebibyte, after one boot under the fixture key.
-fn vault_opens_a_released_store(case: &Case) -> Result<()> {
-    let mut flash = vec![0xff; 15 << 20];
-    flash.extend(include_bytes!(
-        "../../../../boards/zynq-7010/tasks/fixtures/vault-1.bin"
-    ));
-    flash.resize(16 << 20, 0xff);
-    let key = ravelin_tool::workspace::root()?.join("xtask/tests/fixtures/key-1.pem");
-    let run = case
-        .run()
-        .flag("--config", case.config("task.vault.devices = ['qspi']")?);
-    let run = run
-        .flag("--flash", case.write("flash.bin", flash)?)
-        .flag("--encryption-key", key);
-    let output = run.arg("--icount").succeed()?;
-    output.expect_stdout("in segment 1, boot 2")?;
-    output.expect_stdout("in segment 2, boot 2")
 }
 
 fn programs_that_do_not_fit_are_refused(case: &Case) -> Result<()> {

@@ -17,6 +17,7 @@ program = { freertos = ["./lender.c"] }
 segments = [1]
 budget_us = 1000
 slices = 30
+private_timer = false
 devices = ["uart0", "sd1"]
 
 [guest.lender]
@@ -45,6 +46,7 @@ const EXPECTED: &[(&str, u32, [u32; 2])] = &[
         [1 << 6, 1 << 2 | 1 << 11],
     ),
     ("security_fssw_s0", 0xf890_001c, [0, 1]),
+    ("security_fssw_s1", 0xf890_0020, [0, 0]),
     ("security_apb", 0xf890_0028, [0, 0]),
     ("devcfg LOCK, with debug locked", 0xf800_7004, [1, 1]),
     ("TZ_DMA_NS", 0xf800_0440, [1, 1]),
@@ -54,9 +56,9 @@ const EXPECTED: &[(&str, u32, [u32; 2])] = &[
     ("TZ_FPGA_M", 0xf800_0484, [0b11, 0b11]),
     ("TZ_FPGA_AFI", 0xf800_0488, [0xf, 0xf]),
     (
-        "SCU non-secure access, for the global timer alone",
+        "SCU non-secure access, for the global and private timers",
         0xf8f0_0054,
-        [1 << 8, 1 << 8],
+        [1 << 8, 1 << 8 | 1 << 4],
     ),
     (
         "A9_CPU_RST_CTRL, with core 1 stopped",
@@ -114,7 +116,8 @@ pub fn security_registers_open_only_the_running_guests_resources(case: &Case) ->
             let guest = usize::from(pc >> 26 != 1);
             ensure!(locked, "a guest is entered with the registers unlocked");
             for (name, address, expected) in EXPECTED {
-                let value = registers.get(address).copied().unwrap_or(0);
+                // The boot loader may have left anything in a register that was never written.
+                let value = registers.get(address).copied().unwrap_or(u32::MAX);
                 ensure!(
                     value == expected[guest],
                     "{name} is {value:#x} as {pc:#x} is entered"
@@ -161,6 +164,34 @@ pub fn level_2_flush_waits_for_every_background_operation(case: &Case) -> Result
         polled.clear();
     }
     ensure!(operations > 3, "the bus saw only {operations} operations");
+    Ok(())
+}
+
+/// QEMU has no branch predictor, so this reads the code that each vector leads to.
+pub fn every_trap_empties_the_branch_predictor_first(case: &Case) -> Result<()> {
+    const BRANCH: u32 = 0xea;
+    const SUBTRACT_FROM_LR: u32 = 0x00e2_4ee0;
+    const BPIALL_THEN_ISB: [u32; 2] = [0xee07_0fd5, 0xf57f_f06f];
+    let kernel = Elf::read(case.build().succeed()?.dir.join("ravelin.kernel.elf"))?;
+    let (start, code) = kernel.to_binary()?;
+    let word = |index: usize| u32::from_le_bytes(code.as_chunks().0[index]);
+    for (table, vectors) in [
+        ("secure_vectors", [1, 2, 3, 4]),
+        ("monitor_vectors", [2, 3, 4, 7]),
+    ] {
+        for vector in vectors {
+            let mut index = (kernel.symbol(table)? - start) as usize / 4 + vector;
+            if word(index) >> 24 == BRANCH {
+                index += 2 + (word(index) & 0xff_ffff) as usize;
+            }
+            index += usize::from(word(index) >> 8 == SUBTRACT_FROM_LR);
+            let found = [word(index), word(index + 1)];
+            ensure!(
+                found == BPIALL_THEN_ISB,
+                "{table}[{vector}] runs {found:x?}"
+            );
+        }
+    }
     Ok(())
 }
 

@@ -14,7 +14,7 @@ mod update;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::config::Config;
 use super::linux_guest::{CLIENT, Guest};
@@ -70,6 +70,10 @@ impl Board for Rpi3 {
     }
 
     fn card(&self, build: &BuildOptions, card: &CardOptions) -> Result<()> {
+        ensure!(
+            card.device_secret.is_none(),
+            "a card makes its own secret at its first boot, so leave out --device-secret"
+        );
         card::write(build, card)
     }
 

@@ -1,47 +1,58 @@
 //! The recipes from which the vendor's `bootgen` makes BOOT.BIN.
 
-use anyhow::{Result, ensure};
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
 use ravelin_zynq_7010::{LOADER, Machine};
 
 use super::image::{Built, LOADER_NAME};
 use crate::files;
 use crate::signing::IMAGE_NAME;
 
-const NEXT_STEPS: &str = "\
+const FOR_THE_DESK: &str = "\
 Add your board's first-stage boot loader to that directory as fsbl.elf, and run there:
     bootgen -arch zynq -image boot.bif -o BOOT.BIN
 Such a BOOT.BIN holds the loader's keys in the clear. For a product, use boot-secure.bif:
 docs/zynq-7010.md has the steps.";
+const FOR_A_PRODUCT: &str = "\
+Add fsbl.elf, aes.nky, primary.pem and secondary.pem to that directory, and run there:
+    bootgen -arch zynq -image boot-secure.bif -encrypt efuse -p xc7z010 -o BOOT.BIN
+docs/zynq-7010.md has the steps.";
 
-pub fn write_recipes(built: &Built) -> Result<()> {
+pub fn write_recipes(built: &Built, is_production: bool) -> Result<()> {
     ensure!(
         built.system.machine == Machine::Zynq,
         "only QEMU has the machine `virt`: use `run`"
     );
     let keys = "    [aeskeyfile] aes.nky\n    [pskfile] primary.pem\n    [sskfile] secondary.pem\n";
-    let (encrypted, signed) = (
-        ", encryption=aes, authentication=rsa",
-        ", authentication=rsa",
-    );
-    files::write(built.out.join("boot.bif"), recipe("", "", ""))?;
-    files::write(
-        built.out.join("boot-secure.bif"),
-        recipe(keys, encrypted, signed),
-    )?;
+    let secure = recipe(keys, ", encryption=aes, authentication=rsa");
+    files::write(built.out.join("boot-secure.bif"), secure)?;
+    // The plain recipe would publish a product's keys and its device's secret.
+    let plain = built.out.join("boot.bif");
+    if !is_production {
+        files::write(plain, recipe("", ""))?;
+    } else if plain.exists() {
+        fs::remove_file(&plain).with_context(|| format!("cannot remove {}", plain.display()))?;
+    }
+    let (name, next_steps) = match is_production {
+        true => ("boot-secure.bif", FOR_A_PRODUCT),
+        false => ("boot.bif", FOR_THE_DESK),
+    };
     println!(
-        "Wrote {LOADER_NAME}, {IMAGE_NAME} and boot.bif to {}.\n{NEXT_STEPS}",
+        "Wrote {LOADER_NAME}, {IMAGE_NAME} and {name} to {}.\n{next_steps}",
         built.out.display()
     );
     Ok(())
 }
 
-/// The first-stage boot loader starts the first partition after itself. The image is encrypted
-/// already.
-fn recipe(keys: &str, for_code: &str, for_image: &str) -> String {
+/// The first-stage boot loader starts the first partition after itself. Once the eFUSE that demands
+/// encryption is burned, it refuses any partition that bootgen has not encrypted, so the image is
+/// encrypted a second time.
+fn recipe(keys: &str, protection: &str) -> String {
     let (loader, image) = (LOADER.start, Machine::Zynq.image().start);
     format!(
-        "ravelin:\n{{\n{keys}    [bootloader{for_code}] fsbl.elf\n    \
-         [load={loader:#010x}, startup={loader:#010x}{for_code}] {LOADER_NAME}\n    \
-         [load={image:#010x}{for_image}] {IMAGE_NAME}\n}}\n"
+        "ravelin:\n{{\n{keys}    [bootloader{protection}] fsbl.elf\n    \
+         [load={loader:#010x}, startup={loader:#010x}{protection}] {LOADER_NAME}\n    \
+         [load={image:#010x}{protection}] {IMAGE_NAME}\n}}\n"
     )
 }

@@ -20,6 +20,7 @@ use crate::config::{Source, Spanned};
 const FIRST_DEVICE_INTERRUPT: u32 = 32;
 /// The kernel's name starts its lines on the console, and every partition has the others.
 const RESERVED: [&str; 5] = ["ravelin", "self", "memory", "events", "inbox"];
+const KERNEL_TIMER: &str = "`ttc1` and its interrupts are the kernel's clock: use `ttc0`";
 
 /// Names are kept in lower case. It must fit.
 pub fn encode_name(name: &str) -> Name {
@@ -271,6 +272,9 @@ impl<'a> Objects<'a> {
             );
             return Err(self.source.error(span, message));
         };
+        if machine == Machine::Zynq && devices::KERNEL_INTERRUPTS.contains(&number) {
+            return Err(self.source.error(span, KERNEL_TIMER));
+        }
         self.claim(format!("interrupt {number}"), entry, span)?;
         Ok(capability(&name, kind::INTERRUPT, number, rights))
     }
@@ -281,6 +285,9 @@ impl<'a> Objects<'a> {
         name: &str,
         span: Range<usize>,
     ) -> Result<&'static Peripheral> {
+        if name.eq_ignore_ascii_case("ttc1") {
+            return Err(self.source.error(span, KERNEL_TIMER));
+        }
         let all = devices::of(machine);
         let found = all
             .iter()

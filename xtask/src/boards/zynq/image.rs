@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_signed_image::{Kind, NewPart};
-use ravelin_zynq_7010::{BOARD, KERNEL, LOADER, Trust};
+use ravelin_zynq_7010::{BOARD, Emulation, KERNEL, LOADER, Trust};
 use zerocopy::IntoBytes;
 
 use super::system::System;
@@ -27,12 +27,16 @@ pub struct Built {
     pub kernel: Elf,
     pub loader: Elf,
     pub programs: Vec<Elf>,
-    trust: Trust,
+    /// For a board, and with no device secret.
+    pub trust: Trust,
 }
 
 pub fn build(options: &BuildOptions) -> Result<Built> {
     let mut system = System::check(Source::read(options.config_path(programs::BOARD_PACKAGE)?)?)?;
     let signer = Signer::new(&options.signing)?;
+    if signer.is_production() {
+        system.check_fit_for_production()?;
+    }
     let key = signer.encryption_key()?;
     for device in &system.unguarded {
         process::status(
@@ -86,6 +90,9 @@ pub fn build(options: &BuildOptions) -> Result<Built> {
         timer_frequency: system.timer_frequency,
         public_key: signer.public_key(),
         encryption_key: key,
+        device_secret: [0; 32],
+        console: system.console as u32,
+        emulation: Emulation::None as u32,
     };
     let built = Built {
         system,
@@ -95,7 +102,7 @@ pub fn build(options: &BuildOptions) -> Result<Built> {
         programs: elves,
         trust,
     };
-    built.write_loader(LOADER_NAME, built.system.timer_frequency)?;
+    built.write_loader(&built.trust)?;
     Ok(built)
 }
 
@@ -104,18 +111,18 @@ impl Built {
         self.out.join(IMAGE_NAME)
     }
 
-    /// Writes the loader with its keys, so for its owner's eyes only.
-    pub fn write_loader(&self, name: &str, timer_frequency: u32) -> Result<PathBuf> {
+    pub fn loader_with(&self, trust: &Trust) -> Result<Vec<u8>> {
         let (start, mut bytes) = self.loader.to_binary()?;
-        let trust = Trust {
-            timer_frequency,
-            ..self.trust
-        };
         let offset = usize::try_from(self.loader.symbol("TRUST")? - start)?;
         bytes[offset..][..size_of::<Trust>()].copy_from_slice(trust.as_bytes());
-        let path = self.out.join(name);
-        write_private(&path, &bytes).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(path)
+        Ok(bytes)
+    }
+
+    /// Writes the loader with its keys, so for its owner's eyes only.
+    pub fn write_loader(&self, trust: &Trust) -> Result<()> {
+        let path = self.out.join(LOADER_NAME);
+        write_private(&path, &self.loader_with(trust)?)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn print_map(&self) -> Result<()> {
@@ -171,7 +178,7 @@ impl Built {
     }
 }
 
-pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut builder = tempfile::Builder::new();
     let directory = path.parent().unwrap_or(Path::new("."));
     let mut file = builder

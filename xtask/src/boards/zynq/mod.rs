@@ -4,27 +4,38 @@ mod bootgen;
 mod capabilities;
 mod image;
 mod placement;
+mod presets;
 mod programs;
 mod run;
 mod schema;
+mod stock;
 mod system;
 #[cfg(test)]
 mod tests;
 
 use anyhow::{Result, ensure};
 use programs::{BOARD_PACKAGE, KERNEL_PACKAGES, LOADER_PACKAGE, TASKS_PACKAGE};
-use ravelin_zynq_7010::{BOARD, Machine};
+use ravelin_zynq_7010::{BOARD, Machine, Trust};
 
 use super::{Board, BuildOptions, CardOptions, RunOptions};
 use crate::build::{ARMV7A, Elf, Firmware};
 use crate::provision::Gcc;
 use crate::size::Component;
-use crate::{files, process, workspace};
+use crate::{device_secret, files, process, workspace};
 
 /// The partitions of the scenarios and benchmarks, which only a checkout has.
 const TEST_PARTITIONS: &str = "tests/zynq";
 
 pub(super) struct Zynq;
+
+/// The loader takes zeros to mean that there is no secret.
+fn check_secret(secret: [u8; 32]) -> Result<[u8; 32]> {
+    ensure!(
+        secret != [0; 32],
+        "zeros are no secret: give --device-secret 32 random bytes"
+    );
+    Ok(secret)
+}
 
 impl Board for Zynq {
     fn name(&self) -> &'static str {
@@ -32,7 +43,7 @@ impl Board for Zynq {
     }
 
     fn flags(&self) -> &'static [&'static str] {
-        &["encryption-key", "flash", "native"]
+        &["device-secret", "encryption-key", "flash", "native"]
     }
 
     fn build(&self, options: &BuildOptions) -> Result<()> {
@@ -50,7 +61,21 @@ impl Board for Zynq {
             !given.contains(&true),
             "--from, --image, --size and --slot-size do not apply to the board {BOARD}"
         );
-        bootgen::write_recipes(&image::build(build)?)
+        let secret = card.device_secret.as_deref().map(device_secret::read);
+        let secret = secret.transpose()?.map(check_secret).transpose()?;
+        let built = image::build(build)?;
+        if let Some(device_secret) = secret {
+            built.write_loader(&Trust {
+                device_secret,
+                ..built.trust
+            })?;
+        } else if built.system.has_vault() {
+            const ADVICE: &str = "with no device secret the vault keeps nothing: make one for each \
+                device with `head -c 32 /dev/urandom > FILE`, keep it, and pass --device-secret FILE";
+            ensure!(!build.signing.production, ADVICE);
+            process::status("Warning", ADVICE);
+        }
+        bootgen::write_recipes(&built, build.signing.production)
     }
 
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {

@@ -1,9 +1,10 @@
 //! Builds the firmware, the tasks and the guests.
 
+use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ravelin_tz_platform::Range;
 use ravelin_zynq_7010::{KERNEL, LOADER, Machine, SECURE};
 
@@ -26,6 +27,7 @@ pub const KERNEL_PACKAGES: [&str; 6] = [
 ];
 const SDK_PACKAGE: &str = "ravelin-tz-sdk";
 
+const FREERTOS_CONFIG: &str = "FreeRTOSConfig.h";
 const FREERTOS_PORT: &str = "portable/GCC/ARM_CA9";
 const PORT_SOURCES: [&str; 2] = [
     "portable/GCC/ARM_CA9/port.c",
@@ -103,6 +105,7 @@ pub fn build(system: &System, number: usize, out: &Path) -> Result<Elf> {
     match &declared.program {
         Program::Stock(Stock::Console) => stock("console").build(&output),
         Program::Stock(Stock::Vault) => stock("vault").build(&output),
+        Program::Stock(Stock::RamVault) => stock("ram-vault").build(&output),
         Program::Stock(Stock::Demo) => freertos(vec![guests_dir()?.join("demo.c")]),
         Program::Freertos(sources) => freertos(resolve(sources)),
         Program::Elf(path) => Elf::read(system.source.resolve(path)),
@@ -152,7 +155,7 @@ pub fn guest_compiler(gcc: Command, machine: Machine) -> Result<Command> {
     Ok(gcc)
 }
 
-/// The unmodified kernel and port, compiled once for each machine and set of headers.
+/// The unmodified kernel and port, with the stock settings, compiled once for each machine.
 fn freertos_objects(machine: Machine) -> Result<Vec<PathBuf>> {
     let gcc = || Gcc::ArmBareMetal.tool("gcc");
     let (version, sources) = (
@@ -160,7 +163,7 @@ fn freertos_objects(machine: Machine) -> Result<Vec<PathBuf>> {
         [&freertos::CORE[..], &PORT_SOURCES].concat(),
     );
     let inputs = [
-        files::read(guests_dir()?.join("FreeRTOSConfig.h"))?,
+        files::read(guests_dir()?.join(FREERTOS_CONFIG))?,
         files::read(guests_dir()?.join("board.h"))?,
         process::output(gcc()?.arg("--version"))?,
         format!("{machine:?} {version:?} {sources:?} {COMMON_FLAGS:?} {GUEST_FLAGS:?}")
@@ -194,9 +197,45 @@ fn freertos_guest(
     ));
     gcc.arg("-T").arg(directory.join("guest.ld"));
     let support = ["start.S", "board.c"].map(|name| directory.join(name));
-    let mut objects = freertos_objects(machine)?;
-    objects.retain(|path| path.extension().is_some_and(|extension| extension == "o"));
-    link(gcc, &[&support, sources, &objects].concat(), output)
+    let kernel = match own_settings(sources)? {
+        // They may include any other header, so no cached object is known to match them.
+        Some(settings) => {
+            gcc.arg("-iquote").arg(settings);
+            let (kernel, files) = (freertos::directory()?, freertos::CORE.iter());
+            let files = files.chain(&PORT_SOURCES).map(|file| kernel.join(file));
+            files.collect()
+        }
+        None => {
+            let mut objects = freertos_objects(machine)?;
+            objects.retain(|path| has_extension(path, "o"));
+            objects
+        }
+    };
+    let mut inputs = [&support, sources, &kernel].concat();
+    inputs.retain(|path| !has_extension(path, "h"));
+    link(gcc, &inputs, output)
+}
+
+fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|found| found == wanted)
+}
+
+/// The directory of the FreeRTOSConfig.h that is among a guest's files or beside one, unless that
+/// is the stock one. The kernel and the guest must agree on it, or their structures differ.
+fn own_settings(sources: &[PathBuf]) -> Result<Option<PathBuf>> {
+    let mut found = BTreeSet::new();
+    for source in sources {
+        let directory = path::absolute(source.with_file_name(""))?;
+        if directory.join(FREERTOS_CONFIG).exists() {
+            found.insert(directory.canonicalize()?);
+        }
+    }
+    found.remove(&guests_dir()?.canonicalize()?);
+    ensure!(
+        found.len() < 2,
+        "a guest can have only one {FREERTOS_CONFIG}, and there is one in each of {found:?}: keep one"
+    );
+    Ok(found.pop_first())
 }
 
 fn link(mut gcc: Command, sources: &[PathBuf], output: &Path) -> Result<Elf> {

@@ -1,19 +1,22 @@
 //! Boots a build in QEMU, which stands in for the boot ROM and the first-stage boot loader.
 
 use std::fs::File;
+use std::io::Write;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ravelin_zynq_7010::{LOADER, Machine};
+use ravelin_tz_platform::config::Partition;
+use ravelin_zynq_7010::{Emulation, LOADER, Machine, Trust};
 
-use super::image::{Built, write_private};
+use super::image::Built;
 use super::programs;
 use crate::boards::{BuildOptions, RunOptions};
-use crate::files;
 use crate::qemu::{Event, Qemu, print_bytes, with_path};
+use crate::{device_secret, files};
 
-/// UART 1, on both machines.
-const CONSOLE: usize = 1;
+/// The flash in the output directory, unless --flash names another.
+const FLASH_NAME: &str = "flash.bin";
 const FLASH_SIZE: u64 = 16 << 20;
 /// QEMU numbers the eight flashes of the two SPI controllers first.
 const QSPI_DRIVE: &str = "if=mtd,index=8,format=raw,file=";
@@ -39,6 +42,8 @@ pub fn run(built: &Built, build: &BuildOptions, options: &RunOptions) -> Result<
         .option("-cpu", cpu)
         .option("-m", format!("{}M", built.system.memory >> 20));
     let load = |options: String, file: &Path| with_path(&format!("loader,{options}file="), file);
+    // QEMU opens it by its descriptor, so it stays open for the whole run.
+    let boot_file;
     if options.native {
         let mut partitions = built.system.config.partitions().iter().zip(&built.programs);
         let first = partitions.find(|(partition, _)| partition.is_guest());
@@ -49,48 +54,87 @@ pub fn run(built: &Built, build: &BuildOptions, options: &RunOptions) -> Result<
             .option("-device", load(String::new(), elf.path()))
             .option("-device", load("cpu-num=0,".into(), &stub));
     } else {
-        let loader = built.write_loader("loader-qemu.bin", frequency)?;
-        let loads = [
-            (machine.image().start, built.image_path()),
-            (LOADER.start, loader),
-        ];
+        let loader = built.loader_with(&trust(built, build, options, frequency)?)?;
         if machine == Machine::Virt {
+            boot_file = unnamed_file(&rom(built, loader)?)?;
+            boot_file.set_len(ROM_SIZE)?;
             // As on the Zynq. FreeRTOS refuses the binary point that eight bits would bring.
             qemu = qemu.option("-global", "arm_gic.num-priority-bits=5");
-            qemu = qemu.option("-drive", with_path(ROM_DRIVE, &write_rom(built, &loads)?));
+            qemu = qemu.option("-drive", with_path(ROM_DRIVE, &path_of(&boot_file)));
         } else {
+            boot_file = unnamed_file(&loader)?;
             // The last load also sets where core 0 starts.
-            for (address, file) in &loads {
+            for (address, file) in [
+                (machine.image().start, built.image_path()),
+                (LOADER.start, path_of(&boot_file)),
+            ] {
                 let options = format!("force-raw=on,cpu-num=0,addr={address:#x},");
-                qemu = qemu.option("-device", load(options, file));
+                qemu = qemu.option("-device", load(options, &file));
             }
         }
     }
-    if let Some(flash) = &options.flash {
+    let partitions = built.system.config.partitions().iter();
+    let mut capabilities = partitions.flat_map(Partition::capabilities);
+    let uses_flash = capabilities.any(|capability| capability.name.as_bytes() == b"qspi");
+    let usual_flash = (uses_flash && machine == Machine::Zynq && !options.native)
+        .then(|| built.out.join(FLASH_NAME));
+    if let Some(flash) = options.flash.as_ref().or(usual_flash.as_ref()) {
         prepare_flash(flash)?;
         qemu = qemu.option("-drive", with_path(QSPI_DRIVE, flash));
     }
-    follow(qemu.run_options(options))
+    follow(qemu.run_options(options), built.system.console as usize)
 }
 
-/// Makes the flash from which `virt` loads secure memory and enters the loader.
-fn write_rom(built: &Built, loads: &[(u32, PathBuf)]) -> Result<PathBuf> {
+/// The loader's settings for this emulated device.
+fn trust(
+    built: &Built,
+    build: &BuildOptions,
+    options: &RunOptions,
+    timer_frequency: u32,
+) -> Result<Trust> {
+    let mut arguments = options.qemu_arg.iter();
+    let has_icount = arguments.any(|argument| argument == "-icount" || argument == "--icount");
+    let emulation = match options.icount || has_icount {
+        true => Emulation::QemuWithIcount,
+        false => Emulation::Qemu,
+    };
+    Ok(Trust {
+        timer_frequency,
+        device_secret: super::check_secret(device_secret::for_run(build, options)?)?,
+        emulation: emulation as u32,
+        ..built.trust
+    })
+}
+
+/// The loader holds the device's secret, so it goes in a file that ends with this process.
+fn unnamed_file(bytes: &[u8]) -> Result<File> {
+    let write = || {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(bytes).map(|()| file)
+    };
+    write().context("cannot write a temporary file")
+}
+
+fn path_of(file: &File) -> PathBuf {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()).into()
+}
+
+/// The flash from which `virt` loads secure memory and enters the loader.
+fn rom(built: &Built, loader: Vec<u8>) -> Result<Vec<u8>> {
     let (_, mut rom) = programs::virt_rom(&built.out.join("ravelin.rom.elf"))?.to_binary()?;
-    for (address, file) in loads {
-        let mut bytes = files::read(file)?;
+    for (address, mut bytes) in [
+        (
+            Machine::Virt.image().start,
+            files::read(built.image_path())?,
+        ),
+        (LOADER.start, loader),
+    ] {
         bytes.resize(bytes.len().next_multiple_of(4), 0);
-        rom.extend(
-            [*address, bytes.len() as u32]
-                .map(u32::to_le_bytes)
-                .concat(),
-        );
+        rom.extend([address, bytes.len() as u32].map(u32::to_le_bytes).concat());
         rom.extend(bytes);
     }
     rom.extend([LOADER.start, 0].map(u32::to_le_bytes).concat());
-    let path = built.out.join("virt-rom.bin");
-    write_private(&path, &rom)?;
-    File::options().write(true).open(&path)?.set_len(ROM_SIZE)?;
-    Ok(path)
+    Ok(rom)
 }
 
 fn prepare_flash(path: &Path) -> Result<()> {
@@ -109,9 +153,9 @@ fn prepare_flash(path: &Path) -> Result<()> {
 }
 
 /// Shows the console, and takes the exit status from the kernel's last words.
-fn follow(qemu: Qemu) -> Result<u8> {
+fn follow(qemu: Qemu, console: usize) -> Result<u8> {
     let mut machine = qemu.start()?;
-    machine.attach_stdin(CONSOLE);
+    machine.attach_stdin(console);
     let (mut line, mut status) = (Vec::new(), 0);
     loop {
         let (port, bytes) = match machine.next_event()? {
@@ -120,7 +164,7 @@ fn follow(qemu: Qemu) -> Result<u8> {
         };
         machine.record(&bytes);
         print_bytes(&bytes)?;
-        for byte in bytes.into_iter().filter(|_| port == CONSOLE) {
+        for byte in bytes.into_iter().filter(|_| port == console) {
             if byte != b'\n' {
                 line.extend((line.len() < LONGEST_LINE).then_some(byte));
                 continue;

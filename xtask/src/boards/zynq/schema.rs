@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use ravelin_cap_ipc::Rights;
 use serde::Deserialize;
 
+use super::presets::Preset;
 use crate::config::{Size, Spanned};
 
 pub type Named<T> = BTreeMap<Spanned<String>, T>;
@@ -15,6 +16,8 @@ pub type Named<T> = BTreeMap<Spanned<String>, T>;
 pub struct File {
     #[serde(default)]
     pub machine: Machine,
+    pub preset: Option<Preset>,
+    pub console: Option<Uart>,
     pub memory: Option<Spanned<Size>>,
     pub timer_frequency: Option<Spanned<u32>>,
     #[serde(default)]
@@ -39,6 +42,22 @@ pub enum Machine {
     #[default]
     Zynq,
     Virt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Uart {
+    Uart0,
+    Uart1,
+}
+
+impl Uart {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Uart0 => "uart0",
+            Self::Uart1 => "uart1",
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -71,6 +90,7 @@ pub struct Partition {
     pub max_calls: Option<Spanned<u32>>,
     #[serde(default)]
     pub privileged: bool,
+    pub private_timer: Option<Spanned<bool>>,
     pub slices: Option<Spanned<u8>>,
     #[serde(default)]
     pub devices: Vec<Spanned<String>>,
@@ -96,10 +116,11 @@ pub enum Program {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Stock {
     Console,
     Vault,
+    RamVault,
     Demo,
 }
 

@@ -5,14 +5,15 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, ensure};
 use ravelin_tz_platform::Range;
 use ravelin_tz_platform::config::{
-    self, Config, FORMAT, MAX_PARTITIONS, TASK_ADDRESSES, TASK_BASE,
+    self, Config, FORMAT, MAX_PARTITIONS, NO_PRIVATE_TIMER, TASK_ADDRESSES, TASK_BASE,
 };
 use ravelin_tz_sdk::abi::PAGE_SIZE;
 use ravelin_zynq_7010::{Machine, SECURE, SEGMENT_SIZE, SLICES};
 use zerocopy::FromZeros;
 
 use super::capabilities::{Objects, encode_name};
-use super::schema::{self, File, Program, Stock};
+use super::schema::{self, File, Program, Stock, Uart};
+use super::{presets, stock};
 use crate::config::{Size, Source, Spanned};
 
 const MIB: u32 = 1 << 20;
@@ -23,6 +24,7 @@ const MICROSECONDS: RangeInclusive<u32> = 100..=1_000_000;
 pub struct System {
     pub source: Source,
     pub machine: Machine,
+    pub console: Uart,
     pub memory: u32,
     pub timer_frequency: u32,
     pub lowest_version: u64,
@@ -37,6 +39,8 @@ pub struct Declared {
     pub name: Spanned<String>,
     pub program: Program,
     pub stack: u32,
+    /// It has the private watchdog only because board.toml does not say otherwise.
+    pub has_watchdog_by_default: bool,
 }
 
 /// A partition's table, in the order of the file.
@@ -48,7 +52,16 @@ pub struct Entry<'a> {
 
 impl System {
     pub fn check(source: Source) -> Result<Self> {
-        let file: File = source.parse()?;
+        let mut file: File = source.parse()?;
+        let hardware = presets::hardware(file.preset);
+        let (machine, console, has_flash) = match file.machine {
+            schema::Machine::Zynq => {
+                let console = file.console.unwrap_or(hardware.console);
+                (Machine::Zynq, console, hardware.has_flash)
+            }
+            schema::Machine::Virt => (Machine::Virt, Uart::Uart1, false),
+        };
+        stock::add_devices(&source, &mut file.task, console, has_flash)?;
         let tables = [(&file.guest, true), (&file.task, false)].into_iter();
         let mut entries: Vec<_> = tables
             .flat_map(|(tables, is_guest)| {
@@ -72,10 +85,6 @@ impl System {
 
         let number = |value, range, default| number_in(&source, value, range, default);
         let mut config = Box::new(Config::new_zeroed());
-        let machine = match file.machine {
-            schema::Machine::Zynq => Machine::Zynq,
-            schema::Machine::Virt => Machine::Virt,
-        };
         (config.format, config.machine) = (FORMAT, machine as u32);
         // With none of its own, domain 0 lives on the time that other domains leave or lend.
         let has_domains = entries.iter().any(|entry| entry.table.budget_us.is_some());
@@ -87,14 +96,19 @@ impl System {
         config.partition_count = entries.len() as u32;
         let mut system = Self {
             machine,
+            console,
             memory: size_in(
                 &source,
                 &file.memory,
                 SECURE.end()..=1 << 30,
                 SEGMENT_SIZE,
-                512 * MIB,
+                hardware.memory,
             )?,
-            timer_frequency: number(&file.timer_frequency, 1_000_000..=500_000_000, 333_333_333)?,
+            timer_frequency: number(
+                &file.timer_frequency,
+                1_000_000..=500_000_000,
+                hardware.timer_frequency,
+            )?,
             lowest_version: file.lowest_version,
             unguarded: Vec::new(),
             config,
@@ -112,12 +126,46 @@ impl System {
         Ok(system)
     }
 
+    /// Whether a partition keeps secrets in the flash, with the stock vault.
+    pub fn has_vault(&self) -> bool {
+        let is_vault =
+            |declared: &Declared| matches!(declared.program, Program::Stock(Stock::Vault));
+        self.partitions.iter().any(is_vault)
+    }
+
+    /// The private watchdog can reset the board, and comes with the private timer. A product must
+    /// say whether a guest that may not reset the board has them.
+    pub fn check_fit_for_production(&self) -> Result<()> {
+        for (declared, partition) in self.partitions.iter().zip(self.config.partitions()) {
+            let mut capabilities = partition.capabilities().iter();
+            if declared.has_watchdog_by_default
+                && !capabilities.any(|capability| capability.kind == config::kind::RESET)
+            {
+                let message = "this guest lacks `reset`, but its private watchdog could reset the \
+                               board: for --production, add `private_timer = false`, or \
+                               `private_timer = true` to accept that";
+                return Err(self.source.error(declared.name.span(), message));
+            }
+        }
+        Ok(())
+    }
+
     fn add(&mut self, entry: &Entry<'_>) -> Result<()> {
         let (source, table) = (&self.source, entry.table);
         let refuse = |span, message: &str| Err(source.error(span, message));
         let mut partition = config::Partition::new_zeroed();
         partition.name = encode_name(entry.name.get_ref());
         partition.is_guest = entry.is_guest.into();
+        match &table.private_timer {
+            Some(key) if !entry.is_guest => {
+                return refuse(
+                    key.span(),
+                    "only guests have timers: remove `private_timer`",
+                );
+            }
+            Some(key) if !key.get_ref() => partition.is_guest |= NO_PRIVATE_TIMER,
+            _ => {}
+        }
         partition.priority = table.priority;
         partition.restarts = table.restarts;
         partition.budget = number_in(source, &table.budget_us, MICROSECONDS, 0)?;
@@ -170,13 +218,16 @@ impl System {
                     "FreeRTOS runs as a guest: declare this under [guest.NAME]",
                 );
             }
-            (Program::Stock(Stock::Console | Stock::Vault) | Program::C(_), true) => {
+            (
+                Program::Stock(Stock::Console | Stock::Vault | Stock::RamVault) | Program::C(_),
+                true,
+            ) => {
                 return refuse(
                     entry.name.span(),
                     "this program is a task: declare it under [task.NAME]",
                 );
             }
-            (Program::Stock(Stock::Console | Stock::Vault), _) if !table.privileged => {
+            (Program::Stock(_), false) if !table.privileged => {
                 return refuse(
                     entry.name.span(),
                     "this task must know its clients: add `privileged = true`",
@@ -193,11 +244,16 @@ impl System {
             page,
             32 << 10,
         )?;
+        let stack = match table.program {
+            Program::Stock(Stock::Vault | Stock::RamVault) => stack.max(stock::VAULT_STACK),
+            _ => stack,
+        };
         self.config.partitions[self.partitions.len()] = partition;
         self.partitions.push(Declared {
             name: Spanned::new(entry.name.span(), entry.name.get_ref().to_ascii_lowercase()),
             program: table.program.clone(),
             stack,
+            has_watchdog_by_default: entry.is_guest && table.private_timer.is_none(),
         });
         Ok(())
     }

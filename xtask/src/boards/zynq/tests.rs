@@ -8,6 +8,7 @@ use crate::config::Source;
 
 const GUEST: &str = "[guest.a]\nprogram.stock = 'demo'\nsegments = [1]\n";
 const TASK: &str = "[task.t]\nprogram.elf = 't.elf'\n";
+const CONSOLE: &str = "[task.console]\nprogram.stock = 'console'\nprivileged = true\n";
 
 fn check(text: &str) -> anyhow::Result<System> {
     System::check(Source::new("board.toml", text.as_bytes())?)
@@ -135,15 +136,80 @@ fn letter_case_and_line_endings_change_nothing() {
     assert!(plain.as_bytes() == shouted.as_bytes());
 }
 
-/// A loader in the field reads this layout: a change needs a new `FORMAT`.
 #[test]
-fn format_1_is_unchanged() {
+fn preset_gives_the_console_the_clock_and_the_memory() {
+    let board = |keys: &str| {
+        let system = check(&format!("{keys}\n{CONSOLE}")).unwrap();
+        let names = system.config.partitions[0].capabilities().iter();
+        let names: Vec<_> = names.map(|listed| listed.name.as_bytes()).collect();
+        let uart = system.console.name();
+        assert!(names.ends_with(&[uart.as_bytes(), format!("{uart}-interrupt").as_bytes()]));
+        (uart, system.timer_frequency / 500_000, system.memory >> 20)
+    };
+    assert_eq!(board(""), ("uart1", 666, 512));
+    assert_eq!(board("preset = 'zybo-z7-10'"), ("uart1", 666, 1024));
+    assert_eq!(board("preset = 'microzed'"), ("uart1", 666, 1024));
+    assert_eq!(board("preset = 'zybo'"), ("uart1", 650, 512));
+    assert_eq!(board("preset = 'Arty-Z7-10'"), ("uart0", 650, 512));
+    assert_eq!(board("preset = 'cora-z7-10'"), ("uart0", 650, 512));
+    let changed = "preset = 'zybo'\nconsole = 'uart0'\nmemory = '256MiB'";
+    assert_eq!(board(changed), ("uart0", 650, 256));
+    refused(
+        &format!("preset = 'arty-z7-10'\n{CONSOLE}devices = ['uart1']"),
+        5,
+        "console is `uart0`",
+    );
+}
+
+#[test]
+fn vault_has_the_flash_or_is_refused() {
+    let vault = CONSOLE.replace("console", "vault");
+    refused(
+        &format!("{TASK}devices = ['qspi']\n{vault}"),
+        4,
+        "`qspi` already",
+    );
+    for board in ["preset = 'cora-z7-10'", "machine = 'virt'"] {
+        refused(&format!("{board}\n{vault}"), 2, "ram-vault");
+        assert!(
+            check(&format!(
+                "{board}\n{}",
+                vault.replace("'vault", "'ram-vault")
+            ))
+            .is_ok()
+        );
+    }
+}
+
+#[test]
+fn kernels_timer_is_given_to_nobody() {
+    for key in ["devices = ['TTC1']", "interrupts = [69]"] {
+        refused(&format!("{TASK}{key}"), 3, "the kernel's clock");
+    }
+}
+
+#[test]
+fn product_must_choose_whether_a_guest_without_reset_has_the_private_watchdog() {
+    let is_fit = |key| {
+        let system = check(&format!("{GUEST}{key}")).unwrap();
+        system.check_fit_for_production().is_ok()
+    };
+    assert!(!is_fit(""));
+    assert!(is_fit("private_timer = false") && is_fit("private_timer = true"));
+    assert!(is_fit("capabilities.reset = ['use']"));
+}
+
+/// A loader in the field reads this layout: a change needs a new `FORMAT`. Formats 1 and 2 have the
+/// same layout, and differ in what the loader hands to the kernel.
+#[test]
+fn layout_of_format_1_is_unchanged() {
     let fixture = include_bytes!("format-1.bin");
-    let config = check(&format!(
+    let mut config = check(&format!(
         "{GUEST}priority = 7\nbudget_us = 300\ndevices = ['uart0']"
     ))
     .unwrap()
     .config;
+    assert_eq!(std::mem::replace(&mut config.format, 1), 2);
     let (start, rest) = config.as_bytes().split_at(fixture.len());
     assert!(start == fixture && rest.iter().all(|&byte| byte == 0));
     assert_eq!(size_of::<Config>(), 29_012);

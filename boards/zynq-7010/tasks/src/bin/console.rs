@@ -40,7 +40,7 @@ const PL011: Model = Model {
     acknowledge: (0x44, !0),
 };
 
-/// The interrupt of `virt`'s UART, which tells it from the Zynq's.
+/// The interrupt of `virt`'s secure UART, which tells it from the Zynq's.
 const PL011_INTERRUPT: u32 = 40;
 
 struct Uart {
@@ -79,10 +79,13 @@ impl Uart {
 
 fn serve() -> Result<(), Error> {
     let inbox = Capability::look_up("inbox")?;
-    let interrupt = Capability::look_up("uart1-interrupt")?;
+    let (device, interrupt) = match Capability::look_up("uart1-interrupt") {
+        Ok(interrupt) => ("uart1", interrupt),
+        Err(_) => ("uart0", Capability::look_up("uart0-interrupt")?),
+    };
     let is_pl011 = interrupt.bind(inbox, Trigger::Level)? == PL011_INTERRUPT;
     let uart = Uart {
-        registers: Registers::map("uart1")?,
+        registers: Registers::map(device)?,
         model: if is_pl011 { &PL011 } else { &CADENCE },
     };
     for &(offset, value) in uart.model.setup {
