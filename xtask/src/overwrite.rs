@@ -16,8 +16,9 @@ const STORED: [(&[u8], &str); 4] = [
     (b"RVLENCFS", "an encrypted store's header"),
 ];
 const ZYNQ_FLASH_SIZE: u64 = 16 << 20;
-/// The Zynq's vault is a secure store at the end of its flash.
+/// The Zynq's vault is at the end of its flash, and has one of these labels in each of its formats.
 const VAULT_SIZE: u64 = 1 << 20;
+const VAULT_LABELS: [&[u8]; 2] = [b"RVLSTORE", b"RVLVAULT"];
 
 /// Fails if `path` is a key, a card, stored data, or anything but a file.
 pub fn check(path: &Path) -> Result<()> {
@@ -46,13 +47,13 @@ fn irreplaceable_kind(path: &Path, length: u64) -> Option<&'static str> {
         file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
     };
     let has = |bytes: &[u8], text: &[u8]| memchr::memmem::find(bytes, text).is_some();
+    let has_vault = |end: Vec<u8>| VAULT_LABELS.iter().any(|label| has(&end, label));
     let start = read(0, length.min(LARGEST_KEY))?;
     if let Some((_, kind)) = STORED.iter().find(|(magic, _)| start.starts_with(magic)) {
         Some(kind)
     } else if !start.contains(&0) && has(&start, b"PRIVATE KEY-----") {
         Some("a private key")
-    } else if length == ZYNQ_FLASH_SIZE && has(&read(length - VAULT_SIZE, VAULT_SIZE)?, b"RVLSTORE")
-    {
+    } else if length == ZYNQ_FLASH_SIZE && has_vault(read(length - VAULT_SIZE, VAULT_SIZE)?) {
         Some("a Zynq's flash, with its vault")
     } else {
         None

@@ -177,8 +177,11 @@ fn compressed_image_is_named_with_the_command_that_unpacks_it() {
 
 #[test]
 fn output_never_takes_the_place_of_what_cannot_be_made_again() {
-    let mut flash = vec![0xff; 16 << 20];
-    flash[15 << 20..][..8].copy_from_slice(b"RVLSTORE");
+    let [old_flash, flash] = [b"RVLSTORE", b"RVLVAULT"].map(|label| {
+        let mut flash = vec![0xff; 16 << 20];
+        flash[15 << 20..][..8].copy_from_slice(label);
+        flash
+    });
     for (flags, contents, reason) in [
         (
             "--dump 0:119:@/file",
@@ -187,6 +190,7 @@ fn output_never_takes_the_place_of_what_cannot_be_made_again() {
         ),
         ("--dump 0:8:@/file", b"RVLNCARD", "is a card"),
         ("--dump 0:8:@/file", b"RVLSTORE", "is a secure store"),
+        ("--dump 0:16MiB:@/file", &old_flash, "is a Zynq's flash"),
         ("--dump 0:16MiB:@/file", &flash, "is a Zynq's flash"),
         ("--dump 0:4KiB:@/file", b"notes", "of the dump's own length"),
         (

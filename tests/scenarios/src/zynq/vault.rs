@@ -1,5 +1,7 @@
 //! The stock vault, on QEMU's flash. boards/zynq-7010/tasks/tests has the power cuts.
 
+use std::path::Path;
+
 use ravelin_scenarios::{Case, Invocation, Output, Result};
 use ravelin_tool::{files, workspace};
 
@@ -58,24 +60,23 @@ pub fn vault_opens_every_released_format(case: &Case) -> Result<()> {
             root.join("boards/zynq-7010/tasks/fixtures").join(fixture),
         )?);
         flash.resize(16 << 20, 0xff);
-        case.write("flash.bin", flash)
+        case.write(fixture, flash)
     };
     let secret = case.write("secret", [2; 32])?;
-    let run = || {
-        let run = case.run().flag("--flash", case.path("flash.bin"));
+    let run = |flash: &Path| {
+        let run = case.run().flag("--flash", flash);
         run.flag("--device-secret", &secret).arg("--icount")
     };
 
     let flash = flash_with("vault-1.bin")?;
     let old_key = root.join("xtask/tests/fixtures/key-1.pem");
-    let output = run().flag("--encryption-key", old_key).succeed()?;
+    let output = run(&flash).flag("--encryption-key", old_key).succeed()?;
     expect_boot(&output, 2)?;
     output.check(
-        !holds(&files::read(flash)?[VAULT_START..], b"RVLSTORE"),
+        !holds(&files::read(&flash)?[VAULT_START..], b"RVLSTORE"),
         "expected the first format to be erased",
     )?;
-    expect_boot(&run().succeed()?, 3)?;
+    expect_boot(&run(&flash).succeed()?, 3)?;
 
-    flash_with("vault-2.bin")?;
-    expect_boot(&run().succeed()?, 2)
+    expect_boot(&run(&flash_with("vault-2.bin")?).succeed()?, 2)
 }
