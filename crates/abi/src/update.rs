@@ -50,6 +50,8 @@ pub const UNCONFIRMED: CallError = CallError(-264);
 pub const OUT_OF_ORDER: CallError = CallError(-265);
 /// The confirmed image is a production build, and this one is not.
 pub const NOT_PRODUCTION: CallError = CallError(-266);
+/// The image has the running one's version, and is not that image.
+pub const SAME_VERSION: CallError = CallError(-267);
 
 /// The running image and the device's state. Without slots, only `measurement`, `version` and
 /// `device_id` are set.

@@ -45,8 +45,8 @@ pub struct Booted<T> {
 impl<C: Card> Device<C> {
     /// Loads a new image if one waits for its trial, and otherwise the confirmed one.
     ///
-    /// If the confirmed image is damaged, the other slot is the last resort, under the same keys
-    /// and lowest version as an update.
+    /// If the confirmed image is damaged, the other slot is the last resort, under the same rules
+    /// as an update.
     pub fn boot<L: Loader<C>>(
         &mut self,
         board: &str,
@@ -111,6 +111,9 @@ impl<C: Card> Device<C> {
     ) -> Result<L::Loaded, L::Error> {
         let mut head = Head::new();
         let manifest = self.read_manifest(slot, board, state, &mut head)?;
+        if state.reuses_version(&manifest) {
+            return Err(Error::SameVersion.into());
+        }
         loader.load(self, slot, &manifest)
     }
 

@@ -27,6 +27,8 @@ pub enum Error {
     Image(ravelin_signed_image::Error),
     /// The confirmed image is a production build, and this one is not.
     NotProduction,
+    /// The image has the confirmed one's version, and is not that image.
+    SameVersion,
     /// The image is larger than a slot.
     TooLarge,
     /// The confirmed slot holds another image than the one that was confirmed.
@@ -65,6 +67,7 @@ impl fmt::Display for Error {
             Self::NoEntropy => "the random number generator failed",
             Self::Image(error) => return error.fmt(f),
             Self::NotProduction => "the device takes only production builds",
+            Self::SameVersion => "the confirmed image has the same version, and is a different one",
             Self::TooLarge => "the image is larger than the card's slots",
             Self::Replaced => "the image is not the one that was confirmed",
             Self::NothingToBoot => "no slot holds an image that boots",

@@ -144,6 +144,13 @@ impl State {
         Ok(manifest)
     }
 
+    /// Whether this image has the confirmed one's version but other contents. If such images were
+    /// accepted, either could replace the other, and a fix could be undone.
+    pub(crate) fn reuses_version(&self, manifest: &Manifest<'_>) -> bool {
+        manifest.version() == self.lowest_version()
+            && !manifest.digest().starts_with(&self.0.confirmed_image)
+    }
+
     pub(crate) fn confirm(&mut self, slot: Slot, manifest: &Manifest<'_>) {
         let digest = manifest.digest();
         self.0.confirmed_slot = slot as u8;

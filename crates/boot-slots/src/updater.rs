@@ -122,8 +122,14 @@ impl<'a> Updater<'a> {
             part.verify(list)?;
             state.set_keys(list)?;
         }
+        // The first release installs and boots such an image, so it must be possible to keep one.
+        let reuses_version = state.reuses_version(&manifest);
         state.confirm(self.running, &manifest);
         device.commit(&mut stored)?;
+        if reuses_version {
+            // That release's loader would also fall back to the image that this one replaces.
+            _ = device.write_slot(self.running.other(), 0, &[[0; SECTOR_SIZE]]);
+        }
         Ok(true)
     }
 
@@ -135,6 +141,9 @@ impl<'a> Updater<'a> {
             return Err(Error::Unconfirmed);
         }
         let manifest = stored.state.admit(self.board, &mut self.head)?;
+        if stored.state.reuses_version(&manifest) {
+            return Err(Error::SameVersion);
+        }
         check_size(&manifest, size)?;
         // Copies that differ are written too: the older one may still confirm the target slot.
         if stored.state.trial() != Trial::None || !stored.mirrored {

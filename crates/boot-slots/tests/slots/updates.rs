@@ -73,7 +73,9 @@ fn a_confirmed_production_build_keeps_debug_builds_out() {
         assert_eq!(system.install(&production(9)), Ok(9));
     }
     // Nor is the one left in the other slot a last resort.
-    let mut card = updated(&production(5));
+    let mut card = updated(&production(6));
+    let first = layout().slot(Slot::A).start;
+    card.write(first, debug.as_chunks().0).unwrap();
     card.sector(layout().slot(Slot::B).start)[0] ^= 1;
     assert_eq!(boot(&mut card).err(), Some(Error::NothingToBoot));
 }
@@ -159,7 +161,7 @@ fn a_new_image_that_the_card_damaged_falls_back_in_the_same_boot() {
 
 #[test]
 fn the_other_slot_stands_in_for_a_damaged_one_unless_it_is_older() {
-    let mut card = updated(&release(5, 1, &[1]));
+    let mut card = updated(&release(5, 1, &[]));
     damage(&mut card, Slot::B);
     let mut system = boot(&mut card).unwrap();
     assert_eq!((system.confirmed, system.confirm()), (false, Ok(true)));
@@ -167,6 +169,44 @@ fn the_other_slot_stands_in_for_a_damaged_one_unless_it_is_older() {
     let mut card = updated(&release(6, 1, &[]));
     damage(&mut card, Slot::B);
     assert_eq!(boot(&mut card).err(), Some(Error::NothingToBoot));
+}
+
+#[test]
+fn only_the_identical_image_may_have_the_running_version() {
+    let mut card = card();
+    let refusal = boot(&mut card).unwrap().install(&release(5, 1, &[1]));
+    assert_eq!((refusal, card.writes), (Err(Error::SameVersion), 0));
+    assert_eq!(boot(&mut card).unwrap().install(&release(5, 1, &[])), Ok(5));
+}
+
+/// A card whose slot B holds another version 5, ready for its trial, as the first release allowed.
+fn card_with_a_second_version_5() -> ModelCard {
+    let mut card = card();
+    boot(&mut card)
+        .unwrap()
+        .install(&release(6, 1, &[]))
+        .unwrap();
+    let (first, image) = (layout().slot(Slot::B).start, release(5, 1, &[1]));
+    card.write(first, image.as_chunks().0).unwrap();
+    card
+}
+
+#[test]
+fn another_image_of_the_confirmed_version_is_neither_tried_nor_a_last_resort() {
+    let mut card = card_with_a_second_version_5();
+    assert!(boot(&mut card).unwrap().confirmed);
+    damage(&mut card, Slot::A);
+    assert_eq!(boot(&mut card).err(), Some(Error::NothingToBoot));
+}
+
+#[test]
+fn such_an_image_that_the_first_releases_loader_booted_can_be_confirmed_for_good() {
+    let mut card = card_with_a_second_version_5();
+    let mut device = Device::open(&mut card).unwrap();
+    assert_eq!(Updater::new(BOARD, Slot::B).confirm(&mut device), Ok(true));
+    assert_eq!(*card.sector(layout().slot(Slot::A).start), [0; _]);
+    let mut system = boot(&mut card).unwrap();
+    assert!(system.confirmed && system.state().confirmed_slot() == Slot::B);
 }
 
 #[test]

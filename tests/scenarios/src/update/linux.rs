@@ -14,7 +14,7 @@ cp good.img early.img; try early
 ravelin confirm || exit
 echo "after: $(ravelin update --status --json)"
 head -c 20000 good.img >short.img
-for image in unsigned damaged short older revoked foreign; do try $image; done
+for image in unsigned damaged short older same revoked foreign; do try $image; done
 
 echo "private: $(dd if=/dev/mmcblk0 bs=4096 skip=3072 count=2 2>/dev/null | tr -d '\0' | wc -c)"
 head -c 100000 /dev/urandom >data
@@ -58,6 +58,7 @@ pub fn linux_confirms_refuses_and_installs(case: &Case) -> Result<()> {
     put("damaged", &damaged)?;
     put("unsigned", &Builder::new("rpi3", 6).build()?)?;
     signed("older", &Builder::new("rpi3", 4).build()?)?;
+    signed("same", &Builder::new("rpi3", 5).build()?)?;
     signed("foreign", &Builder::new("zynq-7010", 6).build()?)?;
 
     // The files go on the card, because on a slow host USB's interrupts leave the guest no time.
@@ -75,6 +76,11 @@ pub fn linux_confirms_refuses_and_installs(case: &Case) -> Result<()> {
         ("damaged:", "1", "damaged"),
         ("short:", "1", "cut short"),
         ("older:", "5", "lowest allowed version, 5"),
+        (
+            "same:",
+            "5",
+            "version 5 too; build it with a higher --image-version",
+        ),
         ("revoked:", "5", "not trusted"),
         ("foreign:", "5", "another board"),
         ("private:", "0", ""),

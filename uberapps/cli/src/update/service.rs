@@ -62,10 +62,12 @@ impl Service {
             update::UNCONFIRMED => denied(
                 "the running image is not confirmed; run `ravelin confirm`, or reboot to go back",
             ),
-            update::UNTRUSTED | update::TOO_OLD | update::TOO_LARGE => match self.status() {
-                Ok(status) => denied(&limit(error, &status)),
-                Err(failure) => failure,
-            },
+            update::UNTRUSTED | update::TOO_OLD | update::SAME_VERSION | update::TOO_LARGE => {
+                match self.status() {
+                    Ok(status) => denied(&limit(error, &status)),
+                    Err(failure) => failure,
+                }
+            }
             update::NOT_AN_IMAGE => failed("it is not a ravelin.img that this hypervisor reads"),
             update::DAMAGED => failed("it is damaged or cut short; copy it again"),
             update::OUT_OF_ORDER => failed("another program interrupted the update; try again"),
@@ -86,6 +88,11 @@ fn limit(error: CallError, status: &Status) -> String {
         update::TOO_OLD => format!(
             "it is older than the lowest allowed version, {}; build it with a higher --image-version",
             status.lowest_version
+        ),
+        update::SAME_VERSION => format!(
+            "it differs from the running image, which is version {} too; build it with a higher \
+             --image-version",
+            status.version
         ),
         update::TOO_LARGE => format!(
             "it is larger than the card's slots of {} MiB",

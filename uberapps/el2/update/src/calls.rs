@@ -101,6 +101,7 @@ pub(crate) fn code(error: Error) -> CallError {
             _ => update::DAMAGED,
         },
         Error::NotProduction => update::NOT_PRODUCTION,
+        Error::SameVersion => update::SAME_VERSION,
         Error::TooLarge => update::TOO_LARGE,
         Error::Unconfirmed => update::UNCONFIRMED,
         Error::OutOfOrder => update::OUT_OF_ORDER,
