@@ -31,7 +31,7 @@ pub enum Error {
     SameVersion,
     /// The image is larger than a slot.
     TooLarge,
-    /// The confirmed slot holds another image than the one that was confirmed.
+    /// A slot holds another image than the one that was confirmed or booted.
     Replaced,
     /// No slot holds an image that boots.
     NothingToBoot,
@@ -69,7 +69,7 @@ impl fmt::Display for Error {
             Self::NotProduction => "the device takes only production builds",
             Self::SameVersion => "the confirmed image has the same version, and is a different one",
             Self::TooLarge => "the image is larger than the card's slots",
-            Self::Replaced => "the image is not the one that was confirmed",
+            Self::Replaced => "the image is not the one that was confirmed or booted",
             Self::NothingToBoot => "no slot holds an image that boots",
             Self::Unconfirmed => "the running image is not confirmed: confirm it or reboot first",
             Self::OutOfOrder => "the update was interrupted: start it again",

@@ -1,6 +1,6 @@
 //! Installs an image that arrives in pieces from untrusted code, and confirms the running one.
 
-use ravelin_signed_image::{self as image, Checker, Head, Kind, MAX_HEAD_SIZE, Manifest};
+use ravelin_signed_image::{self as image, Checker, Digest, Head, Kind, MAX_HEAD_SIZE, Manifest};
 
 use crate::{Card, Device, Error, SECTOR_SIZE, Sector, Slot, Trial};
 
@@ -17,6 +17,8 @@ struct Progress {
 pub struct Updater<'a> {
     board: &'a str,
     running: Slot,
+    /// The running image's measurement, if it is known.
+    measurement: Option<Digest>,
     head: Head,
     progress: Option<Progress>,
 }
@@ -27,6 +29,7 @@ impl<'a> Updater<'a> {
         Self {
             board,
             running,
+            measurement: None,
             head: Head::new(),
             progress: None,
         }
@@ -35,6 +38,11 @@ impl<'a> Updater<'a> {
     /// Corrects the slot, in an updater that was made before it was known, as a `static` is.
     pub fn set_running(&mut self, running: Slot) {
         (self.running, self.progress) = (running, None);
+    }
+
+    /// Names the running image by its measurement, so that [`Self::confirm`] keeps no other.
+    pub fn set_measurement(&mut self, measurement: Digest) {
+        self.measurement = Some(measurement);
     }
 
     /// Starts to receive an image of `size` bytes, dropping any that is half received.
@@ -114,6 +122,10 @@ impl<'a> Updater<'a> {
         }
         self.progress = None;
         let manifest = device.read_manifest(self.running, self.board, state, &mut self.head)?;
+        // The card is read again here, and may not give what it gave the loader.
+        if self.measurement.is_some_and(|it| it != manifest.digest()) {
+            return Err(Error::Replaced);
+        }
         if let Some(part) = manifest.find(Kind::KEY_LIST) {
             let mut sector = [[0; SECTOR_SIZE]];
             device.read_slot(self.running, part.offset(), &mut sector)?;

@@ -15,9 +15,10 @@ impl<'a> Image<'a> {
         Self::with_manifest(Unverified::parse(bytes)?.verify(policy)?, bytes)
     }
 
-    /// Checks the image in `bytes` against a copy of its manifest that was verified apart.
+    /// Checks the image in `bytes` against a copy of its manifest that was verified apart. The
+    /// signer and the signature must match too, so every byte of the result is one that was verified.
     pub fn with_manifest(manifest: Manifest<'a>, bytes: &'a [u8]) -> Result<Self, Error> {
-        if !bytes.starts_with(manifest.0.signed_bytes()) {
+        if !bytes.starts_with(manifest.0.head) {
             return Err(Error::Malformed);
         }
         manifest.0.check_parts(bytes)?;

@@ -20,7 +20,8 @@ pub struct Policy<'a> {
 /// The head of an image: well formed, but nobody vouches for what it says.
 #[derive(Clone, Copy, Debug)]
 pub struct Unverified<'a> {
-    signed: &'a [u8],
+    /// The manifest, the signer and the signature.
+    pub(crate) head: &'a [u8],
     header: &'a Header,
     entries: &'a [Entry],
     seal: &'a Seal,
@@ -56,7 +57,7 @@ impl<'a> Unverified<'a> {
             <[Entry]>::ref_from_prefix_with_elems(rest, count).map_err(|_| Error::Truncated)?;
         let (seal, _) = Seal::ref_from_prefix(rest).map_err(|_| Error::Truncated)?;
         let head = Self {
-            signed: &bytes[..layout::manifest_size(count)],
+            head: &bytes[..layout::head_size(count)],
             header,
             entries,
             seal,
@@ -131,7 +132,7 @@ impl<'a> Unverified<'a> {
 
     /// The manifest's bytes, which are the message that pure Ed25519 signs.
     pub fn signed_bytes(&self) -> &'a [u8] {
-        self.signed
+        &self.head[..layout::manifest_size(self.entries.len())]
     }
 
     /// Checks the signature, the board and the version. The parts are not read.
@@ -140,7 +141,7 @@ impl<'a> Unverified<'a> {
         if !policy.keys.contains(signer) {
             return Err(Error::UntrustedKey);
         }
-        keys::verify(signer, self.signed, &self.seal.signature)?;
+        keys::verify(signer, self.signed_bytes(), &self.seal.signature)?;
         if self.board() != policy.board {
             return Err(Error::WrongBoard);
         }
@@ -198,7 +199,7 @@ impl<'a> Manifest<'a> {
 
     /// The SHA-512 of the manifest, which measures the whole image.
     pub fn digest(&self) -> Digest {
-        crate::digest(self.0.signed)
+        crate::digest(self.0.signed_bytes())
     }
 
     /// The parts, in the order of their offsets.

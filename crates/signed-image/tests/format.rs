@@ -172,3 +172,21 @@ fn a_head_forgets_its_verification_when_its_bytes_may_have_changed() {
     head.bytes_mut();
     assert!(head.manifest().is_none());
 }
+
+#[test]
+fn a_second_copy_must_match_the_verified_head_in_every_byte() {
+    let mut image = Builder::new("board", 1).build().unwrap();
+    sign(&mut image, &key()).unwrap();
+    let policy = Policy {
+        board: "board",
+        keys: &[key().public()],
+        lowest_version: 0,
+    };
+    let manifest = *Image::verify(&image, &policy).unwrap().manifest();
+    assert!(Image::with_manifest(manifest, &image).is_ok());
+    for at in 0..image.len() {
+        let mut copy = image.clone();
+        copy[at] ^= 1;
+        assert!(Image::with_manifest(manifest, &copy).is_err(), "byte {at}");
+    }
+}

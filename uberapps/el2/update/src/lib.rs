@@ -12,7 +12,7 @@ use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
 
 use ravelin_boot_slots::{Card, Device, Layout, RollbackRecord, Secret, Slot, Updater};
-use ravelin_signed_image::{Digest, MAX_HEAD_SIZE, Unverified, digest};
+use ravelin_signed_image::{Digest, MAX_HEAD_SIZE, Policy, Unverified, digest};
 use ravelin_uberapp_api::abi::boot::Provenance;
 use ravelin_uberapp_api::abi::call::{CallError, service};
 use ravelin_uberapp_api::abi::update::{NO_SLOTS, PIECE_SIZE, SERVICE};
@@ -92,18 +92,33 @@ impl<B: Board> Update<B> {
             2 => Some(Slot::B),
             _ => None,
         };
+        if slot.is_some() {
+            // The first release's loader reads a slot twice, and passes on a signer that it has not
+            // checked. TEEs bind keys to that signer.
+            let policy = Policy {
+                board: B::NAME,
+                keys: &[*head.named_signer()],
+                lowest_version: 0,
+            };
+            let verified = head.verify(&policy);
+            verified.map_err(|_| Error::Other("the card gave the loader a damaged signature"))?;
+        }
         if provenance.device_id != [0; 16] {
             self.vault.store(&provenance.secret);
         }
         self.head.lock().copy_from_slice(&provenance.head);
-        let running = slot.unwrap_or(Slot::A);
-        self.transfer.lock().updater.set_running(running);
+        let (updater, measurement) = (
+            &mut self.transfer.lock().updater,
+            digest(head.signed_bytes()),
+        );
+        updater.set_running(slot.unwrap_or(Slot::A));
+        updater.set_measurement(measurement);
         Ok(self.origin.call_once(|| Origin {
             slots: Layout::new(provenance.slot_size).zip(slot),
             on_trial: provenance.on_trial != 0,
             device_id: provenance.device_id,
             version: head.version(),
-            measurement: digest(head.signed_bytes()),
+            measurement,
             head_size: head.head_size(),
         }))
     }

@@ -9,7 +9,7 @@ use ravelin_signed_image::{Builder, Image, Kind, NewPart, Policy, SecretKey, sig
 use ravelin_uberapp_api::abi::boot::{BootRecord, Provenance};
 use ravelin_uberapp_api::abi::call::CallError;
 use ravelin_uberapp_api::abi::update::*;
-use ravelin_uberapp_api::{GuestAddress, GuestMemory, Hypervisor, Reset, Uberapp};
+use ravelin_uberapp_api::{Error, GuestAddress, GuestMemory, Hypervisor, Reset, Uberapp};
 use ravelin_uberapp_mock::{Mock, catch_reset};
 use ravelin_update::{Board, Update};
 use zerocopy::FromZeros;
@@ -82,6 +82,14 @@ fn card() -> Mutex<Sectors> {
 
 /// Starts the uberapp as if release `slot` had been booted from that slot: 2 is on trial.
 fn boot(card: &Mutex<Sectors>, slot: u32) -> (Mock, Update<Bench<'_>>) {
+    boot_image(card, slot, &release(slot.into())).unwrap()
+}
+
+fn boot_image<'a>(
+    card: &'a Mutex<Sectors>,
+    slot: u32,
+    image: &[u8],
+) -> Result<(Mock, Update<Bench<'a>>), Error> {
     let mut provenance = Provenance {
         slot,
         on_trial: (slot == 2).into(),
@@ -90,15 +98,13 @@ fn boot(card: &Mutex<Sectors>, slot: u32) -> (Mock, Update<Bench<'_>>) {
         device_id: [1; _],
         ..Provenance::new_zeroed()
     };
-    let image = release(slot.into());
-    provenance.head[..image.len()].copy_from_slice(&image);
+    provenance.head[..image.len()].copy_from_slice(image);
     let (mock, update) = (Mock::default(), Update::new(Bench(card)));
     mock.boot_record.get_or_init(|| BootRecord {
         provenance,
         ..BootRecord::new_zeroed()
     });
-    update.start(&mock).unwrap();
-    (mock, update)
+    update.start(&mock).map(|()| (mock, update))
 }
 
 /// Installs release 2, with bad buffers and a busy card before each step that succeeds.
@@ -172,4 +178,22 @@ fn an_image_without_slots_gives_its_manifest_and_takes_no_update() {
     assert_eq!(mock.call(&update, BEGIN, &[512]), Err(NO_SLOTS));
     assert_eq!(mock.call(&update, MANIFEST, &[0, 4096]), Ok([352, 0, 0]));
     assert_eq!(mock.value_at::<[u8; 352]>(0), release(0)[..352]);
+}
+
+#[test]
+fn a_signer_that_did_not_sign_the_manifest_is_not_believed() {
+    let mut image = release(1);
+    let signer = image.windows(32).position(|it| it == key().public());
+    image[signer.unwrap()..][..32].copy_from_slice(&SecretKey::from_seed(&[2; 32]).public());
+    assert!(boot_image(&card(), 1, &image).is_err());
+}
+
+#[test]
+fn only_the_image_that_was_booted_is_confirmed() {
+    let card = card();
+    install(&card);
+    let (mock, update) = boot_image(&card, 2, &release(3)).unwrap();
+    assert_eq!(mock.call(&update, CONFIRM, &[]), Err(CallError::FAILED));
+    let (mock, update) = boot(&card, 2);
+    assert_eq!(mock.call(&update, CONFIRM, &[]), Ok([1, 0, 0]));
 }
