@@ -8,9 +8,9 @@ use dtoolkit::fdt::Fdt;
 use dtoolkit::model::DeviceTree;
 use ravelin_abi::boot::MAGIC;
 use ravelin_abi::machine::Handover;
-use ravelin_loader::nodes::get;
+use ravelin_loader::nodes::{get, is_compatible};
 use ravelin_loader::secret;
-use ravelin_loader_runtime::{SETTINGS, log, place};
+use ravelin_loader_runtime::{SETTINGS, log, place, scrub};
 use ravelin_signed_image::{Builder, Image, Kind, Policy, Unverified, digest};
 use ravelin_xen_shim::{
     BOARD, Chosen, Devices, Dom0, Error, Ranges, measure, prepare_tree, ram, reserved,
@@ -60,6 +60,9 @@ pub fn prepare(
     let (tree, mut notes) = (DeviceTree::from_fdt(&fdt), Vec::new());
     let chosen = Chosen::read(&tree, &mut notes)?;
     let mut free = free_ram(fdt, &tree, &chosen, in_use)?;
+    let is_emulated = is_compatible(&tree.root, "linux,dummy-virt");
+    // SAFETY: all RAM is mapped, and what is free holds nothing that the boot loader passed.
+    unsafe { scrub(Vec::from_iter(free.iter()).into_iter(), is_emulated) };
     let mut devices = Devices::survey(
         &tree,
         span.clone(),

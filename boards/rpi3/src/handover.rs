@@ -3,7 +3,7 @@
 use ravelin_rpi3_common::handover::{Handover, Report};
 use ravelin_uberapp_api::abi::boot::BootRecord;
 
-use crate::secret;
+use crate::{scrub, secret};
 
 /// # Safety
 /// - `record` is the loader's, and no reference to it is live.
@@ -19,4 +19,6 @@ pub unsafe fn accept(record: *mut BootRecord) {
         (report, &mut *record)
     };
     secret::check(&mut record.provenance, report);
+    // SAFETY: starting the core maps RAM and takes in the other cores, and the guest starts last.
+    unsafe { scrub::scrub(record, report.has_scrubbed != 0) };
 }

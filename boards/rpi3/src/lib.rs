@@ -6,6 +6,7 @@
 mod cores;
 mod guards;
 mod handover;
+mod scrub;
 mod secret;
 
 pub use guards::sd::borrow_card;

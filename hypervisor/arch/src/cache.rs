@@ -20,6 +20,27 @@ pub fn flush(range: Range<u64>) {
     }
 }
 
+/// Zeros RAM, behind the caches too.
+///
+/// # Safety
+/// The range is mapped as normal, writable memory, and nothing that is in use lies there.
+pub unsafe fn zero(range: Range<u64>) {
+    /// `dc zva` zeros an aligned block, which is at least a line and always less than this.
+    const PAGE: u64 = 4096;
+    let start = range.start.next_multiple_of(PAGE).min(range.end);
+    let end = (range.end & !(PAGE - 1)).max(start);
+    // SAFETY: every write is within the range, as the caller describes it.
+    unsafe {
+        for edge in [range.start..start, end..range.end] {
+            (edge.start as *mut u8).write_bytes(0, (edge.end - edge.start) as usize);
+        }
+        for line in (start..end).step_by(LINE as usize) {
+            instructions!("dc zva, {}"; in line);
+        }
+    }
+    flush(range);
+}
+
 /// Makes every core fetch instructions anew.
 pub fn invalidate_instructions() {
     // SAFETY: an instruction cache holds nothing that memory does not.

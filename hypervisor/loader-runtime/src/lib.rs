@@ -5,6 +5,7 @@
 #![no_std]
 
 pub mod heap;
+mod scrub;
 
 use core::fmt;
 use core::ops::Range;
@@ -16,6 +17,7 @@ use ravelin_arch::mmu::{self, El2, map_in_place};
 use ravelin_arch::{address_of, cache};
 use ravelin_hal::{GuestAddress, PAGE_SIZE, Permissions};
 use ravelin_stage2::{AddressSpace, Memory};
+pub use scrub::scrub;
 
 unsafe extern "C" {
     /// What the tool wrote after the header.

@@ -8,6 +8,7 @@ pub mod map;
 pub mod peripherals;
 pub mod power;
 pub mod random;
+pub mod ranges;
 pub mod settings;
 
 /// The board's name in a signed image.

@@ -13,11 +13,13 @@ use core::convert::Infallible;
 use core::ops::Range;
 
 use ravelin_abi::boot::{BootRecord, MAGIC};
+use ravelin_arch::mmu;
 use ravelin_hal::PAGE_SIZE;
 use ravelin_loader::{BootData, Error, MAX_BOOT_DATA, Plan};
-use ravelin_loader_runtime::{heap, wipe};
+use ravelin_loader_runtime::{heap, scrub, wipe};
 use ravelin_rpi3_common::handover::Handover;
-use ravelin_rpi3_common::map;
+use ravelin_rpi3_common::ranges::gaps;
+use ravelin_rpi3_common::{emulator, map};
 use ravelin_signed_image::Image;
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -61,6 +63,11 @@ fn boot(boot_data: u64) -> Result<Infallible, Error> {
     }
     let ram = firmware.ram()?;
     let ram = ram.start..ram.end.min(map::DEVICES.start) & !(PAGE_SIZE - 1);
+    // The first page holds the firmware's stub, in which other cores may still be waiting.
+    let in_use = [0..PAGE_SIZE, mmu::image(), source::embedded_image()];
+    // SAFETY: the rest of RAM is unused, since the boot data has been copied into the loader.
+    unsafe { scrub(gaps(ram.clone(), &in_use), emulator::is_running()) };
+    handover.report.has_scrubbed = 1;
     let entry = source::load(ram.end, &mut handover, &|image, record| {
         place(image, firmware, ram.clone(), record)
     });

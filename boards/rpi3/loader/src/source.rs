@@ -1,5 +1,7 @@
 //! Finding an image, and verifying it.
 
+use core::ops::Range;
+
 use ravelin_abi::boot::{BootRecord, LoaderSettings};
 use ravelin_arch::{mmu, now};
 use ravelin_rpi3_common::BOARD;
@@ -12,15 +14,20 @@ use crate::slots;
 /// Puts a verified image's parts in place, fills in the record, and returns the entry point.
 pub type Place<'a> = &'a dyn Fn(&Image<'_>, &mut BootRecord) -> Result<u64, ravelin_loader::Error>;
 
+/// Where the image that came with the loader lies. A card's loader has none, so this is empty.
+pub fn embedded_image() -> Range<u64> {
+    let start = mmu::image().start + LoaderSettings::IMAGE_OFFSET;
+    start..start.saturating_add(SETTINGS.image_size.get())
+}
+
 /// Gives `place` the image that came with the loader, or else one from the card's slots.
 pub fn load(ram_end: u64, handover: &mut Handover, place: Place<'_>) -> u64 {
-    let start = mmu::image().start + LoaderSettings::IMAGE_OFFSET;
+    let Range { start, end } = embedded_image();
     let space = start..ram_end.max(start);
-    let size = SETTINGS.image_size.get();
-    if size == 0 {
+    if start == end {
         return slots::load(space, handover, place);
     }
-    let size = size.min(space.end - start) as usize;
+    let size = (end.min(space.end) - start) as usize;
     // SAFETY: it is RAM, and the plan keeps every later write away from it.
     let bytes = unsafe { core::slice::from_raw_parts(start as *const u8, size) };
     let policy = Policy {

@@ -6,13 +6,15 @@ mod debian_image;
 mod linux;
 mod loader;
 mod power_cuts;
+mod scrub;
 mod secret;
 mod secret_origin;
 
 use ravelin_scenarios::{Scenario, scenario};
 
 use self::{
-    building::*, debian::*, linux::*, loader::*, power_cuts::*, secret::*, secret_origin::*,
+    building::*, debian::*, linux::*, loader::*, power_cuts::*, scrub::*, secret::*,
+    secret_origin::*,
 };
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -31,6 +33,11 @@ pub const SCENARIOS: &[Scenario] = &[
     ),
     scenario!("rpi3", secret_made_in_the_emulator_gives_no_key_on_a_board),
     scenario!("rpi3", linux_without_a_secret_says_why_and_does_the_rest),
+    scenario!(
+        "rpi3",
+        next_image_finds_nothing_of_the_last_after_a_sudden_reset
+    ),
+    scenario!("hikey", shim_zeros_what_an_earlier_boot_left),
     scenario!("rpi3", linux_confirms_refuses_and_installs),
     scenario!("rpi3", power_cut_leaves_a_card_that_boots),
     scenario!("rpi3", power_cut_at_many_moments_leaves_a_card_that_boots).slow(),

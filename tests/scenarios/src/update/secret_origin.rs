@@ -19,7 +19,7 @@ fn key_from(secret: &[u8]) -> Result<String> {
     Ok(format!("{:x}", u64::from_le_bytes(key.as_chunks().0[0])))
 }
 
-fn expect_no_key(output: &Output, reason: &str) -> Result<()> {
+pub fn expect_no_key(output: &Output, reason: &str) -> Result<()> {
     output.expect_values(&[("key:", "none"), ("device:", &"0".repeat(32))])?;
     output.expect_log(&format!("this device has no secret: {reason}"))
 }
