@@ -9,7 +9,7 @@ const BURST: u32 = 32;
 const INTERVAL: Duration = Duration::from_millis(500);
 
 /// How many lines were dropped before this one. It prints as a remark, or as nothing.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Dropped(u64);
 
 impl fmt::Display for Dropped {

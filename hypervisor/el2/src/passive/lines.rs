@@ -9,8 +9,9 @@ use ravelin_uberapp_api::Tee as _;
 use spin::mutex::SpinMutex;
 
 use super::tee::{self, Tee};
+use super::trustzone;
 use crate::kept_log::Author;
-use crate::limiter::Limiter;
+use crate::limiter::{Dropped, Limiter};
 use crate::{log, print};
 
 /// A kind of line. Each has a rate limit of its own, so that a noisy application does not silence
@@ -29,7 +30,12 @@ pub type Limiters = SpinMutex<[Limiter; 3]>;
 /// Logs a line of the TEE's, unless it has written too many.
 #[inline(never)]
 pub fn write(tee: &Tee, line: Line, bytes: &[u8]) {
-    let Some(dropped) = tee.limiters.lock()[line as usize].admit(ravelin_arch::now()) else {
+    // OP-TEE prints more than the limit as it boots, and its last lines say why a boot failed.
+    let admitted = match trustzone::is_booting() {
+        true => Some(Dropped::default()),
+        false => tee.limiters.lock()[line as usize].admit(ravelin_arch::now()),
+    };
+    let Some(dropped) = admitted else {
         return;
     };
     let text = format_args!("{}{dropped}", Printable(bytes));

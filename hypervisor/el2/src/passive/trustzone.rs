@@ -3,8 +3,8 @@
 //! Each thread is one of its cores. It is entered through a table of its own for every call, and
 //! answers with `smc`.
 
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
 use core::time::Duration;
 
 use ravelin_uberapp_api::Tee as _;
@@ -27,6 +27,13 @@ const BOOT_TIME: Duration = Duration::from_secs(300);
 /// Its table of entries.
 static ENTRIES: AtomicU64 = AtomicU64::new(0);
 
+static IS_BOOTING: AtomicBool = AtomicBool::new(false);
+
+/// Whether it is booting, which it does before the guest runs.
+pub fn is_booting() -> bool {
+    IS_BOOTING.load(Relaxed)
+}
+
 pub fn is_done(saved: &Saved) -> bool {
     DONE.contains(&saved.x[0])
 }
@@ -46,6 +53,7 @@ pub fn boot() {
     let Some(tee) = tee::optee().filter(|tee| tee.is_trustzone()) else {
         return;
     };
+    IS_BOOTING.store(true, Relaxed);
     for mut thread in tee.threads.iter().filter_map(|thread| thread.begin()) {
         tee.prepare(&mut thread);
         let (saved, entries) = (thread.saved(), ENTRIES.load(Relaxed));
@@ -64,6 +72,7 @@ pub fn boot() {
             ENTRIES.store(table, Relaxed);
         }
     }
+    IS_BOOTING.store(false, Relaxed);
 }
 
 fn run_to_end(tee: &Tee, saved: &mut Saved) -> Stop {
