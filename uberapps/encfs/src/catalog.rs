@@ -3,7 +3,7 @@
 
 use std::io::Result;
 
-use ravelin_encfs::protocol::Seal;
+use ravelin_encfs::protocol::{Head, Seal};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use crate::medium::{Medium, if_intact};
@@ -57,20 +57,33 @@ pub struct Catalog {
 }
 
 /// A block that one copy lacks.
-pub struct Repair(Name, u32, Box<Block>);
+struct Repair(usize, u32, Box<Block>);
+
+/// What loading found, besides the records.
+#[derive(Default)]
+pub struct Findings {
+    /// The tag of each commit.
+    pub commits: Vec<Tag>,
+    repairs: Vec<Repair>,
+    /// Which copies hold something that is no part of the log, and may be a later commit.
+    pub has_surplus: [bool; 2],
+}
 
 impl Catalog {
     /// Gives each commit to `apply`. Writes nothing.
     pub fn load(
         medium: &mut Medium,
         mut apply: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<(Self, Vec<Repair>)> {
-        let mut longest = 0;
-        for name in COPIES {
-            longest = longest.max(medium.disk.length(name)?.unwrap_or(0) / BLOCK as u64);
+    ) -> Result<(Self, Findings)> {
+        let mut lengths = [0; 2];
+        for (length, name) in lengths.iter_mut().zip(COPIES) {
+            *length = medium.disk.length(name)?.unwrap_or(0);
         }
+        let longest = lengths[0].max(lengths[1]) / BLOCK as u64;
         let (mut catalog, mut previous) = (Self::default(), Tag::default());
-        let (mut commit, mut repairs, mut is_broken) = (Vec::new(), Vec::new(), false);
+        let (mut commit, mut found, mut is_broken) = (Vec::new(), Findings::default(), false);
+        // For each copy, the latest generation among its authentic blocks.
+        let mut generations = [None; 2];
         let mut last_authentic = 0;
         for index in 0..u32::try_from(longest).unwrap_or(u32::MAX) {
             if index.saturating_sub(last_authentic.max(catalog.rewrite_at)) > LOOKAHEAD {
@@ -96,6 +109,11 @@ impl Catalog {
             if !authentic.is_empty() {
                 last_authentic = index;
             }
+            for (block, plain) in &authentic {
+                for copy in (0..2).filter(|&copy| is_in(copy, block)) {
+                    generations[copy] = generations[copy].max(Some(plain.generation));
+                }
+            }
             let next = authentic
                 .iter()
                 .filter(|(_, plain)| !is_broken && plain.previous == previous);
@@ -112,8 +130,10 @@ impl Catalog {
                 is_broken = true;
                 continue;
             };
-            let lacking = (0..2).filter(|&copy| !is_in(copy, block));
-            repairs.extend(lacking.map(|copy| Repair(COPIES[copy], index, Box::new(*block))));
+            for copy in (0..2).filter(|&copy| !is_in(copy, block)) {
+                found.repairs.push(Repair(copy, index, Box::new(*block)));
+                found.has_surplus[copy] |= authentic.len() > 1;
+            }
             commit.extend(
                 plain
                     .payload
@@ -128,20 +148,76 @@ impl Catalog {
                 }
                 (catalog.head, catalog.generation) = (previous, plain.generation);
                 catalog.blocks = plain.end;
+                found.commits.push(previous);
             }
         }
-        repairs.retain(|repair| repair.1 < catalog.blocks);
-        (catalog.blocks > 0)
-            .then_some((catalog, repairs))
-            .ok_or_else(damaged)
+        // A new generation is whole before it takes either name, so no power cut explains one here.
+        let generation = Some(catalog.generation);
+        if catalog.blocks == 0 || generations.iter().any(|&other| other > generation) {
+            return Err(damaged());
+        }
+        found.repairs.retain(|repair| repair.1 < catalog.blocks);
+        for (copy, has_surplus) in found.has_surplus.iter_mut().enumerate() {
+            let is_superseded = generations[copy].is_some() && generations[copy] < generation;
+            *has_surplus =
+                !is_superseded && (*has_surplus || lengths[copy] > offset(catalog.blocks));
+        }
+        Ok((catalog, found))
     }
 
-    /// Makes both copies hold, durably, what was loaded and nothing more.
-    pub fn repair(&self, medium: &mut Medium, repairs: &[Repair]) -> Result<()> {
-        for Repair(name, index, block) in repairs {
-            medium.disk.write(*name, offset(*index), block.as_bytes())?;
+    /// Names its last commit.
+    pub fn position(&self) -> Head {
+        Head {
+            generation: self.generation.into(),
+            tag: self.head,
+        }
+    }
+
+    /// Makes both copies hold, durably, what was loaded and nothing more. A copy with a surplus is
+    /// kept under another name.
+    pub fn repair(&self, medium: &mut Medium, found: &mut Findings) -> Result<()> {
+        for Repair(copy, index, block) in &found.repairs {
+            if !found.has_surplus[*copy] {
+                medium
+                    .disk
+                    .write(COPIES[*copy], offset(*index), block.as_bytes())?;
+            }
+        }
+        for copy in 0..2 {
+            if found.has_surplus[copy] {
+                self.copy_to_scratch(medium, copy, &found.repairs)
+                    .inspect_err(|_| _ = medium.disk.remove(SCRATCH[copy]))?;
+                // The other copy is the only one between the renames.
+                medium.sync(&[SCRATCH[copy], COPIES[1 - copy]])?;
+                let kept = medium.disk.unused(Name::KeptCatalog)?;
+                for (from, to) in [(COPIES[copy], kept), (SCRATCH[copy], COPIES[copy])] {
+                    medium
+                        .disk
+                        .rename(from, to)
+                        .inspect_err(|error| medium.fail(error))?;
+                    medium.sync(&[])?;
+                }
+                found.has_surplus[copy] = false;
+            }
         }
         self.settle(medium)
+    }
+
+    /// Writes the log, from one copy and its repairs, to that copy's scratch file.
+    fn copy_to_scratch(&self, medium: &mut Medium, copy: usize, repairs: &[Repair]) -> Result<()> {
+        let mut repairs = repairs.iter().filter(|repair| repair.0 == copy).peekable();
+        let mut block = Block::new_zeroed();
+        medium.disk.set_length(SCRATCH[copy], 0)?;
+        for index in 0..self.blocks {
+            match repairs.next_if(|repair| repair.1 == index) {
+                Some(repair) => block = *repair.2,
+                None => medium.read(COPIES[copy], offset(index), block.as_mut_bytes())?,
+            }
+            medium
+                .disk
+                .write(SCRATCH[copy], offset(index), block.as_bytes())?;
+        }
+        Ok(())
     }
 
     fn settle(&self, medium: &mut Medium) -> Result<()> {
@@ -174,11 +250,12 @@ impl Catalog {
         self.blocks >= self.rewrite_at
     }
 
-    /// Replaces the log with one commit. If there is no room, the log stays as it was.
-    pub fn rewrite(&mut self, medium: &mut Medium, records: &[u8]) -> Result<()> {
+    /// Replaces the log with one commit, in a generation later than its own and than `after`. If
+    /// there is no room, the log stays as it was.
+    pub fn rewrite(&mut self, medium: &mut Medium, records: &[u8], after: u64) -> Result<()> {
         self.rewrite_at = self.blocks + SLACK;
         let empty = Self {
-            generation: self.generation + 1,
+            generation: self.generation.max(after).saturating_add(1),
             ..Self::default()
         };
         let (next, blocks) = empty.extended(medium, records)?;

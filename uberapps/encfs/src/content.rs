@@ -17,6 +17,8 @@ use crate::{BLOCK, Name};
 const FAN: usize = BLOCK / size_of::<Pointer>();
 const FAN_BITS: u32 = FAN.ilog2();
 const CACHED_NODES: usize = 256;
+/// No change makes more nodes dirty: two paths, and a tree that grows, of at most five levels each.
+pub const NODES_OF_A_CHANGE: usize = 15;
 
 type Place = (u32, u64);
 
@@ -167,6 +169,36 @@ impl Content {
         }
     }
 
+    /// Erases the slots that commits have freed.
+    pub fn erase_freed(&mut self, medium: &mut Medium) {
+        if let Some(space) = &mut self.space {
+            // The next mount keeps what this leaves, which costs only room.
+            let _ = space.erase(&mut *medium.disk, self.name);
+        }
+    }
+
+    /// Erases all that is outside its tree.
+    pub fn erase_leftovers(self, medium: &mut Medium) -> Result<()> {
+        let mut space = self.claimed(medium)?;
+        space.give_up_leftovers(&mut *medium.disk, self.name)?;
+        space.erase(&mut *medium.disk, self.name)
+    }
+
+    /// Whether the data file holds the top of this tree, and so is no other with the same number.
+    pub fn is_on_disk(&self, medium: &mut Medium) -> bool {
+        self.root.pointer.slot != 0 && self.load(medium, self.root.pointer).is_ok()
+    }
+
+    /// Fails unless this many slots fit in the data file, besides the pointers of the next commit.
+    pub fn check_room(&mut self, medium: &mut Medium, slots: usize) -> Result<()> {
+        let largest_file = medium.disk.largest_file();
+        let needed = slots + self.dirty_nodes + NODES_OF_A_CHANGE;
+        match self.space(medium)?.room(largest_file) < needed as u64 {
+            true => crate::error(libc::EFBIG),
+            false => Ok(()),
+        }
+    }
+
     fn top(&self) -> Place {
         (self.root.height, 0)
     }
@@ -232,13 +264,20 @@ impl Content {
 
     fn space(&mut self, medium: &mut Medium) -> Result<&mut Space> {
         if self.space.is_none() {
-            let mut space = Space::default();
-            self.walk(medium, self.top(), self.root.pointer, 0, &mut |_, slot| {
-                space.claim(slot)
-            })?;
+            let mut space = self.claimed(medium)?;
+            space.keep_leftovers(&mut *medium.disk, self.name)?;
             self.space = Some(space);
         }
         Ok(self.space.get_or_insert_default())
+    }
+
+    /// The slots of its tree.
+    fn claimed(&self, medium: &mut Medium) -> Result<Space> {
+        let mut space = Space::default();
+        self.walk(medium, self.top(), self.root.pointer, 0, &mut |_, slot| {
+            space.claim(slot)
+        })?;
+        Ok(space)
     }
 
     /// Visits the level and the slot of all at or under `place` that starts at `from` or later.

@@ -1,6 +1,6 @@
 //! The store's directory, which is not trusted.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::Result;
@@ -9,6 +9,7 @@ use std::path::Path;
 
 use rustix::fs::{AtFlags, FallocateFlags, Mode, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 
 use crate::is_damage;
 
@@ -30,6 +31,37 @@ pub enum Name {
     Reserve,
     /// One file's blocks.
     Data(u64),
+    /// The name of the last commit.
+    Head,
+    /// A copy of the header that a mount replaced.
+    KeptHeader(u64),
+    /// A catalog that held more than a mount could use.
+    KeptCatalog(u64),
+    /// A journal that held more than a mount could use.
+    KeptJournal(u64),
+}
+
+impl Name {
+    /// The name with a number that is written like this.
+    fn numbered(text: &str) -> Option<Self> {
+        let number = text.split('.').find_map(|part| part.parse().ok())?;
+        let kinds = [
+            Self::Data,
+            Self::KeptHeader,
+            Self::KeptCatalog,
+            Self::KeptJournal,
+        ];
+        let mut names = kinds.into_iter().map(|kind| kind(number));
+        names.find(|name| name.to_string() == text)
+    }
+
+    /// Whether a mount set it aside.
+    pub fn is_kept(self) -> bool {
+        matches!(
+            self,
+            Self::KeptHeader(_) | Self::KeptCatalog(_) | Self::KeptJournal(_)
+        )
+    }
 }
 
 impl fmt::Display for Name {
@@ -42,6 +74,10 @@ impl fmt::Display for Name {
             Self::Journal => write!(formatter, "journal"),
             Self::Reserve => write!(formatter, "reserve"),
             Self::Data(id) => write!(formatter, "{id}.data"),
+            Self::Head => write!(formatter, "head"),
+            Self::KeptHeader(number) => write!(formatter, "header.kept.{number}"),
+            Self::KeptCatalog(number) => write!(formatter, "catalog.kept.{number}"),
+            Self::KeptJournal(number) => write!(formatter, "journal.kept.{number}"),
         }
     }
 }
@@ -64,8 +100,26 @@ pub trait Disk: Send {
     fn rename(&mut self, from: Name, to: Name) -> Result<()>;
     /// Makes these files durable, and every file's name.
     fn sync(&mut self, names: &[Name]) -> Result<()>;
+    /// The data files, and the files that mounts have kept.
+    fn numbered_files(&mut self) -> Result<Vec<Name>>;
+    /// The size that no file can exceed, as far as it is known.
+    fn largest_file(&self) -> u64;
+
     /// The numbers of the data files.
-    fn data_files(&mut self) -> Result<Vec<u64>>;
+    fn data_files(&mut self) -> Result<Vec<u64>> {
+        let id = |name| match name {
+            Name::Data(id) => Some(id),
+            _ => None,
+        };
+        Ok(self.numbered_files()?.into_iter().filter_map(id).collect())
+    }
+
+    /// The first name of this kind that no file has.
+    fn unused(&mut self, kind: fn(u64) -> Name) -> Result<Name> {
+        let taken = BTreeSet::from_iter(self.numbered_files()?);
+        let name = (1..).map(kind).find(|name| !taken.contains(name));
+        Ok(name.expect("the numbers outlast the files"))
+    }
 }
 
 /// A real directory. It is held open, so a mount may cover it.
@@ -75,6 +129,7 @@ pub struct Directory {
     files: HashMap<Name, File>,
     are_names_synced: bool,
     is_read_only: bool,
+    largest_file: u64,
 }
 
 impl Directory {
@@ -95,7 +150,13 @@ impl Directory {
 
     fn new(handle: File) -> Result<Self> {
         let flags = rustix::fs::fstatvfs(&handle)?.f_flag;
+        let on_this_disk = match rustix::fs::fstatfs(&handle)?.f_type {
+            libc::MSDOS_SUPER_MAGIC => u32::MAX.into(),
+            _ => u64::MAX,
+        };
+        let for_this_process = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         Ok(Self {
+            largest_file: for_this_process.min(on_this_disk),
             handle,
             files: HashMap::new(),
             are_names_synced: false,
@@ -238,8 +299,15 @@ impl Disk for Directory {
         Ok(())
     }
 
-    fn data_files(&mut self) -> Result<Vec<u64>> {
-        let id = |name: &String| name.strip_suffix(".data")?.parse().ok();
-        Ok(self.names()?.iter().filter_map(id).collect())
+    fn numbered_files(&mut self) -> Result<Vec<Name>> {
+        Ok(self
+            .names()?
+            .iter()
+            .filter_map(|name| Name::numbered(name))
+            .collect())
+    }
+
+    fn largest_file(&self) -> u64 {
+        self.largest_file
     }
 }

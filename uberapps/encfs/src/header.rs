@@ -30,11 +30,19 @@ pub fn write(disk: &mut dyn Disk, header: &[u8]) -> Result<()> {
     disk.sync(&[])
 }
 
-/// Makes both copies `header` again, if either is not.
+/// Makes both copies `header` again, if either is not. What they held instead is kept: it may be
+/// the only header that opens under some other image.
 pub fn repair(disk: &mut dyn Disk, header: &[u8]) -> Result<()> {
-    let is_whole = [0, 1]
-        .into_iter()
-        .all(|copy| read_copy(disk, copy).is_ok_and(|bytes| bytes.as_deref() == Some(header)));
+    let mut is_whole = true;
+    for copy in [0, 1] {
+        let found = read_copy(disk, copy).unwrap_or_default();
+        is_whole &= found.as_deref() == Some(header);
+        if let Some(other) = found.filter(|found| found != header) {
+            let kept = disk.unused(Name::KeptHeader)?;
+            disk.write(kept, 0, &other)?;
+            disk.sync(&[kept])?;
+        }
+    }
     if is_whole {
         Ok(())
     } else {

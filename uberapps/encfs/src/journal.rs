@@ -57,6 +57,10 @@ impl Journal {
     }
 
     pub fn append(&mut self, medium: &mut Medium, records: &[u8]) -> Result<()> {
+        // Swapping two links with long targets gives such a note. The caller commits instead.
+        if size_of::<Tag>() + records.len() > LONGEST_MESSAGE {
+            return crate::error(libc::EMSGSIZE);
+        }
         let mut note = [&[0; size_of::<Frame>()][..], &self.previous, records].concat();
         let (frame, message) = note.split_at_mut(size_of::<Frame>());
         let mut seals = [Seal::default()];

@@ -5,10 +5,12 @@
 
 #![forbid(unsafe_code)]
 
+pub mod anchor;
 mod catalog;
 mod content;
 mod disk;
 mod fuse;
+mod head;
 pub mod header;
 mod journal;
 mod medium;
@@ -19,10 +21,11 @@ mod volume;
 
 pub use disk::{Directory, Disk, Name};
 pub use fuse::Mount;
+pub use head::Outdated;
 pub use medium::{Cipher, damaged, is_damage};
 pub use record::{Attributes, Time};
-pub use trusted_app::TrustedApp;
-pub use volume::{Changes, NewInode, ROOT, Volume};
+pub use trusted_app::{TrustedApp, call};
+pub use volume::{Changes, NewInode, Options, ROOT, Volume};
 
 // Records are stored as they lie in memory.
 const _: () = assert!(cfg!(target_endian = "little"));

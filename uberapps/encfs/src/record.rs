@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use ravelin_encfs::protocol::Seal;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use crate::catalog::Tag;
 use crate::damaged;
 
 /// Signed nanoseconds since 1970.
@@ -107,6 +108,8 @@ pub enum Record<'a> {
     Blocks(u64, u64, &'a [Pointer]),
     /// A data file and the last block that it keeps. Only in the journal.
     Cut(u64, u64),
+    /// A commit that this catalog descends from. Only in a catalog's first commit.
+    Ancestor(Tag),
 }
 
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -133,6 +136,8 @@ impl<'a> Record<'a> {
                 (BLOCKS, [*id, *first], [pointers.as_bytes(), &[]])
             }
             Self::Cut(id, last) => (CUT, [*id, *last], [&[], &[]]),
+            // Every release skips a `CUT` in the catalog, so this leaves a store's format as it is.
+            Self::Ancestor(tag) => (CUT, [0; 2], [tag, &[]]),
         };
         let length = (body[0].len() + body[1].len()) as u16;
         bytes.extend_from_slice(
@@ -167,7 +172,8 @@ impl<'a> Record<'a> {
             ENTRY => Self::Entry(first, body, second),
             TREE => Self::Tree(first, Root::read_from_bytes(body).ok()?),
             BLOCKS => Self::Blocks(first, second, <[Pointer]>::ref_from_bytes(body).ok()?),
-            CUT => Self::Cut(first, second),
+            CUT if body.is_empty() => Self::Cut(first, second),
+            CUT => Self::Ancestor(body.try_into().ok()?),
             _ => return None,
         })
     }

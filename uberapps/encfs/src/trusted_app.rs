@@ -11,6 +11,14 @@ use crate::{BLOCK, Cipher, damaged};
 /// Enough for the kernel's usual largest request.
 const SHARED_BYTES: usize = 33 * (BLOCK + size_of::<Seal>());
 
+/// Runs one of the commands that take two inputs.
+pub fn call(session: &Session, command: u32, inputs: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
+    let (mut answer, [first, second]) = (vec![0; LONGEST_RECORD], inputs.map(Parameter::Input));
+    let answers = session.invoke(command, [first, second, Parameter::Output(&mut answer)])?;
+    answer.truncate(answers.length(2));
+    Ok(answer)
+}
+
 /// A session with the TA. It is a [`Cipher`] once [`command::OPEN`] has worked.
 #[derive(Debug)]
 pub struct TrustedApp {
@@ -27,12 +35,7 @@ impl TrustedApp {
 
     /// Runs one of the commands that manage a key.
     pub fn call(&self, command: u32, inputs: [&[u8]; 2]) -> Result<Vec<u8>, Error> {
-        let (mut answer, [first, second]) = (vec![0; LONGEST_RECORD], inputs.map(Parameter::Input));
-        let answers = self
-            .session
-            .invoke(command, [first, second, Parameter::Output(&mut answer)])?;
-        answer.truncate(answers.length(2));
-        Ok(answer)
+        call(&self.session, command, inputs)
     }
 
     /// Runs the command on as many messages at a time as fit. Gives the seals that each call left

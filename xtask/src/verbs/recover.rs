@@ -8,7 +8,7 @@ use ravelin_encfs::protocol::{LONGEST_RECORD, Request};
 use ravelin_encfs::recovery::{self, Secret};
 use ravelin_signed_image::Unverified;
 use ravelin_utpm::sealed::Blob;
-use ravelin_utpm::{BOOT_MASK, BOOT_PCRS, boot, selected};
+use ravelin_utpm::{BOOT_MASK, BOOT_PCRS, SIGNER, boot, selected};
 use zerocopy::FromBytes;
 
 use crate::files;
@@ -26,8 +26,8 @@ pub struct Arguments {
     device: String,
     /// The store's name, as `ravelin encfs info` printed it at such a time
     #[arg(long, value_name = "HEX")]
-    store: Option<String>,
-    /// The image that may open a store that is bound to boot PCRs: ravelin.img, or on hikey boot.img
+    store: String,
+    /// The image that may open the store, unless that is bound to no image: ravelin.img, or on hikey boot.img
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
     /// Where to write the grant, for `ravelin encfs recover`
@@ -61,15 +61,12 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     );
     let store = hex::encode(request.header.name());
     ensure!(
-        arguments
-            .store
-            .as_ref()
-            .is_none_or(|wanted| store.eq_ignore_ascii_case(wanted.trim())),
+        store.eq_ignore_ascii_case(arguments.store.trim()),
         "{name} asks for store {store}, which is not the one that --store names"
     );
     let blob = Blob::parse(ticket)
         .ok()
-        .filter(|blob| request.header.policy.pcrs == blob.mask())
+        .filter(|blob| request.header.policy.pcrs == blob.policy())
         .with_context(|| format!("{name} is damaged; make a new request"))?;
     check_boot(&blob, arguments.image.as_deref()).with_context(|| format!("{name} is refused"))?;
     let seed = key
@@ -90,24 +87,22 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
             println!("PCR {pcr} is {}", hex::encode(value));
         }
     }
-    if arguments.store.is_none() {
-        eprintln!(
-            "warning: without --store, check that name before you hand the grant over: Linux can ask \
-             for another store of yours, or for one whose key it chose"
-        );
-    }
     Ok(())
 }
 
-/// Fails unless the ticket opens only under this image. The TA finds out if the ticket lies.
+/// Fails unless the ticket opens only under this image, or its successors. The TA finds out if the ticket lies.
 fn check_boot(ticket: &Blob, image: Option<&Path>) -> Result<()> {
-    let path = match (image, ticket.mask() & BOOT_MASK) {
+    let path = match (image, ticket.policy() & (BOOT_MASK | SIGNER)) {
         (None, 0) => return Ok(()),
         (None, _) => {
-            bail!("the store is bound to boot PCRs; name the image that may open it with --image")
+            bail!(
+                "the store is bound to a signer or to boot PCRs; name the image that may open it with --image"
+            )
         }
         (Some(_), 0) => {
-            bail!("the store is bound to no boot PCR, so any image opens it; leave out --image")
+            bail!(
+                "the store is bound to no signer and no boot PCR, so any image opens it; leave out --image"
+            )
         }
         (Some(path), _) => path,
     };
@@ -115,6 +110,16 @@ fn check_boot(ticket: &Blob, image: Option<&Path>) -> Result<()> {
     let head = Unverified::parse(&image)?;
     signing::verify(&image, head.named_signer())
         .with_context(|| format!("cannot use {}", path.display()))?;
+    if let Some(binding) = ticket.binding() {
+        ensure!(
+            binding.signer() == head.named_signer()
+                && binding.version() >= head.version()
+                && (binding.is_production() || !head.is_production()),
+            "it comes from another image than {}, with another signer, a lower version or no production \
+             mark; boot that one and make a new request",
+            path.display()
+        );
+    }
     let expected = boot::replay(&boot::log(&head));
     for (pcr, value) in ticket
         .sets()

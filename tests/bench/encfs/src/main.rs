@@ -49,5 +49,5 @@ fn main() -> Result<(), Box<dyn Error>> {
     let store = Directory::open(Path::new(store))?;
     let volume = Volume::open(Box::new(store.try_clone()?), cipher(place)?)?;
     Ok(Mount::new(volume, store, place, Path::new(directory))?
-        .serve(|error| eprintln!("{error}"))?)
+        .serve(|_, error| eprintln!("{error}"))?)
 }

@@ -1,23 +1,28 @@
 //! `ravelin encfs`.
 
+mod anchor;
 mod daemon;
 mod mount;
+mod opening;
 mod store;
+mod upkeep;
 
 use std::ffi::OsStr;
 use std::path::Path;
 
-use ravelin_encfs::protocol::{LONGEST_RECORD, command};
+use ravelin_encfs::protocol::{LONGEST_RECORD, Policy, command};
 use ravelin_encfs_linux::{TrustedApp, header};
 use ravelin_tee_client::{Code as Tee, Error, Login};
 use ravelin_utpm::selected;
 
+use self::anchor::Anchors;
+use self::opening::Unlocked;
 use self::store::Store;
 use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
 use crate::json::{Json, object};
 use crate::trusted_app::{self, Storage};
-use crate::utpm::session::read_update;
+use crate::utpm::session::{describe_pcrs, read_update};
 use crate::{Command, files};
 
 pub const COMMAND: Command = Command {
@@ -28,10 +33,15 @@ Usage: ravelin encfs ACTION [OPTIONS]
 
   mount STORE DIR      Show STORE decrypted at DIR, until `umount DIR`. A new or empty STORE gets a key
     --recovery-key PEM   Wrap a copy of a new key to the owner's public key
-    --pcrs PCRS          Bind a new key to these PCRs, such as `boot` or 0-7,9 [default: none]
+    --pcrs PCRS          Bind a new key to `signer`, `boot`, a list such as 0-7,9, or `none` [default: signer]
     --foreground         Return only once DIR is unmounted
+    --read-only          Write nothing to STORE
+    --no-anchor          Do without secure storage, and so accept an older copy of STORE
   wait STORE           After `umount`, return once its server has let go of it. Fails unless it committed
   info STORE           Show its PCRs, its recovery key, and its name for `cargo xtask recover`
+  restore STORE        Accept this copy, such as a backup, as the latest. It takes --no-anchor
+  clean STORE          Delete what mounts have kept because no commit accounts for it. It takes --no-anchor
+  forget STORE|--all   Remove its anchor, or all of yours, from secure storage
   reseal STORE IMAGE   Let it open under that signed image too
   device-key           Print the key that names this device to `cargo xtask recover`
   request STORE        Ask the owner for the key of a store that does not open here
@@ -43,25 +53,43 @@ Usage: ravelin encfs ACTION [OPTIONS]
 
 fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
     let options = ["--recovery-key", "--pcrs", "--out"].map(|name| arguments.option(name));
-    let is_foreground = arguments.flag("--foreground");
+    let flags =
+        ["--foreground", "--read-only", "--no-anchor", "--all"].map(|name| arguments.flag(name));
     let action = arguments.word().unwrap_or_default();
     let operands: Vec<_> = std::iter::from_fn(|| arguments.operand()).collect();
     arguments.finish()?;
     let paths: Vec<_> = operands.iter().map(Path::new).collect();
     let options = options.each_ref().map(Option::as_deref);
-    match (action.as_str(), &paths[..], options, is_foreground) {
-        ("mount", [store, directory], [owner, pcrs, None], _) => {
-            let wishes = mount::Wishes::parse(owner, pcrs)?;
-            mount::mount(store, directory, wishes, is_foreground, json)
+    const NO_OPTIONS: [Option<&OsStr>; 3] = [None; 3];
+    const NO_FLAGS: [bool; 4] = [false; 4];
+    match (action.as_str(), &paths[..], options, flags) {
+        (
+            "mount",
+            [store, directory],
+            [owner, pcrs, None],
+            [is_foreground, is_read_only, skips_anchor, false],
+        ) => {
+            let policy = mount::PolicyOptions::parse(owner, pcrs)?;
+            let options = mount::MountOptions {
+                policy,
+                is_foreground,
+                is_read_only,
+                skips_anchor,
+            };
+            mount::mount(store, directory, options, json)
         }
-        ("wait", [store], [None, None, None], false) => mount::wait(store),
-        ("info", [store], [None, None, None], false) => info(store, json),
-        ("reseal", [store, image], [None, None, None], false) => {
-            let (mut store, update) = (Store::open(store)?, read_update(image.as_os_str())?);
-            let header = store.call(&open()?, command::RESEAL, &update)?.1;
-            store.set_header(&header)
+        ("wait", [store], NO_OPTIONS, NO_FLAGS) => mount::wait(store),
+        ("info", [store], NO_OPTIONS, NO_FLAGS) => info(store, json),
+        ("restore", [store], NO_OPTIONS, [false, false, skips_anchor, false]) => {
+            upkeep::restore(store, skips_anchor)
         }
-        ("device-key", [], [None, None, None], false) => {
+        ("clean", [store], NO_OPTIONS, [false, false, skips_anchor, false]) => {
+            upkeep::clean(store, skips_anchor)
+        }
+        ("forget", [store], NO_OPTIONS, NO_FLAGS) => upkeep::forget(Some(store)),
+        ("forget", [], NO_OPTIONS, [false, false, false, true]) => upkeep::forget(None),
+        ("reseal", [store, image], NO_OPTIONS, NO_FLAGS) => reseal(store, image),
+        ("device-key", [], NO_OPTIONS, NO_FLAGS) => {
             let key = hex::encode(open()?.call(command::DEVICE_KEY, [&[]; 2])?);
             match json {
                 true => println!("{}", object! { "key": key.as_str() }),
@@ -69,8 +97,8 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
             }
             Ok(())
         }
-        ("request", [store], [None, None, out], false) => request(store, out, json),
-        ("recover", [store, grant], [None, None, None], false) => recover(store, grant.as_os_str()),
+        ("request", [store], [None, None, out], NO_FLAGS) => request(store, out, json),
+        ("recover", [store, grant], NO_OPTIONS, NO_FLAGS) => recover(store, grant.as_os_str()),
         _ => Err(COMMAND.misused(&action)),
     }
 }
@@ -97,21 +125,36 @@ fn info(path: &Path, json: bool) -> Result<(), Failure> {
     // The fingerprint that `cargo xtask keygen` prints.
     let owner = policy.owner().map(|key| hex::encode(&key[..8]));
     if json {
+        let is_bound_to_signer = policy.pcrs.get() & Policy::SIGNER != 0;
         let (format, pcrs) = (policy.version.get(), Json::from_iter(pcrs.map(Json::from)));
         println!(
             "{}",
-            object! { "format": format, "pcrs": pcrs, "recovery_key": owner.as_deref(), "name": name.as_deref() }
+            object! { "format": format, "pcrs": pcrs, "signer": is_bound_to_signer, "recovery_key": owner.as_deref(), "name": name.as_deref() }
         );
     } else {
-        let pcrs = pcrs
-            .map(|pcr| pcr.to_string())
-            .reduce(|list, pcr| list + "," + &pcr);
         println!("format        {}", policy.version);
-        println!("pcrs          {}", pcrs.as_deref().unwrap_or("none"));
+        println!("pcrs          {}", describe_pcrs(policy.pcrs.get()));
         println!("recovery key  {}", owner.as_deref().unwrap_or("none"));
         println!("name          {}", name.as_deref().unwrap_or("none"));
     }
     Ok(())
+}
+
+fn reseal(path: &Path, image: &Path) -> Result<(), Failure> {
+    let (store, update) = (Store::open(path)?, read_update(image.as_os_str())?);
+    let (anchors, app) = (Anchors::connect()?, open()?);
+    let mut unlocked = Unlocked::new(store, &app, anchors, false)?;
+    let (_, header) = unlocked.store.call(&app, command::RESEAL, &update)?;
+    let Unlocked {
+        mut store,
+        header: old,
+        mut anchors,
+        ..
+    } = unlocked;
+    // Resealing has passed the old header's pin on. Opening that header brings it back.
+    store
+        .replace_header(anchors.as_mut(), &old, &header)
+        .inspect_err(|_| _ = app.call(command::OPEN, [&old, &[]]))
 }
 
 fn request(path: &Path, out: Option<&OsStr>, json: bool) -> Result<(), Failure> {
@@ -129,7 +172,7 @@ fn request(path: &Path, out: Option<&OsStr>, json: bool) -> Result<(), Failure> 
 fn recover(path: &Path, file: &OsStr) -> Result<(), Failure> {
     let (mut store, grant) = (Store::open(path)?, files::read(Some(file), LONGEST_RECORD)?);
     let refuse = |reason: &str| failed(format!("cannot use {}: {reason}", file.display()));
-    let app = open()?;
+    let (mut anchors, app) = (Anchors::connect()?, open()?);
     let header = app
         .call(command::RECOVER, [&grant, &[]])
         .map_err(|error| match error {
@@ -142,7 +185,7 @@ fn recover(path: &Path, file: &OsStr) -> Result<(), Failure> {
             }
             Error::App(Tee::ACCESS_DENIED) => Failure {
                 code: Code::Denied,
-                ..refuse("PCRs have changed since the request; make a new one")
+                ..refuse("the image or the PCRs have changed since the request; make a new one")
             },
             error => error.into(),
         })?;
@@ -153,5 +196,9 @@ fn recover(path: &Path, file: &OsStr) -> Result<(), Failure> {
     {
         return Err(refuse("it is for another store"));
     }
-    store.set_header(&header)
+    anchors
+        .iter_mut()
+        .try_for_each(|anchors| anchors.select(&header))?;
+    let old = store.first_header()?;
+    store.replace_header(anchors.as_mut(), &old, &header)
 }

@@ -8,10 +8,12 @@ use std::time::{Duration, Instant};
 
 use base64ct::{Base64, Encoding};
 use ravelin_encfs::protocol::{Policy, command};
-use ravelin_encfs_linux::{Mount, TrustedApp, Volume, header, is_damage};
+use ravelin_encfs_linux::{Mount, Options, TrustedApp, Volume};
 use ravelin_tee_client::{Code as Tee, Error};
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::anchor::Anchors;
+use super::opening::{self, Unlocked};
 use super::store::{Store, failure};
 use super::{daemon, failed};
 use crate::failure::{Code, Failure};
@@ -23,14 +25,22 @@ use crate::utpm::session::parse_pcrs;
 /// How long the process of a mount that has ended may take over its last commit.
 const LAST_COMMIT: Duration = Duration::from_secs(30);
 
+/// The options of `mount`.
+pub struct MountOptions {
+    pub policy: PolicyOptions,
+    pub is_foreground: bool,
+    pub is_read_only: bool,
+    pub skips_anchor: bool,
+}
+
 /// What the command line asks of the store's policy.
 #[derive(Clone, Copy)]
-pub struct Wishes {
+pub struct PolicyOptions {
     owner: Option<[u8; 32]>,
     pcrs: Option<u32>,
 }
 
-impl Wishes {
+impl PolicyOptions {
     pub fn parse(owner: Option<&OsStr>, pcrs: Option<&OsStr>) -> Result<Self, Failure> {
         let read = |file| {
             let text = files::read(Some(file), 64 << 10)?;
@@ -68,20 +78,28 @@ fn public_key(pem: &str) -> Option<[u8; 32]> {
 pub fn mount(
     path: &Path,
     directory: &Path,
-    wishes: Wishes,
-    is_foreground: bool,
+    options: MountOptions,
     json: bool,
 ) -> Result<(), Failure> {
+    let MountOptions {
+        policy: wanted,
+        is_foreground,
+        is_read_only,
+        skips_anchor,
+    } = options;
     // First, because memory that is shared with the TEE does not pass to a child.
     let parent = (!is_foreground).then(daemon::fork).transpose()?;
     daemon::survive_file_limit();
-    let app = super::open()?;
+    let (mut anchors, app) = (opening::connect(skips_anchor)?, super::open()?);
     if !Path::new("/dev/fuse").exists() {
         let message =
             "there is no /dev/fuse; run `modprobe fuse`, on a kernel that has CONFIG_FUSE_FS";
         return Err(Failure::new(Code::Unreachable, message));
     }
-    for path in [directory, path] {
+    for path in [directory]
+        .into_iter()
+        .chain((!is_read_only).then_some(path))
+    {
         let made = fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -95,16 +113,19 @@ pub fn mount(
         })?;
     }
     let (mut store, source) = take(path)?;
-    if store
-        .directory
-        .is_empty()
-        .map_err(|error| store.failure(error))?
+    if !is_read_only
+        && store
+            .directory
+            .is_empty()
+            .map_err(|error| store.failure(error))?
     {
         sync_parents(path).map_err(|error| store.failure(error))?;
-        create(&mut store, &app, wishes)?;
+        create(&mut store, &app, anchors.as_mut(), wanted)?;
     }
-    let (header, _) = store.call(&app, command::OPEN, &[])?;
-    if !Policy::read_from_prefix(&header).is_ok_and(|(policy, _)| wishes.are_met_by(&policy)) {
+    let mut unlocked = Unlocked::new(store, &app, anchors, false)?;
+    if !Policy::read_from_prefix(&unlocked.header)
+        .is_ok_and(|(policy, _)| wanted.are_met_by(&policy))
+    {
         return Err(Failure::new(
             Code::Denied,
             format!(
@@ -114,40 +135,46 @@ pub fn mount(
             ),
         ));
     }
-    let volume = Volume::open(Box::new(store.disk()?), Box::new(app)).map_err(|error| {
-        match is_damage(&error) {
-            true => failed(format!(
-                "both copies of the catalog in {} are damaged, or its header is another store's. Copy \
-                 the store before you put back files from a backup: a mount with an older catalog \
-                 deletes every newer data file",
-                path.display()
-            )),
-            false => store.failure(error),
-        }
-    })?;
-    match volume.failure() {
-        // One copy still opens the store, and the next mount tries again.
-        None => _ = header::repair(&mut store.directory, &header),
-        Some(error) => eprintln!(
+    let options = Options {
+        is_read_only,
+        // Looking at what is left of a store harms nothing.
+        accepts_outdated: is_read_only && skips_anchor,
+        ..Options::default()
+    };
+    let volume = unlocked.volume(app, options)?;
+    let mut volume = unlocked.advance(volume);
+    if let Some(error) = volume.failure().filter(|_| !is_read_only) {
+        eprintln!(
             "ravelin: warning: {} cannot be written, so the mount is read-only: {error}",
             path.display()
-        ),
+        );
     }
-    let mount = Mount::new(volume, store.disk()?, &source, directory).map_err(|error| {
-        failed(format!(
-            "cannot mount on {}: {error}; it takes root, or fusermount3",
-            directory.display()
-        ))
-    })?;
+    if let [first, others @ ..] = &volume.leftovers().unwrap_or_default()[..] {
+        eprintln!(
+            "ravelin: note: no commit accounts for {first} and {} other files in {}, as after a power \
+             cut. They are kept until you run `ravelin encfs clean`",
+            others.len(),
+            path.display()
+        );
+    }
+    let mut mount =
+        Mount::new(volume, unlocked.store.disk()?, &source, directory).map_err(|error| {
+            failed(format!(
+                "cannot mount on {}: {error}; it takes root, or fusermount3",
+                directory.display()
+            ))
+        })?;
     if json {
         println!("{}", object! { "pid": std::process::id() });
     }
     parent.map(daemon::Parent::release).transpose()?;
-    let prefix = format!("cannot commit {}", path.display());
-    let timer_prefix = prefix.clone();
-    let served = mount.serve(move |error| daemon::log(&format!("{timer_prefix}: {error}")));
-    served
-        .map_err(|error| failed(format!("{prefix}: {error}")))
+    if let Some(anchors) = unlocked.anchors {
+        mount.anchor_in(Box::new(anchors));
+    }
+    let path = path.display();
+    mount
+        .serve(|verb, error| daemon::log(&format!("cannot {verb} {path}: {error}")))
+        .map_err(|error| failed(format!("cannot commit {path}: {error}")))
         .inspect_err(|failure| daemon::syslog(&failure.message))
 }
 
@@ -177,7 +204,7 @@ pub fn wait(path: &Path) -> Result<(), Failure> {
 }
 
 /// Locks a store, once the server of a mount that has ended lets go. Returns its source name too.
-fn take(path: &Path) -> Result<(Store<'_>, String), Failure> {
+pub fn take(path: &Path) -> Result<(Store<'_>, String), Failure> {
     let store = Store::open(path)?;
     let source = source_name(&path.canonicalize().map_err(|error| store.failure(error))?);
     let start = Instant::now();
@@ -220,8 +247,13 @@ fn is_mounted(source: &str) -> bool {
         .any(|line| line.split(' ').next() == Some(source))
 }
 
-fn create(store: &mut Store, app: &TrustedApp, wishes: Wishes) -> Result<(), Failure> {
-    let policy = Policy::new(wishes.pcrs.unwrap_or(0), wishes.owner);
+fn create(
+    store: &mut Store,
+    app: &TrustedApp,
+    anchors: Option<&mut Anchors>,
+    wanted: PolicyOptions,
+) -> Result<(), Failure> {
+    let policy = Policy::new(wanted.pcrs.unwrap_or(Policy::SIGNER), wanted.owner);
     let header = app
         .call(command::CREATE, [policy.as_bytes(), &[]])
         .map_err(|error| match error {
@@ -230,7 +262,12 @@ fn create(store: &mut Store, app: &TrustedApp, wishes: Wishes) -> Result<(), Fai
             }
             error => store.explain(error, &policy, &[]),
         })?;
-    if wishes.owner.is_none() {
+    // A mount that is refused for want of secure storage leaves no store behind.
+    if let Some(anchors) = anchors {
+        anchors.select(&header)?;
+        anchors.load()?;
+    }
+    if wanted.owner.is_none() {
         eprintln!(
             "ravelin: warning: without --recovery-key, the new store is lost with this device"
         );

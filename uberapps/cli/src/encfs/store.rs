@@ -3,24 +3,32 @@
 use std::io;
 use std::path::Path;
 
-use ravelin_encfs::protocol::{Header, Policy, command};
-use ravelin_encfs_linux::{Directory, TrustedApp, header};
+use ravelin_encfs::protocol::{Anchor, Header, Policy, command};
+use ravelin_encfs_linux::{Directory, TrustedApp, anchor, header};
 use ravelin_tee_client::{Code as Tee, Error};
 use zerocopy::FromBytes;
 
+use super::anchor::Anchors;
 use super::failed;
 use crate::failure::{Code, Failure};
+use crate::utpm::pins;
 use crate::utpm::session::explain;
 
 pub struct Store<'a> {
-    path: &'a Path,
+    pub path: &'a Path,
     pub directory: Directory,
+    /// Only the copies of the header that this allows are used.
+    preferred: Anchor,
 }
 
 impl<'a> Store<'a> {
     pub fn open(path: &'a Path) -> Result<Self, Failure> {
         let directory = Directory::open(path).map_err(|error| failure(path, error))?;
-        Ok(Self { path, directory })
+        Ok(Self {
+            path,
+            directory,
+            preferred: Anchor::default(),
+        })
     }
 
     pub fn failure(&self, error: io::Error) -> Failure {
@@ -40,6 +48,7 @@ impl<'a> Store<'a> {
         let parse = |copy: Vec<u8>| Some((Header::read_from_prefix(&copy).ok()?.0, copy));
         let (known, others): (Vec<_>, _) = copies
             .into_iter()
+            .filter(|copy| self.preferred.allows(copy))
             .filter_map(parse)
             .partition(|(header, _)| header.policy.is_known());
         let reason = match others
@@ -56,6 +65,20 @@ impl<'a> Store<'a> {
             }
         };
         Err(failed(format!("{} {reason}", self.path.display())))
+    }
+
+    /// Uses only the copy of the header that the anchor names from here on, if it has that copy.
+    pub fn prefer(&mut self, anchor: Anchor) -> Result<bool, Failure> {
+        let has_copy = self.headers()?.iter().any(|(_, copy)| anchor.allows(copy));
+        if has_copy {
+            self.preferred = anchor;
+        }
+        Ok(has_copy)
+    }
+
+    /// The first copy of the header, whether or not it opens here.
+    pub fn first_header(&mut self) -> Result<Vec<u8>, Failure> {
+        Ok(self.headers()?.swap_remove(0).1)
     }
 
     /// What both copies of the header say. Only opening it shows that to be true.
@@ -118,11 +141,7 @@ impl<'a> Store<'a> {
             Error::App(Tee::MAC_INVALID) => failed(format!(
                 "cannot use {title}: it is another device's, or the header is damaged"
             )),
-            error => explain(
-                error,
-                &title,
-                header.get(size_of::<Header>()..).unwrap_or_default(),
-            ),
+            error => explain(error, &title, blob(header)),
         };
         if is_lost && policy.owner().is_some() {
             failure.message += "; its owner can recover it, with `ravelin encfs request`";
@@ -133,6 +152,32 @@ impl<'a> Store<'a> {
     pub fn set_header(&mut self, header: &[u8]) -> Result<(), Failure> {
         header::write(&mut self.directory, header).map_err(|error| self.failure(error))
     }
+
+    /// Replaces the header, in the anchor too.
+    pub fn replace_header(
+        &mut self,
+        anchors: Option<&mut Anchors>,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), Failure> {
+        match anchors {
+            Some(anchors) => anchor::replace_header(&mut self.directory, anchors, old, new)
+                .map_err(|error| self.failure(error)),
+            None => self.set_header(new),
+        }?;
+        self.record_pin(new, old);
+        Ok(())
+    }
+
+    /// Tells `ravelin update` of a header that is bound to boot PCRs, in place of another.
+    pub fn record_pin(&self, header: &[u8], replaced: &[u8]) {
+        pins::record(self.path, blob(header), blob(replaced));
+    }
+}
+
+/// The micro-TPM's part of a header.
+fn blob(header: &[u8]) -> &[u8] {
+    header.get(size_of::<Header>()..).unwrap_or_default()
 }
 
 pub fn failure(path: &Path, error: io::Error) -> Failure {

@@ -1,11 +1,14 @@
 //! When an operation may run, and how it becomes durable.
 
-use std::io::Result;
+use std::io::{ErrorKind, Result};
+
+use ravelin_encfs::protocol::Head;
 
 use super::{Pending, State, Volume};
 use crate::journal::Journal;
 use crate::medium::{RESERVE, is_full};
-use crate::{Name, error};
+use crate::record::Record;
+use crate::{Name, error, head};
 
 /// These bound a commit, which must fit the reserve, and the work of a mount after a power cut.
 const LONGEST_JOURNAL: u64 = 1 << 20;
@@ -93,12 +96,40 @@ impl Volume {
         for id in garbage {
             let _ = medium.disk.remove(Name::Data(id));
         }
-        let _ = medium.disk.set_length(Name::Journal, 0);
+        let can_note = self.empty_journal().is_ok();
         if self.catalog.is_due_for_rewrite() {
-            let _ = self.catalog.rewrite(medium, &state.snapshot());
+            let _ = self.rewrite_catalog(0);
         }
-        self.journal = Some(Journal::after(self.catalog.head));
+        let _ = head::write(&mut *self.medium.disk, self.catalog.position());
+        self.journal = can_note.then(|| Journal::after(self.catalog.head));
         Ok(())
+    }
+
+    /// Fails if the journal's file must not be written.
+    fn empty_journal(&mut self) -> Result<()> {
+        if self.journal_has_surplus {
+            let kept = self.medium.disk.unused(Name::KeptJournal)?;
+            self.medium.disk.rename(Name::Journal, kept)?;
+            self.journal_has_surplus = false;
+            self.medium.sync(&[])?;
+        }
+        let _ = self.medium.disk.set_length(Name::Journal, 0);
+        Ok(())
+    }
+
+    /// Nothing may be pending. The old log's commits go, so the new one lists those of them that
+    /// secure storage may name.
+    pub(super) fn rewrite_catalog(&mut self, after: u64) -> Result<()> {
+        let mut records = self.state.snapshot();
+        for head in [self.anchored, self.offered].into_iter().flatten() {
+            Record::Ancestor(head.tag).append_to(&mut records);
+        }
+        self.catalog.rewrite(&mut self.medium, &records, after)
+    }
+
+    /// The last commit, unless the disk has failed and so may lack it.
+    pub fn head(&self) -> Option<Head> {
+        self.failure().is_none().then(|| self.catalog.position())
     }
 
     fn check_health(&self) -> Result<()> {
@@ -108,14 +139,14 @@ impl Volume {
         Ok(())
     }
 
-    /// Runs an operation. On a full disk it commits, which may give room back, and tries again.
+    /// Runs an operation. On a full disk or file it commits, which may give room back, and tries again.
     pub(super) fn change<T>(
         &mut self,
         room: Room,
         mut operation: impl FnMut(&mut Self) -> Result<T>,
     ) -> Result<T> {
         match self.attempt(room, &mut operation) {
-            Err(error) if is_full(&error) => {
+            Err(error) if is_full(&error) || error.kind() == ErrorKind::FileTooLarge => {
                 self.commit()?;
                 self.medium.sync(&[Name::Journal])?;
                 self.attempt(room, operation)

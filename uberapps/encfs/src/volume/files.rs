@@ -6,6 +6,7 @@ use libc::{EFBIG, EINVAL, ENOENT, S_IFREG};
 
 use super::committing::Room;
 use super::{Inode, Volume};
+use crate::content::NODES_OF_A_CHANGE;
 use crate::record::{Attributes, Record, Time};
 use crate::{BLOCK, error};
 
@@ -76,7 +77,7 @@ impl Volume {
         inode.holds = inode.holds.saturating_sub(holds);
         let attributes = inode.attributes;
         if inode.holds == 0 && attributes.links == 0 {
-            self.state.inodes.remove(&number);
+            self.state.remove_inode(number);
             self.discard_content(&attributes);
         }
     }
@@ -134,6 +135,8 @@ impl Volume {
             self.put(number, file);
         }
         let pointers = self.edit(file.place, |content, medium| {
+            // The rest is for shortening the file, which takes a block and pointers too.
+            content.check_room(medium, last + 1 + 2 * NODES_OF_A_CHANGE)?;
             if skip != 0 {
                 content.read(medium, first, &mut blocks[..BLOCK])?;
             }
@@ -192,6 +195,7 @@ impl Volume {
             let (last, kept) = locate(size - 1);
             let tail = self.edit(file.place, |content, medium| {
                 let (mut block, mut tail) = (vec![0; BLOCK], Vec::new());
+                content.check_room(medium, 1)?;
                 content.read(medium, last, &mut block)?;
                 if block[kept + 1..].iter().any(|&byte| byte != 0) {
                     block[kept + 1..].fill(0);

@@ -5,14 +5,18 @@
 
 mod committing;
 mod files;
+mod leftovers;
 mod names;
 mod opening;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Result;
 
+use ravelin_encfs::protocol::Head;
+
 pub use files::Changes;
 pub use names::NewInode;
+pub use opening::Options;
 
 use crate::catalog::Catalog;
 use crate::content::Content;
@@ -56,17 +60,27 @@ struct State {
     inodes: BTreeMap<u64, Inode>,
     entries: BTreeMap<EntryKey, u64>,
     trees: BTreeMap<u64, Root>,
+    /// The bytes of all names and link targets.
+    text_bytes: u64,
 }
 
 impl State {
+    fn remove_inode(&mut self, number: u64) {
+        if let Some(old) = self.inodes.remove(&number) {
+            self.text_bytes -= old.target.len() as u64;
+        }
+    }
+
     fn apply(&mut self, record: &Record) {
         match *record {
             Record::Inode(number, attributes, target) => {
                 let old = self.inodes.get(&number);
                 let (holds, edition) = old.map_or((0, 0), |old| (old.holds, old.edition + 1));
                 if attributes.links == 0 && holds == 0 {
-                    self.inodes.remove(&number);
+                    self.remove_inode(number);
                 } else {
+                    self.text_bytes -= old.map_or(0, |old| old.target.len() as u64);
+                    self.text_bytes += target.len() as u64;
                     let target = target.into();
                     self.inodes.insert(
                         number,
@@ -79,12 +93,18 @@ impl State {
                     );
                 }
             }
-            Record::Entry(parent, name, 0) => _ = self.entries.remove(&(parent, name.into())),
+            Record::Entry(parent, name, 0) => {
+                if self.entries.remove(&(parent, name.into())).is_some() {
+                    self.text_bytes -= name.len() as u64;
+                }
+            }
             Record::Entry(parent, name, inode) => {
-                _ = self.entries.insert((parent, name.into()), inode)
+                if self.entries.insert((parent, name.into()), inode).is_none() {
+                    self.text_bytes += name.len() as u64;
+                }
             }
             Record::Tree(id, root) => _ = self.trees.insert(id, root),
-            Record::Blocks(..) | Record::Cut(..) => {}
+            Record::Blocks(..) | Record::Cut(..) | Record::Ancestor(_) => {}
         }
     }
 
@@ -134,6 +154,16 @@ pub struct Volume {
     note: Vec<u8>,
     /// The last number given to an inode or a data file.
     last_number: u64,
+    /// Data files that no commit accounts for. They are left alone.
+    strays: BTreeSet<u64>,
+    /// Whether the journal's file holds more than could be replayed, and so must not be emptied.
+    journal_has_surplus: bool,
+    /// The commit that secure storage is known to name.
+    pub(crate) anchored: Option<Head>,
+    /// A later one that it may name, because it has been asked to.
+    pub(crate) offered: Option<Head>,
+    /// The bytes of memory that names may take.
+    memory: u64,
 }
 
 impl Volume {
@@ -172,8 +202,7 @@ impl Volume {
 
     fn next_number(&mut self) -> u64 {
         self.last_number += 1;
-        // The next commit removes these files, and some may be left from before the mount.
-        while self.pending.garbage.contains(&self.last_number) {
+        while self.strays.contains(&self.last_number) {
             self.last_number += 1;
         }
         self.last_number
@@ -181,8 +210,12 @@ impl Volume {
 
     fn content(&mut self, id: u64) -> (&mut Content, &mut Medium) {
         if self.contents.len() > CACHED_CONTENTS + self.pending.contents.len() {
-            self.contents
-                .retain(|id, _| self.pending.contents.contains(id));
+            let is_unchanged = |id: &u64, _: &mut _| !self.pending.contents.contains(id);
+            for (_, mut content) in self.contents.extract_if(.., is_unchanged) {
+                if self.medium.failure().is_none() {
+                    content.erase_freed(&mut self.medium);
+                }
+            }
         }
         let root = || self.state.trees.get(&id).copied().unwrap_or_default();
         let content = self

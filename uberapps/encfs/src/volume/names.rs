@@ -111,6 +111,9 @@ impl Volume {
             let (moved, other) = (volume.lookup(from.0, from.1)?, volume.find(to.0, to.1)?);
             let is_directory = volume.attributes(moved)?.is(S_IFDIR);
             volume.check_outside(to.0, moved)?;
+            if other.is_none() && to.1.len() > from.1.len() {
+                volume.check_memory()?;
+            }
             let mut gained = i32::from(is_directory);
             let (mut lost, mut left_behind) = (gained, 0);
             match (flags, other) {
@@ -149,7 +152,19 @@ impl Volume {
         match self.find(parent, name)? {
             Some(_) => error(EEXIST),
             None if self.name_count() >= Self::MOST_NAMES => error(libc::ENOSPC),
-            None => Ok(()),
+            None => self.check_memory(),
+        }
+    }
+
+    /// Keeps users from making so many names that Linux kills the server, or the next mount.
+    fn check_memory(&self) -> Result<()> {
+        // Generous figures, which include listings and the copies that rewriting the catalog takes.
+        const BYTES_PER_NAME: u64 = 768;
+        const COPIES_OF_TEXT: u64 = 6;
+        let count = self.name_count().max(self.state.inodes.len()) as u64;
+        match count * BYTES_PER_NAME + self.state.text_bytes * COPIES_OF_TEXT > self.memory {
+            true => error(libc::ENOSPC),
+            false => Ok(()),
         }
     }
 

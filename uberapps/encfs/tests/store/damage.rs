@@ -18,7 +18,7 @@ fn contents(index: usize) -> Vec<u8> {
 }
 
 /// Three files, each in a commit of its own, and their data files.
-fn store() -> (Files, [Name; 3]) {
+pub fn store() -> (Files, [Name; 3]) {
     let disk = Model::default();
     let mut volume = disk.open().unwrap();
     let data = [0, 1, 2].map(|index| {
@@ -29,14 +29,14 @@ fn store() -> (Files, [Name; 3]) {
     (disk.state().files(), data)
 }
 
-fn edited(files: &Files, name: Name, edit: impl FnOnce(&mut Vec<u8>)) -> Files {
+pub fn edited(files: &Files, name: Name, edit: impl FnOnce(&mut Vec<u8>)) -> Files {
     let mut files = files.clone();
     edit(Arc::make_mut(files.get_mut(&name).unwrap()));
     files
 }
 
 /// Which files read back. The others must give an error.
-fn readable(files: Files) -> [bool; 3] {
+pub fn readable(files: Files) -> [bool; 3] {
     let mut volume = Model::with(files).open().unwrap();
     [0, 1, 2].map(|index| {
         let read = get(&mut volume, NAMES[index]);
@@ -140,8 +140,6 @@ fn catalog_that_is_damaged_twice_or_gone_is_refused_and_nothing_is_written() {
         assert!(disk.open().is_err_and(|error| is_damage(&error)));
         assert!(disk.state().files() == damaged);
     }
-    // The last commit looks torn by a power cut, as the documentation admits.
-    assert_eq!(tree_of(&mut Model::with(twice(3)).open().unwrap()).len(), 2);
     let fits = |key| header::fits(Box::new(Model::with(files.clone())), Key::new(key)).unwrap();
     assert!(fits(&[7; 32]) && !fits(&[8; 32]));
 }
@@ -175,7 +173,7 @@ fn huge_file_link_or_directory_in_place_of_a_spare_file_is_mended() {
         |path| std::os::unix::fs::symlink("nowhere", path).unwrap(),
         |path| fs::create_dir_all(path.join("inner")).unwrap(),
     ];
-    for name in ["catalog.0", "catalog.1", "journal", "reserve"] {
+    for name in ["catalog.0", "catalog.1", "journal", "reserve", "head"] {
         for intrude in intruders {
             let store = tempfile::tempdir().unwrap();
             let disk = || Box::new(Directory::open(store.path()).unwrap());

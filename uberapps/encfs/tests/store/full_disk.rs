@@ -152,7 +152,7 @@ fn file_whose_pointers_cannot_be_written_can_be_removed_or_emptied() {
 }
 
 #[test]
-fn orphan_that_a_mount_could_not_remove_takes_no_new_file_with_it() {
+fn stray_data_file_takes_no_new_file_with_it() {
     let disk = Model::default();
     disk.open().unwrap();
     let mut files = disk.state().files();
@@ -164,4 +164,24 @@ fn orphan_that_a_mount_could_not_remove_takes_no_new_file_with_it() {
     put(&mut volume, "new", b"synced");
     volume.commit().unwrap();
     assert_eq!(get(&mut disk.open().unwrap(), "new").unwrap(), b"synced");
+}
+
+#[test]
+fn file_at_the_disks_size_limit_does_not_stop_commits() {
+    let disk = Model::default();
+    disk.state().largest_file = Some(400 * BLOCK);
+    disk.state().is_limit_known = true;
+    let mut volume = disk.open().unwrap();
+    let file = put(&mut volume, "large", b"");
+    let size = (0..)
+        .step_by(BLOCK)
+        .find(|&at| volume.write(file, at, &[1; BLOCK]).is_err());
+    let size = size.unwrap();
+    assert!(size > 340 * BLOCK as u64);
+    let refusal = volume.write(file, 1 << 41, b"far").unwrap_err();
+    assert_eq!(refusal.raw_os_error(), Some(libc::EFBIG));
+    volume.commit().unwrap();
+    (1..100).for_each(|less| resize(&mut volume, file, size - less).unwrap());
+    volume.commit().unwrap();
+    assert!(get(&mut disk.open().unwrap(), "large").unwrap() == vec![1; size as usize - 99]);
 }

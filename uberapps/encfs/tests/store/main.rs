@@ -1,8 +1,10 @@
 //! The file system over a model of a disk, with the TA's cipher in the process.
 
+mod anchors;
 mod damage;
 mod format;
 mod full_disk;
+mod leftovers;
 mod model;
 mod operations;
 mod power_cuts;

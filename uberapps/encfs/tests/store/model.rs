@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Result};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use ravelin_encfs::protocol::Seal;
-use ravelin_encfs_linux::{Cipher, Disk, Name, Volume, damaged};
+use ravelin_encfs_linux::{Cipher, Disk, Name, Options, Volume, damaged};
 
 pub const BLOCK: usize = 4096;
 const SECTOR: usize = 512;
@@ -98,6 +98,10 @@ pub struct State {
     pub capacity: Option<usize>,
     /// In bytes, for data files.
     pub largest_file: Option<usize>,
+    /// Whether the disk tells the store of that limit.
+    pub is_limit_known: bool,
+    /// As on FAT.
+    pub lacks_holes: bool,
     pub do_syncs_fail: bool,
     /// Reads at this offset fail, in every file.
     pub unreadable: Option<u64>,
@@ -169,7 +173,11 @@ impl Model {
     }
 
     pub fn open(&self) -> Result<Volume> {
-        Volume::open(Box::new(self.clone()), Key::new(&[7; 32]))
+        self.open_with(Options::default())
+    }
+
+    pub fn open_with(&self, options: Options) -> Result<Volume> {
+        Volume::open_with(Box::new(self.clone()), Key::new(&[7; 32]), options)
     }
 }
 
@@ -230,6 +238,9 @@ impl Disk for Model {
     }
 
     fn discard(&mut self, name: Name, offset: u64, length: u64) -> Result<()> {
+        if self.state().lacks_holes {
+            return Err(ErrorKind::Unsupported.into());
+        }
         self.state().change(name, |file| {
             file[offset as usize..][..length as usize].fill(0)
         });
@@ -264,14 +275,20 @@ impl Disk for Model {
         Ok(())
     }
 
-    fn data_files(&mut self) -> Result<Vec<u64>> {
-        let id = |name: &Name| {
-            if let Name::Data(id) = *name {
-                Some(id)
-            } else {
-                None
-            }
-        };
-        Ok(self.state().names.keys().filter_map(id).collect())
+    fn numbered_files(&mut self) -> Result<Vec<Name>> {
+        let is_numbered = |name: &Name| name.is_kept() || matches!(name, Name::Data(_));
+        Ok(self
+            .state()
+            .names
+            .keys()
+            .copied()
+            .filter(is_numbered)
+            .collect())
+    }
+
+    fn largest_file(&self) -> u64 {
+        let state = self.state();
+        let known = state.largest_file.filter(|_| state.is_limit_known);
+        known.map_or(u64::MAX, |bytes| bytes as u64)
     }
 }

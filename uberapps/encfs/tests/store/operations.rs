@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use libc::{S_IFDIR, S_IFLNK, S_IFREG};
-use ravelin_encfs_linux::{Changes, Directory, Disk, Name, NewInode, ROOT, Volume};
+use ravelin_encfs_linux::{Changes, Directory, Disk, Name, NewInode, Options, ROOT, Volume};
 
 use crate::model::{BLOCK, Key, Model, Random};
 use crate::workload::*;
@@ -166,4 +166,37 @@ fn store_is_locked_once_and_a_link_in_it_is_not_followed() {
     assert!(first.write(Name::Journal, 0, b"x").is_ok());
     assert!(store.path().join("journal.misplaced").is_symlink());
     assert_eq!(std::fs::read(outside.path()).unwrap(), b"");
+}
+
+#[test]
+fn names_and_link_targets_cannot_outgrow_the_memory() {
+    let (disk, memory) = (Model::default(), Some(1 << 20));
+    let open = || {
+        disk.open_with(Options {
+            memory,
+            ..Options::default()
+        })
+        .unwrap()
+    };
+    let link = |volume: &mut Volume, name: usize| {
+        let new = NewInode {
+            mode: S_IFLNK,
+            target: &[b'x'; 4095],
+            ..NewInode::default()
+        };
+        volume.make(ROOT, name.to_string().as_bytes(), new)
+    };
+    let mut volume = open();
+    let refused = (0..256)
+        .find(|&name| link(&mut volume, name).is_err())
+        .unwrap();
+    assert!(refused > 30);
+    let mut volume = open();
+    assert_eq!(
+        link(&mut volume, refused).unwrap_err().raw_os_error(),
+        Some(libc::ENOSPC)
+    );
+    assert!(volume.rename((ROOT, b"0"), (ROOT, b"longer"), 0).is_err());
+    volume.remove(ROOT, b"0", false).unwrap();
+    link(&mut volume, 0).unwrap();
 }

@@ -1,6 +1,6 @@
 //! The power fails at every change to the disk.
 
-use ravelin_encfs_linux::{Changes, Name, ROOT, Volume};
+use ravelin_encfs_linux::{Name, Volume};
 
 use crate::model::{Files, Model, Random};
 use crate::workload::*;
@@ -68,10 +68,7 @@ fn cut_leaves_a_state_no_older_than_the_last_commit() {
 fn cut_while_the_catalog_is_rewritten_loses_nothing() {
     let disk = Model::default();
     let mut volume = disk.open().unwrap();
-    for _ in 0..124 {
-        volume.set(ROOT, Changes::default()).unwrap();
-        volume.commit().unwrap();
-    }
+    churn(&mut volume, 124);
     assert!(cut_everywhere(disk, 3, 14, 2, 1));
 }
 

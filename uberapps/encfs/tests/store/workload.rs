@@ -217,3 +217,11 @@ pub fn tree_on_host(top: &Path) -> Tree {
     }
     tree
 }
+
+/// Makes this many commits. About 130 of them have a small catalog rewritten.
+pub fn churn(volume: &mut Volume, commits: usize) {
+    for _ in 0..commits {
+        volume.set(ROOT, Changes::default()).unwrap();
+        volume.commit().unwrap();
+    }
+}

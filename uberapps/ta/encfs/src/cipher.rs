@@ -2,6 +2,7 @@
 
 use aes_gcm::{AeadInPlace, Aes256Gcm, KeyInit};
 use ravelin_optee_abi::{Error, Result};
+use sha2::{Digest, Sha256};
 
 use crate::protocol::Seal;
 
@@ -10,6 +11,7 @@ pub struct Cipher {
     aes: Aes256Gcm,
     /// Its low 96 bits are the next nonce.
     counter: u128,
+    store_id: [u8; 32],
 }
 
 impl Cipher {
@@ -19,7 +21,16 @@ impl Cipher {
         Self {
             aes: Aes256Gcm::new(key.into()),
             counter: u128::from_le_bytes(start),
+            store_id: Sha256::new_with_prefix(b"ravelin encfs anchor 1")
+                .chain_update(key)
+                .finalize()
+                .into(),
         }
+    }
+
+    /// Names the store's anchor. Every copy of a store has the same one, whatever its header.
+    pub fn store_id(&self) -> [u8; 32] {
+        self.store_id
     }
 
     /// Encrypts in place.

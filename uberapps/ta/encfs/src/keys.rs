@@ -18,12 +18,14 @@ pub trait Device {
     fn random(&mut self, bytes: &mut [u8]) -> Result;
     /// A key that only this TA on this device has.
     fn unique_key(&mut self) -> Result<[u8; 32]>;
-    /// A blob that opens only for this TA, while the PCRs in the mask keep their values.
+    /// A blob that opens only for this TA, and as the mask says.
     fn seal(&mut self, pcrs: u32, data: &[u8]) -> Result<Vec<u8>>;
     /// Opens one.
     fn unseal(&mut self, blob: &[u8]) -> Result<Vec<u8>>;
     /// A blob that opens under the image with this head too.
     fn reseal(&mut self, blob: &[u8], image: &[u8]) -> Result<Vec<u8>>;
+    /// Tells the micro-TPM that an update need not keep this blob open.
+    fn forget_pin(&mut self, _blob: &[u8]) {}
 }
 
 /// Makes a key, and returns the header of its store.
@@ -72,7 +74,9 @@ pub fn request(device: &mut impl Device, header: &[u8]) -> Result<Vec<u8>> {
         header,
         device: device_key(device)?,
     };
-    Ok([request.as_bytes(), &seal(device, &header, &[])?].concat())
+    let ticket = seal(device, &header, &[])?;
+    device.forget_pin(&ticket);
+    Ok([request.as_bytes(), &ticket].concat())
 }
 
 /// Takes the key from a grant, and returns a header for this device, with the same policy.
@@ -81,11 +85,16 @@ pub fn recover(device: &mut impl Device, grant: &[u8]) -> Result<Vec<u8>> {
     let header = grant.header;
     let context = [header.as_bytes(), ticket].concat();
     let key = unwrap(&grant.key, &Secret::new(device.unique_key()?), &context)?;
-    unseal(device, &header, ticket)?;
+    check_ticket(device, &header, ticket)?;
     let blob = seal(device, &header, &*key)?;
     // Linux may have extended a PCR since the first check, and cannot have undone that.
-    unseal(device, &header, ticket)?;
+    check_ticket(device, &header, ticket)?;
     Ok([header.as_bytes(), &blob].concat())
+}
+
+fn check_ticket(device: &mut impl Device, header: &Header, ticket: &[u8]) -> Result {
+    // Only now is it known not to be another store's blob, whose pin must stay.
+    unseal(device, header, ticket).map(|_| device.forget_pin(ticket))
 }
 
 fn fresh(device: &mut impl Device) -> Result<Secret> {

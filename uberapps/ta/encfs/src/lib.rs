@@ -7,6 +7,8 @@
 extern crate alloc;
 
 #[cfg(feature = "keys")]
+pub mod anchors;
+#[cfg(feature = "keys")]
 mod cipher;
 #[cfg(feature = "keys")]
 pub mod keys;

@@ -5,16 +5,22 @@
 
 extern crate alloc;
 
+mod objects;
+
 use alloc::vec::Vec;
 
-use ravelin_encfs::protocol::{LONGEST_MESSAGE, Seal, command};
+use ravelin_encfs::anchors::Anchors;
+use ravelin_encfs::protocol::{LONGEST_MESSAGE, Policy, Seal, command};
 use ravelin_encfs::{Cipher, keys};
 use ravelin_ta::{Error, Link, Parameters, Result, TrustedApp, system};
 use ravelin_utpm::Client;
+use ravelin_utpm::sealed::Blob;
 use zerocopy::IntoBytes;
 
 /// Room for an image's head and a key list.
 const LONGEST_INPUT: usize = 2 * ravelin_utpm::HEAD_SIZE;
+
+const _: () = assert!(Policy::SIGNER == ravelin_utpm::SIGNER);
 
 struct Tee;
 
@@ -41,6 +47,11 @@ impl keys::Device for Tee {
 
     fn reseal(&mut self, blob: &[u8], image: &[u8]) -> Result<Vec<u8>> {
         utpm()?.reseal(blob, image)
+    }
+
+    fn forget_pin(&mut self, blob: &[u8]) {
+        // A pin that stays only makes `ravelin update` ask for more than it must.
+        let _ = Blob::parse(blob).and_then(|blob| utpm()?.forget_pin(&blob.id()));
     }
 }
 
@@ -80,17 +91,30 @@ impl App {
             buffer if buffer.len() > LONGEST_INPUT => Err(Error::EXCESS_DATA),
             buffer => buffer.to_vec(),
         };
-        let (record, image) = (input(0)?, input(1)?);
+        let (record, second) = (input(0)?, input(1)?);
+        let anchors = || Anchors::new(objects::Storage, &system::client()?);
+        let store = self
+            .cipher
+            .as_ref()
+            .map(Cipher::store_id)
+            .ok_or(Error::BAD_PARAMETERS);
         let answer = match command {
             command::CREATE => keys::create(&mut Tee, &record)?,
             command::OPEN => {
                 self.cipher = Some(keys::open(&mut Tee, &record)?);
                 Vec::new()
             }
-            command::RESEAL => keys::reseal(&mut Tee, &record, &image)?,
+            command::RESEAL => keys::reseal(&mut Tee, &record, &second)?,
             command::REQUEST => keys::request(&mut Tee, &record)?,
             command::RECOVER => keys::recover(&mut Tee, &record)?,
             command::DEVICE_KEY => keys::device_key(&mut Tee)?.to_vec(),
+            command::HAS_STORAGE => [u8::from(system::storage()? != system::Storage::None)].into(),
+            command::READ_ANCHOR => anchors()?.read(&store?)?.as_bytes().to_vec(),
+            command::WRITE_ANCHOR => anchors()?
+                .write(&store?, &record, &second)
+                .and(Ok(Vec::new()))?,
+            command::FORGET_ANCHOR => anchors()?.forget(&store?).and(Ok(Vec::new()))?,
+            command::FORGET_ANCHORS => anchors()?.forget_all().and(Ok(Vec::new()))?,
             _ => return Err(Error::NOT_SUPPORTED),
         };
         parameters.reply(2, &answer)

@@ -2,7 +2,7 @@
 
 use ravelin_optee_abi::Uuid;
 use sha2::{Digest, Sha256};
-use zerocopy::little_endian::U32;
+use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 /// The TA's name, as text.
@@ -10,8 +10,8 @@ pub const NAME: &str = "52564c4e-73d1-4b6e-8f27-5a1c9d04b3e6";
 /// The TA's name.
 pub const UUID: Uuid = Uuid::from_text(NAME);
 
-/// The commands. Those up to [`DEVICE_KEY`](command::DEVICE_KEY) take two inputs, which may be
-/// empty, and an output.
+/// The commands. All but [`ENCRYPT`](command::ENCRYPT) and [`DECRYPT`](command::DECRYPT) take two
+/// inputs, which may be empty, and an output.
 pub mod command {
     /// Makes a key. Takes a [`Policy`](super::Policy), and gives the store's header.
     pub const CREATE: u32 = 0;
@@ -30,12 +30,26 @@ pub mod command {
     pub const ENCRYPT: u32 = 6;
     /// The reverse of [`ENCRYPT`]. Gives `MAC_INVALID` unless every message is authentic.
     pub const DECRYPT: u32 = 7;
+    /// Gives one byte, which is 1 if the device has secure storage. It needs no supplicant.
+    pub const HAS_STORAGE: u32 = 8;
+    /// Gives the open store's [`Anchor`](super::Anchor). Each user has anchors of their own, so this
+    /// and the next three give `ACCESS_DENIED` unless the session has a user's login.
+    pub const READ_ANCHOR: u32 = 9;
+    /// Takes the anchor that the open store must have, or nothing for any, and its new one. Gives
+    /// `BAD_STATE` if it has another, and `OVERFLOW` past [`MOST_ANCHORS`](super::MOST_ANCHORS).
+    pub const WRITE_ANCHOR: u32 = 10;
+    /// Removes the open store's anchor.
+    pub const FORGET_ANCHOR: u32 = 11;
+    /// Removes all of the user's anchors.
+    pub const FORGET_ANCHORS: u32 = 12;
 }
 
 /// The longest message to encrypt.
 pub const LONGEST_MESSAGE: usize = 8192;
 /// No header, request or grant is longer.
 pub const LONGEST_RECORD: usize = 4096;
+/// How many stores of one user can have an anchor.
+pub const MOST_ANCHORS: usize = 4096;
 
 /// What decrypting a message takes, besides the key.
 #[derive(
@@ -67,9 +81,9 @@ pub struct Seal {
 pub struct Policy {
     /// [`Policy::MAGIC`].
     pub magic: [u8; 8],
-    /// [`Policy::VERSION`].
+    /// The format of the whole store: 2 if it is bound to the signer, and else 1.
     pub version: U32,
-    /// The mask of the PCRs that the key is bound to.
+    /// The mask of the PCRs that the key is bound to, and perhaps [`Policy::SIGNER`].
     pub pcrs: U32,
     /// The owner's Ed25519 key, or zeros if there is no recovery copy.
     pub owner: [u8; 32],
@@ -78,22 +92,22 @@ pub struct Policy {
 impl Policy {
     /// How a header starts.
     pub const MAGIC: [u8; 8] = *b"RVLENCFS";
-    /// The format of the whole store.
-    pub const VERSION: u32 = 1;
+    /// The micro-TPM's bit for the signer, the production mark and this version or later.
+    pub const SIGNER: u32 = 1 << 31;
 
-    /// A policy in the current format.
+    /// A policy in the earliest format that can hold it.
     pub fn new(pcrs: u32, owner: Option<[u8; 32]>) -> Self {
         Self {
             magic: Self::MAGIC,
-            version: Self::VERSION.into(),
+            version: (if pcrs & Self::SIGNER == 0 { 1 } else { 2 }).into(),
             pcrs: pcrs.into(),
             owner: owner.unwrap_or_default(),
         }
     }
 
-    /// Whether it is in the current format.
+    /// Whether it is in a format of this release.
     pub fn is_known(&self) -> bool {
-        self.magic == Self::MAGIC && self.version == Self::VERSION
+        *self == Self::new(self.pcrs.get(), self.owner())
     }
 
     /// The key that the recovery copy is wrapped to.
@@ -177,4 +191,47 @@ pub struct Grant {
 impl Grant {
     /// How a grant starts.
     pub const MAGIC: [u8; 8] = *b"RVLENCGR";
+}
+
+/// Names one commit of a store. All zeros names none.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, Unaligned,
+)]
+#[repr(C)]
+pub struct Head {
+    /// How often the catalog had been rewritten.
+    pub generation: U64,
+    /// The tag of the commit's last block.
+    pub tag: [u8; 16],
+}
+
+/// What secure storage remembers of a store. A store without one has the default.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, Unaligned,
+)]
+#[repr(C)]
+pub struct Anchor {
+    /// A commit that has been durable.
+    pub head: Head,
+    /// The hashes of the headers that the store may have, or zeros. They differ while one replaces
+    /// the other.
+    pub headers: [[u8; 16]; 2],
+}
+
+impl Anchor {
+    /// The commit, unless there is none yet.
+    pub fn head(&self) -> Option<Head> {
+        Some(self.head).filter(|head| *head != Head::default())
+    }
+
+    /// The hash of a header with its blob.
+    pub fn hash(header: &[u8]) -> [u8; 16] {
+        let hash = Sha256::digest(header);
+        core::array::from_fn(|index| hash[index])
+    }
+
+    /// Whether this header is the latest, as far as the anchor knows.
+    pub fn allows(&self, header: &[u8]) -> bool {
+        self.headers == [[0; 16]; 2] || self.headers.contains(&Self::hash(header))
+    }
 }

@@ -1,0 +1,62 @@
+//! The `head` file, which names the last commit.
+//!
+//! The catalog alone cannot tell a commit that a power cut tore from one that was lost later. This
+//! file is written once a commit is durable, so a catalog that lacks the commit has lost it. It is
+//! not synced or encrypted: an old, torn or forged one only names too little, or stops the mount.
+
+use std::{fmt, io};
+
+use ravelin_encfs::protocol::Head;
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::{Disk, Name};
+
+/// The error for a store that is authentic, but is not the latest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outdated {
+    /// The catalog lacks the commit that the `head` file names.
+    Catalog,
+    /// The catalog lacks the commit that secure storage names.
+    Store,
+}
+
+impl Outdated {
+    /// The cause of this error, if it is one of these.
+    pub fn of(error: &io::Error) -> Option<Self> {
+        error.get_ref()?.downcast_ref().copied()
+    }
+}
+
+impl fmt::Display for Outdated {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Catalog => "its last commit is damaged or missing in both catalogs",
+            Self::Store => {
+                "it lacks changes that this device has made to it, so it is an older copy"
+            }
+        })
+    }
+}
+
+impl std::error::Error for Outdated {}
+
+/// A head and its complement, which shows that it is whole.
+fn encode(head: Head) -> Vec<u8> {
+    let bytes = head.as_bytes().iter();
+    bytes
+        .clone()
+        .copied()
+        .chain(bytes.map(|byte| !byte))
+        .collect()
+}
+
+pub fn read(disk: &mut dyn Disk) -> Option<Head> {
+    let mut bytes = [0; 2 * size_of::<Head>()];
+    disk.read(Name::Head, 0, &mut bytes).ok()?;
+    let (head, _) = Head::read_from_prefix(&bytes).ok()?;
+    (encode(head) == bytes).then_some(head)
+}
+
+pub fn write(disk: &mut dyn Disk, head: Head) -> io::Result<()> {
+    disk.write(Name::Head, 0, &encode(head))
+}
