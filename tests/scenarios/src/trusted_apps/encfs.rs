@@ -1,10 +1,13 @@
 //! The encrypted file system, on a card's ext4.
 
+use std::path::Path;
+
 use base64ct::{Base64, Encoding};
 use ravelin_encfs::protocol::{Header, Request, Seal};
 use ravelin_encfs::{Cipher, recovery};
 use ravelin_scenarios::{Case, Context, Output, Owner, Result, ensure, keygen, release};
 use ravelin_signed_image::MAX_HEAD_SIZE;
+use ravelin_tool::build::LinuxArch;
 use ravelin_tool::signing::Key;
 use ravelin_tool::{files, workspace};
 use zerocopy::FromBytes;
@@ -14,6 +17,7 @@ use super::utpm::decoded;
 const AFTER_THE_CUT: &str = r#"
 cd /var/lib/optee-client
 ravelin encfs mount plain-sync /tmp/plain && echo "plain sync: $(cat /tmp/plain/file)"
+echo "replaced copy: $(ravelin encfs mount latest /mnt 2>&1)"
 ravelin encfs mount store /mnt && cd /mnt
 echo "tree: $(cmp tree/usr/local/bin/probe /usr/local/bin/probe && cmp tree/etc/motd /etc/motd && echo same)"
 echo "linked: $(cat empty/b/confidential-name) $(stat -c '%h %u:%g %a %Y' hard) $(readlink soft)"
@@ -32,8 +36,14 @@ pub fn files_survive_a_power_cut_and_the_key_stays_in_the_tee(case: &Case) -> Re
         "probe",
         (0..50_000).flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
     )?;
+    let (source, stamp) = (
+        case.write("stamp.c", include_str!("encfs.c"))?,
+        case.path("stamp"),
+    );
+    LinuxArch::Arm64.c_program([source], &stamp)?;
     let boot = |script| {
         let boot = card.boot(case).copy(&probe, "/usr/local/bin/probe");
+        let boot = boot.copy(&stamp, "/usr/local/bin/stamp");
         boot.copy(owner.key.with_added_extension("pub"), "/owner.pub")
             .exec(script)
     };
@@ -65,9 +75,17 @@ pub fn files_survive_a_power_cut_and_the_key_stays_in_the_tee(case: &Case) -> Re
         ("sparse:", "5242880004 8 end"),
         ("patched:", "20000 intact"),
     ])?;
+    says(&output, "replaced copy:", "ravelin encfs restore latest")?;
     let synced = cut.stdout.matches("synced ").count();
     let kept: usize = output.value("log:")?.parse()?;
     output.check(kept >= synced, format_args!("{synced} lines were synced"))
+}
+
+fn says(output: &Output, label: &str, text: &str) -> Result<()> {
+    output.check(
+        output.value(label)?.contains(text),
+        format_args!("expected {label} {text}"),
+    )
 }
 
 fn check_first_boot(output: &Output) -> Result<()> {
@@ -86,8 +104,13 @@ fn check_first_boot(output: &Output) -> Result<()> {
         ("room again:", "0"),
         ("killed:", "1"),
         ("after the kill:", "noted 0"),
-        ("last commit:", "1 1"),
-        ("unblocked:", "0 0"),
+        ("too large:", "1"),
+        ("last commit:", "0 0"),
+        ("times:", "0 0 0 0"),
+        ("older copy:", "5 old new"),
+        ("restored:", "0 old"),
+        ("lost commit:", "5"),
+        ("stray:", "newer stray 0 1"),
     ])?;
     let statfs = Vec::from_iter(output.value("statfs:")?.split(' '));
     output.check(
@@ -98,7 +121,9 @@ fn check_first_boot(output: &Output) -> Result<()> {
         "is not a store",
         "is mounted; unmount it",
         "they cannot change",
-        "cannot commit /tmp/limited: File too large",
+        "ravelin encfs restore backup",
+        "damaged or missing in both catalogs",
+        "no commit accounts for 99.data",
         "lost with this device",
     ]
     .into_iter()
@@ -129,9 +154,13 @@ show() { echo "$1: $(ravelin encfs mount $1 /mnt 2>&1 && cat /mnt/file && umount
 const MAKE_STORES: &str = r#"
 make() { ravelin encfs mount "$@" /mnt && echo "in $1" >/mnt/file && umount /mnt && ravelin encfs wait $1; }
 for store in bound carried; do make $store --pcrs boot --recovery-key /owner.pub; done
-make unbound
+make unbound --pcrs none
+make usual --recovery-key /owner.pub
 make lockable --pcrs 9
-ravelin encfs reseal carried /update.head && show carried
+cp -a carried unsealed
+ravelin encfs reseal carried /update.head && show carried && show unsealed
+cp unsealed/header.0 carried && mv carried mended && show mended && mv mended carried
+ravelin encfs forget lockable && ravelin encfs request bound --out request
 echo | ravelin utpm extend 9 >/dev/null && show lockable
 cp -r bound edited
 for copy in 0 1; do head -c 4 /dev/zero | dd of=edited/header.$copy bs=4 seek=3 conv=notrunc; done
@@ -140,14 +169,29 @@ echo "info: $(ravelin encfs info bound --json)"
 ravelin encfs info bound | sed -n 's/^name */name: /p'
 echo "no copy: $(ravelin encfs request unbound --out request 2>&1)"
 echo "device: $(ravelin encfs device-key)"
+ravelin encfs info usual | sed -n 's/^name */usual name: /p; s/^pcrs */usual pcrs: /p'
+echo "pins: $(ravelin utpm pins | tr '\n' ' ')"
 rm */reserve
-echo "archive: $(tar cz bound carried | base64 -w0)"
+echo "archive: $(tar cz bound carried usual | base64 -w0)"
+ravelin encfs mount usual /mnt
+kill -STOP $(pidof tee-supplicant)
+echo "stopped: $(ravelin encfs mount unbound /tmp/other 2>&1)" &
+for round in 1 2 3 4; do echo | dd of=/mnt/other conv=fsync status=none && sleep 3; done
+echo "served meanwhile: $(cat /mnt/file)"
+wait $!
+kill -CONT $(pidof tee-supplicant)
+umount /mnt && ravelin encfs wait usual
+kill $(pidof tee-supplicant) && while pidof tee-supplicant >/dev/null; do sleep 1; done
+echo "no supplicant: $(ravelin encfs mount unbound /mnt 2>&1)"
+ravelin encfs mount unbound /mnt --no-anchor && echo "without it: $(cat /mnt/file)" && umount /mnt
 "#;
 
 const REQUEST: &str = r#"
 tar xzf /stores.tgz && show bound
 echo "device: $(ravelin encfs device-key)"
 echo "request: $(ravelin encfs request bound | base64 -w0)"
+echo "usual request: $(ravelin encfs request usual | base64 -w0)"
+echo "pinned tickets: $(ravelin utpm pins | wc -l)"
 "#;
 
 pub fn key_follows_an_update_and_its_owner_moves_it_to_another_device(case: &Case) -> Result<()> {
@@ -159,13 +203,15 @@ pub fn key_follows_an_update_and_its_owner_moves_it_to_another_device(case: &Cas
     let boot = card.boot(case).copy(head, "/update.head");
     let boot = boot.copy(owner.key.with_added_extension("pub"), "/owner.pub");
     let made = boot.exec(script(MAKE_STORES)).succeed()?;
-    let says = |output: &Output, label: &str, text: &str| {
-        output.check(
-            output.value(label)?.contains(text),
-            format_args!("expected {label} {text}"),
-        )
-    };
     says(&made, "carried:", "in carried")?;
+    says(&made, "unsealed:", "its header is not the one")?;
+    says(&made, "mended:", "in carried")?;
+    says(&made, "usual pcrs:", "signer")?;
+    says(&made, "pins:", "optee-client/bound")?;
+    says(&made, "stopped:", "does not answer")?;
+    says(&made, "served meanwhile:", "in usual")?;
+    says(&made, "no supplicant:", "--no-anchor")?;
+    says(&made, "without it:", "in unbound")?;
     says(&made, "lockable:", "PCRs have changed")?;
     says(&made, "edited:", "the header is damaged")?;
     says(&made, "no copy:", "no recovery copy")?;
@@ -182,60 +228,69 @@ pub fn key_follows_an_update_and_its_owner_moves_it_to_another_device(case: &Cas
         .exec(script(REQUEST))
         .succeed()?;
     says(&asked, "bound:", "another device's")?;
+    asked.expect_values(&[("pinned tickets:", "0")])?;
     let (request, grant) = (
         case.write("request", decoded(&asked, "request:")?)?,
         case.path("grant"),
     );
-    let recover = |key, device: &Output| {
-        let recover = case
-            .tool("recover")
-            .arg(&request)
-            .flag("--out", &grant)
-            .flag("--key", key);
-        anyhow::Ok(recover.flag("--device", device.value("device:")?))
-    };
-    recover(keygen(case, "stranger")?, &asked)?.refuse("the store's recovery key is")?;
-    recover(owner.key.clone(), &made)?.refuse("does not come from the device")?;
-    let by_owner = || recover(owner.key.clone(), &asked);
-    let in_full = || {
+    let recover = |key: &Path, device: &Output, name: &str, image: Option<&Path>| {
+        let recover = case.tool("recover").arg(&request).flag("--out", &grant);
+        let recover = recover.flag("--key", key).flag("--store", name);
+        let recover = recover.flag("--device", device.value("device:")?);
         anyhow::Ok(
-            by_owner()?
-                .flag("--image", &first)
-                .flag("--store", made.value("name:")?),
+            image
+                .into_iter()
+                .fold(recover, |recover, image| recover.flag("--image", image)),
         )
     };
-    by_owner()?.refuse("with --image")?;
-    by_owner()?
-        .flag("--image", &update)
-        .refuse("another image")?;
-    by_owner()?
-        .flag("--store", "00")
-        .refuse("not the one that --store names")?;
-    in_full()?.succeed()?.expect_stdout(made.value("name:")?)?;
+    let by_owner = |name, image| recover(&owner.key, &asked, name, image);
+    let granted = || anyhow::Ok(Base64::encode_string(&files::read(&grant)?));
+    let (name, usual_name) = (made.value("name:")?, made.value("usual name:")?);
+    recover(&keygen(case, "stranger")?, &asked, name, None)?
+        .refuse("the store's recovery key is")?;
+    recover(&owner.key, &made, name, None)?.refuse("does not come from the device")?;
+    by_owner(usual_name, None)?.refuse("not the one that --store names")?;
+    let mut grants = Vec::new();
+    for (name, label) in [(usual_name, "usual request:"), (name, "request:")] {
+        files::write(&request, decoded(&asked, label)?)?;
+        by_owner(name, None)?.refuse("with --image")?;
+        by_owner(name, Some(&update))?.refuse("another image")?;
+        by_owner(name, Some(&first))?
+            .succeed()?
+            .expect_stdout(name)?;
+        grants.push(granted()?);
+    }
     files::write(&request, with_second_set(files::read(&request)?))?;
-    in_full()?.refuse("another image")?;
+    by_owner(name, Some(&first))?.refuse("another image")?;
 
     let recover = format!(
-        "echo {} | base64 -d >/grant
+        "echo {} | base64 -d >/grant && ravelin encfs recover usual /grant
+        echo {} | base64 -d >/grant
         echo \"other store: $(ravelin encfs recover carried /grant 2>&1)\"
         echo \"recover: $(ravelin encfs recover bound /grant 2>&1)\"
-        for store in bound carried unbound; do show $store; done",
-        Base64::encode_string(&files::read(&grant)?)
+        for store in bound carried unbound usual; do show $store; done",
+        grants[0], grants[1]
     );
     let moved = other.boot(case).exec(script(&recover)).succeed()?;
     says(&moved, "other store:", "it is for another store")?;
     says(&moved, "bound:", "in bound")?;
+    says(&moved, "usual:", "in usual")?;
 
     other.install(&update)?;
     let updated = other.boot(case).exec(script(&recover)).succeed()?;
     says(&updated, "recover:", "PCRs have changed since the request")?;
+    says(&updated, "usual:", "in usual")?;
     says(&updated, "bound:", "PCRs have changed")?;
 
     card.install(&update)?;
     let updated = card.boot(case).exec(script(&recover)).succeed()?;
     says(&updated, "recover:", "for another device")?;
     says(&updated, "bound:", "PCRs have changed")?;
-    updated.expect_values(&[("carried:", "in carried"), ("unbound:", "in unbound")])
+    updated.expect_values(&[
+        ("carried:", "in carried"),
+        ("unbound:", "in unbound"),
+        ("usual:", "in usual"),
+    ])
 }
 
 /// A request whose ticket also opens while the boot PCRs hold zeros.

@@ -27,11 +27,26 @@ tar c -C / etc usr/local/bin | tar x -C /mnt/tree
 )
 list_as_nobody() { code start-stop-daemon -S -c 65534:65534 -n none -a "$(which ls)" -- /mnt; }
 echo "other user: $(list_as_nobody) $(chmod 755 /mnt && list_as_nobody)"
+mkdir -m 1777 /mnt/public
+stamp_as_nobody() { code stamp /mnt/public/file $1 $2 65534; }
+echo "times:" $(stamp_as_nobody -9223372036854775808 0) $(stamp_as_nobody -9223372036854775807 999999999) \
+    $(stamp_as_nobody -1 500000000) $(stamp_as_nobody 9223372036854775807 0)
 kib() { echo $(($(stat -f -c '%b * %S' $1) / 4096 * 4)); }
 echo "statfs: $(stat -f -c %l /mnt) $(kib /mnt) $(kib store)"
 unmount store /mnt
 echo "in clear: $(cat store/* | grep -c confidential) $(ls store | grep -c confidential)"
 echo "other policy: $(code ravelin encfs mount store /mnt --pcrs boot)"
+
+change() { mount_store $1 /mnt && echo $2 >/mnt/file && unmount $1 /mnt; }
+show() { mount_store "$@" /mnt && cat /mnt/file && unmount $1 /mnt; }
+change latest old && cp -a latest backup && change latest new
+echo "older copy: $(code ravelin encfs mount backup /mnt) $(show backup --read-only --no-anchor) $(show latest)"
+echo "restored: $(code ravelin encfs restore backup) $(show backup)"
+cp -a latest cut && for copy in 0 1; do truncate -s -1 cut/catalog.$copy; done
+change backup newer
+echo "lost commit: $(code ravelin encfs mount cut /mnt --no-anchor)"
+echo stray >backup/99.data
+echo "stray: $(show backup) $(cat backup/99.data) $(code ravelin encfs clean backup) $(code ls backup/99.data)"
 
 mount_store /tmp/damaged /mnt
 for name in 1 2 3 4 5 6 7; do dd if=/usr/bin/busybox of=/mnt/$name bs=12288 count=1 status=none; done
@@ -65,14 +80,12 @@ echo "killed: $(code ravelin encfs wait /tmp/killed)"
 mount_store /tmp/killed /mnt
 echo "after the kill: $(cat /mnt/file) $(code unmount /tmp/killed /mnt)"
 
-# The limit lets a file's 512 blocks through, but not their pointers.
+# The limit would let a file's 512 blocks through, but not their pointers.
 (ulimit -f 4096 && code ravelin encfs mount /tmp/limited /mnt --foreground >/tmp/code) &
 until grep -q encfs:/tmp/limited /proc/mounts; do sleep 0.1; done
-dd if=/dev/zero of=/mnt/large bs=128k count=17 2>/dev/null
+echo "too large: $(dd if=/dev/zero of=/mnt/large bs=128k count=17 2>&1 | grep -c 'File too large')"
 umount /mnt && wait $!
 echo "last commit: $(cat /tmp/code) $(code ravelin encfs wait /tmp/limited)"
-(ulimit -f 4096 && mount_store /tmp/limited /mnt)
-echo "unblocked: $(code rm /mnt/large) $(code unmount /tmp/limited /mnt)"
 
 # Its server is stopped before it can commit, so only Linux's own sync saves this.
 server=$(mount_store plain-sync /tmp/plain --json | tr -dc 0-9)
