@@ -42,7 +42,7 @@ show() { mount_store "$@" /mnt && cat /mnt/file && unmount $1 /mnt; }
 change latest old && cp -a latest backup && change latest new
 echo "older copy: $(code ravelin encfs mount backup /mnt) $(show backup --read-only --no-anchor) $(show latest)"
 echo "restored: $(code ravelin encfs restore backup) $(show backup)"
-cp -a latest cut && for copy in 0 1; do truncate -s -1 cut/catalog.$copy; done
+cp -a latest cut && for copy in 0 1; do truncate -s 4096 cut/catalog.$copy; done
 change backup newer
 echo "lost commit: $(code ravelin encfs mount cut /mnt --no-anchor)"
 echo stray >backup/99.data
