@@ -42,17 +42,17 @@ rights() {
 }
 for name in handle reader writer keyed calling; do hold $name; done
 ask fill 1 100 >/dev/null
-tell handle renew >/dev/null
-tell handle stream 100 2 >/dev/null
+ask fill 4 100 >/dev/null
+tell handle grab 4 >/dev/null
 ask pause 3 3600000 >running &
 running=$!
-until ask check 3 >/dev/null; do sleep 0.1; done
+until [ "$(ask count)" = 3 ]; do sleep 0.1; done
 echo "key: $(ask key 1)"
 echo "current rights: $(rights)"
-echo "current handle: $(ask renew) $([ -d /proc/$running ] && echo running)"
+echo "current handle: $(ask remove 4) $([ -d /proc/$running ] && echo running)"
 
 cp /usr/newer.ta $probe
-echo "superseded handle: $(ask renew)"
+echo "superseded handle: $(ask remove 4)"
 wait $running
 echo "superseded while running: $(cat running)"
 echo "superseded rights: $(rights)"

@@ -25,7 +25,7 @@ struct Probe {
 }
 
 impl TrustedApp for Probe {
-    /// The object that a benchmark has open.
+    /// The object that a benchmark or `grab` has open.
     type Session = Option<Object>;
     const STACK_SIZE: u32 = 192 << 10;
 
@@ -98,6 +98,7 @@ impl TrustedApp for Probe {
                 None => self.doubler.insert(Link::open(DOUBLER)?).ask(0, a)?,
             },
             24 => system::storage()? as u32,
+            25 => open.insert(Object::open(&name)?).size()?,
             _ => return Err(Error::NOT_SUPPORTED),
         };
         parameters.set_value(0, answer, 0)
