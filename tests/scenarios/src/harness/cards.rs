@@ -31,7 +31,8 @@ impl CardFile {
         Self::open(path)
     }
 
-    fn open(path: PathBuf) -> Result<Self> {
+    /// A card that exists.
+    pub fn open(path: PathBuf) -> Result<Self> {
         let file = File::options().read(true).write(true).open(&path)?;
         Ok(Self { path, file })
     }

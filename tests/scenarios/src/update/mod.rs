@@ -3,9 +3,11 @@
 mod building;
 mod debian;
 mod debian_image;
+mod frozen_loader;
 mod linux;
 mod loader;
 mod power_cuts;
+mod released;
 mod scrub;
 mod secret;
 mod secret_origin;
@@ -13,8 +15,8 @@ mod secret_origin;
 use ravelin_scenarios::{Scenario, scenario};
 
 use self::{
-    building::*, debian::*, linux::*, loader::*, power_cuts::*, scrub::*, secret::*,
-    secret_origin::*,
+    building::*, debian::*, frozen_loader::*, linux::*, loader::*, power_cuts::*, released::*,
+    scrub::*, secret::*, secret_origin::*,
 };
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -42,6 +44,12 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", power_cut_leaves_a_card_that_boots),
     scenario!("rpi3", power_cut_at_many_moments_leaves_a_card_that_boots).slow(),
     scenario!("rpi3", default_card_updates_from_linux_to_linux).slow(),
+    scenario!(
+        "rpi3",
+        hypervisor_scrubs_and_checks_the_secret_under_the_first_loader
+    )
+    .slow(),
+    scenario!("rpi3", released_card_takes_this_release_and_keeps_its_data).slow(),
     scenario!("rpi3", debian_with_systemd_runs_upgrades_and_confirms).slow(),
     scenario!("rpi3", another_checkout_builds_the_same_bytes).slow(),
 ];
