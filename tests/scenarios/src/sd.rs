@@ -5,7 +5,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use ravelin_scenarios::{
-    Case, FAT, LINUX, Output, PROTECTED_PAGE, Result, Scenario, ensure, partition_table, scenario,
+    AS_A_BOARD, Case, FAT, LINUX, Output, PROTECTED_PAGE, Result, Scenario, ensure,
+    partition_table, scenario,
 };
 use ravelin_tool::workspace;
 
@@ -17,6 +18,7 @@ pub const SCENARIOS: &[Scenario] = &[
         "rpi3",
         board_boots_and_says_what_it_guards_without_a_table_or_a_card
     ),
+    scenario!("rpi3", data_card_cannot_be_made_bootable_on_a_board),
     scenario!(
         "rpi3",
         borrowed_transfers_are_private_only_with_the_guard_on
@@ -182,6 +184,21 @@ fn board_boots_and_says_what_it_guards_without_a_table_or_a_card(case: &Case) ->
     let card = Card::new(case, 4 * GIB)?;
     attack(case, &card, "sd.protected = '52 KiB'")?.expect_log("sectors 0 to 103 are")?;
     card.expect_changed(&[104, 105, 106, 107, FREE - 1])
+}
+
+fn data_card_cannot_be_made_bootable_on_a_board(case: &Case) -> Result<()> {
+    let table = partition_table(&[(LINUX, FREE..FREE + (1 << 17))]);
+    for (changes, is_kept) in [("", true), ("sd.protected = 0", false)] {
+        let card = Card::new(case, 2 * GIB)?;
+        let file = File::options().write(true).open(&card.0)?;
+        file.write_all_at(&table, 0)?;
+        let run = case.run_guest("sd", changes)?.qemu(AS_A_BOARD);
+        let output = run.flag("--sd", &card.0).succeed()?;
+        expect_lines(&output, &["usable: true"])?;
+        let complaint = format_args!("expected the table to be kept: {is_kept}");
+        output.check((card.sector(0)? == table) == is_kept, complaint)?;
+    }
+    Ok(())
 }
 
 /// board.toml's lines for the board whose uberapp keeps borrowing the card.

@@ -8,6 +8,7 @@ use core::time::Duration;
 use ravelin_boot_slots::{CardError, Layout, Sector};
 use ravelin_dma_shadow::{Fifos, Route};
 use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE};
+use ravelin_rpi3_common::emulator;
 use ravelin_rpi3_common::map::{EMMC, GPIO, POWER, SDHOST};
 use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHBLC, SDHCFG};
 use ravelin_sd_card::{Card, Error as CardFault, Host, SECTOR_SIZE, boot_partition, route_pins};
@@ -160,7 +161,8 @@ fn survey(setup: &dyn Setup) -> (Card, Policy) {
     let mut protected = if wanted.overrides_protected {
         wanted.protected.get()
     } else {
-        boot_end
+        // A board that booted from elsewhere would prefer a card that the guest had made bootable.
+        boot_end.max(u32::from(!emulator::is_running()))
     };
     if let Ok(layout) = Layout::parse(&first) {
         protected = protected.max(boot_end).max(layout.end());
