@@ -9,9 +9,11 @@ pub const CLOSED_BANNER: &str = "This image has no shell on the serial port.";
 /// Where a stock guest keeps the command of `--start`.
 pub(super) const START_COMMAND: &str = "/etc/ravelin/start-command";
 
-/// For every Linux. A break on the line is SysRq. With `panic=`, the initramfs of Debian and its
-/// relatives reboots where it would give a rescue shell, and a board does not stay stopped.
-const CLOSING_WORDS: &str = "sysctl.kernel.sysrq=0 panic=10";
+/// A board does not stay stopped after a panic. With it, the initramfs of Debian and its relatives
+/// also reboots where it would give a rescue shell.
+pub const RESTART_ON_PANIC: &str = "panic=10";
+/// A break on the line is SysRq.
+const NO_SYSRQ: &str = "sysctl.kernel.sysrq=0";
 /// For dracut and systemd. Distributions' images often have no root password, or log in by
 /// themselves, and their sysctl.d turns SysRq on again before this credential is applied.
 const DISTRIBUTION_WORDS: &str = "rd.shell=0 rd.emergency=reboot \
@@ -55,7 +57,7 @@ pub fn close(command_line: &str, has_stock_initramfs: bool) -> Result<String> {
     } else {
         DISTRIBUTION_WORDS
     };
-    let parts = [CLOSING_WORDS, distribution, command_line];
+    let parts = [NO_SYSRQ, RESTART_ON_PANIC, distribution, command_line];
     Ok(Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" "))
 }
 

@@ -132,6 +132,9 @@ impl Guest {
         };
         if !has_shell {
             guest.close_serial_port()?;
+        } else if has_stock_initramfs {
+            // First, so that the owner's own `panic=` wins.
+            guest.command_line = format!("{} {}", serial::RESTART_ON_PANIC, guest.command_line);
         }
         ensure!(
             guest.command_line.len() <= LONGEST_COMMAND_LINE,
