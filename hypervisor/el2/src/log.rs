@@ -2,7 +2,8 @@
 
 use core::fmt::{self, Write};
 use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::time::Duration;
 
 use aarch64_cpu::registers::{ELR_EL2, Readable};
 use ravelin_abi::Text;
@@ -30,12 +31,18 @@ pub fn print(text: fmt::Arguments<'_>) {
 /// Prints why the hypervisor cannot go on, stops the other cores, and resets the board: another
 /// boot may clear the fault.
 pub fn fatal(text: fmt::Arguments<'_>) -> ! {
+    static IS_WIPED: AtomicBool = AtomicBool::new(false);
+    const LONGEST_WIPE: Duration = Duration::from_secs(2);
     // No lock: its holder may be the core that failed, or the MMU may be off.
     let is_first = !HALTED.load(Relaxed);
     HALTED.store(true, Relaxed);
     if is_first {
         // A reset follows, sooner or later, and RAM outlives it.
         crate::passive::wipe();
+        IS_WIPED.store(true, Release);
+    } else {
+        // The board may reset at once. The wait has a limit, because the wipe itself may have failed.
+        ravelin_arch::wait_until(LONGEST_WIPE, || IS_WIPED.load(Acquire));
     }
     (board().before_fatal)(text);
     console::print(board().try_put, format_args!("fatal: {text}"));

@@ -15,6 +15,7 @@ use ravelin_uberapp_api::{Hypervisor, Reset};
 use ravelin_update::{Board, Update};
 
 use super::sd;
+use super::tee_keys::TEE_KEYS;
 use crate::settings;
 
 /// The update uberapp, which also keeps the device's secret and the TEE's rollback record.
@@ -63,14 +64,22 @@ pub fn inherits_watchdog() -> bool {
     ON_TRIAL.load(Relaxed) && power::is_watchdog_running()
 }
 
-/// Wipes the secret. A new image that fails resets the board at once, so that the last good one boots.
+/// Wipes the secret and the TEEs' random seed.
+/// A new image that fails resets the board at once, so that the last good one boots.
 pub fn before_fatal(reason: fmt::Arguments<'_>) {
     UPDATE.wipe();
-    let start = (&raw const UPDATE).addr() as u64;
-    cache::flush(start..start + size_of_val(&UPDATE) as u64);
+    TEE_KEYS.wipe();
+    flush(&UPDATE);
+    flush(&TEE_KEYS);
     if ON_TRIAL.load(Relaxed) {
         let text = format_args!("the new image failed, so the board restarts: {reason}");
         ravelin_arch::console::print(console::try_put, text);
         power::reset(Reset::Reboot);
     }
+}
+
+/// What was wiped only in the cache would survive a reset.
+fn flush<T>(value: &T) {
+    let start = core::ptr::from_ref(value).addr() as u64;
+    cache::flush(start..start + size_of::<T>() as u64);
 }
