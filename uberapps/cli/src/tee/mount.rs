@@ -25,12 +25,12 @@ const VOLATILE: [u32; 3] = [0x0102_1994, 0x8584_58f6, 0x794c_7630];
 pub fn run() -> Result<(), Failure> {
     fs::create_dir_all(MOUNT_POINT).map_err(failure("create"))?;
     if !is_lasting().map_err(failure("examine"))? {
-        let has_card = card::is_booted_from_card()?;
-        // An overlay shows the mark of the disk below it.
-        if has_card || Path::new(DIRECTORY).join(KEEP_FILE).exists() {
+        let has_card = card::is_booted_from_card();
+        // An overlay shows the mark of the disk below it. In doubt, keep writes out.
+        if !matches!(has_card, Ok(false)) || Path::new(DIRECTORY).join(KEEP_FILE).exists() {
             cover().map_err(failure("protect"))?;
         }
-        let partition = if has_card { await_card()? } else { None };
+        let partition = if has_card? { await_card()? } else { None };
         let partition = partition.ok_or_else(|| {
             let message = format!(
                 "{MOUNT_POINT} is in RAM, and there is no card with a data partition; mount a \

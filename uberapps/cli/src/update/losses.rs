@@ -117,7 +117,8 @@ impl Loss {
             Self::Store(_) => "Leave trusted-os.store-epoch as it is to keep the objects.",
             Self::UnknownBundle => "Install the image with the `ravelin` of its own release.",
             Self::UnknownRecords(_) => {
-                "Bring secure storage up with `ravelin tee mount` and `ravelin tee start`."
+                "Bring secure storage up with `ravelin tee mount` and `ravelin tee start`. If the \
+                 store is lost for good, force the update, and raise trusted-os.store-epoch in it."
             }
         }
     }

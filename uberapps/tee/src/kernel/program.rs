@@ -36,6 +36,8 @@ struct ModuleInfo {
 struct Version {
     number: u32,
     standing: Standing,
+    /// Whether the standing may date from a time when there seemed to be no store.
+    is_provisional: bool,
     /// `None` for a built-in module, which nothing supersedes.
     _registration: Option<Registration>,
 }
@@ -153,6 +155,18 @@ impl Program {
             }
         }
         Ok(())
+    }
+
+    /// Like [`Self::require`], by the word of the store that the TA is about to use. With no record
+    /// across boots, Linux can hide the store while an old version loads, and bring it back.
+    pub fn require_for_storage(&mut self, needed: Standing) -> Result {
+        for Module { version, .. } in &mut self.modules {
+            if version.is_provisional {
+                store::with(|_| Ok(()))?;
+                (version.standing, version.is_provisional) = (Standing::Unchecked, false);
+            }
+        }
+        self.require(needed)
     }
 
     /// For both ends of a session between TAs, each of which will trust the other's name.
@@ -305,6 +319,7 @@ fn fetch(uuid: Uuid, lease: &Lease) -> Result<Fetched> {
         let version = Version {
             number: 0,
             standing: Standing::Recorded,
+            is_provisional: false,
             _registration: None,
         };
         return Ok((elf.into(), 0..elf.len(), version));
@@ -330,6 +345,7 @@ fn fetch(uuid: Uuid, lease: &Lease) -> Result<Fetched> {
     let version = Version {
         number,
         standing: standing.ok_or(Error::ACCESS_CONFLICT)?,
+        is_provisional: true,
         _registration: Some(registration),
     };
     Ok((file.into(), range, version))

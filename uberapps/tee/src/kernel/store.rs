@@ -175,6 +175,10 @@ pub fn is_recorded() -> Result<bool> {
 pub fn admit_version(uuid: Uuid, version: u32) -> Result<Option<Standing>> {
     heap::admit()?;
     locked(|state| {
+        // The store that opens for the write may hold a version that Linux had kept out of sight.
+        if version > state.highest_version(uuid)? {
+            state.run(|_| Ok(()))?;
+        }
         let highest = state.highest_version(uuid)?;
         if version < highest {
             log!("refused TA {uuid}: version {version} is older than {highest}, which has run");

@@ -47,7 +47,7 @@ impl Call<'_> {
         ) {
             return Err(Error::ITEM_NOT_FOUND);
         }
-        self.ta.program.require(needed)?;
+        self.ta.program.require_for_storage(needed)?;
         Ok(Owner(self.ta.uuid.0))
     }
 
