@@ -5,8 +5,8 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use ravelin_scenarios::{
-    AS_A_BOARD, Case, FAT, LINUX, Output, PROTECTED_PAGE, Result, Scenario, ensure,
-    partition_table, scenario,
+    AS_A_BOARD, Case, FAT, LINUX, NO_CHIP_WATCHDOG, Output, PROTECTED_PAGE, Result, Scenario,
+    ensure, partition_table, scenario,
 };
 use ravelin_tool::workspace;
 
@@ -192,7 +192,9 @@ fn data_card_cannot_be_made_bootable_on_a_board(case: &Case) -> Result<()> {
         let card = Card::new(case, 2 * GIB)?;
         let file = File::options().write(true).open(&card.0)?;
         file.write_all_at(&table, 0)?;
-        let run = case.run_guest("sd", changes)?.qemu(AS_A_BOARD);
+        let run = case
+            .run_guest("sd", &[NO_CHIP_WATCHDOG, changes].concat())?
+            .qemu(AS_A_BOARD);
         let output = run.flag("--sd", &card.0).succeed()?;
         expect_lines(&output, &["usable: true"])?;
         let complaint = format_args!("expected the table to be kept: {is_kept}");

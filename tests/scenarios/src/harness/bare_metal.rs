@@ -17,6 +17,8 @@ pub const PROTECTED_PAGE: u64 = HYPERVISOR + (2 << 20) - 0x2000;
 
 /// Arguments for QEMU that make the firmware take it for a real Pi, by its counter's frequency.
 pub const AS_A_BOARD: [&str; 2] = ["-global", "cortex-a53-arm-cpu.cntfrq=19200000"];
+/// The change to board.toml that such a run needs, since QEMU's watchdog resets once it is armed.
+pub const NO_CHIP_WATCHDOG: &str = "wdog.hardware = false\n";
 
 /// The changes to board.toml that make its TEEs this many probes, called `probe0` and so on.
 pub fn probe_tees(count: usize) -> String {

@@ -22,7 +22,7 @@ mod session;
 mod tee;
 
 pub use anyhow::{Context, Result, bail, ensure};
-pub use bare_metal::{AS_A_BOARD, HYPERVISOR, PROTECTED_PAGE, probe_tees};
+pub use bare_metal::{AS_A_BOARD, HYPERVISOR, NO_CHIP_WATCHDOG, PROTECTED_PAGE, probe_tees};
 pub use cards::{CardFile, FAT, LINUX, make_card, make_ext4, partition_table};
 pub use case::Case;
 pub use invocation::Invocation;

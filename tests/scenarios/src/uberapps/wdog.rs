@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use ravelin_scenarios::{Case, Output, Result, Scenario, scenario};
+use ravelin_scenarios::{AS_A_BOARD, Case, NO_CHIP_WATCHDOG, Output, Result, Scenario, scenario};
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", hung_guest_is_reset_on_time_and_cannot_stop_it),
@@ -10,7 +10,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", overlong_timeout_does_not_wrap),
     scenario!("rpi3", boot_timeout_needs_nothing_from_the_guest),
     scenario!("rpi3", refusal_resets_where_configured),
-    scenario!("rpi3", hardware_watchdog_is_armed_where_configured),
+    scenario!("rpi3", chips_watchdog_is_armed_on_a_board),
     scenario!("rpi3", linux_gets_its_timeouts_and_cannot_stop_it),
     scenario!("rpi3", linux_stops_it_where_configured).slow(),
     scenario!("rpi3", kernels_own_feeds_do_not_hide_a_hung_program).slow(),
@@ -71,8 +71,13 @@ fn refusal_resets_where_configured(case: &Case) -> Result<()> {
 }
 
 /// QEMU's watchdog resets as soon as it is armed, which is all that it can show.
-fn hardware_watchdog_is_armed_where_configured(case: &Case) -> Result<()> {
-    let output = bare_metal(case, "idle", "wdog.hardware = true")?;
+fn chips_watchdog_is_armed_on_a_board(case: &Case) -> Result<()> {
+    let on_a_board = |changes| {
+        let run = case.run_guest("watchdog", changes)?.qemu(AS_A_BOARD);
+        run.args(["--icount", "--append", "idle"]).succeed()
+    };
+    on_a_board(NO_CHIP_WATCHDOG)?.expect_stdout("survived")?;
+    let output = on_a_board("")?;
     output.check(!output.stdout.contains("lasted"), "the guest ran")?;
     output.expect_stderr("the machine reset")
 }

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use ravelin_scenarios::{CardFile, Case, Invocation, Owner, Result, ensure, probe_tees, release};
+use ravelin_scenarios::{
+    CardFile, Case, Invocation, NO_CHIP_WATCHDOG, Owner, Result, ensure, probe_tees, release,
+};
 use serde_json::json;
 
 use super::secret::{WRITTEN, holds};
@@ -15,7 +17,10 @@ pub fn release_that_installs_another_layout(owner: &Owner) -> Result<PathBuf> {
         .config("tee = []\nhypervisor.address = 0x2000_0000")?;
     let second = release(owner.build_small(2, "hang").flag("--config", moved))?;
     let first = owner.build_small(1, "tee stay").flag("--initrd", second);
-    release(first.flag("--config", owner.case.config(&probe_tees(1))?))
+    release(first.flag(
+        "--config",
+        owner.case.config(&(probe_tees(1) + NO_CHIP_WATCHDOG))?,
+    ))
 }
 
 /// Boots a card with that release, and resets it as the chip's watchdog would.

@@ -2,7 +2,8 @@
 
 use hmac::{Hmac, Mac};
 use ravelin_scenarios::{
-    AS_A_BOARD, Case, Invocation, Output, Owner, Result, ensure, probe_tees, release,
+    AS_A_BOARD, Case, Invocation, NO_CHIP_WATCHDOG, Output, Owner, Result, ensure, probe_tees,
+    release,
 };
 use ravelin_tool::files;
 use sha2::Sha512;
@@ -25,7 +26,10 @@ pub fn expect_no_key(output: &Output, reason: &str) -> Result<()> {
 }
 
 pub fn run_hands_in_a_secret_and_without_one_there_is_no_key(case: &Case) -> Result<()> {
-    let (guest, config) = (case.guest("update")?, case.config(&probe_tees(1))?);
+    let (guest, config) = (
+        case.guest("update")?,
+        case.config(&(probe_tees(1) + NO_CHIP_WATCHDOG))?,
+    );
     let with = |run: Invocation, words| {
         let run = run.flag("--kernel", &guest).flag("--config", &config);
         run.flag("--append", words)
@@ -69,7 +73,10 @@ pub fn run_hands_in_a_secret_and_without_one_there_is_no_key(case: &Case) -> Res
 }
 
 pub fn secret_made_in_the_emulator_gives_no_key_on_a_board(case: &Case) -> Result<()> {
-    let (owner, config) = (Owner::new(case)?, case.config(&probe_tees(1))?);
+    let (owner, config) = (
+        Owner::new(case)?,
+        case.config(&(probe_tees(1) + NO_CHIP_WATCHDOG))?,
+    );
     let tried = owner.flash(&release(
         owner.build_small(1, "tee").flag("--config", config),
     )?)?;
@@ -111,7 +118,8 @@ pub fn linux_without_a_secret_says_why_and_does_the_rest(case: &Case) -> Result<
         try encfs encfs mount /tmp/store /mnt
         echo "log: $(ravelin log | grep -m 1 'no secret')"
     "#;
-    let output = case.run().qemu(AS_A_BOARD).exec(SCRIPT).succeed()?;
+    let run = case.run().flag("--config", case.config(NO_CHIP_WATCHDOG)?);
+    let output = run.qemu(AS_A_BOARD).exec(SCRIPT).succeed()?;
     let refusal = "this device has no secret, and so no keys or secure storage";
     for (label, status, text) in [
         ("memory:", "0", ""),

@@ -25,7 +25,7 @@ pub struct Wdog {
     max_timeout: Option<Spanned<f64>>,
     stoppable: bool,
     reset_on_refusal: bool,
-    hardware: bool,
+    hardware: On,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,7 +63,7 @@ impl Wdog {
             max_timeout_ms,
             stoppable: self.stoppable.into(),
             reset_on_refusal: self.reset_on_refusal.into(),
-            hardware: self.hardware.into(),
+            hardware: self.hardware.0.into(),
             reserved: 0,
         };
         if self.enabled.0 {
