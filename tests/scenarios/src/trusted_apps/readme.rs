@@ -26,23 +26,26 @@ pub fn readme_walk_through_works(case: &Case) -> Result<()> {
         .nth(1)
         .and_then(|rest| rest.split("\n## ").next());
     let blocks = section.unwrap_or_default().split("```sh\n").skip(1);
-    let [before, guest, after] =
+    let [before, guest, attest, update] =
         Vec::from_iter(blocks.filter_map(|block| block.split("```").next()))[..]
     else {
-        bail!("the README's walk-through should have three blocks");
+        bail!("the README's walk-through should have four blocks");
     };
     let mut shell = process::command("sh");
     shell
         .current_dir(case.dir())
         .env("TOOL", std::env::var(TOOL_VARIABLE)?)
         .env("GUEST", guest);
-    let output = process::text(shell.arg("-c").arg([PRELUDE, before, after].concat()))?;
+    let script = [PRELUDE, before, attest, update].concat();
+    let output = process::text(shell.arg("-c").arg(script))? + "\n";
     case.write("stdout.log", &output)?;
     for text in [
         "hunter2\n",
         "dear diary\n",
         "Verified OK\n",
         " booted target/demo/ravelin.img",
+        "Installed version 2",
+        "Confirmed version 2. Older images are now refused.\nhunter2\n",
     ] {
         ensure!(output.contains(text), "expected {text:?} in:\n{output}");
     }
