@@ -130,6 +130,8 @@ fn sector_size(id: [u8; 5]) -> Option<u32> {
 impl Flash for Qspi {
     fn read(&mut self, address: u32, bytes: &mut [u8]) -> Result<()> {
         self.identify()?;
+        // The bus sends a byte for each that it receives, and the buffer may hold secrets.
+        bytes.fill(0);
         self.command(READ, address, bytes)
     }
 
@@ -145,7 +147,25 @@ impl Flash for Qspi {
 
 #[cfg(test)]
 mod tests {
-    use super::sector_size;
+    use super::*;
+
+    #[test]
+    fn read_sends_nothing_of_what_the_buffer_held() {
+        let mut words = [0u32; 64];
+        let registers = Registers(core::ptr::slice_from_raw_parts_mut(
+            words.as_mut_ptr().cast(),
+            256,
+        ));
+        registers.write(STATUS, HAS_RECEIVED);
+        registers.write(RECEIVE, u32::from_le_bytes(*b"byte"));
+        let mut flash = Qspi {
+            registers,
+            sector_size: Some(64 << 10),
+        };
+        let mut buffer = *b"1234";
+        flash.read(0x100, &mut buffer).unwrap();
+        assert_eq!((flash.registers.read(TRANSMIT), &buffer), (0, b"byte"));
+    }
 
     #[test]
     fn sector_size_follows_the_identifier() {
