@@ -20,6 +20,7 @@ enum vault_status {
     VAULT_FLASH_FAILED,     /* a change was made in full or not at all */
     VAULT_NO_DEVICE_SECRET, /* the loader was made without --device-secret */
     VAULT_FLASH_IN_USE,     /* the vault's part of the flash holds other data */
+    VAULT_TOO_OFTEN,        /* this client has written too much of late: try again later */
 };
 
 /* `*length` is the size of `value` on the way in, and for VAULT_GET the secret's on the way out. */

@@ -167,7 +167,9 @@ fn secrets_outlast_resets_and_the_reuse_of_every_bank() {
             chip.boot(KEYS, |vault| {
                 let last = boot.checked_sub(1).map(|last| last.to_le_bytes().to_vec());
                 assert_eq!(get(vault, BOB, b"pin").ok(), last);
-                (0..150).for_each(|_| put(vault, BOB, b"pin", &boot.to_le_bytes()).unwrap());
+                for value in (boot..boot + 150).rev() {
+                    put(vault, BOB, b"pin", &value.to_le_bytes()).unwrap();
+                }
             });
         }
         assert_eq!(pin(&mut chip, KEYS).unwrap(), b"1234");
@@ -183,7 +185,7 @@ fn change_that_meets_a_power_cut_happens_in_full_or_not_at_all() {
         let mut before = Chip::blank();
         before.sector_size = 64 << 10;
         before.boot(KEYS, |vault| {
-            (0..earlier).for_each(|_| put(vault, ALICE, b"pin", b"old").unwrap());
+            (0..earlier).for_each(|old| put(vault, ALICE, b"pin", &[old as u8]).unwrap());
         });
         let old = pin(&mut before, KEYS);
         for cut_at in 0.. {
@@ -202,6 +204,49 @@ fn change_that_meets_a_power_cut_happens_in_full_or_not_at_all() {
             }
         }
     }
+}
+
+#[test]
+fn put_that_changes_nothing_writes_only_to_make_up_a_missing_copy() {
+    let repeat = |chip: &mut Chip| {
+        chip.boot(KEYS, |vault| {
+            (0..3).try_for_each(|_| put(vault, ALICE, b"pin", b"new"))
+        })
+    };
+    let mut chip = with_pin(b"new").restored();
+    assert_eq!((repeat(&mut chip), chip.changes), (Ok(()), 0));
+
+    // Each copy takes two pages.
+    let mut chip = with_pin(b"old").cut(2);
+    assert_eq!(repeat(&mut chip), Err(Status::FlashFailed));
+    let mut chip = chip.restored();
+    assert_eq!(pin(&mut chip, KEYS).unwrap(), b"new");
+    assert_eq!((repeat(&mut chip), chip.changes), (Ok(()), 4));
+}
+
+#[test]
+fn client_that_writes_without_end_is_slowed_and_the_others_are_not() {
+    Chip::blank().boot(KEYS, |vault| {
+        for name in 0..=255 {
+            put(vault, ALICE, &[name], &[0; 237]).unwrap();
+        }
+        let mut value = 0u32;
+        let mut accepted = |vault: &mut Vault| {
+            let change = |_: &u32| {
+                value += 1;
+                put(vault, ALICE, &[0], &value.to_le_bytes()).is_ok()
+            };
+            (0..1000).take_while(change).count()
+        };
+        // Each change writes 128.5 KiB, which takes 514 seconds to earn.
+        assert_eq!(accepted(vault), 127);
+        assert_eq!(put(vault, ALICE, &[0], b"more"), Err(Status::TooOften));
+        assert_eq!(get(vault, ALICE, &[0]).unwrap(), 127u32.to_le_bytes());
+        put(vault, BOB, b"pin", b"1234").unwrap();
+        vault.set_time(3 * 514);
+        assert_eq!(accepted(vault), 3);
+        assert_eq!(vault.handle(ALICE, Request::Remove(&[0]), &mut []), Ok(0));
+    });
 }
 
 #[test]

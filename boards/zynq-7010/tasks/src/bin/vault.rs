@@ -20,5 +20,10 @@ fn start() -> Result<(), Error> {
     };
     let mut memory = [0; TABLE_SIZE];
     let mut secrets = FlashVault::new(Qspi::new(registers), keys, &mut memory);
-    vault::serve(|owner, request, value| secrets.handle(owner, request, value))
+    vault::serve(|owner, request, value| {
+        if let Ok(time) = own.time() {
+            secrets.set_time(time.ticks / u64::from(time.frequency));
+        }
+        secrets.handle(owner, request, value)
+    })
 }

@@ -3,9 +3,10 @@
 use ravelin_secure_storage::Owner;
 
 use super::first_format;
-use super::journal::{BANK_SIZE, BANKS, BORROWED_BANK, Flash, Head, Journal, START};
+use super::journal::{BANK_SIZE, BANKS, BORROWED_BANK, Flash, Head, Journal, START, commit_size};
 use super::protocol::{Request, Status};
 use super::table::{TABLE_SIZE, Table};
+use super::wear::Wear;
 
 /// A chore: the first format is still in flash, under a key that other devices may have.
 const ERASE_FIRST_FORMAT: u32 = 1 << 0;
@@ -37,6 +38,7 @@ pub struct FlashVault<'a, F> {
     table: Table<'a>,
     /// `None` at first and after a failure, when only the flash knows what it holds.
     contents: Option<Contents>,
+    wear: Wear,
 }
 
 impl<'a, F: Flash> FlashVault<'a, F> {
@@ -47,7 +49,13 @@ impl<'a, F: Flash> FlashVault<'a, F> {
             keys,
             table: Table::new(memory),
             contents: None,
+            wear: Wear::new(),
         }
+    }
+
+    /// Gives the seconds since boot, with which clients earn the right to write more.
+    pub fn set_time(&mut self, seconds: u64) {
+        self.wear.set_time(seconds);
     }
 
     /// Does a request, and returns how much of `answer` it filled. A change that fails with
@@ -66,6 +74,13 @@ impl<'a, F: Flash> FlashVault<'a, F> {
             }
             (Contents::FirstFormat(reason), _) => Err(reason),
             (_, Request::Get(_)) => self.table.handle(owner, request, answer),
+            (Contents::Journal(head), Request::Put(name, value))
+                if head.has_both_copies && self.table.holds(owner, name, value) =>
+            {
+                Ok(0)
+            }
+            // A removal is charged but never refused, so a secret can always be withdrawn.
+            (_, Request::Put(..)) if !self.wear.allows(owner) => Err(Status::TooOften),
             _ => {
                 self.table.handle(owner, request, answer)?;
                 self.contents = None;
@@ -73,6 +88,7 @@ impl<'a, F: Flash> FlashVault<'a, F> {
                     Contents::Journal(head) => head,
                     _ => self.claim_flash()?,
                 };
+                self.wear.charge(owner, commit_size(&self.table));
                 self.commit(&mut head)?;
                 self.contents = Some(Contents::Journal(head));
                 Ok(0)

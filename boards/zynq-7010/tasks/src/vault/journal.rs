@@ -95,6 +95,8 @@ pub(super) struct Head {
     generation: u64,
     /// Bits that every snapshot carries, for work that must outlast a power cut.
     pub chores: u32,
+    /// Both copies of the current snapshot were written to the end.
+    pub has_both_copies: bool,
 }
 
 impl Head {
@@ -132,7 +134,7 @@ impl<F: Flash> Journal<F> {
         key: &[u8; 32],
         table: &mut Table<'_>,
     ) -> Result<Head, Status> {
-        for (last_page, trailer) in copies.into_iter().flatten() {
+        for (attempt, (last_page, trailer)) in copies.into_iter().flatten().enumerate() {
             let description = trailer.description;
             let length = description.length.get() as usize;
             if description.version != VERSION || length > TABLE_SIZE {
@@ -146,6 +148,7 @@ impl<F: Flash> Journal<F> {
                     last_page,
                     generation: description.generation.get(),
                     chores: description.chores.get(),
+                    has_both_copies: attempt == 0 && copies[1].is_some(),
                 });
             }
         }
@@ -164,6 +167,7 @@ impl<F: Flash> Journal<F> {
             last_page: bank,
             generation: 0,
             chores,
+            has_both_copies: false,
         })
     }
 
@@ -188,8 +192,7 @@ impl<F: Flash> Journal<F> {
         key: &[u8; 32],
         table: &mut Table<'_>,
     ) -> Result<(), Status> {
-        let size = COPIES * (table.length.next_multiple_of(PAGE_SIZE) as u32 + PAGE);
-        if !self.skip_to_room(head, size)? {
+        if !self.skip_to_room(head, commit_size(table))? {
             self.advance(head)?;
         }
         head.generation = head.generation.checked_add(1).ok_or(Status::Full)?;
@@ -213,6 +216,7 @@ impl<F: Flash> Journal<F> {
                 self.program(head.last_page, page)?;
             }
         }
+        head.has_both_copies = true;
         let is_intact = decrypt(key, &trailer, table);
         is_intact.then_some(()).ok_or(Status::Damaged)
     }
@@ -276,6 +280,11 @@ impl<F: Flash> Journal<F> {
         self.0.read(address, &mut stored)?;
         (stored == page).then_some(()).ok_or(Status::FlashFailed)
     }
+}
+
+/// The bytes of flash that a commit of the table takes.
+pub(super) fn commit_size(table: &Table<'_>) -> u32 {
+    COPIES * (table.length.next_multiple_of(PAGE_SIZE) as u32 + PAGE)
 }
 
 fn padded(bytes: &[u8]) -> [u8; PAGE_SIZE] {

@@ -5,6 +5,7 @@ mod in_flash;
 mod journal;
 mod protocol;
 mod table;
+mod wear;
 
 pub use in_flash::{FlashVault, Keys};
 pub use journal::{BANK_SIZE, Flash, PAGE_SIZE};

@@ -30,6 +30,8 @@ pub enum Status {
     NoDeviceSecret = 6,
     /// The vault's part of the flash holds other data.
     FlashInUse = 7,
+    /// The client has written too much of late, and must wait.
+    TooOften = 8,
 }
 
 /// What a client asks for. Each starts with a secret's name.

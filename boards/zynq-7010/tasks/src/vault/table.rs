@@ -60,6 +60,11 @@ impl<'a> Table<'a> {
         Ok(0)
     }
 
+    pub(super) fn holds(&self, owner: Owner, name: &[u8], value: &[u8]) -> bool {
+        self.find(owner, name)
+            .is_ok_and(|entry| entry.value == Some(value))
+    }
+
     fn put(&mut self, owner: Owner, name: &[u8], value: &[u8]) -> Result<(), Status> {
         if name.len() > MAX_NAME_LENGTH || value.len() > MAX_VALUE {
             return Err(Status::BadRequest);
