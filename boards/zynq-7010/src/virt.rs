@@ -32,6 +32,7 @@ static LAYOUT: Layout = Layout {
     // The secure physical timer, and the virtual timer.
     alarm: 29,
     timer_interrupts: 1 << 27,
+    private_timer_interrupts: 0,
 };
 
 /// The counter when the kernel's clock started.

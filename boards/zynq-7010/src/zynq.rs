@@ -32,6 +32,7 @@ static LAYOUT: Layout = Layout {
     cpu_interface: device(0xf8f0_0100),
     alarm: clock::ALARM_INTERRUPT,
     timer_interrupts: guest_timers::INTERRUPTS,
+    private_timer_interrupts: guest_timers::PRIVATE_INTERRUPTS,
 };
 
 mod uart {

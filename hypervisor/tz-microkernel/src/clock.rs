@@ -12,8 +12,9 @@ pub struct Clock {
     pub ticks: u64,
     /// When the scheduler wants the alarm to ring.
     deadline: u32,
-    /// The longest that the running guest's timers may be left alone.
-    pub patience: u32,
+    /// The time by which the running guest's timers must be tended. It is not a duration, as that
+    /// would start again whenever the alarm is set.
+    tend_at: u64,
 }
 
 impl Clock {
@@ -24,7 +25,7 @@ impl Clock {
             frequency,
             ticks: 0,
             deadline: 0,
-            patience: u32::MAX,
+            tend_at: u64::MAX,
         }
     }
 
@@ -42,10 +43,27 @@ impl Clock {
         left.cast_signed().max(0).cast_unsigned()
     }
 
-    /// Sets the alarm, sooner than asked if the running guest's timers need that.
+    /// Has the running guest's timers tended within `ticks` of the last reading. It is never more
+    /// than 1/256 s, because the guest can start its watchdog without the kernel knowing.
+    #[inline(always)]
+    pub fn tend_within(&mut self, ticks: u32) {
+        self.tend_at = self
+            .ticks
+            .wrapping_add(ticks.min(self.frequency >> 8).into());
+    }
+
+    /// No guest is running.
+    #[inline(always)]
+    pub fn stop_tending(&mut self) {
+        self.tend_at = u64::MAX;
+    }
+
+    /// Sets the alarm, sooner than asked if the running guest's timers need that. The time has
+    /// just been read.
     #[inline(always)]
     pub fn ring_within(&self, ticks: u32) {
-        self.platform.set_alarm(ticks.min(self.patience));
+        let patience = self.tend_at.saturating_sub(self.ticks);
+        self.platform.set_alarm(patience.min(ticks.into()) as u32);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The alarm, tasks' interrupts, guests' critical interrupts, and idling.
 
 use ravelin_cap_ipc::{Error, Resource};
+use ravelin_domain_sched::Timer;
 use ravelin_tz_platform::config::kind;
 use ravelin_tz_sdk::abi::LOG_NOTICE;
 
@@ -68,6 +69,7 @@ impl Kernel {
     /// Has the log's reader told of new text. With no reader, prints what the console has room for.
     pub fn publish_log(&mut self) {
         let system = &mut self.system;
+        system.log_has_news = false;
         match system.log_reader {
             _ if system.log.is_empty() => {}
             Some((_, port)) => self.ipc.notify(port, LOG_NOTICE as u8, system),
@@ -84,7 +86,10 @@ impl Kernel {
                 .platform
                 .tend_timers(&mut system.details[current].timers)
             {
-                Some(patience) => system.clock.patience = patience,
+                Some(patience) => {
+                    system.clock.now();
+                    system.clock.tend_within(patience);
+                }
                 None => self.fault(current, Fault::Watchdog),
             }
         }
@@ -103,7 +108,8 @@ impl Kernel {
         if system.is_stuck(expiry.elapsed) {
             self.fault(self.system.current, Fault::Stuck);
         }
-        if self.system.log_reader.is_none() {
+        self.system.report_denied_timer();
+        if self.system.log_has_news || self.system.log_reader.is_none() {
             self.publish_log();
         }
     }

@@ -91,6 +91,10 @@ struct System {
     interrupts: [interrupts::Route; INTERRUPTS],
     /// The task that reads the log, and its port. With none, the kernel prints the log itself.
     log_reader: Option<(usize, usize)>,
+    /// The log has a line that the next turn's end must publish.
+    log_has_news: bool,
+    /// A bit for each guest that the log has said is denied the private timer.
+    reported_timers: u32,
     details: [Details; MAX_PARTITIONS],
     log: Log,
 }
@@ -171,6 +175,8 @@ pub unsafe fn run(boot: &'static Boot, platform: &'static dyn Platform) -> ! {
             restarts: [0; MAX_PARTITIONS],
             interrupts: [interrupts::Route::Unused; INTERRUPTS],
             log_reader: None,
+            log_has_news: false,
+            reported_timers: 0,
             details: core::array::from_fn(|_| Details::at_reset()),
             log: Log::new(),
         },

@@ -186,8 +186,15 @@ impl System {
             &self.boot.config.partitions[number],
             self.boot.programs[number],
         );
-        let size = (config.cleared.size - loaded).min(PAGE_SIZE as u32);
-        let page = Range::new(config.cleared.start + loaded, size);
+        // DDR outlasts a warm reset, and the last image may have given these segments to another
+        // guest. An emulator starts with zeros.
+        let may_hold_leftovers = self.restarts[number] == 0 && self.boot.emulation == 0;
+        let cleared = match may_hold_leftovers {
+            true => config.memory,
+            false => config.cleared,
+        };
+        let size = (cleared.size - loaded).min(PAGE_SIZE as u32);
+        let page = Range::new(cleared.start + loaded, size);
         let physical = config.physical_start + (page.start - config.memory.start);
         // A guest starts with its caches off. They hold nothing of its memory since it was admitted.
         let target = match config.is_guest() {
@@ -210,6 +217,6 @@ impl System {
             ptr::copy_nonoverlapping(source, pointer(target).add(into_page), count);
         }
         cache::publish_code(target, size);
-        Some(loaded + size).filter(|&loaded| loaded < config.cleared.size)
+        Some(loaded + size).filter(|&loaded| loaded < cleared.size)
     }
 }

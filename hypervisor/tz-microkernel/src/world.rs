@@ -4,9 +4,10 @@
 //! a different guest pays for that.
 
 use ravelin_domain_sched::Timer;
-use ravelin_tz_platform::config::MAX_PARTITIONS;
+use ravelin_tz_platform::config::{MAX_PARTITIONS, NO_PRIVATE_TIMER};
 
 use crate::arch::{self, mmu};
+use crate::gic::Bits;
 use crate::{NOBODY, System};
 
 impl System {
@@ -38,7 +39,7 @@ impl System {
             let guest = &mut self.details[current];
             guest.shared.save();
             self.platform.pause_timers(&mut guest.timers);
-            self.clock.patience = u32::MAX;
+            self.clock.stop_tending();
             guest
                 .gic
                 .divert(self.gic, || self.scheduler.priority(current));
@@ -61,16 +62,40 @@ impl System {
             .platform
             .resume_timers(&mut details.timers)
             .unwrap_or(0);
-        if patience != u32::MAX {
-            self.clock.patience = patience;
-            let left = self.clock.time_left();
-            self.clock.ring_within(left);
+        if patience == u32::MAX {
+            return self.clock.tend_within(patience);
+        }
+        let left = self.clock.time_left();
+        self.clock.tend_within(patience);
+        self.clock.ring_within(left);
+    }
+
+    /// Says once that the resident guest waits for a timer that it is denied. On a board its
+    /// interrupt never comes, and QEMU would not show that.
+    #[inline(never)]
+    pub fn report_denied_timer(&mut self) {
+        let Some(config) = self.boot.config.partitions.get(self.resident) else {
+            return;
+        };
+        let bit = 1 << self.resident;
+        if config.is_guest & NO_PRIVATE_TIMER == 0 || self.reported_timers & bit != 0 {
+            return;
+        }
+        let enabled = self.gic.distributor.read(Bits::Enabled as usize);
+        if enabled & self.platform.layout().private_timer_interrupts != 0 {
+            self.reported_timers |= bit;
+            self.log_has_news = true;
+            self.log.line(&[
+                config.name.as_bytes(),
+                b" is denied the private timer and watchdog: set `private_timer = true`",
+            ]);
         }
     }
 
     /// Takes the resident guest, which is not running, out of the hardware.
     #[inline(never)]
     pub fn evict(&mut self) {
+        self.report_denied_timer();
         let resident = core::mem::replace(&mut self.resident, NOBODY);
         if let Some(guest) = self.details.get_mut(resident) {
             self.platform.save_timers(&mut guest.timers);

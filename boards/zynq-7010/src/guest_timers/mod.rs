@@ -15,8 +15,10 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use crate::clock;
 
-/// The global timer's, the private timer's and the watchdog's.
-pub const INTERRUPTS: u32 = 1 << 27 | 1 << 29 | 1 << 30;
+/// The private timer's and the watchdog's.
+pub const PRIVATE_INTERRUPTS: u32 = 1 << 29 | 1 << 30;
+/// Those, and the global timer's.
+pub const INTERRUPTS: u32 = 1 << 27 | PRIVATE_INTERRUPTS;
 
 // SAFETY: these are the three timers' registers, in a mebibyte that the kernel maps.
 const GLOBAL: Device = unsafe { Device::at(0xf8f0_0200) };

@@ -135,7 +135,8 @@ pub struct Partition {
     pub physical_start: u32,
     /// How much of it, from the start, may be written. The rest of a task's is code.
     pub writable_size: u32,
-    /// What is reset when it starts: its program and zeros.
+    /// What is reset when it starts: its program and zeros. On a board, its first start resets all
+    /// of `memory`.
     pub cleared: Range,
     /// Where its part of the image goes, inside `cleared`.
     pub load_address: u32,

@@ -64,6 +64,8 @@ pub struct Layout {
     pub alarm: usize,
     /// A bit for each interrupt of the guests' timers. All are from 16 to 31.
     pub timer_interrupts: u32,
+    /// Those of them that belong to [`Exposure::private_timer`].
+    pub private_timer_interrupts: u32,
 }
 
 /// All that the non-secure world may reach.
