@@ -7,6 +7,9 @@ use ravelin_scenarios::{Case, Result, bail, ensure};
 use ravelin_tool::qemu::{Event, Qemu, with_path};
 use ravelin_tool::{files, process, provision};
 
+/// Puts a word at the end of segment 1, as a warm reset would leave one.
+const LEFTOVER: &str = "loader,addr=0x07fffffc,data=0x5ec2e7,data-len=4";
+
 fn first_line(case: &Case, loader: &Path, image: &[u8]) -> Result<String> {
     boot_until(case, loader, image, "")
 }
@@ -26,6 +29,7 @@ fn boot_until(case: &Case, loader: &Path, image: &[u8], phrase: &str) -> Result<
             load("0x0c000000", &case.write("booted.img", image)?),
         )
         .option("-device", load("0x0e200000", loader))
+        .option("-device", LEFTOVER)
         .timeout(Duration::from_secs(300))
         .start()?;
     let mut text = String::new();
@@ -116,6 +120,25 @@ pub fn boards_vault_works_only_with_a_device_secret(case: &Case) -> Result<()> {
     Ok(())
 }
 
+pub fn board_clears_a_guests_whole_memory(case: &Case) -> Result<()> {
+    let guest = r#"[guest.heir]
+        program = { freertos = ["./leftovers.c"] }
+        segments = [1]
+        capabilities = { console = ["send"], reset = ["use"] }"#;
+    let config = super::config(case, &format!("{guest}{}", super::time::CONSOLE))?;
+    // The control: `run` tells the kernel that the machine is emulated, and so starts with zeros.
+    let run = case.run().flag("--config", &config).arg("--icount");
+    run.qemu(["-device", LEFTOVER])
+        .succeed()?
+        .expect_stdout("heir: found 5ec2e7")?;
+
+    let out = case.build().flag("--config", &config).succeed()?.dir;
+    let image = files::read(out.join("ravelin.img"))?;
+    let text = boot_until(case, &out.join("loader.bin"), &image, "heir: found ")?;
+    ensure!(text.contains("heir: found 0\r"), "{text}");
+    Ok(())
+}
+
 const BOOT_FILES: &str = "boot files";
 
 /// The first-stage boot loader comes from the vendor's tools, so any Arm program stands in for it.
@@ -169,6 +192,13 @@ pub fn image_holds_what_bootgen_needs(case: &Case) -> Result<()> {
             .starts_with(&files::read(out.join("loader.bin"))?)
     );
     ensure!(boot.contents(2) == files::read(out.join("ravelin.img"))?);
+
+    // A later build's loader lacks the device's secret, so no recipe may lead to it.
+    let recipes = || ["boot.bif", "boot-secure.bif"].map(|name| out.join(name).exists());
+    ensure!(recipes() == [true; 2]);
+    let build = case.tool("build").flag("--board", super::BOARD);
+    build.flag("--out", &out).succeed()?;
+    ensure!(recipes() == [false; 2]);
     Ok(())
 }
 

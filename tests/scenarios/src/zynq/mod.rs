@@ -11,8 +11,9 @@ use ravelin_scenarios::{Case, Output, Result, Scenario, scenario};
 use ravelin_tool::{files, workspace};
 
 use boot::{
-    boards_vault_works_only_with_a_device_secret, image_holds_what_bootgen_needs,
-    loader_boots_only_an_intact_trusted_image, secure_recipe_encrypts_and_signs_everything,
+    board_clears_a_guests_whole_memory, boards_vault_works_only_with_a_device_secret,
+    image_holds_what_bootgen_needs, loader_boots_only_an_intact_trusted_image,
+    secure_recipe_encrypts_and_signs_everything,
 };
 use registers::{
     every_trap_empties_the_branch_predictor_first, guests_run_on_budgets_shorter_than_a_switch,
@@ -20,7 +21,9 @@ use registers::{
     security_registers_open_only_the_running_guests_resources,
 };
 use time::{
-    each_guest_has_its_own_timers_and_loses_no_tick, guests_own_settings_govern_its_freertos_kernel,
+    each_guest_has_its_own_timers_and_loses_no_tick,
+    guest_that_is_denied_the_private_timer_is_told_once,
+    guests_own_settings_govern_its_freertos_kernel,
 };
 use vault::{
     vault_keeps_secrets_across_resets_and_keys_for_one_device, vault_opens_every_released_format,
@@ -44,6 +47,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, console_passes_typing_on_and_no_forged_lines),
     scenario!(BOARD, every_trap_empties_the_branch_predictor_first),
     scenario!(BOARD, each_guest_has_its_own_timers_and_loses_no_tick),
+    scenario!(BOARD, guest_that_is_denied_the_private_timer_is_told_once),
     scenario!(BOARD, guests_own_settings_govern_its_freertos_kernel),
     scenario!(
         BOARD,
@@ -52,6 +56,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, vault_opens_every_released_format),
     scenario!(BOARD, boards_vault_works_only_with_a_device_secret),
     scenario!(BOARD, loader_boots_only_an_intact_trusted_image),
+    scenario!(BOARD, board_clears_a_guests_whole_memory),
     scenario!(BOARD, image_holds_what_bootgen_needs),
     scenario!(BOARD, secure_recipe_encrypts_and_signs_everything),
     scenario!(BOARD, programs_that_do_not_fit_are_refused),

@@ -17,7 +17,6 @@ program = { freertos = ["./lender.c"] }
 segments = [1]
 budget_us = 1000
 slices = 30
-private_timer = false
 devices = ["uart0", "sd1"]
 
 [guest.lender]

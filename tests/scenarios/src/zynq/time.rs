@@ -4,7 +4,7 @@ use ravelin_scenarios::{Case, Result};
 
 use super::{config, expect_lines};
 
-const CONSOLE: &str = r#"
+pub const CONSOLE: &str = r#"
 [task.console]
 program = { stock = "console" }
 privileged = true
@@ -44,6 +44,35 @@ pub fn each_guest_has_its_own_timers_and_loses_no_tick(case: &Case) -> Result<()
     let virt = run("virt")?;
     virt.expect_stdout("leader: keeps time beside another guest")?;
     virt.expect_stdout("other: keeps time beside another guest")
+}
+
+pub fn guest_that_is_denied_the_private_timer_is_told_once(case: &Case) -> Result<()> {
+    let guest = |name: &str, segment: u32, keys: &str| {
+        format!(
+            r#"[guest.{name}]
+            program = {{ freertos = ["./private-timer.c"] }}
+            segments = [{segment}]
+            budget_us = 1000
+            capabilities.console = ["send"]
+            {keys}
+            "#
+        )
+    };
+    let text = guest("denied", 1, "") + &guest("holder", 2, "capabilities.reset = ['use']");
+    let run = case
+        .run()
+        .flag("--config", config(case, &(text + CONSOLE))?);
+    let output = run.arg("--icount").succeed()?;
+    let line =
+        "ravelin: denied is denied the private timer and watchdog: set `private_timer = true`";
+    let (before, _) = output
+        .stdout
+        .split_once("denied: has waited")
+        .unwrap_or_default();
+    output.check(
+        before.contains(line) && output.stdout.matches("private_timer").count() == 1,
+        "expected one line about the key, while the guest without `reset` still runs",
+    )
 }
 
 pub fn guests_own_settings_govern_its_freertos_kernel(case: &Case) -> Result<()> {

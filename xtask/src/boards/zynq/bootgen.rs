@@ -1,6 +1,7 @@
 //! The recipes from which the vendor's `bootgen` makes BOOT.BIN.
 
 use std::fs;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use ravelin_zynq_7010::{LOADER, Machine};
@@ -8,6 +9,9 @@ use ravelin_zynq_7010::{LOADER, Machine};
 use super::image::{Built, LOADER_NAME};
 use crate::files;
 use crate::signing::IMAGE_NAME;
+
+const PLAIN_NAME: &str = "boot.bif";
+const SECURE_NAME: &str = "boot-secure.bif";
 
 const FOR_THE_DESK: &str = "\
 Add your board's first-stage boot loader to that directory as fsbl.elf, and run there:
@@ -19,6 +23,17 @@ Add fsbl.elf, aes.nky, primary.pem and secondary.pem to that directory, and run 
     bootgen -arch zynq -image boot-secure.bif -encrypt efuse -p xc7z010 -o BOOT.BIN
 docs/zynq-7010.md has the steps.";
 
+/// Every build replaces the loader with one that has no device secret, which an earlier `image`'s
+/// recipes would put on a board.
+pub fn remove_recipes(out: &Path) -> Result<()> {
+    for path in [PLAIN_NAME, SECURE_NAME].map(|name| out.join(name)) {
+        if path.exists() {
+            fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+    }
+    Ok(())
+}
+
 pub fn write_recipes(built: &Built, is_production: bool) -> Result<()> {
     ensure!(
         built.system.machine == Machine::Zynq,
@@ -26,17 +41,14 @@ pub fn write_recipes(built: &Built, is_production: bool) -> Result<()> {
     );
     let keys = "    [aeskeyfile] aes.nky\n    [pskfile] primary.pem\n    [sskfile] secondary.pem\n";
     let secure = recipe(keys, ", encryption=aes, authentication=rsa");
-    files::write(built.out.join("boot-secure.bif"), secure)?;
+    files::write(built.out.join(SECURE_NAME), secure)?;
     // The plain recipe would publish a product's keys and its device's secret.
-    let plain = built.out.join("boot.bif");
     if !is_production {
-        files::write(plain, recipe("", ""))?;
-    } else if plain.exists() {
-        fs::remove_file(&plain).with_context(|| format!("cannot remove {}", plain.display()))?;
+        files::write(built.out.join(PLAIN_NAME), recipe("", ""))?;
     }
     let (name, next_steps) = match is_production {
-        true => ("boot-secure.bif", FOR_A_PRODUCT),
-        false => ("boot.bif", FOR_THE_DESK),
+        true => (SECURE_NAME, FOR_A_PRODUCT),
+        false => (PLAIN_NAME, FOR_THE_DESK),
     };
     println!(
         "Wrote {LOADER_NAME}, {IMAGE_NAME} and {name} to {}.\n{next_steps}",

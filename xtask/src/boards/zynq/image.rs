@@ -11,7 +11,7 @@ use ravelin_zynq_7010::{BOARD, Emulation, KERNEL, LOADER, Trust};
 use zerocopy::IntoBytes;
 
 use super::system::System;
-use super::{placement, programs};
+use super::{bootgen, placement, programs};
 use crate::boards::BuildOptions;
 use crate::build::Elf;
 use crate::config::{Size, Source};
@@ -34,9 +34,6 @@ pub struct Built {
 pub fn build(options: &BuildOptions) -> Result<Built> {
     let mut system = System::check(Source::read(options.config_path(programs::BOARD_PACKAGE)?)?)?;
     let signer = Signer::new(&options.signing)?;
-    if signer.is_production() {
-        system.check_fit_for_production()?;
-    }
     let key = signer.encryption_key()?;
     for device in &system.unguarded {
         process::status(
@@ -82,6 +79,7 @@ pub fn build(options: &BuildOptions) -> Result<Built> {
         Size(size),
         Size(room)
     );
+    bootgen::remove_recipes(&out)?;
     signer.write(&builder, &out)?;
 
     let trust = Trust {

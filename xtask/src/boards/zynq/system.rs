@@ -39,8 +39,6 @@ pub struct Declared {
     pub name: Spanned<String>,
     pub program: Program,
     pub stack: u32,
-    /// It has the private watchdog only because board.toml does not say otherwise.
-    pub has_watchdog_by_default: bool,
 }
 
 /// A partition's table, in the order of the file.
@@ -121,6 +119,9 @@ impl System {
         }
         for (entry, partition) in entries.iter().zip(&mut system.config.partitions) {
             objects.endow(machine, entry, partition)?;
+            if entry.is_guest && !has_private_timer(entry.table, partition) {
+                partition.is_guest |= NO_PRIVATE_TIMER;
+            }
         }
         system.unguarded = objects.unguarded;
         Ok(system)
@@ -133,38 +134,17 @@ impl System {
         self.partitions.iter().any(is_vault)
     }
 
-    /// The private watchdog can reset the board, and comes with the private timer. A product must
-    /// say whether a guest that may not reset the board has them.
-    pub fn check_fit_for_production(&self) -> Result<()> {
-        for (declared, partition) in self.partitions.iter().zip(self.config.partitions()) {
-            let mut capabilities = partition.capabilities().iter();
-            if declared.has_watchdog_by_default
-                && !capabilities.any(|capability| capability.kind == config::kind::RESET)
-            {
-                let message = "this guest lacks `reset`, but its private watchdog could reset the \
-                               board: for --production, add `private_timer = false`, or \
-                               `private_timer = true` to accept that";
-                return Err(self.source.error(declared.name.span(), message));
-            }
-        }
-        Ok(())
-    }
-
     fn add(&mut self, entry: &Entry<'_>) -> Result<()> {
         let (source, table) = (&self.source, entry.table);
         let refuse = |span, message: &str| Err(source.error(span, message));
         let mut partition = config::Partition::new_zeroed();
         partition.name = encode_name(entry.name.get_ref());
         partition.is_guest = entry.is_guest.into();
-        match &table.private_timer {
-            Some(key) if !entry.is_guest => {
-                return refuse(
-                    key.span(),
-                    "only guests have timers: remove `private_timer`",
-                );
-            }
-            Some(key) if !key.get_ref() => partition.is_guest |= NO_PRIVATE_TIMER,
-            _ => {}
+        if let (Some(key), false) = (&table.private_timer, entry.is_guest) {
+            return refuse(
+                key.span(),
+                "only guests have timers: remove `private_timer`",
+            );
         }
         partition.priority = table.priority;
         partition.restarts = table.restarts;
@@ -253,7 +233,6 @@ impl System {
             name: Spanned::new(entry.name.span(), entry.name.get_ref().to_ascii_lowercase()),
             program: table.program.clone(),
             stack,
-            has_watchdog_by_default: entry.is_guest && table.private_timer.is_none(),
         });
         Ok(())
     }
@@ -289,6 +268,16 @@ impl System {
             }
         }
         Ok(Range::new(start, end - start))
+    }
+}
+
+/// The private timer comes with a watchdog that can reset the board. So unless board.toml says
+/// otherwise, it is for the guests that may do that anyway.
+fn has_private_timer(table: &schema::Partition, partition: &config::Partition) -> bool {
+    let mut capabilities = partition.capabilities().iter();
+    match &table.private_timer {
+        Some(key) => *key.get_ref(),
+        None => capabilities.any(|capability| capability.kind == config::kind::RESET),
     }
 }
 

@@ -1,6 +1,6 @@
 //! board.toml's rules, and the format that it becomes.
 
-use ravelin_tz_platform::config::Config;
+use ravelin_tz_platform::config::{Config, NO_PRIVATE_TIMER};
 use zerocopy::IntoBytes;
 
 use super::system::System;
@@ -189,14 +189,17 @@ fn kernels_timer_is_given_to_nobody() {
 }
 
 #[test]
-fn product_must_choose_whether_a_guest_without_reset_has_the_private_watchdog() {
-    let is_fit = |key| {
-        let system = check(&format!("{GUEST}{key}")).unwrap();
-        system.check_fit_for_production().is_ok()
+fn only_a_guest_with_reset_has_the_private_watchdog_by_default() {
+    let has_it = |keys: &str| {
+        let system = check(&format!("{GUEST}{keys}")).unwrap();
+        system.config.partitions[0].is_guest & NO_PRIVATE_TIMER == 0
     };
-    assert!(!is_fit(""));
-    assert!(is_fit("private_timer = false") && is_fit("private_timer = true"));
-    assert!(is_fit("capabilities.reset = ['use']"));
+    let reset = "capabilities.reset = ['use']";
+    assert!(!has_it("") && has_it(reset));
+    assert!(has_it("private_timer = true"));
+    assert!(!has_it(&format!("{reset}\nprivate_timer = false")));
+    assert!(!check(TASK).unwrap().config.partitions[0].is_guest());
+    refused(&format!("{TASK}private_timer = true"), 3, "only guests");
 }
 
 /// A loader in the field reads this layout: a change needs a new `FORMAT`. Formats 1 and 2 have the
@@ -205,7 +208,7 @@ fn product_must_choose_whether_a_guest_without_reset_has_the_private_watchdog() 
 fn layout_of_format_1_is_unchanged() {
     let fixture = include_bytes!("format-1.bin");
     let mut config = check(&format!(
-        "{GUEST}priority = 7\nbudget_us = 300\ndevices = ['uart0']"
+        "{GUEST}priority = 7\nbudget_us = 300\ndevices = ['uart0']\nprivate_timer = true"
     ))
     .unwrap()
     .config;
