@@ -209,18 +209,34 @@ echo clears again: $(handle_with $POKE $((CLOCK + 0x1c)))
     run.refuse("set `interrupts = false`").map(drop)
 }
 
+/// Where `run` puts its boot files, in the output directory.
+pub const RUN_FILES: &str = "qemu-only";
+
 /// Boots what `run` left, as a boot loader would, and then with one bit of the TEE changed.
 fn changed_tee_does_not_run(case: &Case) -> Result<()> {
     let changes = format!("{}qemu.cores = 1", probe_tees(1));
     let written = case.run_guest("costs", &changes)?.succeed()?;
+    let dir = written.dir.join(RUN_FILES);
+    for name in [
+        "shim.img",
+        "board.dtb",
+        "boot.img",
+        "tee-probe0.img",
+        "dom0-kernel",
+    ] {
+        ensure!(
+            dir.join(name).exists() && !written.dir.join(name).exists(),
+            "`run` must keep its {name} apart from that of `build`"
+        );
+    }
     let boot = |expected| -> Result<String> {
-        let [shim, tree] = ["shim.img", "booted.dtb"].map(|name| written.dir.join(name));
-        let files = modules(&written.stderr).map(|(name, at)| (written.dir.join(name), at));
+        let [shim, tree] = ["shim.img", "booted.dtb"].map(|name| dir.join(name));
+        let files = modules(&written.stderr).map(|(name, at)| (dir.join(name), at));
         let qemu = as_a_boot_loader(case, &shim, &tree, files)?;
         boot_until(qemu.timeout(Duration::from_secs(300)), expected)
     };
     boot("\ntee ")?;
-    let path = written.dir.join("tee-probe0.img");
+    let path = dir.join("tee-probe0.img");
     let mut image = files::read(&path)?;
     let at = memchr::memmem::find(&image, b"as asked").context("not in the TEE")?;
     image[at] ^= 1;
@@ -318,7 +334,7 @@ fn one_tree_boots_dom0_under_xen_and_under_the_shim(case: &Case) -> Result<()> {
         "1",
         "--append=console=hvc0",
     ]);
-    let written = stop_at_once.output()?.dir;
+    let written = stop_at_once.output()?.dir.join(RUN_FILES);
     let shim = case
         .build()
         .flag("--config", &config)

@@ -13,7 +13,7 @@ use ravelin_tool::qemu::{Event, Machine, Qemu};
 use ravelin_tool::signing::{self, Key};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{as_a_boot_loader, modules};
+use super::{RUN_FILES, as_a_boot_loader, modules};
 use crate::boot::boot_until;
 
 const TEE: &str = "tee-probe0.img";
@@ -38,10 +38,10 @@ impl<'a> Files<'a> {
         let run = case.run_guest("virt", &changes)?.flag("--key", key);
         let (written, key) = (run.args(flags).succeed()?, Key::read(key)?);
         let key = key.emulator_key().context("no private key")?;
-        let image = files::read(written.dir.join(TEE))?;
+        let image = files::read(written.dir.join(RUN_FILES).join(TEE))?;
         let image = signing::verify(&image, &key.public())?;
         let tee = image.find(Kind::TEE).context("no TEE")?.1.to_vec();
-        let tree = files::read(written.dir.join("board.dtb"))?;
+        let tree = files::read(written.dir.join(RUN_FILES).join("board.dtb"))?;
         let tree = DeviceTree::from_fdt(&ravelin_loader::parse_tree(&tree).context("no tree")?);
         Ok(Self {
             case,
@@ -67,7 +67,7 @@ impl<'a> Files<'a> {
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.written.dir.join(name)
+        self.written.dir.join(RUN_FILES).join(name)
     }
 
     fn qemu(&self) -> Result<Qemu> {

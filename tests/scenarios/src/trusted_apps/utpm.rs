@@ -211,7 +211,7 @@ pub fn hikey_measures_linux_and_attests(case: &Case) -> Result<()> {
         .succeed()?;
     output.expect_values(&[("unsealed:", "secret"), ("Image version:", "7")])?;
     let proof = evidence(case, "hikey", &output)?;
-    attest(case, &proof, &output.dir.join("boot.img"), NONCE).succeed()?;
+    attest(case, &proof, &output.dir.join("qemu-only/boot.img"), NONCE).succeed()?;
     let other = case.build().flag("--image-version", "7").succeed()?;
     attest(case, &proof, &other.dir.join("boot.img"), NONCE)
         .refuse("PCR 3, initramfs: differs")

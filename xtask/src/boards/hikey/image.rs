@@ -16,7 +16,7 @@ use crate::boards::BuildOptions;
 use crate::boards::linux_guest::Guest;
 use crate::build::{Elf, Firmware};
 use crate::linux::KernelFormat;
-use crate::signing::{Signer, loader_file};
+use crate::signing::{Purpose, Signer, loader_file};
 use crate::tees::Built;
 use crate::{files, table, trusted_os};
 
@@ -58,6 +58,16 @@ pub fn shim(out: &Path) -> Result<Elf> {
         .build(out.join("shim.elf"))
 }
 
+/// Where the boot files go. The emulator's have a shell and trust a public test key, so they never
+/// take the place of a device's.
+pub fn boot_dir(options: &BuildOptions) -> Result<PathBuf> {
+    let out = options.out_dir()?;
+    Ok(match options.signing.purpose() {
+        Purpose::Emulator => out.join("qemu-only"),
+        _ => out,
+    })
+}
+
 /// Builds and signs everything, for the board that `base` describes.
 pub fn write(
     config: &Config,
@@ -66,7 +76,8 @@ pub fn write(
     options: &BuildOptions,
 ) -> Result<(Modules, Elf)> {
     let (signer, out) = (Signer::with_purpose(&options.signing)?, options.out_dir()?);
-    let mut modules = Modules::for_dom0(guest, base, &out)?;
+    let boot = boot_dir(options)?;
+    let mut modules = Modules::for_dom0(guest, base, &boot)?;
     let mut passthrough = Passthrough::new(config, &modules.tree)?;
     let mut domains = Vec::new();
     for (index, tee) in (0..).zip(&config.tees) {
@@ -107,7 +118,7 @@ pub fn write(
         let builder = signer
             .builder(BOARD)
             .part(NewPart::new(Kind::TEE, name, built.part));
-        let image = modules.add(&file, &signer.write_as(&builder, &out.join(&file))?, 0, 0)?;
+        let image = modules.add(&file, &signer.write_as(&builder, &boot.join(&file))?, 0, 0)?;
         let devices = devices
             .map(|tree| modules.add(&format!("tee-{name}.dtb"), &tree, 0, 0))
             .transpose()?;
@@ -135,7 +146,7 @@ pub fn write(
             "",
             [u8::from(config.withholds_bus_masters)],
         ));
-    let own = signer.write(&builder, &out)?;
+    let own = signer.write(&builder, &boot)?;
     let dom0 = Dom0 {
         kernel: &guest.kernel.bytes,
         initramfs: guest.initramfs.as_deref().unwrap_or_default(),
@@ -143,10 +154,10 @@ pub fn write(
     };
     let tees = tees.iter().map(|(name, digest)| (name.as_str(), *digest));
     let measured = measure(&Unverified::parse(&own)?, tees.collect(), dom0);
-    signer.write_as(&measured, &out.join(BOOT_FILE))?;
+    signer.write_as(&measured, &boot.join(BOOT_FILE))?;
     let file = loader_file(&shim, signer.public_key(), &own, HEAP_SIZE);
-    files::write(out.join(SHIM_FILE), file)?;
-    files::write(out.join(TREE_FILE), modules.tree.to_dtb())?;
+    files::write(boot.join(SHIM_FILE), file)?;
+    files::write(boot.join(TREE_FILE), modules.tree.to_dtb())?;
 
     let rows = modules.files.iter().map(|(path, at)| {
         let name = path.file_name().unwrap_or_default().display().to_string();
@@ -159,7 +170,7 @@ pub fn write(
     eprint!("{}", table::render(["Module", "Load at", "Bytes"], rows));
     eprintln!(
         "{}: boot it with {TREE_FILE}; its hypervisor is {} bytes",
-        out.join(SHIM_FILE).display(),
+        boot.join(SHIM_FILE).display(),
         code.len()
     );
     eprintln!("{}", config.isolation());

@@ -18,7 +18,7 @@ const XEN: (&str, &str) = ("xen-hypervisor-4.20-arm64", "boot/xen-4.20-arm64");
 const XEN_OPTIONS: &str = "dom0_mem=1024M bootscrub=off loglvl=warning";
 
 pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
-    let out = build.out_dir()?;
+    let (out, boot) = (build.out_dir()?, image::boot_dir(build)?);
     let machine = format!(
         "virt,virtualization=on,highmem=off,gic-version={}",
         config.gic
@@ -39,7 +39,7 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
         _ => qemus_tree(&machine, &hardware, &out)?,
     };
     let (mut modules, kernel) = if run.native || run.xen {
-        let modules = Modules::for_dom0(guest, &base, &out)?;
+        let modules = Modules::for_dom0(guest, &base, &boot)?;
         let kernel = if run.xen {
             provision::debian("arm64", &[XEN.0])?.file(XEN.1)?
         } else {
@@ -49,7 +49,7 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
     } else {
         let (modules, hypervisor) = image::write(config, guest, &base, build)?;
         log = FirmwareLog::new(&hypervisor)?;
-        (modules, out.join(SHIM_FILE))
+        (modules, boot.join(SHIM_FILE))
     };
 
     // What a boot loader would add.
@@ -67,7 +67,7 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
             .into_iter()
             .for_each(|name| drop(modules.tree.root.remove_child(name)));
     }
-    let (tree, tree_path) = (modules.tree.to_dtb(), out.join("booted.dtb"));
+    let (tree, tree_path) = (modules.tree.to_dtb(), boot.join("booted.dtb"));
     files::write(&tree_path, &tree)?;
     let with_secret = (!run.native && !run.xen).then(|| SecretTree::new(&tree, build, run));
     let with_secret = with_secret.transpose()?;
