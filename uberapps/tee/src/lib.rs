@@ -6,6 +6,7 @@
 extern crate alloc;
 
 pub mod crypto;
+pub mod derivation;
 pub mod elf;
 pub mod key;
 pub mod numbers;

@@ -32,3 +32,22 @@ fn a_stored_key_is_read_and_a_later_format_is_not() {
     stored[0] = 0xff;
     assert!(Key::decode(&stored).is_none());
 }
+
+/// The values are from Python's `hmac`.
+#[test]
+fn each_stores_key_is_derived_as_it_was() {
+    for (epoch, expected) in [
+        (
+            None,
+            "c992e5af8cd5ac62012d0516b028e4261e4c8627536a2f4b32fdb8e81839a291",
+        ),
+        (
+            Some(1),
+            "f223a108d555d48beb778c4123629f99b183c7e27f1c1be07f6a9e605a8a5334",
+        ),
+    ] {
+        let key = ravelin_tee::derivation::store_key(&[0x42; 32], epoch);
+        let digits = key.iter().map(|byte| format!("{byte:02x}"));
+        assert_eq!(String::from_iter(digits), expected);
+    }
+}

@@ -195,7 +195,7 @@ pub mod system {
         }
     }
 
-    pub fn derive_key(_: &[u8], _: &[&[u8]]) -> ravelin_optee_abi::Result<[u8; 32]> {
+    pub fn store_key(_: Option<u32>) -> ravelin_optee_abi::Result<[u8; 32]> {
         Ok([0x42; 32])
     }
 }

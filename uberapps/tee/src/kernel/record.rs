@@ -32,7 +32,7 @@ pub fn kind() -> Kind {
     *KIND.lock().get_or_insert_with(|| {
         let system = system::get();
         let slot = hypervisor::exchange(SLOT_STATE, &mut []);
-        if system::derive_key(b"storage", &[]).is_err() {
+        if system::store_key(None).is_err() {
             Kind::None("it has no secret")
         } else if random::fill(&mut [0]).is_err() {
             Kind::None("it has no random numbers")

@@ -85,10 +85,7 @@ fn mark_keeper() -> StoreResult<(MarkKeeper, bool)> {
 impl State {
     #[inline(never)]
     fn open() -> StoreResult<Box<Store>> {
-        let key = match separate_epoch() {
-            Some(epoch) => system::derive_key(b"storage", &[&epoch.to_le_bytes()]),
-            None => system::derive_key(b"storage", &[]),
-        };
+        let key = system::store_key(separate_epoch());
         let (key, (keeper, is_reset_due)) = (key.or(Err(storage::Error::Io))?, mark_keeper()?);
         if !is_reset_due {
             return Store::open(medium(), keeper, &key, Random).map(Box::new);

@@ -3,12 +3,11 @@
 use alloc::collections::{BTreeMap, BTreeSet};
 use core::ops::Range;
 
-use hmac::{Hmac, Mac};
 use ravelin_abi::tee::payload::{self, BASE};
 use ravelin_abi::trusted_os::{Item, STACK_SIZE, read_bundle};
 use ravelin_optee_abi::Uuid;
+use ravelin_tee::derivation;
 use ravelin_tee::trust::TrustedKeys;
-use sha2::Sha256;
 use zeroize::Zeroizing;
 
 use crate::sync::{GiveWay, SpinLock};
@@ -98,13 +97,19 @@ pub fn derive_key(
     label: &[u8],
     context: &[&[u8]],
 ) -> ravelin_optee_abi::Result<Zeroizing<[u8; 32]>> {
+    Ok(derivation::key(&*root_key()?, label, context))
+}
+
+/// The key of the usual store, or of one `store-epoch`'s own.
+pub fn store_key(epoch: Option<u32>) -> ravelin_optee_abi::Result<Zeroizing<[u8; 32]>> {
+    Ok(derivation::store_key(&*root_key()?, epoch))
+}
+
+fn root_key() -> ravelin_optee_abi::Result<Zeroizing<[u8; 32]>> {
     let mut root = Zeroizing::new([0; 32]);
     if let Err(error) = hypervisor::exchange(payload::KEY, &mut *root) {
         log!("the hypervisor gives no device key: {error:?}");
         return Err(ravelin_optee_abi::Error::STORAGE_NOT_AVAILABLE);
     }
-    let mut mac = Hmac::<Sha256>::new_from_slice(&*root).expect("HMAC takes any key");
-    mac.update(label);
-    context.iter().for_each(|part| mac.update(part));
-    Ok(Zeroizing::new(mac.finalize().into_bytes().into()))
+    Ok(root)
 }
