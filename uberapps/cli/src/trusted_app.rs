@@ -61,6 +61,11 @@ impl From<Error> for Failure {
             Error::App(Tee::STORAGE_NO_SPACE) => {
                 (Code::Failed, "; make room on the supplicant's disk")
             }
+            Error::App(Tee::STORAGE_NOT_AVAILABLE) if crate::tee::mount::is_read_only() => (
+                Code::Failed,
+                "; secure storage is unavailable: the supplicant's disk is read-only, so remount \
+                 it for writing, or see `dmesg` for a disk error",
+            ),
             Error::App(Tee::STORAGE_NOT_AVAILABLE) => (
                 Code::Failed,
                 "; secure storage is unavailable: `ravelin log` has the reason, and `ravelin tee \

@@ -192,6 +192,15 @@ impl Directory {
         Ok(names)
     }
 
+    /// On a read-only disk, files are open only for reading, and a change would give `EBADF` or
+    /// `EINVAL`. So would a sync, on a file system that has none.
+    fn with_cause<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| match Errno::from_io_error(&error) {
+            Some(Errno::BADF | Errno::INVAL) if self.is_read_only => Errno::ROFS.into(),
+            _ => error,
+        })
+    }
+
     fn file(&mut self, name: Name, create: bool) -> Result<&File> {
         if self.files.len() >= Self::OPEN_FILES {
             self.files.clear();
@@ -235,7 +244,8 @@ impl Disk for Directory {
     }
 
     fn write(&mut self, name: Name, offset: u64, bytes: &[u8]) -> Result<()> {
-        self.file(name, true)?.write_all_at(bytes, offset)
+        let written = self.file(name, true)?.write_all_at(bytes, offset);
+        self.with_cause(written)
     }
 
     fn length(&mut self, name: Name) -> Result<Option<u64>> {
@@ -246,7 +256,8 @@ impl Disk for Directory {
     }
 
     fn set_length(&mut self, name: Name, length: u64) -> Result<()> {
-        self.file(name, true)?.set_len(length)
+        let set = self.file(name, true)?.set_len(length);
+        self.with_cause(set)
     }
 
     fn discard(&mut self, name: Name, offset: u64, length: u64) -> Result<()> {
@@ -288,12 +299,15 @@ impl Disk for Directory {
                 match self.file(name, false) {
                     // Reading it reports the loss. Other files must still be able to commit.
                     Err(error) if is_damage(&error) => {}
-                    file => file?.sync_data()?,
+                    file => {
+                        let synced = file?.sync_data();
+                        self.with_cause(synced)?;
+                    }
                 }
             }
         }
         if !self.are_names_synced {
-            self.handle.sync_all()?;
+            self.with_cause(self.handle.sync_all())?;
             self.are_names_synced = true;
         }
         Ok(())
@@ -309,5 +323,24 @@ impl Disk for Directory {
 
     fn largest_file(&self) -> u64 {
         self.largest_file
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn change_on_a_read_only_disk_names_that_cause() {
+        let store = tempfile::tempdir().unwrap();
+        fs::write(store.path().join("journal"), b"old").unwrap();
+        let mut disk = Directory::open(store.path()).unwrap();
+        disk.is_read_only = true;
+        for result in [
+            disk.write(Name::Journal, 0, b"new"),
+            disk.set_length(Name::Journal, 0),
+        ] {
+            assert_eq!(result.unwrap_err().raw_os_error(), Some(libc::EROFS));
+        }
     }
 }

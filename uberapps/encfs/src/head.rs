@@ -32,7 +32,8 @@ impl fmt::Display for Outdated {
         formatter.write_str(match self {
             Self::Catalog => "its last commit is damaged or missing in both catalogs",
             Self::Store => {
-                "it lacks changes that this device has made to it, so it is an older copy"
+                "it does not show the last commit that you saw in it, so it is an older copy, or \
+                 another user has changed it since"
             }
         })
     }

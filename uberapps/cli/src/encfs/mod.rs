@@ -2,6 +2,7 @@
 
 mod anchor;
 mod daemon;
+mod header_lock;
 mod mount;
 mod opening;
 mod store;
@@ -189,6 +190,7 @@ fn recover(path: &Path, file: &OsStr) -> Result<(), Failure> {
             },
             error => error.into(),
         })?;
+    store.lock_header()?;
     // The old header is the only way back, so it stays until the new key has proved itself.
     app.call(command::OPEN, [&header, &[]])?;
     if !header::fits(Box::new(store.disk()?), Box::new(app))

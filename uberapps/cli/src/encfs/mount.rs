@@ -113,6 +113,7 @@ pub fn mount(
         })?;
     }
     let (mut store, source) = take(path)?;
+    store.lock_header()?;
     if !is_read_only
         && store
             .directory
@@ -142,6 +143,7 @@ pub fn mount(
         ..Options::default()
     };
     let volume = unlocked.volume(app, options)?;
+    unlocked.store.unlock_header();
     let mut volume = unlocked.advance(volume);
     if let Some(error) = volume.failure().filter(|_| !is_read_only) {
         eprintln!(

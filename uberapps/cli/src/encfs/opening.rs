@@ -28,13 +28,14 @@ pub struct Unlocked<'a> {
 
 impl<'a> Unlocked<'a> {
     /// Has `app` open the copy of the header that the anchor names. With `accepts_outdated`, any
-    /// copy will do if there is no such one.
+    /// copy will do if there is no such one. The store's header stays locked.
     pub fn new(
         mut store: Store<'a>,
         app: &TrustedApp,
         mut anchors: Option<Anchors>,
         accepts_outdated: bool,
     ) -> Result<Self, Failure> {
+        store.lock_header()?;
         let (mut header, _) = store.call(app, command::OPEN, &[])?;
         let mut anchor = Anchor::default();
         if let Some(anchors) = &mut anchors {
@@ -55,7 +56,8 @@ impl<'a> Unlocked<'a> {
             } else if !accepts_outdated {
                 return Err(outdated(
                     &store,
-                    "its header is not the one that this device last gave it",
+                    "its header is not the one that you last used, so it is an older copy, or \
+                     another user has resealed it",
                 ));
             }
         }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use ravelin_encfs::protocol::{Anchor, Header, Policy, command};
 use ravelin_encfs_linux::{Directory, TrustedApp, anchor, header};
@@ -10,15 +11,20 @@ use zerocopy::FromBytes;
 
 use super::anchor::Anchors;
 use super::failed;
+use super::header_lock::HeaderLock;
 use crate::failure::{Code, Failure};
 use crate::utpm::pins;
 use crate::utpm::session::explain;
+
+/// How long another command may keep the header. A mount has it while it reads the catalog.
+const HEADER_PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Store<'a> {
     pub path: &'a Path,
     pub directory: Directory,
     /// Only the copies of the header that this allows are used.
     preferred: Anchor,
+    header_lock: Option<HeaderLock>,
 }
 
 impl<'a> Store<'a> {
@@ -28,7 +34,22 @@ impl<'a> Store<'a> {
             path,
             directory,
             preferred: Anchor::default(),
+            header_lock: None,
         })
+    }
+
+    /// Keeps other commands from changing the header. Call it before reading one that may be written.
+    pub fn lock_header(&mut self) -> Result<(), Failure> {
+        if self.header_lock.is_none() {
+            let lock = HeaderLock::take(self.path, HEADER_PATIENCE);
+            self.header_lock = Some(lock.map_err(|error| self.failure(error))?);
+        }
+        Ok(())
+    }
+
+    /// Lets `reseal` work on a store that stays open.
+    pub fn unlock_header(&mut self) {
+        self.header_lock = None;
     }
 
     pub fn failure(&self, error: io::Error) -> Failure {

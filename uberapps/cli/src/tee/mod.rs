@@ -2,7 +2,7 @@
 
 mod card;
 mod driver;
-mod mount;
+pub mod mount;
 mod processes;
 mod supplicant;
 

@@ -50,6 +50,14 @@ pub fn run() -> Result<(), Failure> {
     mark_as_lasting().map_err(failure("write in"))
 }
 
+/// Whether the supplicant's directory is there, on a disk that is mounted read-only.
+pub fn is_read_only() -> bool {
+    let path = CString::new(DIRECTORY).expect("it has no NUL");
+    // SAFETY: `path` ends in a NUL.
+    let access = check(unsafe { libc::access(path.as_ptr(), libc::W_OK) });
+    access.is_err_and(|error| error.kind() == io::ErrorKind::ReadOnlyFilesystem)
+}
+
 fn failure(action: &str) -> impl Fn(io::Error) -> Failure {
     move |error| {
         let message = format!("cannot {action} {MOUNT_POINT}: {error}");
