@@ -19,8 +19,9 @@ pub const READ_ROLLBACK_RECORD: u32 = function(SERVICE, 0);
 pub const WRITE_ROLLBACK_RECORD: u32 = function(SERVICE, 1);
 /// Fills a buffer with the signed head of the running image. Result 0 is its size.
 pub const BOOT_MANIFEST: u32 = function(SERVICE, 2);
-/// Result 0 is 0 if the running image is not from a card's slot, 1 while it is on trial there, and
-/// otherwise 2. It does not touch the card.
+/// Result 0 is 0 if the running image is not from a card's slot, 2 once the card is known to confirm
+/// that slot, and until then 1, for "on trial". It does not touch the card: the hypervisor learns
+/// the answer when it reads the update status or the rollback record, or confirms the image.
 pub const SLOT_STATE: u32 = function(SERVICE, 8);
 /// Fills a buffer with the store's mark, which the hypervisor keeps in memory for a board that has
 /// no rollback record. It is zeros at boot.

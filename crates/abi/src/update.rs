@@ -52,6 +52,8 @@ pub const OUT_OF_ORDER: CallError = CallError(-265);
 pub const NOT_PRODUCTION: CallError = CallError(-266);
 /// The image has the running one's version, and is not that image.
 pub const SAME_VERSION: CallError = CallError(-267);
+/// The image was built for the emulator.
+pub const FOR_EMULATOR: CallError = CallError(-268);
 
 /// The running image and the device's state. Without slots, only `measurement`, `version` and
 /// `device_id` are set.

@@ -29,6 +29,8 @@ pub enum Error {
     NotProduction,
     /// The image has the confirmed one's version, and is not that image.
     SameVersion,
+    /// The image was built for the emulator.
+    ForEmulator,
     /// The image is larger than a slot.
     TooLarge,
     /// A slot holds another image than the one that was confirmed or booted.
@@ -68,6 +70,7 @@ impl fmt::Display for Error {
             Self::Image(error) => return error.fmt(f),
             Self::NotProduction => "the device takes only production builds",
             Self::SameVersion => "the confirmed image has the same version, and is a different one",
+            Self::ForEmulator => "the image is for the emulator",
             Self::TooLarge => "the image is larger than the card's slots",
             Self::Replaced => "the image is not the one that was confirmed or booted",
             Self::NothingToBoot => "no slot holds an image that boots",

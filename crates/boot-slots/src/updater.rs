@@ -153,6 +153,13 @@ impl<'a> Updater<'a> {
             return Err(Error::Unconfirmed);
         }
         let manifest = stored.state.admit(self.board, &mut self.head)?;
+        // It has a shell and trusts a public test key, and the development key may have signed it.
+        if manifest
+            .find(Kind::PURPOSE)
+            .is_some_and(|part| part.marks_emulator())
+        {
+            return Err(Error::ForEmulator);
+        }
         if stored.state.reuses_version(&manifest) {
             return Err(Error::SameVersion);
         }

@@ -141,4 +141,9 @@ impl<'a> Part<'a> {
         }
         Ok(())
     }
+
+    /// Whether it is the [`Kind::PURPOSE`] of an image that is only for the emulator.
+    pub fn marks_emulator(&self) -> bool {
+        self.kind() == Kind::PURPOSE && self.name() == "emulator"
+    }
 }

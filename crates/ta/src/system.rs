@@ -59,9 +59,10 @@ pub fn is_first_instance() -> Result<bool> {
 pub enum SlotState {
     /// Not from a card's slot.
     NoSlot,
-    /// From a slot, and the board falls back to the other one unless it is confirmed.
+    /// From a slot that is not known to be confirmed, so the next boot may be of the other one. Even
+    /// a confirmed image has this state until the hypervisor has first read the card.
     OnTrial,
-    /// From a slot, and not on trial.
+    /// From the confirmed slot.
     Settled,
 }
 

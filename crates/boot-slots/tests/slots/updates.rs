@@ -81,6 +81,22 @@ fn a_confirmed_production_build_keeps_debug_builds_out() {
 }
 
 #[test]
+fn an_image_for_the_emulator_is_refused_under_a_trusted_key() {
+    for (purpose, expected) in [
+        ("emulator", Err(Error::ForEmulator)),
+        ("development", Ok(9)),
+        ("device", Ok(9)),
+    ] {
+        let part = image::NewPart::new(Kind::PURPOSE, purpose, []);
+        let mut image = Builder::new(BOARD, 9).part(part).build().unwrap();
+        sign(&mut image, &key(1)).unwrap();
+        let mut card = card();
+        assert_eq!(boot(&mut card).unwrap().install(&image), expected);
+        assert_eq!(card.writes == 0, expected.is_err());
+    }
+}
+
+#[test]
 fn a_refused_manifest_writes_nothing() {
     let unsigned = Builder::new(BOARD, 9).build().unwrap();
     let mut foreign = Builder::new("hikey", 9).build().unwrap();

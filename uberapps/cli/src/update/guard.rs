@@ -98,6 +98,7 @@ fn is_acceptable(head: &Unverified, size: u64, running: &Unverified, status: &St
         && head.verify(&policy).is_ok()
         && head.image_size() as u64 == size
         && size <= status.slot_size
+        && !head.parts().any(|part| part.marks_emulator())
         && head.is_production() >= running.is_production()
         && (head.version() != status.version || digest(head.signed_bytes()) == status.measurement)
 }

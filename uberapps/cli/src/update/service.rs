@@ -59,6 +59,9 @@ impl Service {
             update::NOT_PRODUCTION => {
                 denied("this device takes only production builds; build it with --production")
             }
+            update::FOR_EMULATOR => denied(
+                "`cargo xtask run` built it for the emulator; make the update with `cargo xtask build`",
+            ),
             update::UNCONFIRMED => denied(
                 "the running image is not confirmed; run `ravelin confirm`, or reboot to go back",
             ),

@@ -50,7 +50,7 @@ impl<B: Board> Update<B> {
             _ => {
                 let changed = self.with_device(hypervisor, |device| updater.confirm(device))?;
                 self.deadline.store(0, Relaxed);
-                self.was_confirmed.store(true, Relaxed);
+                self.is_confirmed.store(true, Relaxed);
                 if changed {
                     hypervisor.log(format_args!("confirmed the running image"));
                 }
@@ -70,7 +70,7 @@ impl<B: Board> Update<B> {
         let Some((layout, slot)) = origin.slots else {
             return Ok(status);
         };
-        let state = self.with_device(hypervisor, |device| device.state())?;
+        let state = self.state(hypervisor)?;
         let confirmed = state.confirmed_slot() == slot;
         status.slot = slot as u32 + 1;
         status.confirmed = confirmed.into();
@@ -102,6 +102,7 @@ pub(crate) fn code(error: Error) -> CallError {
         },
         Error::NotProduction => update::NOT_PRODUCTION,
         Error::SameVersion => update::SAME_VERSION,
+        Error::ForEmulator => update::FOR_EMULATOR,
         Error::TooLarge => update::TOO_LARGE,
         Error::Unconfirmed => update::UNCONFIRMED,
         Error::OutOfOrder => update::OUT_OF_ORDER,

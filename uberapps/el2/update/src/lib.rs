@@ -11,7 +11,7 @@ mod tee;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use core::time::Duration;
 
-use ravelin_boot_slots::{Card, Device, Layout, RollbackRecord, Secret, Slot, Updater};
+use ravelin_boot_slots::{Card, Device, Layout, RollbackRecord, Secret, Slot, State, Updater};
 use ravelin_signed_image::{Digest, MAX_HEAD_SIZE, Policy, Unverified, digest};
 use ravelin_uberapp_api::abi::boot::Provenance;
 use ravelin_uberapp_api::abi::call::{CallError, service};
@@ -61,8 +61,9 @@ pub struct Update<B> {
     vault: Vault,
     /// The second at which an unconfirmed image is given up; 0 for never.
     deadline: AtomicU64,
-    /// Whether the guest has confirmed the running image in this boot.
-    was_confirmed: AtomicBool,
+    /// Whether the card is known to confirm the running slot. The loader does not tell a confirmed
+    /// image from one that stands in for it, so this is false until the card's state has been read.
+    is_confirmed: AtomicBool,
     transfer: Mutex<Transfer>,
 }
 
@@ -75,7 +76,7 @@ impl<B: Board> Update<B> {
             head: Mutex::new([0; _]),
             vault: Vault::new(),
             deadline: AtomicU64::new(0),
-            was_confirmed: AtomicBool::new(false),
+            is_confirmed: AtomicBool::new(false),
             transfer: Mutex::new(Transfer {
                 updater: Updater::new(B::NAME, Slot::A),
                 piece: [0; _],
@@ -139,7 +140,7 @@ impl<B: Board> Update<B> {
         &self,
         hypervisor: &dyn Hypervisor,
     ) -> Result<RollbackRecord, CallError> {
-        self.with_device(hypervisor, |device| Ok(*device.state()?.rollback_record()))
+        Ok(*self.state(hypervisor)?.rollback_record())
     }
 
     /// Replaces that record, atomically under power loss.
@@ -149,6 +150,16 @@ impl<B: Board> Update<B> {
         record: &RollbackRecord,
     ) -> Result<(), CallError> {
         self.with_device(hypervisor, |device| device.set_rollback_record(record))
+    }
+
+    /// Reads the card's state, and notes whether it confirms the running slot.
+    fn state(&self, hypervisor: &dyn Hypervisor) -> Result<State, CallError> {
+        let state = self.with_device(hypervisor, |device| device.state())?;
+        let slots = self.origin.get().and_then(|origin| origin.slots);
+        if slots.is_some_and(|(_, running)| running == state.confirmed_slot()) {
+            self.is_confirmed.store(true, Relaxed);
+        }
+        Ok(state)
     }
 
     fn with_device<R>(

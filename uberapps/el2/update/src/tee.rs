@@ -37,7 +37,7 @@ impl<B: Board> Update<B> {
                 return Ok([origin.head_size as u64, 0, 0]);
             }
             SLOT_STATE => {
-                let on_trial = origin.on_trial && !self.was_confirmed.load(Relaxed);
+                let on_trial = !self.is_confirmed.load(Relaxed);
                 let state = origin.slots.map_or(0, |_| if on_trial { 1 } else { 2 });
                 return Ok([state, 0, 0]);
             }

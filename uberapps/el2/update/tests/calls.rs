@@ -8,8 +8,11 @@ use ravelin_boot_slots::{Card, CardError, Device, Layout, Sector};
 use ravelin_signed_image::{Builder, Image, Kind, NewPart, Policy, SecretKey, sign};
 use ravelin_uberapp_api::abi::boot::{BootRecord, Provenance};
 use ravelin_uberapp_api::abi::call::CallError;
+use ravelin_uberapp_api::abi::trusted_os::SLOT_STATE;
 use ravelin_uberapp_api::abi::update::*;
-use ravelin_uberapp_api::{Error, GuestAddress, GuestMemory, Hypervisor, Reset, Uberapp};
+use ravelin_uberapp_api::{
+    Access, Call, Denied, Error, GuestAddress, GuestMemory, Hypervisor, Reset, Tee, Uberapp,
+};
 use ravelin_uberapp_mock::{Mock, catch_reset};
 use ravelin_update::{Board, Update};
 use zerocopy::FromZeros;
@@ -196,4 +199,64 @@ fn only_the_image_that_was_booted_is_confirmed() {
     assert_eq!(mock.call(&update, CONFIRM, &[]), Err(CallError::FAILED));
     let (mock, update) = boot(&card, 2);
     assert_eq!(mock.call(&update, CONFIRM, &[]), Ok([1, 0, 0]));
+}
+
+struct TrustedOs<'a>(&'a Mock);
+
+impl GuestMemory for TrustedOs<'_> {
+    fn allows(&self, start: GuestAddress, length: u64, access: Access) -> bool {
+        self.0.allows(start, length, access)
+    }
+
+    fn read(&self, start: GuestAddress, into: &mut [u8]) -> Result<(), Denied> {
+        self.0.read(start, into)
+    }
+
+    fn write(&self, start: GuestAddress, from: &[u8]) -> Result<(), Denied> {
+        self.0.write(start, from)
+    }
+}
+
+impl Tee for TrustedOs<'_> {
+    fn index(&self) -> usize {
+        0
+    }
+
+    fn name(&self) -> &str {
+        "trusted-os"
+    }
+
+    fn measurement(&self) -> &[u8; 64] {
+        &[1; 64]
+    }
+
+    fn speaks_optee(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn a_slot_is_on_trial_until_the_card_is_known_to_confirm_it() {
+    let state = |mock: &Mock, update: &Update<Bench<'_>>| {
+        let call = Call::new(SLOT_STATE, [0; 6]);
+        update.tee_call(mock, &TrustedOs(mock), &call).unwrap()[0]
+    };
+    let card = card();
+    install(&card);
+    let (mock, update) = boot(&card, 2);
+    update.rollback_record(&mock).unwrap();
+    assert_eq!(state(&mock, &update), 1);
+    mock.call(&update, CONFIRM, &[]).unwrap();
+    assert_eq!(state(&mock, &update), 2);
+
+    // Slot B is confirmed, so A stands in for it. The loader calls neither of them a trial.
+    let (mock, update) = boot(&card, 1);
+    mock.call(&update, STATUS, &[0, 4096]).unwrap();
+    assert_eq!(state(&mock, &update), 1);
+
+    let card = self::card();
+    let (mock, update) = boot(&card, 1);
+    assert_eq!(state(&mock, &update), 1);
+    mock.call(&update, STATUS, &[0, 4096]).unwrap();
+    assert_eq!(state(&mock, &update), 2);
 }
