@@ -33,6 +33,9 @@ fn main() {
         );
     }
     println!("done");
+    while has_argument("stay") {
+        core::hint::spin_loop();
+    }
 }
 
 /// Has the firmware-configuration device copy its signature, `QEMU`, into a page of the TEE's.

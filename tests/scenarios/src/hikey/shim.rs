@@ -104,6 +104,8 @@ pub fn fatal_error_wipes_the_secret(case: &Case) -> Result<()> {
     let mut files = Files::new(case, &keygen(case, "owner.pem")?, &[])?;
     let chosen = files.tree.find_node_mut("/chosen").context("no /chosen")?;
     set(chosen, "ravelin,device-secret", SECRET);
+    // Powering off wipes the secret too, so the control's guest must keep running.
+    set(chosen, "xen,dom0-bootargs", "stay");
     let holds_secret = |machine: &mut Machine| -> Result<bool> {
         let ram = machine.monitor().read_memory(RAM, RAM_SIZE)?;
         Ok(SECRET
