@@ -56,6 +56,7 @@ pub fn is_first_instance() -> Result<bool> {
 
 /// Where the running image came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum SlotState {
     /// Not from a card's slot.
     NoSlot,
