@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ravelin_abi::{call, tee};
+use ravelin_abi::{call, tee, wdog};
 use ravelin_tz_sdk::abi::{CALL_BASE, Call};
 
 use super::{cells, quoted, read};
@@ -55,6 +55,7 @@ fn constants(module: &str, source: &str) -> Vec<(String, i64)> {
 fn every_hypercall_and_error_is_documented_with_its_number() {
     let mut defined = BTreeMap::from([
         ("call::SMCCC_VERSION".to_owned(), call::SMCCC_VERSION.into()),
+        ("wdog::smc::FUNCTION".to_owned(), wdog::smc::FUNCTION.into()),
         ("tee::call".to_owned(), tee::call(0).into()),
     ]);
     for file in files::walk(workspace::root().unwrap().join("crates/abi/src")).unwrap() {

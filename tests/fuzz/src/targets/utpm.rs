@@ -195,7 +195,8 @@ fn pins(bytes: &[u8]) -> bool {
     sealed(&mut tpm);
     ask(&mut tpm, command::SAVE_PINS, 0, [&[]; 2]).unwrap();
     assert!(list(&mut tpm).unwrap().starts_with(&before));
-    true
+    // No bytes stand for a device that has saved no list.
+    !bytes.is_empty()
 }
 
 fn quotes(bytes: &[u8]) -> bool {

@@ -36,7 +36,7 @@ pub fn released_store_keeps_its_objects_versions_and_keys(case: &Case) -> Result
         .flag("--device-secret", case.write("zeros", [0; 32])?);
     let output = run.copy(&usr, TEE_FILES).exec(SCRIPT).succeed()?;
     output.expect_values(&[
-        ("hidden:", &format!("0 {TARGET_DEAD}")),
+        ("hidden:", &format!("0 {TARGET_DEAD} 0")),
         ("downgraded:", ACCESS_CONFLICT),
         ("objects:", "1500 100 2"),
         ("key:", "2973169209"),
