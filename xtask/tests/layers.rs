@@ -74,7 +74,7 @@ fn every_dependency_points_down() {
     arrows.retain(|(from, to)| !may_depend(from, to));
     assert!(
         arrows.is_empty(),
-        "these break the layers of docs/architecture.md: {arrows:#?}"
+        "these break the layers of docs/design/architecture.md: {arrows:#?}"
     );
 }
 

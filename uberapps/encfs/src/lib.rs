@@ -1,7 +1,7 @@
 //! Linux's side of `ravelin encfs`: the store's files, and the FUSE file system over them.
 //!
 //! A [`Volume`] is the file system. It keeps its bytes on a [`Disk`], and has a [`Cipher`] encrypt
-//! them. docs/encfs.md describes the format.
+//! them. docs/guides/encfs.md describes the format.
 
 #![forbid(unsafe_code)]
 

@@ -62,7 +62,7 @@ fn every_hypercall_and_error_is_documented_with_its_number() {
         let module = file.file_stem().unwrap().to_str().unwrap();
         defined.extend(constants(module, &std::fs::read_to_string(&file).unwrap()));
     }
-    let page = read("docs/hypercalls.md");
+    let page = read("docs/reference/hypercalls.md");
     let rows = page.lines().filter_map(|line| {
         let cells = cells(line);
         let name = quoted(cells.first()?).find(|name| name.contains("::"))?;
@@ -78,7 +78,7 @@ fn every_hypercall_and_error_is_documented_with_its_number() {
 
 #[test]
 fn every_call_of_the_microkernel_is_documented_with_its_number() {
-    let page = read("docs/zynq-7010.md").replace('_', "");
+    let page = read("docs/boards/zynq-7010.md").replace('_', "");
     for call in (CALL_BASE..CALL_BASE + 256).filter_map(Call::from_register) {
         let entry = format!("`{call:?}` ({})", call as u32).to_lowercase();
         assert!(page.contains(&entry), "zynq-7010.md lacks {entry}");

@@ -44,7 +44,7 @@ impl Schema {
 
 /// Fails unless the board's sections have a row for each key of `T`, and name each of its choices.
 pub fn assert_documented<T: DeserializeOwned>(board: &str) {
-    let page = read("docs/board-toml.md");
+    let page = read("docs/reference/board-toml.md");
     let is_its = |section: &&str| quoted(section.lines().next().unwrap()).any(|it| it == board);
     let (mut text, mut documented) = (String::new(), BTreeSet::new());
     for section in page.split("\n## ").filter(is_its) {

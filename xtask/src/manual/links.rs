@@ -54,7 +54,10 @@ fn broken_links(page: &Path) -> Vec<String> {
 fn every_link_and_anchor_leads_somewhere() {
     let mut all = Vec::new();
     pages(workspace::root().unwrap(), &mut all);
-    assert!(all.iter().any(|page| page.ends_with("docs/commands.md")));
+    assert!(
+        all.iter()
+            .any(|page| page.ends_with("docs/reference/commands.md"))
+    );
     let broken: Vec<_> = all.iter().flat_map(|page| broken_links(page)).collect();
     assert!(broken.is_empty(), "{broken:#?}");
 }

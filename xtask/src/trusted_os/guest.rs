@@ -34,7 +34,7 @@ pub(super) fn check_driver(kernel: &Kernel, initramfs: Option<&[u8]>) {
     if !is_built_in && !initramfs.is_some_and(|bytes| has(bytes, "optee.ko")) {
         eprintln!(
             "warning: found no OP-TEE driver in the guest's kernel or initramfs. Unless it has the module \
-             `optee`, it cannot use the trusted OS: see \"Kernels without the driver\" in docs/tee.md"
+             `optee`, it cannot use the trusted OS: see \"Kernels without the driver\" in docs/guides/tee.md"
         );
     }
 }

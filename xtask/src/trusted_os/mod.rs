@@ -244,7 +244,7 @@ pub(crate) fn for_guest(
     let mut os = os.filter(|os| os.serves(kernel)).cloned();
     if uses_pkcs11 {
         let os = os.as_mut().context(
-            "--pkcs11 needs the trusted OS, and this image has none: see `enabled` in docs/tee.md",
+            "--pkcs11 needs the trusted OS, and this image has none: see `enabled` in docs/guides/tee.md",
         )?;
         os.built_in.push(pkcs11::ta()?);
     }

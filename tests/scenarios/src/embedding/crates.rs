@@ -20,8 +20,12 @@ pub fn crates_are_fit_to_embed(case: &Case) -> Result<()> {
         toml::from_str(&text(workspace::root()?.join("rust-toolchain.toml"))?)?;
     let pinned = pinned["toolchain"]["channel"].as_str().unwrap_or_default();
     for each in &crates {
-        check_package(each, &outside.unpacked(&each.name), &crates, pinned)
-            .with_context(|| format!("{} is not fit to embed: see docs/embedding.md", each.name))?;
+        check_package(each, &outside.unpacked(&each.name), &crates, pinned).with_context(|| {
+            format!(
+                "{} is not fit to embed: see docs/guides/embedding.md",
+                each.name
+            )
+        })?;
     }
     let targets = crates.iter().flat_map(|each| &each.targets).map(Some);
     for target in BTreeSet::from_iter(targets.chain([None])) {

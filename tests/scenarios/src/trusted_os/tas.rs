@@ -10,7 +10,7 @@ use super::code::*;
 
 pub const C_TA: &str = "5d3c9a14-7e62-4b08-a1f5-0c8e2d6b4f37";
 
-/// The C example's ELF file, built as docs/tee.md does it.
+/// The C example's ELF file, built as docs/guides/tee.md does it.
 pub fn build_c_ta(case: &Case) -> Result<PathBuf> {
     let gcc = Gcc::Arm64Linux.path()?.display().to_string();
     let mut make = process::command(provision::system_program("make", &["make"])?);

@@ -144,7 +144,7 @@ pub fn xtest_passes_every_vector_and_key_size(case: &Case) -> Result<()> {
     expect_cryptography(case, 15, &names)
 }
 
-/// Writes the table of docs/tee.md to table.log.
+/// Writes the table of docs/guides/tee.md to table.log.
 pub fn xtest_beside_optee(case: &Case) -> Result<()> {
     const SCRIPT: &str = "xtest -t regression";
     let optee = case.run_on_optee(SCRIPT, false)?;

@@ -1,4 +1,4 @@
-//! A micro-TPM: SHA-256 PCRs with an event log, sealing, and signed quotes. `docs/utpm.md` has its
+//! A micro-TPM: SHA-256 PCRs with an event log, sealing, and signed quotes. `docs/guides/utpm.md` has its
 //! commands and formats.
 //!
 //! Linux programs and other TAs reach it through [`Client`].

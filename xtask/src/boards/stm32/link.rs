@@ -107,7 +107,7 @@ impl Linker {
             return Elf::read(self.output());
         }
         let hint = if messages.contains("undefined reference") {
-            "\nneither the program nor Kage-M defines these; docs/stm32l475.md lists the calls that exist"
+            "\nneither the program nor Kage-M defines these; docs/boards/stm32l475.md lists the calls that exist"
         } else if messages.contains("RAM") {
             "\nthe data does not fit beside the stacks: lower `total` under [stacks] in board.toml"
         } else {

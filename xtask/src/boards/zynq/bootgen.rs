@@ -17,11 +17,11 @@ const FOR_THE_DESK: &str = "\
 Add your board's first-stage boot loader to that directory as fsbl.elf, and run there:
     bootgen -arch zynq -image boot.bif -o BOOT.BIN
 Such a BOOT.BIN holds the loader's keys in the clear. For a product, use boot-secure.bif:
-docs/zynq-7010.md has the steps.";
+docs/boards/zynq-7010.md has the steps.";
 const FOR_A_PRODUCT: &str = "\
 Add fsbl.elf, aes.nky, primary.pem and secondary.pem to that directory, and run there:
     bootgen -arch zynq -image boot-secure.bif -encrypt efuse -p xc7z010 -o BOOT.BIN
-docs/zynq-7010.md has the steps.";
+docs/boards/zynq-7010.md has the steps.";
 
 /// Every build replaces the loader with one that has no device secret, which an earlier `image`'s
 /// recipes would put on a board.
