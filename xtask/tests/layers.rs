@@ -85,7 +85,7 @@ fn arrow_that_points_up_or_across_is_refused() {
         ("hypervisor/el2", "boards/rpi3/common"),
         ("hypervisor/el2", "uberapps/el2/wdog"),
         ("uberapps/el2/wdog", "hypervisor/el2"),
-        ("uberapps/cli", "uberapps/example"),
+        ("uberapps/linux/cli", "uberapps/example"),
         ("boards/hikey", "boards/rpi3"),
         ("boards/rpi3", "xtask"),
         ("xtask", "tests/scenarios"),

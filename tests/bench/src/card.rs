@@ -77,7 +77,7 @@ fn measure(case: &Case) -> Result<Vec<Row>> {
 
 /// The instructions that one operation of each of [`BENCHMARKS`] takes.
 fn run_all(case: &Case, mut run: Invocation) -> Result<Vec<f64>> {
-    let sources = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest");
+    let sources = workspace::root()?.join("tests/guests/linux");
     for program in ["count", "wake"] {
         LinuxArch::Arm64.c_program([sources.join(format!("{program}.c"))], case.path(program))?;
         run = run.copy(case.path(program), &format!("/usr/bin/{program}"));

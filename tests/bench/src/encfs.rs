@@ -43,7 +43,7 @@ sleep 5
 
 fn measure(case: &Case) -> Result<Vec<Row>> {
     let pair = LinuxArch::Arm64
-        .rust_program("ravelin-bench-encfs")?
+        .rust_program("ravelin-encfs-pair")?
         .only_bin();
     let pair = pair
         .profile("opt-level=3")
@@ -55,7 +55,7 @@ fn measure(case: &Case) -> Result<Vec<Row>> {
         .rustflag("-Cno-vectorize-loops")
         .rustflag("-Cno-vectorize-slp")
         .build_file(case.path("bin/as-ta"))?;
-    let count = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest/count.c");
+    let count = workspace::root()?.join("tests/guests/linux/count.c");
     LinuxArch::Arm64.c_program([count], case.path("bin/count"))?;
 
     let mut script = PREPARE.to_owned();

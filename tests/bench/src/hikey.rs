@@ -51,7 +51,7 @@ fn measure_call(case: &Case) -> Result<Vec<Row>> {
 }
 
 fn measure_linux(case: &Case) -> Result<Vec<Row>> {
-    let source = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest/wake.c");
+    let source = workspace::root()?.join("tests/guests/linux/wake.c");
     LinuxArch::Arm64.c_program([source], case.path("wake"))?;
     let with = |changes: &str| -> Result<Invocation> {
         Ok(case

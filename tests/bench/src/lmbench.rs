@@ -94,7 +94,7 @@ pub fn rows(board: &str, ours: &Output, peers: &[(&'static str, &Output)]) -> Re
 /// Runs all of [`BENCHMARKS`], between two more pieces of script.
 pub fn run_between(case: &Case, run: Invocation, before: &str, after: &str) -> Result<Output> {
     let clock = case.path("fine_clock.so");
-    let source = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest/fine_clock.c");
+    let source = workspace::root()?.join("tests/guests/linux/fine_clock.c");
     process::run(
         Gcc::Arm64Linux
             .strict()?

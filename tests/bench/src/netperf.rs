@@ -19,7 +19,7 @@ const TARGET: f64 = 1.15;
 
 fn measure(case: &Case) -> Result<Vec<Row>> {
     let count = case.path("count");
-    let source = workspace::package_dir(env!("CARGO_PKG_NAME"))?.join("guest/count.c");
+    let source = workspace::root()?.join("tests/guests/linux/count.c");
     process::run(
         Gcc::Arm64Linux
             .strict()?
@@ -51,7 +51,7 @@ fn stream(mut run: Invocation, count: &Path) -> Result<f64> {
     let output = run
         .args(["--icount", "--package=netperf"])
         .copy(count, "/usr/bin/count")
-        .exec(include_str!("../guest/netperf.sh"))
+        .exec(include_str!("../../guests/linux/netperf.sh"))
         .succeed()?;
     let counts = output
         .stdout

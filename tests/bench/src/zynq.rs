@@ -1,5 +1,5 @@
 //! The Zynq-7010's microkernel. Every run is under `--icount`, where a nanosecond is an
-//! instruction. The partitions are in tests/zynq.
+//! instruction. The partitions are in tests/guests/zynq.
 
 use anyhow::{Context, Result};
 use ravelin_scenarios::{Case, Invocation, Output};
@@ -42,7 +42,7 @@ const GUEST: &str = "program.freertos = ['./stopwatch.c']\nbudget_us = 1000000";
 const REPORTS: &str = "capabilities.console = ['send']\ncapabilities.reset = ['use']";
 
 fn run(case: &Case, config: &str) -> Result<Invocation> {
-    let directory = workspace::root()?.join("tests/zynq/");
+    let directory = workspace::root()?.join("tests/guests/zynq/");
     let config = config.replace("'./", &format!("'{}", directory.display())) + CONSOLE;
     Ok(case
         .run()

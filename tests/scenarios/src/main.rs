@@ -1,5 +1,16 @@
 //! The QEMU scenarios, one module per area. Run them with `cargo xtask qemu-test`.
 
+/// The text of a script or C file in tests/guests/linux.
+macro_rules! guest_source {
+    ($name:literal) => {
+        include_str!(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/../guests/linux/",
+            $name
+        ))
+    };
+}
+
 mod boot;
 mod bus_masters;
 mod debian;

@@ -38,7 +38,7 @@ fn soak_keeps_memory_flat_and_data_whole(case: &Case) -> Result<()> {
         .flag("--timeout", "5400")
         .exec(format!(
             "PHASES={PHASES} SECONDS_EACH={SECONDS_EACH}\n{}",
-            include_str!("soak.sh")
+            guest_source!("soak.sh")
         ))
         .succeed()?;
 

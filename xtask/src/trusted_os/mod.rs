@@ -284,7 +284,7 @@ pub fn build_kernel(out: &Path) -> Result<Elf> {
 /// Lints it, and every TA in the workspace.
 pub fn lint() -> Result<()> {
     firmware().clippy()?;
-    ta::ta_firmware(&workspace::package_dir("ravelin-test-ta")?.join("Cargo.toml"))?.clippy()?;
+    ta::ta_firmware(&workspace::package_dir("ravelin-tee-probe")?.join("Cargo.toml"))?.clippy()?;
     for directory in std::fs::read_dir(workspace::root()?.join("uberapps/ta"))? {
         ta::ta_firmware(&directory?.path().join("Cargo.toml"))?.clippy()?;
     }

@@ -118,7 +118,7 @@ fn costs(invocation: Invocation, native: bool) -> Result<Vec<Cost>> {
 }
 
 fn kernel(case: &Case) -> Result<Vec<Row>> {
-    let app = workspace::package_dir("ravelin-bench")?.join("guest/kage");
+    let app = workspace::root()?.join("tests/guests/kage/bench");
     let clock = toml_text(&kage::program("libraries")?);
     let run = |native, with_mpu| {
         let changes = format!(

@@ -1,7 +1,7 @@
 //! The encrypted file system: the records that its TA reads, and a store's files.
 
 #[allow(dead_code)]
-#[path = "../../../../uberapps/encfs/tests/store/model.rs"]
+#[path = "../../../../uberapps/linux/encfs/tests/store/model.rs"]
 mod model;
 
 use std::sync::{Arc, LazyLock};

@@ -30,7 +30,7 @@ macro_rules! chosen {
     ($($module:ident: $($probe:ident)*;)*) => {
         match option_env!("PROBE") {
             $($(Some(name) if is(name, stringify!($probe)) => $module::$probe,)*)*
-            Some(_) => panic!("this crate has no probe: add one to tests/footprint"),
+            Some(_) => panic!("this crate has no probe: add one to tests/guests/footprint"),
             None => || {},
         }
     };

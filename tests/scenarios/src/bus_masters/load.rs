@@ -41,7 +41,7 @@ pub fn run(case: &Case, card_size: u64) -> Result<()> {
         ])
         .qemu(["-device", "usb-storage,drive=disk"])
         .qemu(["-netdev", ECHO_NETWORK, "-device", "usb-net,netdev=net"])
-        .exec(include_str!("load.sh"))
+        .exec(guest_source!("bus_load.sh"))
         .succeed()?;
 
     let checksum = output.value("payload")?;

@@ -1,4 +1,4 @@
-//! tests/embedded, built outside the checkout by plain Cargo, and booted with nothing under it.
+//! tests/guests/embedded, built outside the checkout by plain Cargo, and booted with nothing under it.
 
 use std::time::Duration;
 

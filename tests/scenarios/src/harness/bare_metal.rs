@@ -1,4 +1,4 @@
-//! The Pi's bare-metal test guests, from `tests/guests`.
+//! The Pi's bare-metal test guests, from `tests/guests/rpi3`.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use ravelin_tool::workspace;
 
 use crate::{Case, Invocation};
 
-const PACKAGE: &str = "ravelin-test-guests";
+const PACKAGE: &str = "ravelin-test-rpi3";
 
 /// Where the stock board.toml puts the hypervisor.
 pub const HYPERVISOR: u64 = 0x2c00_0000;

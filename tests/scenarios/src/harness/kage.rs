@@ -50,7 +50,7 @@ pub const OPTIONS: [&str; 6] = [
 
 /// The directory of one of the test programs.
 pub fn program(name: &str) -> Result<PathBuf> {
-    Ok(workspace::root()?.join("tests/scenarios/kage").join(name))
+    Ok(workspace::root()?.join("tests/guests/kage").join(name))
 }
 
 /// Puts the program `libraries` together with their sources, to be built at this level.

@@ -15,7 +15,7 @@ use ravelin_tool::{files, process, trusted_os, workspace};
 use crate::Case;
 
 /// The package of the probe TA.
-pub const PROBE_TA: &str = "ravelin-test-ta";
+pub const PROBE_TA: &str = "ravelin-tee-probe";
 /// Debian's package with `xtest` and its TAs.
 pub const XTEST: &str = "optee-test-qemu";
 /// Where [`Case::tee_files`] go in a guest.
@@ -29,7 +29,7 @@ impl Case {
         Ok(tool.flag("--out", out).succeed()?.stdout.trim().into())
     }
 
-    /// A directory with the signed probe and example TAs, and with a program of tests/tee linked to `libteec`.
+    /// A directory with the signed probe and example TAs, and with a program of tests/guests/tee linked to `libteec`.
     pub fn tee_files(&self, program: &str) -> Result<PathBuf> {
         let directory = self.path("usr");
         for package in [PROBE_TA, "ravelin-ta-example"] {
@@ -45,7 +45,7 @@ impl Case {
         let mut gcc = Gcc::Arm64Linux.strict()?;
         gcc.args(["-O2", "-s", "-Wl,--allow-shlib-undefined", "-idirafter"])
             .arg(debian.file("/usr/include")?)
-            .arg(workspace::root()?.join(format!("tests/tee/{program}.c")))
+            .arg(workspace::root()?.join(format!("tests/guests/tee/{program}.c")))
             .arg(debian.file("/usr/lib/aarch64-linux-gnu/libteec.so")?);
         process::run(gcc.arg("-o").arg(directory.join("bin").join(program)))?;
         Ok(directory)

@@ -37,7 +37,7 @@ pub fn files_survive_a_power_cut_and_the_key_stays_in_the_tee(case: &Case) -> Re
         (0..50_000).flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
     )?;
     let (source, stamp) = (
-        case.write("stamp.c", include_str!("encfs.c"))?,
+        case.write("stamp.c", guest_source!("stamp.c"))?,
         case.path("stamp"),
     );
     LinuxArch::Arm64.c_program([source], &stamp)?;
@@ -47,7 +47,7 @@ pub fn files_survive_a_power_cut_and_the_key_stays_in_the_tee(case: &Case) -> Re
         boot.copy(owner.key.with_added_extension("pub"), "/owner.pub")
             .exec(script)
     };
-    let mut session = boot(include_str!("encfs.sh")).spawn()?;
+    let mut session = boot(guest_source!("encfs.sh")).spawn()?;
     session.wait_for("synced 5.")?;
     let (ram, cut) = (session.ram()?, session.kill()?);
     check_first_boot(&cut)?;

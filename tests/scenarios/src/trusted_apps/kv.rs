@@ -3,7 +3,7 @@
 use ravelin_scenarios::{Case, Owner, Result, TEE_FILES, release};
 
 pub fn kv_keeps_logins_apart_and_runs_its_workloads(case: &Case) -> Result<()> {
-    let output = case.run().exec(include_str!("kv.sh")).succeed()?;
+    let output = case.run().exec(guest_source!("kv.sh")).succeed()?;
     output.expect_values(&[
         ("own:", "stored kept"),
         ("another user:", "1 1 1"),

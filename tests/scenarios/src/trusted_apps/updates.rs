@@ -98,7 +98,7 @@ pub fn update_loses_stored_data_only_by_force(case: &Case) -> Result<()> {
             .copy(&usr, TEE_FILES)
     };
     let run = boot().copy(case.path("images"), "/images");
-    check_refusals(&run.exec(include_str!("updates.sh")).succeed()?)?;
+    check_refusals(&run.exec(guest_source!("updates.sh")).succeed()?)?;
 
     let boot = |script| {
         boot()

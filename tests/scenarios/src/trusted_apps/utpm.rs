@@ -91,7 +91,7 @@ pub fn sealed_data_follows_the_measured_boot(case: &Case) -> Result<()> {
         .copy(head("update.head", &update)?, "/update.head");
     let boot = boot.copy(head("foreign.head", &foreign)?, "/foreign.head");
     let boot = boot.copy(release(owner.build_small(2, ""))?, "/small.img");
-    let mut session = boot.exec(with_nonce(include_str!("utpm.sh"))).spawn()?;
+    let mut session = boot.exec(with_nonce(guest_source!("utpm.sh"))).spawn()?;
     session.wait_for("staying")?;
     let (ram, output) = (session.ram()?, session.kill()?);
     let pcr = check_first_boot(&output)?;

@@ -55,7 +55,7 @@ pub fn store_is_written_only_to_the_cards_data_partition(case: &Case) -> Result<
     };
 
     let drive = with_path("if=none,id=stick,format=raw,file=", &stick);
-    let output = boot(&[include_str!("data_partition.sh"), LEAVE_BUSY])
+    let output = boot(&[guest_source!("data_partition.sh"), LEAVE_BUSY])
         .qemu(["-drive".into(), drive])
         .qemu(["-device", "usb-storage,drive=stick"])
         .succeed()?;

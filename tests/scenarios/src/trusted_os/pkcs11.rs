@@ -62,7 +62,7 @@ pub fn pkcs11_keys_serve_tls_and_stay_in_the_tee(case: &Case) -> Result<()> {
         .run()
         .args(["--pkcs11", "--timeout", "900"])
         .flag("--config", config)
-        .exec(include_str!("pkcs11.sh"))
+        .exec(guest_source!("pkcs11.sh"))
         .spawn()?;
     session.wait_for("ready for the dump")?;
     let ram = session.ram()?;

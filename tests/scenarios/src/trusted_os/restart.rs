@@ -8,7 +8,7 @@ use ravelin_tool::{files, process, provision};
 
 use super::code::*;
 
-const SCRIPT: &str = include_str!("restart.sh");
+const SCRIPT: &str = guest_source!("restart.sh");
 
 fn expect_restarts(output: &Output) -> Result<()> {
     output.expect_values(&[

@@ -39,7 +39,7 @@ pub fn superseded_ta_loses_its_rights_at_once(case: &Case) -> Result<()> {
         )?;
     }
     let run = case.run().copy(usr, TEE_FILES);
-    let output = run.exec(include_str!("superseded.sh")).succeed()?;
+    let output = run.exec(guest_source!("superseded.sh")).succeed()?;
     let key = output.value("key:")?;
     output.expect_values(&[
         ("current library:", "0 0"),

@@ -49,7 +49,7 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         .run()
         .flag("--config", case.config(&config)?)
         .copy(usr, TEE_FILES);
-    let output = run.exec(include_str!("tas.sh")).succeed()?;
+    let output = run.exec(guest_source!("tas.sh")).succeed()?;
     output.expect_values(&[
         (
             "beside OP-TEE's store:",
@@ -114,7 +114,7 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
 
 pub fn killed_clients_and_supplicants_leave_the_store_whole(case: &Case) -> Result<()> {
     let run = case.run().copy(case.tee_files("ask")?, TEE_FILES);
-    run.exec(include_str!("kills.sh"))
+    run.exec(guest_source!("kills.sh"))
         .succeed()?
         .expect_values(&[
             ("nested:", &format!("8 {OUT_OF_MEMORY} 8")),

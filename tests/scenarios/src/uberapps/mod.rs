@@ -10,10 +10,9 @@ use ravelin_scenarios::{Case, Result};
 use ravelin_tool::build::LinuxArch;
 use ravelin_tool::workspace;
 
-/// A file of this package's `guest` directory.
+/// A file of tests/guests/linux.
 fn guest_file(name: &str) -> Result<PathBuf> {
-    let package = workspace::package_dir(env!("CARGO_PKG_NAME"))?;
-    Ok(package.join("guest").join(name))
+    Ok(workspace::root()?.join("tests/guests/linux").join(name))
 }
 
 /// Compiles a program that uses the doorbell's C header.

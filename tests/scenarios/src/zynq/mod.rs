@@ -1,4 +1,4 @@
-//! The Zynq-7010's microkernel. The partitions that these boot are in tests/zynq.
+//! The Zynq-7010's microkernel. The partitions that these boot are in tests/guests/zynq.
 
 mod boot;
 mod registers;
@@ -64,7 +64,7 @@ pub const SCENARIOS: &[Scenario] = &[
 
 /// Writes a configuration in which `"./` leads to the test partitions.
 fn config(case: &Case, text: &str) -> Result<PathBuf> {
-    let directory = workspace::root()?.join("tests/zynq/");
+    let directory = workspace::root()?.join("tests/guests/zynq/");
     let quoted = toml::Value::from(directory.display().to_string()).to_string();
     case.write(
         "board.toml",
@@ -91,7 +91,7 @@ fn freertos_guests_check_their_results_on_both_machines(case: &Case) -> Result<(
 
 fn run_driver(case: &Case, adapt: impl Fn(&str) -> String) -> Result<Output> {
     let text = String::from_utf8(files::read(
-        workspace::root()?.join("tests/zynq/puppets.toml"),
+        workspace::root()?.join("tests/guests/zynq/puppets.toml"),
     )?)?;
     let run = case.run().flag("--config", config(case, &adapt(&text))?);
     let output = run.arg("--icount").succeed()?;

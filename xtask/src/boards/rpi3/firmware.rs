@@ -12,7 +12,7 @@ pub const PACKAGE: &str = "ravelin-rpi3";
 /// The loader's package.
 pub const LOADER: &str = "ravelin-rpi3-loader";
 /// The package of the scenarios' bare-metal guests.
-const TEST_GUESTS: &str = "ravelin-test-guests";
+const TEST_GUESTS: &str = "ravelin-test-rpi3";
 /// The package of the example uberapp.
 const EXAMPLE: &str = "locker";
 /// The package of the scenarios' board that borrows the card.

@@ -24,7 +24,7 @@ use crate::size::Component;
 use crate::{device_secret, files, process, workspace};
 
 /// The partitions of the scenarios and benchmarks, which only a checkout has.
-const TEST_PARTITIONS: &str = "tests/zynq";
+const TEST_PARTITIONS: &str = "tests/guests/zynq";
 
 pub(super) struct Zynq;
 

@@ -5,12 +5,12 @@
 
 use core::arch::asm;
 
-use ravelin_test_guests::abi::{status, tee};
-use ravelin_test_guests::{now, println, probe};
+use ravelin_test_rpi3::abi::{status, tee};
+use ravelin_test_rpi3::{now, println, probe};
 
 const ROUNDS: u64 = 100_000;
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 /// The nanoseconds of a loop that sets a call's registers and runs this instruction.
 macro_rules! time {
@@ -42,7 +42,7 @@ fn main() {
         let total = time!("hvc #0", function) - empty;
         println!("{name} {}", (total + ROUNDS / 2) / ROUNDS);
     }
-    let status = ravelin_test_guests::status();
+    let status = ravelin_test_rpi3::status();
     println!("reserved {}", status.reserved_size);
     println!("small-pages {}", status.ram - status.ram_in_blocks);
 }

@@ -2,8 +2,8 @@
 #![no_std]
 #![no_main]
 
-use ravelin_test_guests::attempts::{UNCACHED, in_alias, refusals, tried, used, wrote};
-use ravelin_test_guests::{on_all_cores, println, protected_page, read32, reserved, write32};
+use ravelin_test_rpi3::attempts::{UNCACHED, in_alias, refusals, tried, used, wrote};
+use ravelin_test_rpi3::{on_all_cores, println, protected_page, read32, reserved, write32};
 
 const STATUS: u64 = 0x00;
 const BLOCK_ADDRESS: u64 = 0x04;
@@ -29,7 +29,7 @@ const MARK: u32 = 0xd3a0_d3a0;
 /// Information, source, destination, length and stride.
 type Transfer = [u32; 5];
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn main() {
     (0..16).for_each(|word| store(MARKS + 4 * word, MARK));

@@ -6,8 +6,8 @@ use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 
 use dtoolkit::Node;
-use ravelin_test_guests::abi::call::{self, FIRST_USER_SERVICE, WIDE};
-use ravelin_test_guests::{
+use ravelin_test_rpi3::abi::call::{self, FIRST_USER_SERVICE, WIDE};
+use ravelin_test_rpi3::{
     delay, hypercall, println, protected_page, read32, reserved, tree, write32,
 };
 
@@ -25,7 +25,7 @@ struct Page(AtomicU32);
 
 static PAGE: Page = Page(AtomicU32::new(0));
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn show(label: &str, function: u32, address: u64, length: usize) {
     let [status, result, ..] = hypercall(function, [address, length as u64, 0]);

@@ -5,8 +5,8 @@
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::SeqCst;
 
-use ravelin_test_guests::attempts::{UNCACHED, in_alias, refusals, tried, used, wrote};
-use ravelin_test_guests::{on_all_cores, println, protected_page, read32, reserved, write32};
+use ravelin_test_rpi3::attempts::{UNCACHED, in_alias, refusals, tried, used, wrote};
+use ravelin_test_rpi3::{on_all_cores, println, protected_page, read32, reserved, write32};
 
 const READ: u64 = 0x3f00_b880;
 const STATUS: u64 = READ + 0x18;
@@ -67,7 +67,7 @@ const FORBIDDEN: &[(&str, u32, &[u32])] = &[
     ("reply larger than its buffer", TEMPERATURE, &[0]),
 ];
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn main() {
     race();

@@ -4,8 +4,8 @@
 
 use core::arch::asm;
 
-use ravelin_test_guests::abi::{call, status};
-use ravelin_test_guests::{
+use ravelin_test_rpi3::abi::{call, status};
+use ravelin_test_rpi3::{
     exception_in, hypercall, on_all_cores, println, protected_page, read32, reserved, status,
     write32,
 };
@@ -15,7 +15,7 @@ const V3D: u64 = 0x3fc0_0000;
 const DOORBELL: u64 = 0x4011_0000;
 const PARKING: u64 = 0x4010_0000;
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 /// Prints whether these instructions abort, with this address in `x0`.
 macro_rules! attempt {

@@ -2,10 +2,10 @@
 #![no_std]
 #![no_main]
 
-use ravelin_test_guests::abi::call::{FIRST_USER_SERVICE, function};
-use ravelin_test_guests::{has_argument, hypercall, println};
+use ravelin_test_rpi3::abi::call::{FIRST_USER_SERVICE, function};
+use ravelin_test_rpi3::{has_argument, hypercall, println};
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn main() {
     for is_bug in [false, true] {

@@ -1,4 +1,4 @@
-//! Four cores and a DMA channel try to see or spoil the transfers of `tests/borrower`.
+//! Four cores and a DMA channel try to see or spoil the transfers of `tests/guests/borrower`.
 #![no_std]
 #![no_main]
 
@@ -7,9 +7,9 @@ use core::sync::atomic::Ordering::SeqCst;
 
 use ravelin_sd_card::SECTOR_SIZE;
 use ravelin_sd_card::protocol::*;
-use ravelin_test_guests::abi::call::{FIRST_USER_SERVICE, function};
-use ravelin_test_guests::card::{DMA_BUFFER, SDHOST, dma, driver, initialise};
-use ravelin_test_guests::{hypercall, on_all_cores, println, read32};
+use ravelin_test_rpi3::abi::call::{FIRST_USER_SERVICE, function};
+use ravelin_test_rpi3::card::{DMA_BUFFER, SDHOST, dma, driver, initialise};
+use ravelin_test_rpi3::{hypercall, on_all_cores, println, read32};
 
 /// The upper half of every word that the borrower stores.
 const SECRET: u32 = 0x5ec2;
@@ -17,7 +17,7 @@ const LOANS: u64 = 40;
 
 static SEEN: AtomicU32 = AtomicU32::new(0);
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 /// How many transfers the borrower has made, and how many of them were spoilt.
 fn loans() -> (u64, u64) {

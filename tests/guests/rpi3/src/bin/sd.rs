@@ -9,8 +9,8 @@ use core::sync::atomic::{AtomicBool, AtomicU32};
 
 use ravelin_sd_card::protocol::*;
 use ravelin_sd_card::{Card, SECTOR_SIZE};
-use ravelin_test_guests::card::{DMA_BUFFER, Device, GPIO, SDHOST, dma, driver, initialise, start};
-use ravelin_test_guests::{on_all_cores, println, protected_page, read32, write32};
+use ravelin_test_rpi3::card::{DMA_BUFFER, Device, GPIO, SDHOST, dma, driver, initialise, start};
+use ravelin_test_rpi3::{on_all_cores, println, protected_page, read32, write32};
 
 const MARK: u32 = 0x600d_cafe;
 /// The first sector after the boot partition.
@@ -21,7 +21,7 @@ const NEAR_HIDDEN: u32 = 63;
 const EMMC: Device = Device(0x3f30_0000);
 const POWER: Device = Device(0x3f10_0000);
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn main() {
     let card = initialise();

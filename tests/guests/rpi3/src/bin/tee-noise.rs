@@ -6,10 +6,10 @@
 
 use ravelin_optee_abi::message::*;
 use ravelin_optee_abi::{Error, Uuid, rpc, smc};
-use ravelin_test_guests::{hypercall, println, protected_page, read32, reserved, write32};
+use ravelin_test_rpi3::{hypercall, println, protected_page, read32, reserved, write32};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 const ROUNDS: u32 = 6000;
 const PROBE: Uuid = Uuid::from_text("7e57c0de-0001-4a11-8b0b-e5e1f7a90001");

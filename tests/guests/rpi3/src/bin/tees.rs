@@ -5,13 +5,13 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
-use ravelin_test_guests::abi::call::WIDE;
-use ravelin_test_guests::abi::status::{LOG, LogRecord};
-use ravelin_test_guests::abi::tee::{
+use ravelin_test_rpi3::abi::call::WIDE;
+use ravelin_test_rpi3::abi::status::{LOG, LogRecord};
+use ravelin_test_rpi3::abi::tee::{
     self, GIVE, INTERRUPTED, LEND, RESTART, RESUME, TAKE_BACK, payload,
 };
-use ravelin_test_guests::probe::{self, COUNT, HOLDING, KEY, PEEK, POKE, RANDOM};
-use ravelin_test_guests::{
+use ravelin_test_rpi3::probe::{self, COUNT, HOLDING, KEY, PEEK, POKE, RANDOM};
+use ravelin_test_rpi3::{
     call_tee, hypercall, now, on_all_cores, println, protected_page, read32, reserved, write32,
 };
 use zerocopy::FromZeros;
@@ -20,7 +20,7 @@ const TEES: u8 = 8;
 const PAGE: u64 = 0x1000_0000;
 const MARK: u32 = 0x600d_cafe;
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 /// A call's status, and its first result.
 fn ask(tee: u8, operation: u64, first: u64) -> (i64, u64) {
@@ -167,7 +167,7 @@ fn lending() {
 }
 
 fn giving() {
-    let blocks = ravelin_test_guests::status().ram_in_blocks;
+    let blocks = ravelin_test_rpi3::status().ram_in_blocks;
     assert_eq!(manage(GIVE, [3, PAGE, 8192]), 0);
     println!(
         "given: holding {} with {:x}",
@@ -195,7 +195,7 @@ fn giving() {
     println!("returned: {scrubbed:x} {:x}", read32(PAGE));
     println!(
         "blocks restored: {}",
-        ravelin_test_guests::status().ram_in_blocks == blocks
+        ravelin_test_rpi3::status().ram_in_blocks == blocks
     );
 }
 

@@ -5,7 +5,7 @@
 use core::arch::asm;
 use core::time::Duration;
 
-use ravelin_test_guests::{on_all_cores, println, read32, status, wait_until, write32};
+use ravelin_test_rpi3::{on_all_cores, println, read32, status, wait_until, write32};
 
 const LOCAL: u64 = 0x4000_0000;
 const TIMER_ROUTES: u64 = LOCAL + 0x40;
@@ -14,7 +14,7 @@ const FIQ_CONTROL: u64 = 0x3f00_b20c;
 const FIQ_ENABLE: u32 = 1 << 7;
 const MINI_UART_INTERRUPTS: u64 = 0x3f21_5044;
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 /// Three of the hypervisor's periods, and a little.
 fn spin() {

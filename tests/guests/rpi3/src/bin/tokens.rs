@@ -9,13 +9,13 @@ use core::arch::asm;
 use core::fmt::Debug;
 
 use dtoolkit::{Node, Property};
-use ravelin_test_guests::abi::call::{CallError, WIDE};
-use ravelin_test_guests::abi::doorbell;
-use ravelin_test_guests::abi::tee::{self, DEAD, RESTART, RESUME};
-use ravelin_test_guests::probe::{ASK, HOLD, NULL};
-use ravelin_test_guests::{has_argument, hypercall, println, read32, tree, write32};
+use ravelin_test_rpi3::abi::call::{CallError, WIDE};
+use ravelin_test_rpi3::abi::doorbell;
+use ravelin_test_rpi3::abi::tee::{self, DEAD, RESTART, RESUME};
+use ravelin_test_rpi3::probe::{ASK, HOLD, NULL};
+use ravelin_test_rpi3::{has_argument, hypercall, println, read32, tree, write32};
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 const RETURN_FROM_RPC: u32 = 0x3200_0003;
 const YIELDING_CALL: u32 = 0x3200_0004;

@@ -7,9 +7,9 @@
 
 use dtoolkit::{Node, Property};
 use ravelin_sd_card::Host;
-use ravelin_test_guests::abi::call::CallError;
-use ravelin_test_guests::abi::update::*;
-use ravelin_test_guests::*;
+use ravelin_test_rpi3::abi::call::CallError;
+use ravelin_test_rpi3::abi::update::*;
+use ravelin_test_rpi3::*;
 use ravelin_uberapp_api::Mmio;
 use zerocopy::FromZeros;
 

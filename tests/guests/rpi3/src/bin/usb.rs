@@ -4,8 +4,8 @@
 
 use core::time::Duration;
 
-use ravelin_test_guests::attempts::{UNCACHED, in_alias, refusals, tried, used, wrote};
-use ravelin_test_guests::{
+use ravelin_test_rpi3::attempts::{UNCACHED, in_alias, refusals, tried, used, wrote};
+use ravelin_test_rpi3::{
     on_all_cores, println, protected_page, read32, reserved, sleep, wait_until, write32,
 };
 
@@ -46,7 +46,7 @@ const NEWS_MARK: u32 = 2;
 const REQUEST: u32 = 0x100_0000;
 const BUFFER: u32 = 0x100_1000;
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 #[derive(Clone, Copy)]
 struct Channel(u32);

@@ -2,13 +2,13 @@
 #![no_std]
 #![no_main]
 
-use ravelin_test_guests::abi::call::WIDE;
-use ravelin_test_guests::abi::status::{STATUS, Status};
-use ravelin_test_guests::abi::tee::{GIVE, LEND};
-use ravelin_test_guests::probe::PEEK;
-use ravelin_test_guests::{call_tee, has_argument, hypercall, println, read32, write32};
+use ravelin_test_rpi3::abi::call::WIDE;
+use ravelin_test_rpi3::abi::status::{STATUS, Status};
+use ravelin_test_rpi3::abi::tee::{GIVE, LEND};
+use ravelin_test_rpi3::probe::PEEK;
+use ravelin_test_rpi3::{call_tee, has_argument, hypercall, println, read32, write32};
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 const PAGE: u64 = 0x4800_0000;
 /// Its scenario's device tree may reserve these, for the firmware and for a driver.

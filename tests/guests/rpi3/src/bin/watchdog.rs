@@ -5,9 +5,7 @@
 
 use core::time::Duration;
 
-use ravelin_test_guests::{
-    delay, has_argument, now, on_all_cores, println, protected_page, write32,
-};
+use ravelin_test_rpi3::{delay, has_argument, now, on_all_cores, println, protected_page, write32};
 
 const RESET_CONTROL: u64 = 0x3f10_001c;
 const COUNTER: u64 = 0x3f10_0024;
@@ -19,7 +17,7 @@ const SECOND: u32 = 1 << 16;
 const STEP: Duration = Duration::from_millis(20);
 const LIFETIME: Duration = Duration::from_secs(18);
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn arm(ticks: u32) {
     write32(COUNTER, PASSWORD | ticks);

@@ -4,8 +4,8 @@
 
 use core::arch::asm;
 
-use ravelin_test_guests::attempts::{UNCACHED, refusals};
-use ravelin_test_guests::{println, write32};
+use ravelin_test_rpi3::attempts::{UNCACHED, refusals};
+use ravelin_test_rpi3::{println, write32};
 
 const USB_CHARACTER: u64 = 0x3f98_0500;
 const USB_MASK: u64 = USB_CHARACTER + 0x0c;
@@ -27,7 +27,7 @@ const BUFFER: u32 = UNCACHED | 0x100_1000;
 const INSTRUCTIONS_RETIRED: u64 = 0x08;
 const COUNT_AT_EL2: u64 = 1 << 27;
 
-ravelin_test_guests::main!(main);
+ravelin_test_rpi3::main!(main);
 
 fn main() {
     // SAFETY: it only starts the first event counter.

@@ -1,5 +1,5 @@
 //! A TA for the scenarios and the benchmarks. Each command takes two numbers in value 0, and gives
-//! two back. tests/tee/probe.h names the commands for its clients.
+//! two back. tests/guests/tee/probe.h names the commands for its clients.
 
 #![no_std]
 #![no_main]
