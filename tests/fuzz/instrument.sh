@@ -3,7 +3,7 @@
 # and ciphers run at full speed, and their branches do not pass for progress.
 case $CARGO_PKG_NAME in
 "") exec "$@" ;;
-ravelin-tool) level=0 ;; # Large, and little of it is fuzzed.
+ravelin-tool* | ravelin-kage-toolchain) level=0 ;; # Large, and little of it is fuzzed.
 *) level=1 ;;
 esac
 exec "$@" -Copt-level=$level -Cdebug-assertions -Coverflow-checks -Cpasses=sancov-module \

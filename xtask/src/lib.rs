@@ -1,35 +1,22 @@
 //! The library behind `cargo xtask`.
 //!
-//! Each verb in [`verbs`] is a short file over four libraries: [`config`] reads board.toml,
-//! [`provision`] obtains tools and guests, [`build`] compiles, and [`qemu`] runs the result.
-//! [`boards`] holds what is particular to each board.
+//! Each verb in [`verbs`] is a short file over the crates in `xtask/`, and [`boards`] lists the
+//! implementations of the one [`boards::Board`] trait. Those crates are gathered here, so that a
+//! program which drives the tool, such as the scenarios' runner, needs one dependency.
 
-pub mod attestation;
 pub mod boards;
-pub mod build;
-pub mod card;
-mod compression;
-pub mod config;
-mod device_secret;
-pub mod embedding;
-mod excerpt;
-pub mod files;
-pub mod interrupt;
-pub mod linux;
 #[cfg(test)]
 mod manual;
-mod options;
-mod overwrite;
-pub mod private;
-pub mod process;
-pub mod provision;
-pub mod qemu;
-mod release;
-pub mod signing;
-pub mod size;
-pub mod table;
-pub mod tees;
-pub mod trusted_os;
-mod trustzone;
 pub mod verbs;
-pub mod workspace;
+
+pub use ravelin_tool_config as config;
+pub use ravelin_tool_embedding as embedding;
+pub use ravelin_tool_firmware as build;
+pub use ravelin_tool_host::{files, interrupt, private, process, table, workspace};
+pub use ravelin_tool_linux as linux;
+pub use ravelin_tool_media as card;
+pub use ravelin_tool_provision as provision;
+pub use ravelin_tool_qemu as qemu;
+pub use ravelin_tool_signing as signing;
+pub use ravelin_tool_size as size;
+pub use ravelin_tool_tee::{attestation, tees, trusted_os};

@@ -9,6 +9,17 @@ use serde_json::Value;
 const LAYERS: &[(&str, &[&str])] = &[
     ("crates", &[]),
     ("hypervisor", &["crates"]),
+    // A host program, which runs compilers as the tool does.
+    (
+        "kage-m/toolchain",
+        &[
+            "crates",
+            "kage-m",
+            "xtask/firmware",
+            "xtask/host",
+            "xtask/provision",
+        ],
+    ),
     ("kage-m", &["crates"]),
     ("passive-xen-shim", &["crates", "hypervisor"]),
     // Besides an uberapp, this holds the board binary that a user writes to link it in.

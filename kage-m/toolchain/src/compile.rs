@@ -8,15 +8,16 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use ravelin_kage_hardener::{GCC_FLAGS, GCC_TARGET};
+use ravelin_tool_host::interrupt::Temporary;
+use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_provision::Gcc;
 
 use super::sources::has_extension;
-use crate::interrupt::Temporary;
-use crate::provision::Gcc;
-use crate::{files, process, workspace};
 
 /// What happens between the compiler and the assembler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Treatment {
+    /// Given a shadow stack, unprivileged stores and checked indirect calls.
     Hardened,
     /// Hardened, but for its privileged stores and instructions.
     Trusted,
@@ -96,6 +97,7 @@ pub fn assemble(assembly: &str, treatment: Treatment) -> Result<PathBuf> {
 }
 
 impl Compiler {
+    /// GCC at the level `optimize`, such as `2` or `s`, with these directories of headers.
     pub fn new(optimize: &str, includes: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut this = Self {
             options: Vec::new(),
@@ -117,12 +119,14 @@ impl Compiler {
         this
     }
 
+    /// The same compiler, with more options.
     pub fn with(&self, options: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let mut this = self.clone();
         this.options.extend(options.into_iter().map(Into::into));
         this
     }
 
+    /// The object of a file of C or assembly.
     pub fn compile(&self, source: &Path, treatment: Treatment) -> Result<PathBuf> {
         self.try_compile(source, treatment)
             .with_context(|| format!("cannot build {}", source.display()))

@@ -1,8 +1,7 @@
-//! From the linked program to the final ELF: describes it to the kernel, scans it and signs it.
+//! From the linked program to the final ELF: describes it to the kernel and scans it.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Write;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use object::{
@@ -10,16 +9,15 @@ use object::{
     SymbolKind, elf,
 };
 use ravelin_kage_trusted::program::{LABEL, Program, Span, Symbol};
-use ravelin_signed_image::{Kind, NewPart};
-use ravelin_stm32l475::{KERNEL, MANIFEST, NAME};
+use ravelin_tool_firmware::Elf;
+use ravelin_tool_host::files;
 use zerocopy::IntoBytes;
 
-use super::link::{Linker, handler_names};
-use crate::build::Elf;
-use crate::files;
-use crate::signing::Signer;
+use super::link::Linker;
 
+/// The untrusted runtime's entry point.
 pub const ENTRY: &str = "__kage_start";
+/// What the kernel calls when a stack overflows.
 pub const OVERFLOW_HOOK: &str = "__kage_overflow_hook";
 
 /// A linked ELF file, being patched.
@@ -138,13 +136,14 @@ fn symbol_table(linked: &Elf) -> Result<String> {
     Ok(text)
 }
 
-/// Links, scans and signs. Nothing is written to `elf` unless the scanner accepts it.
+/// Links and scans. Returns the ELF file, and `program` with the addresses of its code, which the
+/// file holds just after `kernel`. `handler_names` are in the order of the board's interrupts.
 pub fn finish(
     mut linker: Linker,
     mut program: Program,
-    signer: &Signer,
-    elf: &Path,
-) -> Result<Elf> {
+    kernel: Span,
+    handler_names: impl Iterator<Item = String>,
+) -> Result<(Elf, Program)> {
     // The table comes last in flash, so adding it moves nothing.
     let table = symbol_table(&linker.link()?)?;
     linker.add_assembly("symbols", &table)?;
@@ -159,7 +158,7 @@ pub fn finish(
             .with_context(|| format!("the link left out {name}"))
     };
     let from_kernel = |end| Span {
-        start: KERNEL.start,
+        start: kernel.start,
         end,
     };
     program.entry = required(ENTRY)? | 1;
@@ -170,7 +169,7 @@ pub fn finish(
         required("__kage_symbols_size")?,
     );
     program.overflow_hook = image.symbol(OVERFLOW_HOOK).map_or(0, |hook| hook | 1);
-    for (handler, name) in program.handlers.iter_mut().zip(handler_names()) {
+    for (handler, name) in program.handlers.iter_mut().zip(handler_names) {
         *handler = image.symbol(&name).map_or(0, |address| address | 1);
     }
     // The scanner starts from labels, so whatever the kernel enters must have one.
@@ -187,28 +186,11 @@ pub fn finish(
             "the interrupt handler at {entry:#x} is not hardened: compile it with kage-cc"
         );
     }
-    image.write(KERNEL.end, program.as_bytes())?;
+    image.write(kernel.end, program.as_bytes())?;
     image.erase_unused_labels(&program)?;
     ravelin_kage_scanner::scan(&image.bytes)?;
 
     let scanned = linker.directory().join("scanned.elf");
     files::write(&scanned, &image.bytes)?;
-    let (start, flash) = Elf::read(scanned)?.to_binary()?;
-    let contents =
-        &flash[(u64::from(KERNEL.start) - start) as usize..][..program.image.size() as usize];
-    let part = NewPart::new(Kind::APPLICATION, "kage-m", contents).load_at(KERNEL.start.into());
-    let signed = signer.write(
-        &signer
-            .builder(NAME)
-            .part(part.align(MANIFEST.size() as usize)),
-        elf.parent().unwrap_or(elf),
-    )?;
-    let (manifest, rest) = signed.split_at(MANIFEST.size() as usize);
-    ensure!(
-        rest.starts_with(contents),
-        "the manifest does not fit its page of flash"
-    );
-    image.write(MANIFEST.start, manifest)?;
-    files::write(elf, &image.bytes)?;
-    Elf::read(elf)
+    Ok((Elf::read(scanned)?, program))
 }

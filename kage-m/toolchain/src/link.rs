@@ -4,32 +4,23 @@ use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use anyhow::{Result, bail};
-use ravelin_stm32l475::devices::INTERRUPT_NAMES;
+use ravelin_tool_firmware::Elf;
+use ravelin_tool_host::interrupt::Temporary;
+use ravelin_tool_host::{files, process};
 use tempfile::TempDir;
 
 use super::compile::gcc;
-use crate::build::Elf;
-use crate::interrupt::Temporary;
-use crate::{files, process, workspace};
 
+/// The objects and arguments of one link.
 pub struct Linker {
     directory: Temporary<TempDir>,
     arguments: Vec<String>,
 }
 
-pub fn handler_names() -> impl Iterator<Item = String> {
-    INTERRUPT_NAMES
-        .iter()
-        .map(|name| format!("{name}_IRQHandler"))
-}
-
 impl Linker {
-    /// `script` is in the board's directory.
-    pub fn new(script: &str) -> Result<Self> {
-        let (directory, board) = (
-            Temporary::new(tempfile::tempdir)?,
-            workspace::package_dir(super::BOARD_PACKAGE)?,
-        );
+    /// Links by `script`. That and the `data.ld` which it includes are in the directory `board`.
+    pub fn new(board: &Path, script: &str) -> Result<Self> {
+        let directory = Temporary::new(tempfile::tempdir)?;
         for (from, to) in [(script, "link.ld"), ("data.ld", "data.ld")] {
             files::write(directory.path().join(to), files::read(board.join(from))?)?;
         }
@@ -47,14 +38,17 @@ impl Linker {
         })
     }
 
+    /// The temporary directory in which the linker runs.
     pub fn directory(&self) -> &Path {
         self.directory.path()
     }
 
+    /// Passes an argument to GCC.
     pub fn argument(&mut self, argument: impl Into<String>) {
         self.arguments.push(argument.into());
     }
 
+    /// Gives a symbol its value.
     pub fn define(&mut self, name: &str, value: u32) {
         self.arguments
             .insert(0, format!("-Wl,--defsym={name}={value:#x}"));
@@ -100,6 +94,7 @@ impl Linker {
         Ok(String::from_utf8_lossy(&self.run()?.stderr).contains("undefined reference"))
     }
 
+    /// Links what has been added so far.
     pub fn link(&self) -> Result<Elf> {
         let output = self.run()?;
         let messages = String::from_utf8_lossy(&output.stderr);

@@ -5,12 +5,12 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_kage_hardener::RUSTC_FLAGS;
+use ravelin_tool_firmware::THUMBV7EM;
+use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_provision::RustTarget;
 use serde_json::Value;
 
 use super::compile::{self, Treatment};
-use crate::build::THUMBV7EM;
-use crate::provision::RustTarget;
-use crate::{files, process, workspace};
 
 const PROFILE: &[&str] = &[
     "inherits='release'",

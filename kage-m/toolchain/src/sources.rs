@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::config::Config;
-
 /// More than a vendor's whole SDK, and few enough to refuse a home directory at once.
 const MOST_ENTRIES: usize = 50_000;
 
+/// The files of one program.
 #[derive(Default)]
 pub struct Sources {
+    /// The directory that holds them.
     pub directory: PathBuf,
     /// The Cargo.toml of a program in Rust.
     pub manifest: Option<PathBuf>,
@@ -24,6 +24,7 @@ pub struct Sources {
     pub includes: BTreeSet<PathBuf>,
 }
 
+/// Whether `path` ends in one of `extensions`.
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension()
         .is_some_and(|found| extensions.iter().any(|each| found == *each))
@@ -42,7 +43,8 @@ pub fn directory_of(app: &Path) -> Result<PathBuf> {
 }
 
 impl Sources {
-    pub fn find(app: &Path, config: &Config) -> Result<Self> {
+    /// Finds the program that `--app` names, less the paths in `exclude`.
+    pub fn find(app: &Path, exclude: &[PathBuf]) -> Result<Self> {
         let directory = directory_of(app)?;
         let mut sources = Self {
             includes: BTreeSet::from([directory.clone()]),
@@ -55,7 +57,7 @@ impl Sources {
             return Ok(sources);
         }
         if app.is_dir() {
-            sources.search(config)?;
+            sources.search(exclude)?;
         } else if has_extension(app, &["c", "s", "S"]) {
             sources.files.push(app.canonicalize()?);
         } else {
@@ -75,7 +77,7 @@ impl Sources {
         Ok(sources)
     }
 
-    fn search(&mut self, config: &Config) -> Result<()> {
+    fn search(&mut self, exclude: &[PathBuf]) -> Result<()> {
         let mut waiting = vec![self.directory.clone()];
         let (mut seen, mut entries) = (BTreeSet::new(), 0);
         while let Some(directory) = waiting.pop() {
@@ -93,8 +95,7 @@ impl Sources {
                     entries <= MOST_ENTRIES,
                     "{top} holds over {MOST_ENTRIES} files: name the program's own directory"
                 );
-                if entry.file_name().as_encoded_bytes().starts_with(b".")
-                    || config.exclude.contains(&path)
+                if entry.file_name().as_encoded_bytes().starts_with(b".") || exclude.contains(&path)
                 {
                     continue;
                 }

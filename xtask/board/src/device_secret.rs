@@ -14,10 +14,10 @@ use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_boot_slots::Secret;
 use ravelin_loader::nodes::set;
 use ravelin_loader::{parse_tree, secret};
+use ravelin_tool_host::process::status;
+use ravelin_tool_host::{files, private};
 
-use crate::options::{BuildOptions, RunOptions};
-use crate::process::status;
-use crate::{files, private};
+use crate::{BuildOptions, RunOptions};
 
 /// The name under which the first release kept a HiKey's secret in the output directory.
 const BESIDE_THE_IMAGE: &str = "device-secret";
@@ -63,13 +63,6 @@ pub fn for_run(build: &BuildOptions, run: &RunOptions) -> Result<Secret> {
     }
 }
 
-/// A new secret.
-pub fn random() -> Result<Secret> {
-    let mut secret = [0; _];
-    getrandom::getrandom(&mut secret).context("cannot read the system's random source")?;
-    Ok(secret)
-}
-
 /// The secret in a file.
 pub fn read(path: &Path) -> Result<Secret> {
     /// Enough to report the size of a secret that was saved as text.
@@ -91,7 +84,9 @@ fn kept_for(out: &Path, state: &Path) -> Result<Secret> {
     let name = files::fingerprint([out.as_os_str().as_bytes()]);
     let (path, old_path) = (state.join("devices").join(name), out.join(BESIDE_THE_IMAGE));
     let old = old_path.exists().then(|| read(&old_path)).transpose()?;
-    if path.symlink_metadata().is_err() && private::create(&path, &old.map_or_else(random, Ok)?)? {
+    if path.symlink_metadata().is_err()
+        && private::create(&path, &old.map_or_else(private::random_secret, Ok)?)?
+    {
         status(
             "Keeping",
             format_args!("this emulated device's secret in {}", path.display()),

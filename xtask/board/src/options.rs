@@ -1,16 +1,15 @@
-//! The flags of `build` and `run`. A board lists the ones it takes in [`crate::boards::Board::flags`].
+//! The flags of `build` and `run`. A board lists the ones it takes in [`crate::Board::flags`].
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::path::{self, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::os::unix::fs::FileTypeExt;
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
-
-use crate::config::Size;
-use crate::signing::{Purpose, SigningOptions};
-use crate::{files, overwrite, workspace};
+use ravelin_tool_config::Size;
+use ravelin_tool_host::{compression, files, overwrite, workspace};
+use ravelin_tool_qemu::{EmulatorOptions, OutputLock};
+use ravelin_tool_signing::{Purpose, SigningOptions};
 
 /// What to build.
 #[derive(Args, Clone, Debug, Default)]
@@ -86,30 +85,9 @@ pub struct RunOptions {
     /// Boot the same guest, from the same device tree, under Debian's Xen
     #[arg(long, conflicts_with = "native")]
     pub xen: bool,
-    /// Stop with status 124 after this long
-    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
-    pub timeout: Option<u64>,
-    /// Wait for a debugger on this port of the loopback
-    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "1234")]
-    pub gdb: Option<u16>,
-    /// Make each instruction take one nanosecond of the guest's time
-    #[arg(long)]
-    pub icount: bool,
-    /// Start again when the machine resets, instead of ending the run
-    #[arg(long)]
-    pub reboot: bool,
-    /// Save physical memory when the run ends; may be repeated
-    #[arg(long, value_name = "ADDRESS:LENGTH:FILE", value_parser = MemoryDump::parse)]
-    pub dump: Vec<MemoryDump>,
-    /// Offer QEMU's machine protocol on this Unix socket
-    #[arg(long, value_name = "SOCKET")]
-    pub qmp: Option<PathBuf>,
-    /// Pass one argument to QEMU; may be repeated
-    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true)]
-    pub qemu_arg: Vec<OsString>,
-    /// Released by the machine once it has loaded the image.
-    #[arg(skip)]
-    pub output_lock: OutputLock,
+    /// The flags that only concern QEMU.
+    #[command(flatten)]
+    pub emulator: EmulatorOptions,
 }
 
 /// What to put on a card.
@@ -170,7 +148,7 @@ impl BuildOptions {
     }
 
     /// Keeps other commands from writing to [`Self::out_dir`].
-    pub(crate) fn lock_output(&self) -> Result<OutputLock> {
+    pub fn lock_output(&self) -> Result<OutputLock> {
         let directory = self.out_dir()?;
         ensure!(
             !(self.kernel.iter())
@@ -178,7 +156,7 @@ impl BuildOptions {
             "the new kernel8.img would overwrite --kernel: choose another --out"
         );
         let file = files::lock(&directory.join(".lock"), &directory.display().to_string())?;
-        Ok(OutputLock(Arc::new(Mutex::new(Some(file)))))
+        Ok(OutputLock::new(file))
     }
 
     /// Where `run` keeps the console.
@@ -195,15 +173,47 @@ impl BuildOptions {
     }
 }
 
-/// Without this, of two runs started together one could boot the other's image.
-#[derive(Clone, Debug, Default)]
-pub struct OutputLock(Arc<Mutex<Option<File>>>);
-
-impl OutputLock {
-    pub(crate) fn release(&self) {
-        if let Ok(mut file) = self.0.lock() {
-            *file = None;
+impl RunOptions {
+    /// Checks the files that `run` is asked to write, before the run and not at its end.
+    pub fn check_files(&self, build: &BuildOptions) -> Result<()> {
+        let inputs = [
+            &self.sd,
+            &self.flash,
+            &self.device_secret,
+            &build.kernel,
+            &build.initrd,
+        ];
+        for dump in &self.emulator.dump {
+            let name = dump.file.display();
+            let is_input =
+                |input: &Path| *input == dump.file || overwrite::is_same_file(input, &dump.file);
+            ensure!(
+                !inputs.into_iter().flatten().any(|input| is_input(input)),
+                "--dump would overwrite {name}, which this run uses: name another file"
+            );
+            overwrite::check(&dump.file)?;
+            // A dump has no header, so only its length tells it from a file of the user's.
+            let length = dump.file.metadata().map_or(0, |file| file.len());
+            ensure!(
+                length == 0 || length == dump.length,
+                "--dump replaces only a file of the dump's own length: delete {name}, or name another file"
+            );
         }
+        if let Some(socket) = &self.emulator.qmp {
+            // QEMU deletes whatever has the name.
+            ensure!(
+                socket
+                    .metadata()
+                    .map_or(true, |file| file.file_type().is_socket()),
+                "--qmp would overwrite {}, which is not a socket: name another file",
+                socket.display()
+            );
+        }
+        for disk in [&self.sd, &self.flash].into_iter().flatten() {
+            compression::refuse(disk)?;
+            files::check_writable(disk)?;
+        }
+        Ok(())
     }
 }
 
@@ -226,33 +236,6 @@ impl CopiedFile {
         Ok(Self {
             host: host.into(),
             guest: format!("/{guest}"),
-        })
-    }
-}
-
-/// The value of `--dump`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MemoryDump {
-    /// The first physical address.
-    pub address: u64,
-    /// How many bytes.
-    pub length: u64,
-    /// Where to save them.
-    pub file: PathBuf,
-}
-
-impl MemoryDump {
-    fn parse(text: &str) -> Result<Self> {
-        let [address, length, file] = text.splitn(3, ':').collect::<Vec<_>>()[..] else {
-            bail!("write ADDRESS:LENGTH:FILE, as in 0x80000:4KiB:memory.bin");
-        };
-        let number = |text: &str| text.parse::<Size>().map_err(anyhow::Error::msg);
-        let (Size(address), Size(length)) = (number(address)?, number(length)?);
-        ensure!(length <= 4 << 30, "at most 4 GiB can be dumped");
-        Ok(Self {
-            address,
-            length,
-            file: file.into(),
         })
     }
 }

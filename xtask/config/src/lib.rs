@@ -4,18 +4,16 @@
 //! a wrong value later through [`Source::error`].
 
 mod encoding;
-mod size;
 
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Error, Result, anyhow};
+pub use ravelin_tool_host::Size;
+use ravelin_tool_host::{excerpt, files};
 use serde::de::DeserializeOwned;
-pub use size::Size;
 pub use toml::Spanned;
-
-use crate::{excerpt, files};
 
 const LARGEST_FILE: u64 = 1 << 20;
 

@@ -1,11 +1,11 @@
 //! The flash and stack of a program that uses one crate and does nothing else.
 
 use anyhow::Result;
+use ravelin_tool_firmware::Firmware;
+use ravelin_tool_host::workspace::{self, PREFIX};
 use serde::Serialize;
 
 use super::{Embeddable, KAGE, stack};
-use crate::build::Firmware;
-use crate::workspace::{self, PREFIX};
 
 /// The package with a probe for each crate.
 const PROBES: &str = "ravelin-footprint";

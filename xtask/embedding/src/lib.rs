@@ -7,11 +7,12 @@ mod stack;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ravelin_tool_config as config;
+use ravelin_tool_firmware::{AARCH64, ARMV7A, THUMBV7EM};
+use ravelin_tool_host::{files, workspace};
 
 pub use self::footprint::{Footprint, footprints};
 pub use self::registry::{published, write_registry};
-use crate::build::{AARCH64, ARMV7A, THUMBV7EM};
-use crate::{config, files, workspace};
 
 /// Kage-M's interface for Rust, the one SDK outside `crates/`.
 const KAGE: &str = "ravelin-kage";

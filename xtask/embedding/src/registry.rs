@@ -4,10 +4,9 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use flate2::read::GzDecoder;
+use ravelin_tool_host::process::{self, status};
+use ravelin_tool_host::{files, workspace};
 use sha2::{Digest, Sha256};
-
-use crate::process::{self, status};
-use crate::{files, workspace};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -5,11 +5,11 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_provision::{self as provision, RustTarget};
 use serde_json::Value;
 
 use super::Elf;
-use crate::provision::{self, RustTarget};
-use crate::{files, process, workspace};
 
 /// Given on Cargo's command line, so that a crate outside this workspace gets the same.
 const PROFILE: [&str; 9] = [

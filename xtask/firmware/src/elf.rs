@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Object, ObjectSection, ObjectSymbol, elf};
-
-use crate::files;
+use ravelin_tool_host::files;
 
 /// A raw binary larger than this comes from a linker script that loads at two distant addresses.
 const LARGEST_BINARY: u64 = 256 << 20;

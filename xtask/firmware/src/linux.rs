@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use anyhow::Result;
+use ravelin_tool_host::{files, process};
+use ravelin_tool_provision::Gcc;
 
 use super::Firmware;
-use crate::provision::Gcc;
-use crate::{files, process};
 
 /// The architecture of a Linux guest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,10 +9,9 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use crate::config::Size;
 use crate::interrupt::Temporary;
-use crate::overwrite;
 use crate::process::status;
+use crate::{Size, overwrite};
 
 /// Reads a whole file.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {

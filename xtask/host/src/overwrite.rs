@@ -1,12 +1,10 @@
 //! Keeps a command's output from taking the place of a file that cannot be made again.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-
-use crate::options::{BuildOptions, RunOptions};
 
 /// How the stored formats start, and what to call each.
 const STORED: [(&[u8], &str); 4] = [
@@ -64,41 +62,4 @@ fn irreplaceable_kind(path: &Path, length: u64) -> Option<&'static str> {
 pub fn is_same_file(first: &Path, second: &Path) -> bool {
     let identity = |path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     identity(first).is_some_and(|found| identity(second) == Some(found))
-}
-
-/// Checks the files that `run` is asked to write, before the run and not at its end.
-pub fn check_run(build: &BuildOptions, run: &RunOptions) -> Result<()> {
-    let inputs = [
-        &run.sd,
-        &run.flash,
-        &run.device_secret,
-        &build.kernel,
-        &build.initrd,
-    ];
-    for dump in &run.dump {
-        let name = dump.file.display();
-        let is_input = |input: &Path| *input == dump.file || is_same_file(input, &dump.file);
-        ensure!(
-            !inputs.into_iter().flatten().any(|input| is_input(input)),
-            "--dump would overwrite {name}, which this run uses: name another file"
-        );
-        check(&dump.file)?;
-        // A dump has no header, so only its length tells it from a file of the user's.
-        let length = dump.file.metadata().map_or(0, |file| file.len());
-        ensure!(
-            length == 0 || length == dump.length,
-            "--dump replaces only a file of the dump's own length: delete {name}, or name another file"
-        );
-    }
-    if let Some(socket) = &run.qmp {
-        // QEMU deletes whatever has the name.
-        ensure!(
-            socket
-                .metadata()
-                .map_or(true, |file| file.file_type().is_socket()),
-            "--qmp would overwrite {}, which is not a socket: name another file",
-            socket.display()
-        );
-    }
-    Ok(())
 }

@@ -64,6 +64,13 @@ pub fn read_or_create(path: &Path, make: impl FnOnce() -> Result<Vec<u8>>) -> Re
     files::read(path)
 }
 
+/// 32 bytes from the system's random source.
+pub fn random_secret() -> Result<[u8; 32]> {
+    let mut secret = [0; _];
+    getrandom::getrandom(&mut secret).context("cannot read the system's random source")?;
+    Ok(secret)
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
+use ravelin_tool_board::{BuildOptions, RunOptions};
+use ravelin_tool_linux::{ExecDecoder, SHELL_BANNER};
+use ravelin_tool_qemu::{Event, FirmwareLog, Machine, Qemu, Stop, print_bytes};
 
 use super::Guest;
-use crate::boards::{BuildOptions, RunOptions};
-use crate::linux::{ExecDecoder, SHELL_BANNER};
-use crate::qemu::{Event, FirmwareLog, Machine, Qemu, Stop, print_bytes};
 
 /// How long `--exec` waits, unless `--timeout` says otherwise.
 const EXEC_TIMEOUT: Duration = Duration::from_secs(300);
@@ -45,7 +45,7 @@ pub fn with_options(mut qemu: Qemu, run: &RunOptions) -> Qemu {
     if run.exec.is_some() {
         qemu = qemu.timeout(EXEC_TIMEOUT);
     }
-    qemu.run_options(run)
+    qemu.run_options(&run.emulator)
 }
 
 /// What the console needs to know of the guest.
@@ -78,6 +78,7 @@ enum Ending {
 }
 
 impl Console {
+    /// A console for a run that is about to start.
     pub fn new(
         guest: Occupant,
         firmware_log: FirmwareLog,
@@ -96,8 +97,8 @@ impl Console {
             command_status: None,
             guest,
             // Otherwise the user wants to see what follows, such as the watchdog's reset.
-            panic_ends_run: !run.reboot && !chose_panic,
-            fatal_error_ends_run: !run.reboot,
+            panic_ends_run: !run.emulator.reboot && !chose_panic,
+            fatal_error_ends_run: !run.emulator.reboot,
             panic: None,
         }
     }

@@ -1,16 +1,17 @@
 //! What an EL2 board boots: a checked kernel, with its initramfs, command line and device tree.
 
 pub mod console;
+pub mod release;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::boards::{BuildOptions, RunOptions};
-use crate::build::LinuxArch;
-use crate::linux::{self, Initramfs, Kernel, StockKernel, serial};
-use crate::process::status;
-use crate::{files, trusted_os};
+use ravelin_tool_board::{BuildOptions, RunOptions};
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::status;
+use ravelin_tool_linux::{self as linux, Initramfs, Kernel, StockKernel, serial};
+use ravelin_tool_tee::trusted_os;
 
 const DEFAULT_GUEST: &str = "debian-arm64";
 /// The package of `ravelin`, the guest's client of the hypervisor.
@@ -224,7 +225,8 @@ pub fn client(architecture: LinuxArch, out: &Path) -> Result<Vec<u8>> {
 
 fn attached_devices(run: &RunOptions) -> Vec<&'static str> {
     let is_added = |device: &str| {
-        run.qemu_arg
+        run.emulator
+            .qemu_arg
             .iter()
             .any(|argument| argument.to_string_lossy().split(',').next() == Some(device))
     };

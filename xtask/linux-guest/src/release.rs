@@ -2,10 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 use ravelin_signed_image::{Kind, Unverified};
-
-use crate::linux::Access;
-use crate::signing::{Key, Purpose, is_development};
-use crate::trusted_os;
+use ravelin_tool_linux::Access;
+use ravelin_tool_signing::{Key, Purpose, is_development};
+use ravelin_tool_tee::trusted_os;
 
 /// Fails unless the image in `bytes` may boot a board under `key`. With no key, the signature is
 /// to be made elsewhere, which only an owner does.
@@ -48,4 +47,27 @@ pub fn access(bytes: &[u8]) -> Result<Access> {
 fn parts<'a>(head: &Unverified<'a>, bytes: &'a [u8], kind: Kind) -> impl Iterator<Item = &'a [u8]> {
     let parts = head.parts().filter(move |part| part.kind() == kind);
     parts.filter_map(|part| bytes.get(part.range()))
+}
+
+#[cfg(test)]
+mod tests {
+    use ravelin_abi::trusted_os::{Item, NAME, write_bundle};
+    use ravelin_signed_image::{Builder, NewPart};
+    use rsa::traits::PublicKeyParts;
+
+    use super::*;
+
+    #[test]
+    fn first_releases_image_that_trusts_the_test_key_reaches_no_board() {
+        let check_trusting = |modulus: &[u8]| {
+            let (exponent, mut part) = (&65537_u64.to_be_bytes(), Vec::new());
+            write_bundle([Item::Key { exponent, modulus }], &mut part);
+            let image = Builder::new("rpi3", 1).part(NewPart::new(Kind::TEE, NAME, part));
+            check(&image.build().unwrap(), None)
+        };
+        let key = trusted_os::test_key();
+        let error = check_trusting(&key.n().to_bytes_be()).unwrap_err();
+        assert!(error.to_string().contains("test key"), "{error}");
+        check_trusting(&(key.n() + 2_u32).to_bytes_be()).unwrap();
+    }
 }

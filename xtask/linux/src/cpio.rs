@@ -7,8 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::files;
+use ravelin_tool_host::files;
 
 const DIRECTORY: u32 = 0o040_000;
 const FILE: u32 = 0o100_000;

@@ -4,8 +4,7 @@ use std::ffi::CStr;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::files;
+use ravelin_tool_host::files;
 
 /// Linux's own limit on arm64.
 const LARGEST: u64 = 2 << 20;

@@ -4,11 +4,12 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use anyhow::Result;
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_host::files;
+use ravelin_tool_provision as provision;
 
 use super::serial::{CLOSED_BANNER, START_COMMAND};
 use super::{Archive, StockKernel, modules, packages};
-use crate::build::LinuxArch;
-use crate::{files, provision};
 
 /// The guest prints this just before its shell starts to read the console.
 pub const SHELL_BANNER: &str = "Leave this shell to power off.";

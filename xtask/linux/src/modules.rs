@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection};
+use ravelin_tool_host::{files, process};
+use ravelin_tool_provision as provision;
 
 use super::StockKernel;
-use crate::{files, process, provision};
 
 /// A directory with the modules `names`, their dependencies and the index that modprobe reads.
 pub fn subset(kernel: &StockKernel, names: &[&str]) -> Result<PathBuf> {

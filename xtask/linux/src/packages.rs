@@ -7,11 +7,11 @@ use anyhow::{Context, Result};
 use object::Endianness;
 use object::elf::{DT_NEEDED, DT_RUNPATH, FileHeader32, FileHeader64};
 use object::read::elf::{Dyn, FileHeader};
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_host::files;
+use ravelin_tool_provision::{self as provision, DebianRoot};
 
 use super::Archive;
-use crate::build::LinuxArch;
-use crate::files;
-use crate::provision::{self, DebianRoot};
 
 /// Nothing in a guest reads these.
 const LEFT_OUT: [&str; 7] = [

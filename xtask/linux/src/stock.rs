@@ -4,9 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-
-use crate::build::LinuxArch;
-use crate::provision::{self, DebianRoot};
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_provision::{self as provision, DebianRoot};
 
 /// The value of `--guest`, the architecture and Debian's meta-package.
 const GUESTS: [(&str, LinuxArch, &str); 3] = [

@@ -78,6 +78,7 @@ impl BootSettings {
         (self.get("auto_initramfs") == Some("1")).then(|| format!("initramfs{suffix}"))
     }
 
+    /// The file that holds the kernel's command line.
     pub fn command_line_file(&self) -> &str {
         self.get("cmdline").unwrap_or("cmdline.txt")
     }

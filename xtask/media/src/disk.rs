@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use ravelin_boot_slots::{Card, CardError, Device, Layout, SECTOR_SIZE, Sector};
 use ravelin_signed_image::Image;
+use ravelin_tool_host::files;
+use ravelin_tool_host::interrupt::Temporary;
 use tempfile::NamedTempFile;
-
-use crate::files;
-use crate::interrupt::Temporary;
 
 pub const SECTOR: u64 = SECTOR_SIZE as u64;
 

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use ravelin_boot_slots::Layout;
+use ravelin_tool_config::Source;
+use ravelin_tool_host::compression;
+use ravelin_tool_host::process::status;
 
 use super::boot_partition::{BootPartition, LARGEST_FILE};
 use super::boot_settings::{self, BootSettings};
@@ -14,9 +17,6 @@ use super::disk::{Disk, NewDisk, SECTOR, Table};
 use super::ext4::{self, Ext4};
 use super::package::{self, Entry};
 use super::{ALIGNMENT, CMDLINE_TXT, Contents, LOADER_NAME};
-use crate::compression;
-use crate::config::Source;
-use crate::process::status;
 
 /// A distribution's image, and what the Pi's firmware would have booted from it.
 pub struct Distribution {

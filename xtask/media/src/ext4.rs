@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use ravelin_tool_host::interrupt::Temporary;
+use ravelin_tool_host::process;
+use ravelin_tool_provision as provision;
 use tempfile::NamedTempFile;
 
 use super::disk::{Disk, SECTOR};
 use super::package::Entry;
-use crate::interrupt::Temporary;
-use crate::{process, provision};
 
 pub struct Ext4 {
     disk: Disk,

@@ -2,7 +2,7 @@
 //! would. Nothing is mounted, so nothing needs root.
 
 mod boot_partition;
-mod boot_settings;
+pub mod boot_settings;
 mod disk;
 mod distribution;
 mod ext4;
@@ -18,10 +18,10 @@ pub use distribution::Distribution;
 pub use ext4::e2fsprogs;
 use ravelin_boot_slots::{Device, Layout, SECTOR_SIZE, Trial};
 use ravelin_signed_image::{Head, Image, Kind, Policy, Unverified};
+use ravelin_tool_config::Size;
+use ravelin_tool_host::files;
+use ravelin_tool_provision as provision;
 pub use secret::make_emulators_secret;
-
-use crate::config::Size;
-use crate::{files, provision};
 
 /// The file that the Pi's firmware runs.
 const LOADER_NAME: &str = "kernel8.img";

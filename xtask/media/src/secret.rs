@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use ravelin_boot_slots::{Device, mark_as_emulators};
 use ravelin_rpi3_common::emulator::MAKING_A_SECRET;
+use ravelin_tool_host::private;
 
 use super::disk::Disk;
-use crate::device_secret;
 
 /// Gives a card that has no secret yet one that is marked as the emulator's, if its `loader` would
 /// make an unmarked one. Returns whether it did.
@@ -19,7 +19,7 @@ pub fn make_emulators_secret(path: &Path, loader: &[u8]) -> Result<bool> {
     let context = || format!("cannot use the card {}", path.display());
     let file = File::options().read(true).write(true).open(path);
     let mut device = Device::open(Disk(file.with_context(context)?)).with_context(context)?;
-    let (mut fresh, mut is_new) = (device_secret::random()?, false);
+    let (mut fresh, mut is_new) = (private::random_secret()?, false);
     mark_as_emulators(&mut fresh);
     let outcome = device.secret(&mut [0; _], |secret| {
         (*secret, is_new) = (fresh, true);
@@ -49,7 +49,7 @@ mod tests {
         );
         let mut image = Builder::new("rpi3", 1).build().unwrap();
         sign(&mut image, &key).unwrap();
-        let image = crate::signing::verify(&image, &key.public()).unwrap();
+        let image = ravelin_tool_signing::verify(&image, &key.public()).unwrap();
         let mut new = NewDisk::create(path, layout.end()).unwrap();
         new.write_slots(Table::new(), layout, &image).unwrap();
         new.finish().unwrap();

@@ -3,11 +3,12 @@ use std::os::unix::fs::FileExt;
 use std::process::Command;
 
 use ravelin_signed_image::{Builder, SecretKey};
+use ravelin_tool_host::process;
+use ravelin_tool_signing as signing;
 
 use super::ext4::Ext4;
 use super::package::Entry;
 use super::*;
-use crate::{process, signing};
 
 const BOOT: std::ops::Range<u32> = 2048..2048 + 9 * ALIGNMENT;
 const ROOT: std::ops::Range<u32> = BOOT.end..BOOT.end + 2 * ALIGNMENT;

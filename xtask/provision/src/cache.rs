@@ -5,10 +5,9 @@ use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-
-use crate::files;
-use crate::interrupt::Temporary;
-use crate::process::status;
+use ravelin_tool_host::files;
+use ravelin_tool_host::interrupt::Temporary;
+use ravelin_tool_host::process::status;
 
 /// `$RAVELIN_CACHE`, or `ravelin` in the user's cache directory.
 pub fn cache_dir() -> Result<PathBuf> {

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use ravelin_tool_host::files;
+use ravelin_tool_host::interrupt::Temporary;
+use ravelin_tool_host::workspace::Metadata;
 
 use super::cached;
-use crate::files;
-use crate::interrupt::Temporary;
-use crate::workspace::Metadata;
 
 /// The unpacked files of exactly `version` of the crate `name`.
 pub fn crate_source(name: &str, version: &str) -> Result<PathBuf> {

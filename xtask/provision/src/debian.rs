@@ -5,9 +5,9 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use ravelin_tool_host::{files, process};
 
 use super::{cached, system_program};
-use crate::{files, process};
 
 pub(super) const SUITE: &str = "trixie";
 /// Part of each item's name, and raised whenever what an item holds changes.

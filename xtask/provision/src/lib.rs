@@ -3,7 +3,7 @@
 mod cache;
 mod crates;
 mod debian;
-pub(crate) mod freertos;
+pub mod freertos;
 mod qemu;
 mod rust;
 mod system;
@@ -12,6 +12,6 @@ pub mod trusted_firmware;
 pub use cache::{cache_dir, cached};
 pub use crates::crate_source;
 pub use debian::{DebianRoot, debian};
-pub(crate) use qemu::qemu;
+pub use qemu::qemu;
 pub use rust::{RustTarget, rust_source, rust_source_names, rust_target};
 pub use system::{Gcc, system_program};

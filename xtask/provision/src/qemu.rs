@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use ravelin_tool_host::process;
 
 use super::debian;
-use crate::process;
 
 /// Older ones lack some of our machines, or model their devices differently.
 const OLDEST_MAJOR_VERSION: u32 = 10;

@@ -5,10 +5,10 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::{self, status, which};
 
 use super::{cache_dir, cached};
-use crate::files;
-use crate::process::{self, status, which};
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::{self, status, which};
 
 use super::cache_dir;
-use crate::files;
-use crate::process::{self, status, which};
 
 /// Finds `program`, after installing the Debian `packages` if it is missing.
 pub fn system_program(program: &str, packages: &[&str]) -> Result<PathBuf> {

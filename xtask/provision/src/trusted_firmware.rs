@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use ravelin_tool_host::{files, process};
 
 use super::debian::{SUITE, mmdebstrap};
 use super::{Gcc, cached, debian, system_program};
-use crate::{files, process};
 
 /// Where the firmware enters Linux.
 pub const KERNEL_ADDRESS: u64 = 0x6000_0000;

@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 use defmt_decoder::Table;
-
-use crate::build::Elf;
+use ravelin_tool_firmware::Elf;
 
 /// Starts a line that holds an rzCOBS-encoded defmt frame.
 const FRAME_MARK: u8 = 0x1E;

@@ -9,6 +9,7 @@ mod firmware_log;
 mod log;
 mod machine;
 mod monitor;
+mod options;
 mod poll;
 mod terminal;
 
@@ -23,9 +24,8 @@ pub use event::{Event, Stop};
 pub use firmware_log::FirmwareLog;
 pub use machine::Machine;
 pub use monitor::Monitor;
-
-use crate::options::{MemoryDump, OutputLock, RunOptions};
-use crate::provision;
+pub use options::{EmulatorOptions, MemoryDump, OutputLock};
+use ravelin_tool_provision as provision;
 
 /// The exit status of a run that timed out, as with timeout(1).
 pub const TIMED_OUT: u8 = 124;
@@ -108,7 +108,7 @@ impl Qemu {
     }
 
     /// Applies the flags that `run` has for every board. Call it after setting a default timeout.
-    pub fn run_options(mut self, options: &RunOptions) -> Self {
+    pub fn run_options(mut self, options: &EmulatorOptions) -> Self {
         self.gdb_port = options.gdb;
         // Someone at a debugger is in no hurry.
         let default = self.timeout.filter(|_| options.gdb.is_none());

@@ -5,9 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-
-use crate::files;
-use crate::process::last_lines;
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::last_lines;
 
 const TAIL_BYTES: usize = 8 << 10;
 const TAIL_LINES: usize = 30;

@@ -9,15 +9,15 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::status;
 
 use super::child::{Process, add_socket};
 use super::log::Log;
 use super::poll::{poll, watch};
 use super::terminal::RawTerminal;
 use super::{Event, GUEST_DIED, Monitor, Qemu, Stop, TIMED_OUT};
-use crate::files;
 use crate::options::MemoryDump;
-use crate::process::status;
 
 /// How long a machine may be silent before QEMU's main loop is nudged.
 const NUDGE_AFTER: Duration = Duration::from_secs(1);

@@ -8,10 +8,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use ravelin_tool_host::files;
+use ravelin_tool_host::interrupt::Temporary;
 use serde_json::{Value, json};
-
-use crate::files;
-use crate::interrupt::Temporary;
 
 /// A device model that loops stops QEMU from answering at all.
 const PATIENCE: Duration = Duration::from_secs(120);

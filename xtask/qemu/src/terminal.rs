@@ -4,8 +4,7 @@ use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use libc::{STDIN_FILENO, TCSANOW, termios};
-
-use crate::interrupt;
+use ravelin_tool_host::interrupt;
 
 const CONTROL_A: u8 = 1;
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ravelin_signed_image::PublicKey;
+use ravelin_tool_host::process::status;
+use ravelin_tool_host::{files, private};
+use ravelin_tool_provision as provision;
 
 use super::{Key, fingerprint, keys};
-use crate::process::status;
-use crate::{files, private, provision};
 
 const STEM: &str = "development-key";
 /// Starts every development key's seed, so that a copy is recognised on any machine.

@@ -11,9 +11,8 @@ use ed25519::pkcs8::{
     PublicKeyBytes,
 };
 use ravelin_signed_image::{EncryptionKey, PublicKey, SecretKey, digest, key_list};
-
-use crate::config::Source;
-use crate::{files, private};
+use ravelin_tool_config::Source;
+use ravelin_tool_host::{files, private};
 
 /// A key file's contents.
 #[derive(Clone)]

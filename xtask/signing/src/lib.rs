@@ -10,18 +10,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 pub use development::is_development;
-pub(crate) use keys::read_start;
-pub use keys::{Key, fingerprint, generate};
+pub use keys::{Key, fingerprint, generate, read_start};
 pub use purpose::Purpose;
 use ravelin_abi::boot::LoaderSettings;
 use ravelin_signed_image::{
     Builder, EncryptionKey, Image, Kind, MAX_KEYS, NewPart, Policy, PublicKey, Unverified,
 };
+use ravelin_tool_host::process::status;
+use ravelin_tool_host::{compression, files};
 pub use reputation::check_fit_for_production;
 use zerocopy::IntoBytes;
-
-use crate::process::status;
-use crate::{compression, files};
 
 /// The name of the signed image in a board's output directory.
 pub const IMAGE_NAME: &str = "ravelin.img";

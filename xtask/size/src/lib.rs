@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 pub use lines::Lines;
 pub use papers::{Paper, paper, trusted_lines};
+use ravelin_tool_host::workspace::{self, Metadata};
+use ravelin_tool_host::{files, process};
 use serde::Serialize;
-
-use crate::workspace::{self, Metadata};
-use crate::{files, process};
 
 /// A part of an image that runs at one privilege level.
 #[derive(Clone, Debug, Default)]

@@ -68,8 +68,7 @@ pub fn trusted_lines<'a>(components: impl IntoIterator<Item = &'a Measurement>) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::boards;
-    use crate::size::{CrateSize, Lines};
+    use crate::{CrateSize, Lines};
 
     fn component(name: &'static str, ours: u64, crates: &[(&str, u64)]) -> Measurement {
         let lines = |lines| Lines {
@@ -99,12 +98,5 @@ mod tests {
             component("tasks", 700, &[("vault", 700)]),
         ];
         assert_eq!(trusted_lines(&components), 131);
-    }
-
-    #[test]
-    fn every_board_has_a_paper() {
-        for board in boards::select(None).unwrap() {
-            assert!(paper(board.name()).is_some(), "{}", board.name());
-        }
     }
 }

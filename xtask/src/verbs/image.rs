@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::{ArgMatches, Args};
 
-use crate::boards::{BuildOptions, CardOptions};
+use crate::boards::{self, BuildOptions, CardOptions};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -14,7 +14,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<()> {
-    let board = arguments.build.checked_board(given)?;
+    let board = boards::checked(&arguments.build, given)?;
     let _lock = arguments.build.lock_output()?;
     board.card(&arguments.build, &arguments.card)
 }

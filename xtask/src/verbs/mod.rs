@@ -26,8 +26,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 pub use fuzz::Arguments as FuzzArguments;
 pub use harness::TOOL_VARIABLE;
 pub use qemu_test::Arguments as QemuTestArguments;
-
-use crate::excerpt;
+use ravelin_tool_host::excerpt;
 
 /// Builds Ravelin's firmware, runs it in QEMU and measures it
 #[derive(Parser)]

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use clap::{ArgMatches, Args};
 
-use crate::boards::{BuildOptions, RunOptions};
-use crate::{compression, files, overwrite};
+use crate::boards::{self, BuildOptions, RunOptions};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -15,23 +14,10 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<u8> {
-    let board = arguments.build.checked_board(given)?;
-    overwrite::check_run(&arguments.build, &arguments.run)?;
-    for disk in [&arguments.run.sd, &arguments.run.flash]
-        .into_iter()
-        .flatten()
-    {
-        compression::refuse(disk)?;
-        files::check_writable(disk)?;
-    }
-    let output_lock = arguments.build.lock_output()?;
-    let mut build = arguments.build.clone();
+    let board = boards::checked(&arguments.build, given)?;
+    let (mut build, mut run) = (arguments.build.clone(), arguments.run.clone());
+    run.check_files(&build)?;
+    run.emulator.output_lock = build.lock_output()?;
     build.signing.is_for_emulator = true;
-    board.run(
-        &build,
-        &RunOptions {
-            output_lock,
-            ..arguments.run.clone()
-        },
-    )
+    board.run(&build, &run)
 }

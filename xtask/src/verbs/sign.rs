@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use ravelin_signed_image::{self as image, Signature, Unverified};
+use ravelin_tool_linux_guest::release;
 
+use crate::files;
 use crate::signing::{self, Key};
-use crate::{files, release};
 
 const ELSEWHERE: &str = "\
 To sign with a key that is kept elsewhere, such as in an HSM:

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use ravelin_abi::Text;
 use ravelin_abi::tee::{Header, MAX_TEES, MAX_THREADS, payload};
+use ravelin_tool_config::{Size, Source, Spanned};
+use ravelin_tool_firmware::{AARCH64, Firmware};
+use ravelin_tool_host::{files, workspace};
 use serde::Deserialize;
 use zerocopy::IntoBytes;
 
-use crate::build::{AARCH64, Firmware};
-use crate::config::{Size, Source, Spanned};
-use crate::{files, trustzone, workspace};
+use crate::trustzone;
 
 /// The package with the usual linker script.
 const RUNTIME: &str = "ravelin-tee-payload";

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ravelin_abi::tee::Header;
-
-use crate::process::status;
-use crate::{files, provision};
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::status;
+use ravelin_tool_provision as provision;
 
 const DEBIANS: &str = "usr/lib/optee/vexpress-qemu_armv8a/tee-pager_v2.bin";
 /// The secure memory that it is linked for.

@@ -1,17 +1,13 @@
 //! Partition tables, and a distribution's image as the tool reads it.
 
-#[allow(dead_code)]
-#[path = "../../../../xtask/src/card/boot_settings.rs"]
-mod boot_settings;
-
 use std::io::{Cursor, Read, Write};
 use std::os::unix::fs::FileExt;
 
-use boot_settings::BootSettings;
 use fatfs::{FatType, FileSystem, FormatVolumeOptions, FsOptions};
 use flate2::{Compression, read::GzEncoder};
 use ravelin_sd_card::{boot_partition, partitions};
 use ravelin_tool::card::Distribution;
+use ravelin_tool::card::boot_settings::{self, BootSettings};
 use ravelin_tool::linux::{Kernel, KernelFormat};
 
 use crate::Target;

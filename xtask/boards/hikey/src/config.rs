@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 use ravelin_abi::tee::Header;
+use ravelin_tool_board::BuildOptions;
+use ravelin_tool_config::{Source, Spanned};
+use ravelin_tool_tee::tees::{self, Tee};
+use ravelin_tool_tee::trusted_os::{self, TrustedOs};
 use ravelin_xen_shim::BUS_MASTERS_KEY;
 use serde::Deserialize;
-
-use crate::boards::BuildOptions;
-use crate::config::{Source, Spanned};
-use crate::tees::{self, Tee};
-use crate::trusted_os::{self, TrustedOs};
 
 /// A checked board.toml.
 pub struct Config {
@@ -23,9 +22,10 @@ pub struct Config {
     pub source: Source,
 }
 
+/// The board's board.toml, as it is written and before it is checked.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct File {
+pub struct File {
     guest: Guest,
     peripherals: Peripherals,
     qemu: Qemu,
@@ -154,11 +154,6 @@ impl Device {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_key_is_documented() {
-        crate::manual::assert_documented::<File>("hikey");
-    }
 
     #[test]
     fn trusted_os_is_on_unless_another_tee_answers_the_driver() {

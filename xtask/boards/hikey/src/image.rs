@@ -7,18 +7,19 @@ use anyhow::Result;
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_loader::nodes::set;
 use ravelin_signed_image::{Kind, NewPart, Unverified, digest};
+use ravelin_tool_board::BuildOptions;
+use ravelin_tool_firmware::{Elf, Firmware};
+use ravelin_tool_host::{files, table};
+use ravelin_tool_linux::KernelFormat;
+use ravelin_tool_linux_guest::Guest;
+use ravelin_tool_signing::{Purpose, Signer, loader_file};
+use ravelin_tool_tee::tees::Built;
+use ravelin_tool_tee::trusted_os;
 use ravelin_xen_shim::{BOARD, Dom0, HEAP_SIZE, measure};
 
 use super::config::Config;
 use super::tree::{self, Passthrough, module, parent};
 use super::{PACKAGE, SHIM, ours};
-use crate::boards::BuildOptions;
-use crate::boards::linux_guest::Guest;
-use crate::build::{Elf, Firmware};
-use crate::linux::KernelFormat;
-use crate::signing::{Purpose, Signer, loader_file};
-use crate::tees::Built;
-use crate::{files, table, trusted_os};
 
 const BLOCK: u64 = 2 << 20;
 /// The first module's distance from the start of RAM. Boot loaders keep to what is below.

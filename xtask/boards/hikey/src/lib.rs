@@ -6,14 +6,15 @@ mod run;
 mod tree;
 
 use anyhow::{Context, Result, ensure};
+use ravelin_tool_board::{Board, BuildOptions, RunOptions};
+use ravelin_tool_firmware::{AARCH64, Firmware};
+use ravelin_tool_linux::KernelFormat;
+use ravelin_tool_linux_guest::{Guest, Platform};
+use ravelin_tool_size::Component;
+use ravelin_tool_tee::trusted_os;
 
 use self::config::Config;
-use super::linux_guest::{Guest, Platform};
-use super::{Board, BuildOptions, RunOptions};
-use crate::build::{AARCH64, Firmware};
-use crate::linux::KernelFormat;
-use crate::size::Component;
-use crate::trusted_os;
+pub use self::config::File as BoardToml;
 
 const PACKAGE: &str = "ravelin-hikey";
 const SHIM: &str = "ravelin-xen-shim";
@@ -92,7 +93,7 @@ impl Board for Hikey {
             ("hypervisor", "EL2", PACKAGE, image::hypervisor(&out)?),
             ("shim", "EL2, at boot", SHIM, image::shim(&out)?),
         ];
-        let component = |(name, privilege, package, elf): (_, _, _, crate::build::Elf)| {
+        let component = |(name, privilege, package, elf): (_, _, _, ravelin_tool_firmware::Elf)| {
             let bytes = elf.to_binary()?.1.len() as u64;
             Ok(Component {
                 name,

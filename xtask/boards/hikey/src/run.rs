@@ -4,15 +4,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use ravelin_loader::nodes::set;
+use ravelin_tool_board::device_secret::SecretTree;
+use ravelin_tool_board::{BuildOptions, RunOptions};
+use ravelin_tool_host::{files, process};
+use ravelin_tool_linux_guest::{Guest, console};
+use ravelin_tool_provision as provision;
+use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
 
 use super::config::Config;
 use super::image::{self, Modules, SHIM_FILE};
 use super::tree::parent;
-use crate::boards::linux_guest::{Guest, console};
-use crate::boards::{BuildOptions, RunOptions};
-use crate::device_secret::SecretTree;
-use crate::qemu::{FirmwareLog, Qemu, with_path};
-use crate::{files, process, provision};
 
 const XEN: (&str, &str) = ("xen-hypervisor-4.20-arm64", "boot/xen-4.20-arm64");
 const XEN_OPTIONS: &str = "dom0_mem=1024M bootscrub=off loglvl=warning";

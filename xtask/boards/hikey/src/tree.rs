@@ -7,11 +7,11 @@ use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_abi::machine::{Grant, Machine};
 use ravelin_abi::tee::Header;
 use ravelin_loader::nodes::{Widths, get, set};
+use ravelin_tool_tee::tees::Tee;
 use ravelin_xen_shim::{Devices, Domain, grant, ram};
 use zerocopy::FromZeros;
 
 use super::config::Config;
-use crate::tees::Tee;
 
 const WIDE: Widths = Widths {
     address: 8,

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use ravelin_rpi3_common::BOARD;
 use ravelin_signed_image::PublicKey;
+use ravelin_tool_board::{BuildOptions, CardOptions};
+use ravelin_tool_config::Size;
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::{status, which};
+use ravelin_tool_linux::{self as linux, Access, Archive, Kernel, StockKernel};
+use ravelin_tool_linux_guest::{Guest, client, release};
+use ravelin_tool_media::{self as media, Contents, Distribution, package};
+use ravelin_tool_signing::{self as signing, IMAGE_NAME, Signer};
 
 use super::config::Config;
 use super::platform::CHIP;
 use super::{DEVICE_TREE, firmware, image, update};
-use crate::boards::linux_guest::{Guest, client};
-use crate::boards::{BuildOptions, CardOptions};
-use crate::build::LinuxArch;
-use crate::card::{self, Contents, Distribution, package};
-use crate::config::Size;
-use crate::linux::{self, Access, Archive, Kernel, StockKernel};
-use crate::process::{status, which};
-use crate::signing::{self, IMAGE_NAME, Signer};
-use crate::{files, release};
 
 const CARD_NAME: &str = "sdcard.img";
 /// The boards with this chip and an SD slot, apart from the Pi 3 B.
@@ -41,7 +41,7 @@ distribution has no SSH server. Install one in its image, or choose one:
 pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     let out = build.out_dir()?;
     let path = out.join(CARD_NAME);
-    card::check_replaceable(&path)?;
+    media::check_replaceable(&path)?;
     let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
     let signer = update::signer(&config, &build.signing)?;
     let is_closed = !build.has_shell()?;
@@ -71,7 +71,7 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     let (_, loader) = firmware::loader(&out)?.to_binary()?;
     let contents = Contents {
         // On a card the keys are in the device's state, where an update can change them.
-        loader: &crate::signing::loader_file(&loader, PublicKey::default(), &[], 0),
+        loader: &ravelin_tool_signing::loader_file(&loader, PublicKey::default(), &[], 0),
         image: checked(&bytes, &signer)
             .with_context(|| format!("cannot put {} on a card", image_path.display()))?,
         slot_size: options.slot_size,
@@ -83,9 +83,9 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
             let program = client(guest.kernel.architecture(), &out)?;
             distribution.write_card(&path, &contents, &program)?;
         }
-        None => card::write_new(&path, &contents, &device_trees(build)?)?,
+        None => media::write_new(&path, &contents, &device_trees(build)?)?,
     }
-    let (size, slot) = (path.metadata()?.len(), card::inspect(&path)?.layout());
+    let (size, slot) = (path.metadata()?.len(), media::inspect(&path)?.layout());
     let (size, slot) = (Size(size), Size(slot.slot_size()));
     eprintln!(
         "{}: a card of {size}, with two slots of {slot}",

@@ -7,6 +7,9 @@ use anyhow::Result;
 use ravelin_abi::tree::Change;
 use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::settings::Settings;
+use ravelin_tool_config::{self as config, Size, Source, Spanned};
+use ravelin_tool_tee::tees::{self, Tee};
+use ravelin_tool_tee::trusted_os::{self, TrustedOs};
 use serde::Deserialize;
 use zerocopy::FromZeros;
 
@@ -14,9 +17,6 @@ use super::peripherals::Peripherals;
 use super::sd::Sd;
 use super::services::{Ctxtrace, Wdog};
 use super::update::Update;
-use crate::config::{self, Size, Source, Spanned};
-use crate::tees::{self, Tee};
-use crate::trusted_os::{self, TrustedOs};
 
 /// The hypervisor takes one block of this size, so the guest's RAM keeps its blocks.
 pub const RESERVED_SIZE: u64 = 2 << 20;
@@ -48,9 +48,10 @@ pub struct Config {
     pub trusted_keys: Vec<PathBuf>,
 }
 
+/// The board's board.toml, as it is written and before it is checked.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct File {
+pub struct File {
     hypervisor: Hypervisor,
     guest: Guest,
     peripherals: Peripherals,
@@ -188,18 +189,13 @@ impl Guards {
 
 #[cfg(test)]
 mod tests {
+    use ravelin_tool_host::workspace;
     use zerocopy::IntoBytes;
 
     use super::*;
-    use crate::workspace;
 
     fn parse(text: &str) -> Result<Config> {
         Config::parse(&Source::new("board.toml", text.as_bytes())?)
-    }
-
-    #[test]
-    fn every_key_is_documented() {
-        crate::manual::assert_documented::<File>("rpi3");
     }
 
     #[test]

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
+use ravelin_tool_firmware::{AARCH64, Elf, Firmware};
 
 use super::config::Config;
-use crate::build::{AARCH64, Elf, Firmware};
 
 /// The board's package, with board.toml and the hypervisor's linker script.
 pub const PACKAGE: &str = "ravelin-rpi3";

@@ -9,15 +9,16 @@ use ravelin_loader::{ARM_KERNEL, ARM64_KERNEL, WORKING_SPACE};
 use ravelin_rpi3_common::settings::Settings;
 use ravelin_rpi3_common::{BOARD, map};
 use ravelin_signed_image::{Kind, NewPart};
+use ravelin_tool_host::{files, table};
+use ravelin_tool_linux::{KernelFormat, serial};
+use ravelin_tool_linux_guest::{Guest, LONGEST_COMMAND_LINE};
+use ravelin_tool_signing::{Purpose, Signer, loader_file};
+use ravelin_tool_tee::tees::Built;
+use ravelin_tool_tee::trusted_os;
 use zerocopy::IntoBytes;
 
 use super::config::{Config, RESERVED_SIZE};
 use super::{Image, firmware};
-use crate::boards::linux_guest::{Guest, LONGEST_COMMAND_LINE};
-use crate::linux::{KernelFormat, serial};
-use crate::signing::{Purpose, Signer, loader_file};
-use crate::tees::Built;
-use crate::{files, table, trusted_os};
 
 const BLOCK: u64 = 2 << 20;
 const PAGE: u64 = 4096;

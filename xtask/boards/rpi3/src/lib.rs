@@ -15,14 +15,16 @@ mod update;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use ravelin_tool_board::{Board, BuildOptions, CardOptions, RunOptions};
+use ravelin_tool_firmware::{AARCH64, Elf, LinuxArch};
+use ravelin_tool_host::files;
+use ravelin_tool_linux::Initramfs;
+use ravelin_tool_linux_guest::{CLIENT, Guest};
+use ravelin_tool_size::Component;
+use ravelin_tool_tee::trusted_os;
 
 use self::config::Config;
-use super::linux_guest::{CLIENT, Guest};
-use super::{Board, BuildOptions, CardOptions, RunOptions};
-use crate::build::{AARCH64, Elf, LinuxArch};
-use crate::linux::Initramfs;
-use crate::size::Component;
-use crate::{files, trusted_os};
+pub use self::config::File as BoardToml;
 
 /// The name of the device tree's copy beside the image.
 const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
@@ -31,7 +33,7 @@ const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
 pub struct Rpi3;
 
 /// A finished kernel8.img.
-pub struct Image {
+struct Image {
     /// Where it is.
     pub path: PathBuf,
     /// The hypervisor inside it, which holds the strings of its log.
@@ -85,7 +87,7 @@ impl Board for Rpi3 {
             return run::boot(&prepare_guest(build, Some(run))?, None, build, run);
         }
         if let Some(card) = &run.sd
-            && let Some(files) = crate::card::boot_files(card)?
+            && let Some(files) = ravelin_tool_media::boot_files(card)?
         {
             return run_card::boot(card, files, build, run);
         }

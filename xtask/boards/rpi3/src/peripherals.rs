@@ -7,10 +7,10 @@ use ravelin_abi::doorbell;
 use ravelin_abi::tree::Change;
 use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::peripherals::{self, ALL, Terms};
+use ravelin_tool_config::{Source, Spanned};
 use serde::Deserialize;
 
 use super::config::Config;
-use crate::config::{Source, Spanned};
 
 /// The pins from here up carry the SD card.
 const FIRST_CARD_PIN: u8 = 48;

@@ -1,6 +1,6 @@
 //! What Linux needs in order to boot on the Pi.
 
-use crate::boards::linux_guest::Platform;
+use ravelin_tool_linux_guest::Platform;
 
 /// What a device tree for this board is compatible with.
 pub const CHIP: &str = "brcm,bcm2837";

@@ -4,16 +4,16 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use ravelin_tool_board::device_secret::SecretTree;
+use ravelin_tool_board::{BuildOptions, RunOptions};
+use ravelin_tool_config::Size;
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::status;
+use ravelin_tool_linux::KernelFormat;
+use ravelin_tool_linux_guest::{Guest, console};
+use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
 
 use super::{DEVICE_TREE, Image};
-use crate::boards::linux_guest::{Guest, console};
-use crate::boards::{BuildOptions, RunOptions};
-use crate::config::Size;
-use crate::device_secret::SecretTree;
-use crate::files;
-use crate::linux::KernelFormat;
-use crate::process::status;
-use crate::qemu::{FirmwareLog, Qemu, with_path};
 
 const NEW_CARD: Size = Size(1 << 30);
 

@@ -4,17 +4,17 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use ravelin_tool_board::{BuildOptions, RunOptions};
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_host::files;
+use ravelin_tool_host::process::status;
+use ravelin_tool_linux::{self as linux, Archive, SHELL_BANNER, StockKernel};
+use ravelin_tool_linux_guest::console::{self, Console, Occupant};
+use ravelin_tool_media::{self as media, BootFiles};
+use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
 
 use super::DEVICE_TREE;
 use super::platform::CHIP;
-use crate::boards::linux_guest::console::{self, Console, Occupant};
-use crate::boards::{BuildOptions, RunOptions};
-use crate::build::LinuxArch;
-use crate::card::{self, BootFiles};
-use crate::files;
-use crate::linux::{self, Archive, SHELL_BANNER, StockKernel};
-use crate::process::status;
-use crate::qemu::{FirmwareLog, Qemu, with_path};
 
 /// Typed at the guest's shell: waits for the card and for our USB disk, and unpacks that.
 const UNPACK: &str = "\
@@ -29,7 +29,7 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
         "{} keeps a secret of its own, so leave out --device-secret",
         card.display()
     );
-    if card::make_emulators_secret(card, &files.kernel)? {
+    if media::make_emulators_secret(card, &files.kernel)? {
         eprintln!(
             "warning: {} gets a secret for the emulator only, so do not flash it: its loader and its \
              first image are too old to refuse that secret on a board",
@@ -56,7 +56,7 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
     // The user's own USB disks come first, and so keep their names.
     qemu = console::with_options(qemu, run);
 
-    let has_shell = card::next_image_holds(card, SHELL_BANNER.as_bytes());
+    let has_shell = media::next_image_holds(card, SHELL_BANNER.as_bytes());
     let mut occupant = Occupant {
         is_linux: true,
         has_shell: has_shell == Some(true),

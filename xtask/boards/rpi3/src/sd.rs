@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use ravelin_sd_card::SECTOR_SIZE;
+use ravelin_tool_config::{Size, Source, Spanned};
 use serde::Deserialize;
 
 use super::config::Config;
-use crate::config::{Size, Source, Spanned};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

@@ -4,10 +4,10 @@ use anyhow::Result;
 use ravelin_abi::tree::Change;
 use ravelin_abi::wdog::{Policy, smc};
 use ravelin_rpi3_common::map::POWER;
+use ravelin_tool_config::{Source, Spanned};
 use serde::Deserialize;
 
 use super::config::{Config, On};
-use crate::config::{Source, Spanned};
 
 const DEFAULT_MIN_TIMEOUT_MS: u32 = 1000;
 const DEFAULT_MAX_TIMEOUT_MS: u32 = 600_000;

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use ravelin_tool_config::{Source, Spanned};
+use ravelin_tool_signing::{Key, Signer, SigningOptions};
 use serde::Deserialize;
 
 use super::config::Config;
-use crate::config::{Source, Spanned};
-use crate::signing::{Key, Signer, SigningOptions};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

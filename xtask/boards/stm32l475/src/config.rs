@@ -8,14 +8,14 @@ use ravelin_kage_trusted::program::{
 };
 use ravelin_stm32l475::devices::DEVICES;
 use ravelin_stm32l475::{FLASH_DATA, FLASH_PAGE};
+use ravelin_tool_config::{Size, Source, Spanned};
 use serde::Deserialize;
 use zerocopy::FromZeros;
 
-use crate::config::{Size, Source, Spanned};
-
+/// The board's board.toml, as it is written and before it is checked.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+pub struct File {
     on_violation: Policy,
     peripherals: Option<Vec<Spanned<String>>>,
     flash_data: Option<Spanned<Size>>,
@@ -212,13 +212,8 @@ mod tests {
     }
 
     #[test]
-    fn every_key_is_documented() {
-        crate::manual::assert_documented::<File>("stm32l475");
-    }
-
-    #[test]
     fn board_toml_states_the_defaults() {
-        let path = crate::workspace::package_dir(super::super::BOARD_PACKAGE)
+        let path = ravelin_tool_host::workspace::package_dir(super::super::BOARD_PACKAGE)
             .unwrap()
             .join("board.toml");
         let (stated, default) = (

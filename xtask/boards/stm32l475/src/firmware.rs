@@ -8,10 +8,10 @@ use object::{Object, ObjectSymbol, SymbolKind};
 use ravelin_kage_trusted::program::{Program, Span};
 use ravelin_signed_image::PublicKey;
 use ravelin_stm32l475::{KERNEL, LOADER, LOADER_KEY, MANIFEST, PROTECTED_RAM};
+use ravelin_tool_firmware::{Elf, Firmware, THUMBV7EM};
+use ravelin_tool_host::{files, workspace};
 
 use super::BOARD_PACKAGE;
-use crate::build::{Elf, Firmware, THUMBV7EM};
-use crate::{files, workspace};
 
 pub fn package() -> Firmware {
     Firmware::new(BOARD_PACKAGE, THUMBV7EM).feature("firmware")

@@ -2,17 +2,19 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
-use ravelin_kage_trusted::program::RAM;
-use ravelin_stm32l475::{LOADER, MANIFEST, PROGRAM};
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection, ObjectSymbol};
+use ravelin_kage_toolchain::compile::{self, Compiler, Treatment};
+use ravelin_kage_toolchain::{image, rust};
+use ravelin_kage_trusted::program::{Program, RAM};
+use ravelin_signed_image::{Kind, NewPart};
+use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROGRAM};
+use ravelin_tool_firmware::Elf;
+use ravelin_tool_host::{files, process};
+use ravelin_tool_signing::{IMAGE_NAME, Signer};
 
-use super::compile::{self, Compiler, Treatment};
 use super::firmware::Trusted;
-use super::link::{Linker, handler_names};
-use super::{ELF_NAME, Project, image, rust};
-use crate::build::Elf;
-use crate::signing::{IMAGE_NAME, Signer};
-use crate::{files, process};
+use super::{ELF_NAME, Project, handler_names, linker};
 
 /// Exceptions that the trusted kernel handles, under their CMSIS names.
 const KERNEL_HANDLERS: [&str; 9] = [
@@ -33,7 +35,7 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
     for name in [ELF_NAME, IMAGE_NAME] {
         let _ = std::fs::remove_file(out.join(name));
     }
-    let mut linker = Linker::new("program.ld")?;
+    let mut linker = linker("program.ld")?;
     let includes = sources
         .includes
         .iter()
@@ -126,11 +128,37 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
     if let Some(routines) = routines {
         linker.add("program", "routines".as_ref(), &routines)?;
     }
-    image::finish(linker, config.program, signer, &out.join(ELF_NAME))
+    let (scanned, program) = image::finish(linker, config.program, KERNEL, handler_names())?;
+    sign(&scanned, &program, signer, out)
+}
+
+/// Writes the signed image, and the ELF file with that image's manifest in its page of flash.
+fn sign(scanned: &Elf, program: &Program, signer: &Signer, out: &Path) -> Result<Elf> {
+    let (start, flash) = scanned.to_binary()?;
+    let contents =
+        &flash[(u64::from(KERNEL.start) - start) as usize..][..program.image.size() as usize];
+    let part = NewPart::new(Kind::APPLICATION, "kage-m", contents)
+        .load_at(KERNEL.start.into())
+        .align(MANIFEST.size() as usize);
+    let signed = signer.write(&signer.builder(NAME).part(part), out)?;
+    let (manifest, rest) = signed.split_at(MANIFEST.size() as usize);
+    ensure!(
+        rest.starts_with(contents),
+        "the manifest does not fit its page of flash"
+    );
+    let offset = scanned.object()?.sections().find_map(|section| {
+        let within = u64::from(MANIFEST.start).checked_sub(section.address())?;
+        let (offset, size) = section.file_range()?;
+        (section.address() != 0 && within < size).then_some((offset + within) as usize)
+    });
+    let offset = offset.context("the link left no room for the manifest")?;
+    let mut bytes = scanned.bytes().to_vec();
+    bytes[offset..][..manifest.len()].copy_from_slice(manifest);
+    files::write(out.join(ELF_NAME), bytes)?;
+    Elf::read(out.join(ELF_NAME))
 }
 
 fn warn_of_unused_handlers(file: &Path, object: &Path) -> Result<()> {
-    use object::{Object, ObjectSymbol};
     let bytes = files::read(object)?;
     for symbol in object::File::parse(&*bytes)?
         .symbols()

@@ -1,32 +1,30 @@
 //! The STM32L475 with Kage-M.
 
-mod compile;
 mod config;
 mod firmware;
 mod hardened;
-mod image;
-mod link;
 mod native;
-mod rust;
-mod sources;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use compile::{Compiler, Treatment};
 use config::Config;
+use ravelin_kage_toolchain::compile::{self, Compiler, Treatment};
+use ravelin_kage_toolchain::link::Linker;
+use ravelin_kage_toolchain::sources::{self, Sources};
 use ravelin_kage_trusted::program::{RAM, VIOLATION_STATUS};
+use ravelin_stm32l475::devices::INTERRUPT_NAMES;
 use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROTECTED_RAM};
-use sources::Sources;
+use ravelin_tool_board::{Board, BuildOptions, RunOptions};
+use ravelin_tool_config::Source;
+use ravelin_tool_firmware::{Elf, Firmware, THUMBV7EM};
+use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_provision::Gcc;
+use ravelin_tool_qemu::Qemu;
+use ravelin_tool_signing::Signer;
+use ravelin_tool_size::Component;
 
-use super::{Board, BuildOptions, RunOptions};
-use crate::build::{Elf, Firmware, THUMBV7EM};
-use crate::config::Source;
-use crate::provision::Gcc;
-use crate::qemu::Qemu;
-use crate::signing::Signer;
-use crate::size::Component;
-use crate::{files, process, workspace};
+pub use self::config::File as BoardToml;
 
 const BOARD_PACKAGE: &str = "ravelin-stm32l475";
 const ELF_NAME: &str = "ravelin.elf";
@@ -51,7 +49,7 @@ impl Project {
             .filter(|path| options.config.is_none() && path.exists());
         let source = Source::read(own.map_or_else(|| options.config_path(BOARD_PACKAGE), Ok)?)?;
         let config = Config::new(&source, &directory)?;
-        let sources = Sources::find(&app, &config)?;
+        let sources = Sources::find(&app, &config.exclude)?;
         Ok(Self { config, sources })
     }
 
@@ -69,6 +67,18 @@ impl Project {
             .with([self.runtime_level()])
             .runtime("libc", treatment)
     }
+}
+
+/// The CMSIS name of each interrupt's handler.
+fn handler_names() -> impl Iterator<Item = String> {
+    INTERRUPT_NAMES
+        .iter()
+        .map(|name| format!("{name}_IRQHandler"))
+}
+
+/// A link by one of the board's scripts.
+fn linker(script: &str) -> Result<Linker> {
+    Linker::new(&workspace::package_dir(BOARD_PACKAGE)?, script)
 }
 
 fn build_hardened(options: &BuildOptions) -> Result<Elf> {
@@ -147,8 +157,8 @@ impl Board for Stm32l475 {
             true => native::build(&Project::load(build)?, &build.out_dir()?)?,
             false => build_hardened(build)?,
         };
-        let mut qemu = machine(elf.path(), build.console_log()?)?.run_options(run);
-        if !run.icount {
+        let mut qemu = machine(elf.path(), build.console_log()?)?.run_options(&run.emulator);
+        if !run.emulator.icount {
             // 16 ns an instruction is near the real chip, and makes ticks fall alike on any host.
             // For a person at a terminal, idle time passes at its real pace.
             let sleep = if std::io::IsTerminal::is_terminal(&std::io::stdin()) {

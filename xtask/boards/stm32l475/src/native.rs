@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ravelin_kage_toolchain::compile::{self, Compiler, Treatment};
+use ravelin_kage_toolchain::rust;
+use ravelin_tool_firmware::Elf;
+use ravelin_tool_host::{files, workspace};
+use ravelin_tool_provision::freertos;
 
-use super::compile::{self, Compiler, Treatment};
-use super::link::{Linker, handler_names};
-use super::{BOARD_PACKAGE, Project, rust};
-use crate::build::Elf;
-use crate::provision::freertos;
-use crate::{files, workspace};
+use super::{BOARD_PACKAGE, Project, handler_names, linker};
 
 const WITHOUT_MPU: [&str; 1] = ["portable/GCC/ARM_CM4F/port.c"];
 const WITH_MPU: [&str; 3] = [
@@ -48,7 +48,7 @@ pub fn build(project: &Project, out: &Path) -> Result<Elf> {
         .chain(headers)
         .chain(compile::include_dirs()?);
     let base = Compiler::new(&config.optimize, includes);
-    let mut linker = Linker::new("native/native.ld")?;
+    let mut linker = linker("native/native.ld")?;
     for file in &sources.files {
         linker.add(
             "program",

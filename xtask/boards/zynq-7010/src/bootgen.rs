@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use ravelin_tool_host::files;
+use ravelin_tool_signing::IMAGE_NAME;
 use ravelin_zynq_7010::{LOADER, Machine};
 
 use super::image::{Built, LOADER_NAME};
-use crate::files;
-use crate::signing::IMAGE_NAME;
 
 const PLAIN_NAME: &str = "boot.bif";
 const SECURE_NAME: &str = "boot-secure.bif";

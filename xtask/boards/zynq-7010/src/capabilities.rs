@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use ravelin_cap_ipc::{MAX_LOCKS, Rights};
+use ravelin_tool_config::{Source, Spanned};
 use ravelin_tz_platform::config::{
     Capability, Config, INTERRUPTS, MAX_INITIAL_CAPABILITIES, MAX_PORTS, NO_GATE, Name, Partition,
     Port, kind,
@@ -15,7 +16,6 @@ use ravelin_zynq_7010::devices::{self, Peripheral};
 
 use super::schema::{File, Interrupt, Right};
 use super::system::Entry;
-use crate::config::{Source, Spanned};
 
 const FIRST_DEVICE_INTERRUPT: u32 = 32;
 /// The kernel's name starts its lines on the console, and every partition has the others.

@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_signed_image::{Kind, NewPart};
+use ravelin_tool_board::BuildOptions;
+use ravelin_tool_config::{Size, Source};
+use ravelin_tool_firmware::Elf;
+use ravelin_tool_host::{files, process};
+use ravelin_tool_signing::{IMAGE_NAME, Signer};
 use ravelin_zynq_7010::{BOARD, Emulation, KERNEL, LOADER, Trust};
 use zerocopy::IntoBytes;
 
 use super::system::System;
 use super::{bootgen, placement, programs};
-use crate::boards::BuildOptions;
-use crate::build::Elf;
-use crate::config::{Size, Source};
-use crate::signing::{IMAGE_NAME, Signer};
-use crate::{files, process};
 
 pub const LOADER_NAME: &str = "loader.bin";
 

@@ -15,18 +15,20 @@ mod tests;
 
 use anyhow::{Result, ensure};
 use programs::{BOARD_PACKAGE, KERNEL_PACKAGES, LOADER_PACKAGE, TASKS_PACKAGE};
+use ravelin_tool_board::{Board, BuildOptions, CardOptions, RunOptions, device_secret};
+use ravelin_tool_firmware::{ARMV7A, Elf, Firmware};
+use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_provision::Gcc;
+use ravelin_tool_size::Component;
 use ravelin_zynq_7010::{BOARD, Machine, Trust};
 
-use super::{Board, BuildOptions, CardOptions, RunOptions};
-use crate::build::{ARMV7A, Elf, Firmware};
-use crate::provision::Gcc;
-use crate::size::Component;
-use crate::{device_secret, files, process, workspace};
+pub use self::schema::File as BoardToml;
 
 /// The partitions of the scenarios and benchmarks, which only a checkout has.
 const TEST_PARTITIONS: &str = "tests/guests/zynq";
 
-pub(super) struct Zynq;
+/// The board.
+pub struct Zynq;
 
 /// The loader takes zeros to mean that there is no secret.
 fn check_secret(secret: [u8; 32]) -> Result<[u8; 32]> {

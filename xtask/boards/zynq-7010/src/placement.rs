@@ -2,12 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use object::{Architecture, Object};
+use ravelin_tool_config::Size;
+use ravelin_tool_firmware::Elf;
 use ravelin_tz_platform::Range;
 use ravelin_tz_platform::config::{Partition, TASK_ADDRESSES, TASK_BASE};
 use ravelin_tz_sdk::abi::PAGE_SIZE;
-
-use crate::build::Elf;
-use crate::config::Size;
 
 const PAGE: u64 = PAGE_SIZE as u64;
 

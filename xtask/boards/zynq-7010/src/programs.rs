@@ -5,14 +5,14 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use ravelin_tool_firmware::{ARMV7A, Elf, Firmware};
+use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_provision::{self as provision, Gcc, freertos};
 use ravelin_tz_platform::Range;
 use ravelin_zynq_7010::{KERNEL, LOADER, Machine, SECURE};
 
 use super::schema::{Program, Stock};
 use super::system::System;
-use crate::build::{ARMV7A, Elf, Firmware};
-use crate::provision::{self, Gcc, freertos};
-use crate::{files, process, workspace};
 
 pub const BOARD_PACKAGE: &str = "ravelin-zynq-7010";
 pub const LOADER_PACKAGE: &str = "ravelin-zynq-loader";

@@ -6,14 +6,14 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ravelin_tool_board::{BuildOptions, RunOptions, device_secret};
+use ravelin_tool_host::files;
+use ravelin_tool_qemu::{Event, Qemu, print_bytes, with_path};
 use ravelin_tz_platform::config::Partition;
 use ravelin_zynq_7010::{Emulation, LOADER, Machine, Trust};
 
 use super::image::Built;
 use super::programs;
-use crate::boards::{BuildOptions, RunOptions};
-use crate::qemu::{Event, Qemu, print_bytes, with_path};
-use crate::{device_secret, files};
 
 /// The flash in the output directory, unless --flash names another.
 const FLASH_NAME: &str = "flash.bin";
@@ -82,7 +82,10 @@ pub fn run(built: &Built, build: &BuildOptions, options: &RunOptions) -> Result<
         prepare_flash(flash)?;
         qemu = qemu.option("-drive", with_path(QSPI_DRIVE, flash));
     }
-    follow(qemu.run_options(options), built.system.console as usize)
+    follow(
+        qemu.run_options(&options.emulator),
+        built.system.console as usize,
+    )
 }
 
 /// The loader's settings for this emulated device.
@@ -92,9 +95,9 @@ fn trust(
     options: &RunOptions,
     timer_frequency: u32,
 ) -> Result<Trust> {
-    let mut arguments = options.qemu_arg.iter();
+    let mut arguments = options.emulator.qemu_arg.iter();
     let has_icount = arguments.any(|argument| argument == "-icount" || argument == "--icount");
-    let emulation = match options.icount || has_icount {
+    let emulation = match options.emulator.icount || has_icount {
         true => Emulation::QemuWithIcount,
         false => Emulation::Qemu,
     };

@@ -4,36 +4,37 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use ravelin_cap_ipc::Rights;
+use ravelin_tool_config::{Size, Spanned};
 use serde::Deserialize;
 
 use super::presets::Preset;
-use crate::config::{Size, Spanned};
 
 pub type Named<T> = BTreeMap<Spanned<String>, T>;
 
+/// The board's board.toml, as it is written and before it is checked.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct File {
     #[serde(default)]
-    pub machine: Machine,
-    pub preset: Option<Preset>,
-    pub console: Option<Uart>,
-    pub memory: Option<Spanned<Size>>,
-    pub timer_frequency: Option<Spanned<u32>>,
+    pub(crate) machine: Machine,
+    pub(crate) preset: Option<Preset>,
+    pub(crate) console: Option<Uart>,
+    pub(crate) memory: Option<Spanned<Size>>,
+    pub(crate) timer_frequency: Option<Spanned<u32>>,
     #[serde(default)]
-    pub lowest_version: u64,
+    pub(crate) lowest_version: u64,
     #[serde(default)]
-    pub allow_bus_masters: bool,
+    pub(crate) allow_bus_masters: bool,
     #[serde(default)]
-    pub scheduler: Scheduler,
+    pub(crate) scheduler: Scheduler,
     #[serde(default)]
-    pub locks: Vec<Spanned<String>>,
+    pub(crate) locks: Vec<Spanned<String>>,
     #[serde(default)]
-    pub port: Named<Port>,
+    pub(crate) port: Named<Port>,
     #[serde(default)]
-    pub guest: Named<Partition>,
+    pub(crate) guest: Named<Partition>,
     #[serde(default)]
-    pub task: Named<Partition>,
+    pub(crate) task: Named<Partition>,
 }
 
 #[derive(Clone, Copy, Default, Deserialize)]

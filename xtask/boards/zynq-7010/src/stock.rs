@@ -1,9 +1,9 @@
 //! Gives the stock tasks what they cannot work without, so that board.toml need not list it.
 
 use anyhow::Result;
+use ravelin_tool_config::{Source, Spanned};
 
 use super::schema::{Interrupt, Named, Partition, Program, Stock, Uart};
-use crate::config::{Source, Spanned};
 
 /// The vaults keep their table on the stack.
 pub const VAULT_STACK: u32 = 256 << 10;

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
+use ravelin_tool_config::{Size, Source, Spanned};
 use ravelin_tz_platform::Range;
 use ravelin_tz_platform::config::{
     self, Config, FORMAT, MAX_PARTITIONS, NO_PRIVATE_TIMER, TASK_ADDRESSES, TASK_BASE,
@@ -14,7 +15,6 @@ use zerocopy::FromZeros;
 use super::capabilities::{Objects, encode_name};
 use super::schema::{self, File, Program, Stock, Uart};
 use super::{presets, stock};
-use crate::config::{Size, Source, Spanned};
 
 const MIB: u32 = 1 << 20;
 /// From well above a guest switch to well below a wrap of the clock.

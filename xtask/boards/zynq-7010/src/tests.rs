@@ -1,10 +1,10 @@
 //! board.toml's rules, and the format that it becomes.
 
+use ravelin_tool_config::Source;
 use ravelin_tz_platform::config::{Config, NO_PRIVATE_TIMER};
 use zerocopy::IntoBytes;
 
 use super::system::System;
-use crate::config::Source;
 
 const GUEST: &str = "[guest.a]\nprogram.stock = 'demo'\nsegments = [1]\n";
 const TASK: &str = "[task.t]\nprogram.elf = 't.elf'\n";
@@ -21,11 +21,6 @@ fn refused(text: &str, line: usize, reason: &str) {
         error.contains(reason) && error.contains(&format!("board.toml:{line}:")),
         "{error}"
     );
-}
-
-#[test]
-fn every_key_is_documented() {
-    crate::manual::assert_documented::<super::schema::File>("zynq-7010");
 }
 
 #[test]

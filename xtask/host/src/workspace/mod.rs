@@ -15,16 +15,23 @@ pub const PREFIX: &str = "ravelin-";
 
 /// What Cargo knows about a workspace.
 #[derive(Deserialize)]
-pub(crate) struct Metadata {
+pub struct Metadata {
+    /// The directory of its top Cargo.toml.
     pub workspace_root: PathBuf,
+    /// Where Cargo builds.
     pub target_directory: PathBuf,
+    /// Its members, and their dependencies if those were asked for.
     pub packages: Vec<Package>,
 }
 
+/// What Cargo knows about a package.
 #[derive(Deserialize)]
-pub(crate) struct Package {
+pub struct Package {
+    /// Its name.
     pub name: String,
+    /// Its version.
     pub version: String,
+    /// Its Cargo.toml.
     pub manifest_path: PathBuf,
     /// `None` for a path.
     pub source: Option<String>,
@@ -33,6 +40,7 @@ pub(crate) struct Package {
 }
 
 impl Metadata {
+    /// Asks Cargo about the workspace of `manifest`, or the one around the current directory.
     pub fn query(manifest: Option<&Path>, with_dependencies: bool) -> Result<Self> {
         let mut cargo = process::cargo();
         cargo.args(["metadata", "--format-version=1"]);
@@ -45,13 +53,15 @@ impl Metadata {
         Ok(serde_json::from_slice(&process::output(&mut cargo)?)?)
     }
 
+    /// The directory of the package `name`.
     pub fn package_dir(&self, name: &str) -> Option<PathBuf> {
         let package = self.packages.iter().find(|package| package.name == name)?;
         package.manifest_path.parent().map(Path::to_owned)
     }
 }
 
-pub(crate) fn current() -> Result<&'static Metadata> {
+/// The workspace around the current directory, without its dependencies.
+pub fn current() -> Result<&'static Metadata> {
     static CURRENT: OnceLock<Metadata> = OnceLock::new();
     if let Some(metadata) = CURRENT.get() {
         return Ok(metadata);
@@ -83,7 +93,7 @@ pub fn output_dir() -> Result<PathBuf> {
 
 /// The root of the workspace, for the verbs that need it to be Ravelin's own.
 pub fn checkout() -> Result<&'static Path> {
-    let is_ours = current()?.package_dir(env!("CARGO_PKG_NAME")).is_some();
+    let is_ours = current()?.package_dir("ravelin-tool").is_some();
     ensure!(is_ours, "this verb works only in a checkout of Ravelin");
     root()
 }
@@ -103,7 +113,7 @@ pub fn package_dir(name: &str) -> Result<PathBuf> {
 }
 
 /// Where a package of Ravelin's can be built, unless it is a member of the workspace.
-pub(crate) fn outside_dir(name: &str) -> Result<Option<PathBuf>> {
+pub fn outside_dir(name: &str) -> Result<Option<PathBuf>> {
     let members = current()?;
     let is_outside = |name: &str| name.starts_with(PREFIX) && members.package_dir(name).is_none();
     if !is_outside(name) {

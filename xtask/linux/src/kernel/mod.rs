@@ -5,9 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
-
-use crate::build::LinuxArch;
-use crate::files;
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_host::files;
 
 /// No board of ours has room for more.
 const LARGEST: u64 = 1 << 30;

@@ -1,9 +1,8 @@
 //! Linux's side of the trusted OS: the driver and the supplicant.
 
 use anyhow::Result;
-
-use crate::build::LinuxArch;
-use crate::linux::{Initramfs, Kernel, KernelFormat};
+use ravelin_tool_firmware::LinuxArch;
+use ravelin_tool_linux::{Initramfs, Kernel, KernelFormat};
 
 /// The drivers that a stock guest of this architecture loads. Debian's 32-bit kernel has none.
 pub fn modules(architecture: LinuxArch) -> &'static [&'static str] {

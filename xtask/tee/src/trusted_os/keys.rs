@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use ravelin_optee_abi::algorithm;
 use ravelin_optee_abi::signed::{BOOTSTRAP_TA, Header, MAGIC, Subject};
+use ravelin_tool_host::process::status;
+use ravelin_tool_host::{files, private};
+use ravelin_tool_provision as provision;
 use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey};
 use rsa::pkcs8::{DecodePrivateKey, DecodePublicKey, EncodePrivateKey, LineEnding};
 use rsa::rand_core::OsRng;
@@ -12,9 +15,6 @@ use rsa::traits::PublicKeyParts;
 use rsa::{BigUint, Pss, RsaPrivateKey, RsaPublicKey};
 use sha2::{Digest, Sha256};
 use zerocopy::IntoBytes;
-
-use crate::process::status;
-use crate::{files, private, provision};
 
 /// The public half of the test key in OP-TEE's dev kit, whose private half everyone has.
 const TEST_MODULUS: &str = "\
@@ -39,13 +39,14 @@ pub fn dev_kit() -> Result<PathBuf> {
     provision::debian("arm64", &["optee-os-dev"])?.file(DEV_KIT)
 }
 
-pub(super) fn test_key() -> RsaPublicKey {
+/// The public half of the test key in OP-TEE's dev kit, whose private half anyone has.
+pub fn test_key() -> RsaPublicKey {
     let modulus = BigUint::parse_bytes(TEST_MODULUS.as_bytes(), 16).expect("it is hexadecimal");
     RsaPublicKey::new_unchecked(modulus, TEST_EXPONENT.into())
 }
 
 /// Whether a TEE's part lists the test key.
-pub(crate) fn holds_test_key(part: &[u8]) -> bool {
+pub fn holds_test_key(part: &[u8]) -> bool {
     memchr::memmem::find(part, &test_key().n().to_bytes_be()).is_some()
 }
 

@@ -14,23 +14,22 @@ use ravelin_abi::Text;
 use ravelin_abi::tee::{Header, MAX_TEES, MAX_THREADS, payload};
 use ravelin_abi::tree::Change;
 use ravelin_abi::trusted_os::{Item, NAME, STACK_SIZE, write_bundle};
+use ravelin_tool_config::{Size, Source, Spanned};
+use ravelin_tool_firmware::{AARCH64, Elf, Firmware};
+use ravelin_tool_host::workspace;
+use ravelin_tool_linux::Kernel;
+use ravelin_tool_signing::Signer;
 use rsa::RsaPublicKey;
 use rsa::traits::PublicKeyParts;
 use serde::Deserialize;
 
 pub use self::guest::{add_supplicant, modules};
-pub(crate) use self::keys::holds_test_key;
-pub use self::keys::{TaSigner, dev_kit};
+pub use self::keys::{TaSigner, dev_kit, holds_test_key, test_key};
 pub use self::pkcs11::add_pkcs11_tools;
 pub use self::size::components;
 pub use self::ta::{Ta, TaSource};
 use self::trust::TaKey;
-use crate::build::{AARCH64, Elf, Firmware};
-use crate::config::{Size, Source, Spanned};
-use crate::linux::Kernel;
-use crate::signing::Signer;
 use crate::tees::{self, Built, Tee};
-use crate::workspace;
 
 /// Its package.
 pub const PACKAGE: &str = "ravelin-tee";
@@ -235,7 +234,7 @@ impl TrustedOs {
 }
 
 /// The trusted OS that an image with this guest holds, if any.
-pub(crate) fn for_guest(
+pub fn for_guest(
     os: Option<&TrustedOs>,
     kernel: &Kernel,
     uses_pkcs11: bool,

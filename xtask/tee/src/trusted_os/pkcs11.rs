@@ -1,10 +1,11 @@
 //! OP-TEE's PKCS#11 token: Debian's build of its TA, and the programs that use it.
 
 use anyhow::Result;
+use ravelin_tool_host::files;
+use ravelin_tool_linux::Initramfs;
+use ravelin_tool_provision as provision;
 
 use super::{TaSource, dev_kit};
-use crate::linux::Initramfs;
-use crate::{files, provision};
 
 /// In the dev kit.
 const TA: &str = "ta/fd02c9da-306c-48c7-a49c-bbd827ae86ee.ta";

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::Result;
+use ravelin_tool_firmware::AARCH64;
+use ravelin_tool_host::workspace;
+use ravelin_tool_size::Component;
 
 use super::{APPS, PACKAGE, TaSource, build_kernel};
-use crate::build::AARCH64;
-use crate::size::Component;
-use crate::workspace;
 
 /// Builds both, leaving their ELF files in `out`.
 pub fn components(out: &Path) -> Result<[Component; 2]> {

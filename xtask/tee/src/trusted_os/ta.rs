@@ -6,10 +6,9 @@ use anyhow::{Context, Result, ensure};
 use object::{Architecture, Object, ObjectSection};
 use ravelin_optee_abi::Uuid;
 use ravelin_optee_abi::signed::{FormatError, SignedTa};
-
-use crate::build::{AARCH64, Firmware};
-use crate::interrupt::Temporary;
-use crate::{files, workspace};
+use ravelin_tool_firmware::{AARCH64, Firmware};
+use ravelin_tool_host::interrupt::Temporary;
+use ravelin_tool_host::{files, workspace};
 
 /// The package of the SDK, with its linker script.
 const SDK: &str = "ravelin-ta";
@@ -102,7 +101,7 @@ impl Ta {
 
 /// The program of a TA's crate, ready to build or lint.
 pub fn ta_firmware(manifest: &Path) -> Result<Firmware> {
-    let (table, _) = crate::config::load::<toml::Table>(manifest)?;
+    let (table, _) = ravelin_tool_config::load::<toml::Table>(manifest)?;
     let firmware = Firmware::from_manifest(manifest, AARCH64).only_bin();
     let has_feature = table
         .get("features")

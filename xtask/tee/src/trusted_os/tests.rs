@@ -31,19 +31,3 @@ fn test_and_development_keys_are_named_in_any_letter_case() {
     assert_eq!(checked.keys, Some(vec![TaKey::Test, TaKey::Development]));
     assert!(check("enabled = false").unwrap().is_none());
 }
-
-#[test]
-fn first_releases_image_that_trusts_the_test_key_reaches_no_board() {
-    use ravelin_signed_image::{Builder, Kind, NewPart};
-    let check = |key: RsaPublicKey| {
-        let (exponent, modulus) = (&exponent(&key), &key.n().to_bytes_be());
-        let mut part = Vec::new();
-        write_bundle([Item::Key { exponent, modulus }], &mut part);
-        let image = Builder::new("rpi3", 1).part(NewPart::new(Kind::TEE, NAME, part));
-        crate::release::check(&image.build().unwrap(), None)
-    };
-    let error = check(keys::test_key()).unwrap_err();
-    assert!(error.to_string().contains("test key"), "{error}");
-    let other = RsaPublicKey::new_unchecked(keys::test_key().n() + 2_u32, 3_u32.into());
-    check(other).unwrap();
-}

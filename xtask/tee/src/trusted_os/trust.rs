@@ -1,12 +1,12 @@
 //! Which keys may sign the TAs that an image loads from Linux's files.
 
 use anyhow::Result;
+use ravelin_tool_host::process::status;
+use ravelin_tool_signing::{Purpose, Signer};
 use rsa::RsaPublicKey;
 use rsa::traits::PublicKeyParts;
 
 use super::keys;
-use crate::process::status;
-use crate::signing::{Purpose, Signer};
 
 /// An entry of board.toml's `ta-keys`.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,6 @@
+//! The TEEs of an image: the user's own, OP-TEE, and Ravelin's trusted OS with its TAs.
+
+pub mod attestation;
+pub mod tees;
+pub mod trusted_os;
+mod trustzone;
