@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Registers, Setup, Trap, Uberapp};
+use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Setup, Trap, Uberapp};
 
 use crate::{device, gic, machine};
 
@@ -43,7 +43,7 @@ impl Uberapp for BusMasters {
 
 /// It fails for a GICv4, for LPIs that the firmware left on for good, and for too many cores.
 fn guard_lpis(setup: &dyn Setup, frame: u64) -> Result<(), Error> {
-    let mut registers = device(frame);
+    let registers = device(frame);
     let control = registers.read(gic::CONTROL);
     registers.write(gic::CONTROL, control & !ENABLE_LPIS);
     if registers.read(gic::CONTROL) & ENABLE_LPIS != 0

@@ -4,7 +4,7 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use ravelin_arch::instructions;
-use ravelin_uberapp_api::{Mmio, Registers};
+use ravelin_uberapp_api::Mmio;
 
 use crate::{device, interrupts, machine};
 
@@ -83,7 +83,7 @@ pub fn start_core() {
     };
     PRIVATE[core].store(frame + PRIVATE_FRAME, Relaxed);
     device(frame).write(WAKER, 0);
-    let mut private = device(frame + PRIVATE_FRAME);
+    let private = device(frame + PRIVATE_FRAME);
     let groups = private.read(GROUP);
     private.write(GROUP, groups | 1 << TIMER);
     // SAFETY: these let both levels use the system registers, and turn group 1 on.
@@ -121,7 +121,7 @@ pub fn before_tee(is_interruptible: bool) -> u64 {
 
 #[inline(never)]
 fn prepare_fully(is_interruptible: bool) -> u64 {
-    let mut private = if is_v3() {
+    let private = if is_v3() {
         device(PRIVATE[ravelin_arch::core()].load(Relaxed))
     } else {
         distributor()

@@ -9,7 +9,7 @@ use core::ops::Range;
 use ravelin_abi::machine::Grant;
 use ravelin_arch::instructions;
 use ravelin_el2::Allowance;
-use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Registers, Setup, Tee, Trap, Uberapp};
+use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Setup, Tee, Trap, Uberapp};
 use spin::mutex::SpinMutex;
 
 use crate::gic::{self, GROUP, PRIORITY, SET_ENABLE, distributor, interface};

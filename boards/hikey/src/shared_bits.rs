@@ -4,9 +4,7 @@
 //! those must be plain bits, or ones that read as zero and ignore a zero.
 
 use ravelin_abi::machine::Grant;
-use ravelin_uberapp_api::{
-    Error, GuestAddress, Hypervisor, PAGE_SIZE, Registers, Setup, Tee, Trap, Uberapp,
-};
+use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, PAGE_SIZE, Setup, Tee, Trap, Uberapp};
 use spin::mutex::SpinMutex;
 
 use crate::{device, grants};
@@ -27,21 +25,16 @@ fn access(host: u64, bytes: u64, bits: u32, value: Option<u32>) -> u32 {
     let all = u32::MAX >> (32 - 8 * bytes);
     let (bits, _lock) = (bits >> (8 * (host % 4)) & all, LOCK.lock());
     // Each access keeps its width, since a wider one may touch another register.
-    // SAFETY: the shim found the device here, and the core has checked the alignment.
-    let read = || unsafe {
-        match bytes {
-            1 => (host as *const u8).read_volatile().into(),
-            2 => (host as *const u16).read_volatile().into(),
-            _ => device(host).read(0),
-        }
+    let (page, offset) = (device(host & !(PAGE_SIZE - 1)), host as u32);
+    let read = || match bytes {
+        1 => page.read_byte(offset).into(),
+        2 => page.read_halfword(offset).into(),
+        _ => page.read(offset),
     };
-    // SAFETY: as above.
-    let write = |value: u32| unsafe {
-        match bytes {
-            1 => (host as *mut u8).write_volatile(value as u8),
-            2 => (host as *mut u16).write_volatile(value as u16),
-            _ => device(host).write(0, value),
-        }
+    let write = |value: u32| match bytes {
+        1 => page.write_byte(offset, value as u8),
+        2 => page.write_halfword(offset, value as u16),
+        _ => page.write(offset, value),
     };
     match value {
         // Even a read may change a register, so a side that has none of it does not touch it.

@@ -2,7 +2,7 @@
 
 use ravelin_arch::{address_of, cache, instructions};
 use ravelin_el2::{Entry, Guest};
-use ravelin_hal::{HostAddress, Registers};
+use ravelin_hal::HostAddress;
 use ravelin_rpi3_common::CORES;
 use ravelin_rpi3_common::map::{EL2_TIMER_FIQ, LOCAL, PARKING, SPIN_TABLE, TIMER_CONTROL};
 
@@ -45,14 +45,14 @@ pub fn release(core: usize, address: u64) {
     set_slot(core, address);
     // SAFETY: `sev` changes no register and no memory.
     unsafe { instructions!("sev") };
-    let (mut local, core) = (LOCAL, core as u32);
+    let (local, core) = (LOCAL, core as u32);
     local.write(MAILBOX_CONTROL + 4 * core, MAILBOX_0_IRQ);
     local.write(MAILBOX_0_SET + 16 * core, 1);
 }
 
 /// The first core enters the kernel. The others wait as the firmware would have them, but at EL1.
 pub fn prepare(core: usize, guest: &Guest) -> Entry {
-    { LOCAL }.write(TIMER_CONTROL + 4 * core as u32, EL2_TIMER_FIQ);
+    LOCAL.write(TIMER_CONTROL + 4 * core as u32, EL2_TIMER_FIQ);
     let (pc, registers) = match (core, guest.is_64_bit) {
         (0, true) => (guest.entry, [guest.boot_data, 0, 0, 0, 0, 0]),
         (0, false) => (guest.entry, [0, MACHINE_BCM2708, guest.boot_data, 0, 0, 0]),
@@ -68,7 +68,7 @@ pub fn prepare(core: usize, guest: &Guest) -> Entry {
 /// Undoes [`release`] once every core has arrived, so that the guest finds the spin table and the
 /// mailboxes as the firmware leaves them.
 pub fn finish_release() {
-    let mut local = LOCAL;
+    let local = LOCAL;
     for core in 0..CORES {
         set_slot(core, 0);
         local.write(MAILBOX_CONTROL + 4 * core as u32, 0);

@@ -1,9 +1,10 @@
 //! A driver written against `Registers` runs unchanged on a model of its device.
 
-use ravelin_hal::Registers;
+use ravelin_hal::{Register, Registers, register_bitfields};
 
-const CONTROL: u32 = 0x4;
-const ENABLE: u32 = 1;
+register_bitfields![u32, Control [ENABLE 0]];
+
+const CONTROL: Register<Control::Register> = Register::at(0x4);
 
 struct Model([u32; 2]);
 
@@ -17,13 +18,12 @@ impl Registers for Model {
     }
 }
 
-fn enable(mut device: impl Registers) {
-    let control = device.read(CONTROL);
-    device.write(CONTROL, control | ENABLE);
+fn enable(device: impl Registers) {
+    CONTROL.modify(device, Control::ENABLE::SET);
 }
 
 fn main() {
     let mut model = Model([0, 0x80]);
     enable(&mut model);
-    assert_eq!(model.read(CONTROL), 0x81);
+    assert_eq!(model.read(CONTROL.offset), 0x81);
 }

@@ -1,10 +1,18 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod bus;
+#[allow(unsafe_code, reason = "the one place that touches a device")]
+mod mmio;
+mod register;
+pub mod uart;
 
 pub use bus::{BusAddress, BusMap};
+pub use mmio::{Mmio, UnboundedMmio};
+pub use register::Register;
+pub use tock_registers::fields::{Field, FieldValue};
+pub use tock_registers::{LocalRegisterCopy, register_bitfields};
 
 /// The size of the smallest page, in bytes.
 pub const PAGE_SIZE: u64 = 4096;

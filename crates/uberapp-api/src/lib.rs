@@ -3,14 +3,12 @@
 
 mod call;
 mod hypervisor;
-mod mmio;
 mod uberapp;
 
 pub use call::{Call, Reply};
 pub use hypervisor::{Error, Hypervisor, Reset, Setup, SystemRegister, Trap};
-pub use mmio::Mmio;
 pub use ravelin_abi as abi;
 pub use ravelin_hal::{
-    Access, Denied, GuestAddress, GuestMemory, HostAddress, PAGE_SIZE, Permissions, Registers,
+    Access, Denied, GuestAddress, GuestMemory, HostAddress, Mmio, PAGE_SIZE, Permissions, Registers,
 };
 pub use uberapp::{Refusal, Tee, Uberapp};

@@ -3,6 +3,9 @@
 use core::fmt::{self, Write};
 use core::time::Duration;
 
+use ravelin_hal::Mmio;
+use ravelin_hal::uart::{Pl011, Transmit};
+
 /// A line takes under 30 ms at 115200 baud. A slower port loses its end, and holds no core.
 const LINE_TIME: Duration = Duration::from_millis(40);
 
@@ -38,19 +41,11 @@ impl Write for Line {
     }
 }
 
-/// A [`TryPut`] for the PL011 that is mapped at `base`. With zero, the byte is dropped.
+/// A [`TryPut`] for the PL011 at `base`. With zero, the byte is dropped.
 ///
 /// # Safety
-/// There is one.
+/// `base` is zero, or the address of a PL011's registers, which are mapped as device memory.
 pub unsafe fn try_put_pl011(base: u64, byte: u8) -> bool {
-    const FLAGS: u64 = 0x18;
-    const FULL: u32 = 1 << 5;
-    // SAFETY: as the caller promises.
-    unsafe {
-        let is_full = base != 0 && ((base + FLAGS) as *const u32).read_volatile() & FULL != 0;
-        if base != 0 && !is_full {
-            (base as *mut u32).write_volatile(byte.into());
-        }
-        !is_full
-    }
+    // SAFETY: the caller vouches for the page, and a PL011 cannot reach memory.
+    base == 0 || Pl011(unsafe { Mmio::new(base) }).try_put(byte)
 }

@@ -6,7 +6,7 @@ use core::sync::atomic::fence;
 use aarch64_cpu::registers::{FAR_EL2, HPFAR_EL2, PAR_EL1, Readable, Writeable};
 use ravelin_abi::doorbell::DIRECT_OFFSET;
 use ravelin_arch::instructions;
-use ravelin_hal::{Access, GuestAddress, PAGE_SIZE, Permissions, Registers};
+use ravelin_hal::{Access, GuestAddress, PAGE_SIZE, Permissions};
 use ravelin_stage2::Memory;
 use ravelin_uberapp_api::{Hypervisor, Mmio};
 
@@ -166,8 +166,8 @@ fn access_register(
         // SAFETY: an entry forwards only to a device that the board gave the guest.
         let device = (action == Action::Forward).then(|| unsafe { Mmio::new(address.0) });
         match (device, access) {
-            (Some(mut device), Access::Read) => loaded = device.read(0),
-            (Some(mut device), Access::Write) => device.write(0, value),
+            (Some(device), Access::Read) => loaded = device.read(0),
+            (Some(device), Access::Write) => device.write(0, value),
             (None, _) => {}
         }
         action

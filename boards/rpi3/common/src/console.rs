@@ -3,45 +3,28 @@
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
-use ravelin_hal::Registers;
+use ravelin_hal::uart::{MiniUart, Pl011, Transmit};
+use ravelin_hal::{Register, register_bitfields};
 
 use crate::map::{AUX, GPIO, UART0};
 
-const FUNCTIONS_10_TO_19: u32 = 0x04;
-const PIN_14: u32 = 12;
-const ALTERNATE_5: u32 = 2;
+register_bitfields![u32, Functions [PIN_14 OFFSET(12) NUMBITS(3) [MiniUart = 2]]];
 
-const PL011_DATA: u32 = 0x00;
-const PL011_FLAGS: u32 = 0x18;
-const PL011_FULL: u32 = 1 << 5;
-const MINI_DATA: u32 = 0x40;
-const MINI_STATUS: u32 = 0x54;
-const MINI_HAS_ROOM: u32 = 1 << 5;
+/// GPFSEL1, which chooses the functions of pins 10 to 19.
+const FUNCTIONS: Register<Functions::Register> = Register::at(0x04);
 
 static IS_MINI_UART: AtomicBool = AtomicBool::new(false);
 
 /// Picks the UART once, before a guest can move the pins. Under QEMU it is the PL011.
 pub fn choose() {
-    let function = { GPIO }.read(FUNCTIONS_10_TO_19) >> PIN_14 & 7;
-    IS_MINI_UART.store(function == ALTERNATE_5, Relaxed);
+    let functions = FUNCTIONS.read(GPIO);
+    IS_MINI_UART.store(functions.matches_all(Functions::PIN_14::MiniUart), Relaxed);
 }
 
 /// Sends a byte, or says that there is no room yet.
 pub fn try_put(byte: u8) -> bool {
-    let (mut uart, data, has_room) = match IS_MINI_UART.load(Relaxed) {
-        true => (
-            AUX,
-            MINI_DATA,
-            { AUX }.read(MINI_STATUS) & MINI_HAS_ROOM != 0,
-        ),
-        false => (
-            UART0,
-            PL011_DATA,
-            { UART0 }.read(PL011_FLAGS) & PL011_FULL == 0,
-        ),
-    };
-    if has_room {
-        uart.write(data, byte.into());
+    match IS_MINI_UART.load(Relaxed) {
+        true => MiniUart(AUX).try_put(byte),
+        false => Pl011(UART0).try_put(byte),
     }
-    has_room
 }

@@ -2,8 +2,7 @@
 
 use core::ops::Range;
 
-use ravelin_hal::GuestAddress;
-use ravelin_uberapp_api::Mmio;
+use ravelin_hal::{GuestAddress, Mmio};
 
 /// All device registers. RAM lies below them.
 pub const DEVICES: Range<u64> = 0x3f00_0000..0x4000_1000;
@@ -20,7 +19,8 @@ pub const HIGH_LOAD_ADDRESS: u64 = 0x20_0000;
 /// The registers at this offset from the first device.
 const fn device(offset: u64) -> Mmio {
     assert!(offset < DEVICES.end - DEVICES.start);
-    // SAFETY: the loader and the hypervisor map all of `DEVICES` in place, and only they run this.
+    // SAFETY: the address is within `DEVICES`, which the loader and the hypervisor identity-map as
+    // device memory. The tool only reads these constants' addresses.
     unsafe { Mmio::new(DEVICES.start + offset) }
 }
 

@@ -2,8 +2,7 @@
 
 use core::ops::Range;
 
-use ravelin_hal::PAGE_SIZE;
-use ravelin_uberapp_api::Mmio;
+use ravelin_hal::{Mmio, PAGE_SIZE};
 
 use crate::map;
 

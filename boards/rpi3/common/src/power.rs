@@ -1,56 +1,70 @@
 //! Resetting the board, which only its watchdog can do.
 
-use ravelin_hal::Registers;
+use ravelin_hal::{Register, register_bitfields};
 pub use ravelin_uberapp_api::Reset;
 
 use crate::map::POWER;
 
-const CONTROL: u32 = 0x1c;
+// The power manager ignores a write that lacks the password.
+register_bitfields![u32,
+    Control [
+        ALL_BUT_PASSWORD OFFSET(0) NUMBITS(24) [Stopped = 0x102],
+        ON_EXPIRY OFFSET(4) NUMBITS(2) [FullReset = 2],
+        PASSWORD OFFSET(24) NUMBITS(8) [Right = 0x5a],
+    ],
+    Counter [
+        TICKS OFFSET(0) NUMBITS(20) [],
+        PASSWORD OFFSET(24) NUMBITS(8) [Right = 0x5a],
+    ],
+];
+
+/// PM_RSTC.
+const CONTROL: Register<Control::Register> = Register::at(0x1c);
+/// PM_RSTS.
 const STATUS: u32 = 0x20;
-const COUNTER: u32 = 0x24;
-const PASSWORD: u32 = 0x5a << 24;
-const ACTION: u32 = 0x30;
-const FULL_RESET: u32 = 0x20;
-/// The partition to boot next. With every bit set, the firmware halts instead.
+/// PM_WDOG.
+const COUNTER: Register<Counter::Register> = Register::at(0x24);
+/// The bits of [`STATUS`] that name the partition to boot next. With all set, the firmware halts.
 const PARTITION: u32 = 0x555;
 /// About 150 microseconds.
-const DELAY: u32 = 10;
-const LONGEST_DELAY: u32 = 0xf_ffff;
-const STOPPED: u32 = 0x102;
+const SHORT_DELAY: u32 = 10;
+
+/// Makes the board reset after this many of the watchdog's ticks.
+fn reset_after(ticks: u32) {
+    COUNTER.write(POWER, Counter::PASSWORD::Right + Counter::TICKS.val(ticks));
+    let full_reset = Control::PASSWORD::Right + Control::ON_EXPIRY::FullReset;
+    CONTROL.modify(POWER, full_reset);
+}
 
 /// Makes the board reset in 16 seconds, unless the watchdog is fed or stopped.
 pub fn start_watchdog() {
-    let mut power = POWER;
-    let control = power.read(CONTROL);
-    power.write(COUNTER, PASSWORD | LONGEST_DELAY);
-    power.write(CONTROL, PASSWORD | control & !ACTION | FULL_RESET);
+    reset_after(Counter::TICKS.mask);
 }
 
 /// Whether the watchdog is counting down.
 pub fn is_watchdog_running() -> bool {
-    { POWER }.read(CONTROL) & ACTION == FULL_RESET
+    let control = CONTROL.read(POWER);
+    control.matches_all(Control::ON_EXPIRY::FullReset)
 }
 
 /// Stops the watchdog.
 pub fn stop_watchdog() {
-    { POWER }.write(CONTROL, PASSWORD | STOPPED);
+    let stopped = Control::PASSWORD::Right + Control::ALL_BUT_PASSWORD::Stopped;
+    CONTROL.write(POWER, stopped);
 }
 
 /// Resets the board.
 pub fn reset(kind: Reset) -> ! {
-    let mut power = POWER;
-    let partition = if kind == Reset::PowerOff {
-        PARTITION
-    } else {
-        0
+    let partition = match kind {
+        Reset::PowerOff => PARTITION,
+        _ => 0,
     };
-    // Another core's guest may undo a write, so keep at it.
+    // The guest on another core may undo a write, so repeat them until the reset comes.
     loop {
-        let (status, control) = (power.read(STATUS), power.read(CONTROL));
-        power.write(STATUS, PASSWORD | status & !PARTITION | partition);
-        if control & ACTION != FULL_RESET || power.read(COUNTER) > DELAY {
-            power.write(COUNTER, PASSWORD | DELAY);
-            power.write(CONTROL, PASSWORD | control & !ACTION | FULL_RESET);
+        let status = POWER.read(STATUS) & !PARTITION | partition;
+        POWER.write(STATUS, Control::PASSWORD::Right.modify(status));
+        if !is_watchdog_running() || COUNTER.read(POWER).read(Counter::TICKS) > SHORT_DELAY {
+            reset_after(SHORT_DELAY);
         }
     }
 }
