@@ -110,3 +110,36 @@ fn random_numbers_depend_on_both_the_secret_and_the_entropy() {
 fn secret_alone_gives_no_random_numbers_since_every_boot_would_repeat_them() {
     assert_eq!(ask(RANDOM, Some(1), 0).0, Err(CallError::FAILED));
 }
+
+/// The expected bytes are from Python's `hmac`.
+#[test]
+fn every_derivation_gives_its_known_answer() {
+    let mock = Mock::default();
+    let keys = TeeKeys::new(Bench {
+        secret: Some(1),
+        entropy: 2,
+    });
+    keys.start(&mock).unwrap();
+    for (function, binding, expected) in [
+        (
+            KEY,
+            0,
+            "8dbe9e81d12744f317585053cf4a1265740e6fef670b9140e3e8852ccf36c1e3",
+        ),
+        (
+            KEY,
+            1,
+            "93d6fb6c7636658252d533d9374c1433b4fafbd5871566ef77aa104ae6a84870",
+        ),
+        (
+            RANDOM,
+            0,
+            "471377bb4bce623e71c054299f1e66a969bbb3dfdec511b31678339207ea310d",
+        ),
+    ] {
+        let call = Call::new(function, [0, 32, binding, 0, 0, 0]);
+        keys.tee_call(&mock, &Vault(&mock), &call).unwrap();
+        let key: [u8; 32] = mock.value_at(0);
+        assert_eq!(key.map(|byte| format!("{byte:02x}")).concat(), expected);
+    }
+}

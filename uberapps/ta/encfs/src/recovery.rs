@@ -126,6 +126,17 @@ mod tests {
     use super::*;
     use crate::protocol::Policy;
 
+    /// Recovery copies and grants that are stored depend on these bytes.
+    #[test]
+    fn wrapping_gives_its_known_answer() {
+        let [key, owner, ephemeral] = [1, 2, 3].map(|byte| Secret::new([byte; 32]));
+        let wrapped = wrap(&key, public_key(&owner), &ephemeral, b"context").unwrap();
+        assert_eq!(
+            u128::from_be_bytes(wrapped.tag),
+            0x5f52_1d87_b824_c35f_176f_0cc2_6dae_7814
+        );
+    }
+
     #[test]
     fn grant_that_is_well_wrapped_needs_its_owners_signature_too() {
         let [owner, stranger] = [1, 2].map(|seed| SigningKey::from_bytes(&[seed; 32]));

@@ -309,3 +309,11 @@ fn nothing_is_sealed_to_the_random_pcrs_of_a_restart() {
     assert_eq!(tpm.seal(1 << 8, b"secret"), Err(Error::BAD_STATE));
     assert!(tpm.seal(BOOT_MASK, b"secret").is_ok());
 }
+
+/// It fixes the derivation of the salt, which opening a stored blob does not use.
+#[test]
+fn sealing_gives_its_known_answer() {
+    let blob = start(1, image(1), true).seal(1 << 9, b"secret").unwrap();
+    let tag = u128::from_be_bytes(*blob.last_chunk().unwrap());
+    assert_eq!(tag, 0xd7a0_8d47_c69a_ca2f_5288_1534_d0d0_6c2b);
+}
