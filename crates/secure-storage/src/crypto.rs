@@ -7,8 +7,7 @@ use core::ops::Range;
 use ctr::{Ctr32BE, CtrCore};
 use ghash::GHash;
 use ghash::universal_hash::UniversalHash;
-use hmac::{Hmac, Mac};
-use sha2::Sha256;
+use ravelin_kdf::derive_sha256;
 use zeroize::Zeroizing;
 
 pub(crate) type Nonce = [u8; 12];
@@ -55,9 +54,7 @@ impl Key {
 
     /// No label is a prefix of another, so the input needs no separator.
     fn derive(&self, label: &[u8], context: &[u8]) -> Self {
-        let mac = <Hmac<Sha256> as Mac>::new_from_slice(&*self.0).expect("HMAC takes any key");
-        let output = mac.chain_update(label).chain_update(context).finalize();
-        Self(Zeroizing::new(output.into_bytes().into()))
+        Self(derive_sha256(&*self.0, label, &[context]))
     }
 
     fn cipher(&self) -> Cipher {

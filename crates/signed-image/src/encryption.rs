@@ -6,8 +6,7 @@
 
 use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit, StreamCipher};
-use hmac::{Hmac, Mac};
-use sha2::Sha512;
+use ravelin_kdf::derive_sha512;
 
 /// The secret that a device and its image's builder share.
 pub type EncryptionKey = [u8; 32];
@@ -16,16 +15,9 @@ pub type EncryptionKey = [u8; 32];
 const SALT_LABEL: &[u8] = b"ravelin part salt\0";
 const KEY_LABEL: &[u8] = b"ravelin part key\0";
 
-fn mac(key: &EncryptionKey, label: &[u8], message: &[u8]) -> [u8; 64] {
-    let mac = Hmac::<Sha512>::new_from_slice(key).expect("HMAC takes a key of any length");
-    let mac = mac.chain_update(label).chain_update(message);
-    mac.finalize().into_bytes().into()
-}
-
 #[cfg(feature = "alloc")]
 pub(crate) fn salt(key: &EncryptionKey, plaintext: &[u8]) -> [u8; 24] {
-    let mac = mac(key, SALT_LABEL, plaintext);
-    core::array::from_fn(|i| mac[i])
+    *derive_sha512(key, SALT_LABEL, &[plaintext])
 }
 
 /// One part's key stream.
@@ -37,7 +29,7 @@ pub(crate) struct Cipher {
 
 impl Cipher {
     pub fn new(key: &EncryptionKey, salt: &[u8; 24]) -> Self {
-        let derived = mac(key, KEY_LABEL, salt);
+        let derived = derive_sha512::<40>(key, KEY_LABEL, &[salt]);
         let (key, check) = derived.split_at(32);
         Self {
             stream: ChaCha20::new(key.into(), &[0; 12].into()),

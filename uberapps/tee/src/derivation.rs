@@ -1,15 +1,10 @@
 //! The keys that come from the one that the hypervisor gives this TEE. Stored data depends on them.
 
-use hmac::{Hmac, Mac};
-use sha2::Sha256;
 use zeroize::Zeroizing;
 
 /// A key for one purpose. No label may be a prefix of another.
 pub fn key(root: &[u8; 32], label: &[u8], context: &[&[u8]]) -> Zeroizing<[u8; 32]> {
-    let mut mac = Hmac::<Sha256>::new_from_slice(root).expect("HMAC takes any key");
-    mac.update(label);
-    context.iter().for_each(|part| mac.update(part));
-    Zeroizing::new(mac.finalize().into_bytes().into())
+    ravelin_kdf::derive_sha256(root, label, context)
 }
 
 /// The key of `ravelin.db`, or with an epoch, of that epoch's `ravelin-N.db`.

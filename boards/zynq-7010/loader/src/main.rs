@@ -10,12 +10,10 @@
 use core::fmt::{self, Write};
 use core::{ptr, slice};
 
-use hmac::{Hmac, Mac};
 use ravelin_signed_image::{Error, Kind, MAX_HEAD_SIZE, Policy, Unverified};
 use ravelin_tz_platform::config::{Boot, Config, FORMAT, MAX_PARTITIONS};
 use ravelin_tz_platform::{Platform, Range};
 use ravelin_zynq_7010::{BOARD, KERNEL, Machine, Trust};
-use sha2::Sha512;
 use zerocopy::{FromBytes, FromZeros};
 
 core::arch::global_asm!(
@@ -196,10 +194,5 @@ fn load(trust: &Trust, image: &'static mut [u8], kernel: &mut [u8]) -> Result<Bo
 }
 
 fn derive_secret(key: &[u8; 32], name: &[u8]) -> [u8; 32] {
-    let mac = Hmac::<Sha512>::new_from_slice(key).expect("HMAC takes a key of any length");
-    let mac = mac
-        .chain_update(b"ravelin partition secret\0")
-        .chain_update(name);
-    let bytes = mac.finalize().into_bytes();
-    core::array::from_fn(|index| bytes[index])
+    *ravelin_kdf::derive_sha512(key, b"ravelin partition secret\0", &[name])
 }

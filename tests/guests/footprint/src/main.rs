@@ -44,7 +44,7 @@ const PROBE: fn() = chosen! {
     guards: dma_shadow fiq_timer mailbox_guard sd_guard usb_guard;
     interfaces: abi hal optee_abi uberapp_api;
     kernel: cap_ipc domain_sched stage2;
-    storage: boot_slots sd_card secure_storage signed_image;
+    storage: boot_slots kdf sd_card secure_storage signed_image;
 };
 
 // SAFETY: nothing else in the program has this name.

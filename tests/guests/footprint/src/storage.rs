@@ -86,3 +86,7 @@ pub fn signed_image() {
         keep!(image.find(any()).map(|(part, _)| part.open(any(), any())));
     }
 }
+
+pub fn kdf() {
+    keep!(ravelin_kdf::derive_sha256(any(), any(), any()));
+}

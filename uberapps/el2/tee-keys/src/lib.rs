@@ -9,11 +9,9 @@
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use hmac::{Hmac, Mac};
 use ravelin_uberapp_api::abi::call::CallError;
 use ravelin_uberapp_api::abi::tee::payload::{KEY, RANDOM};
 use ravelin_uberapp_api::{Call, Error, Hypervisor, Reply, Setup, Tee, Uberapp};
-use sha2::Sha512;
 use spin::mutex::SpinMutex;
 use zeroize::{Zeroize, Zeroizing};
 
@@ -64,17 +62,10 @@ fn wipe_stack() {
     [0_u64; 768].zeroize();
 }
 
+/// Never inlined, so that [`wipe_stack`] reaches what it leaves.
 #[inline(never)]
-fn derive(key: &[u8], fields: &[&[u8]]) -> Result<Zeroizing<[u8; 32]>, CallError> {
-    let mut mac = Hmac::<Sha512>::new_from_slice(key).map_err(|_| CallError::FAILED)?;
-    for field in fields {
-        mac.update(field);
-        mac.update(&[0]);
-    }
-    let (mut whole, mut half) = (mac.finalize().into_bytes(), Zeroizing::new([0; 32]));
-    half.copy_from_slice(&whole[..32]);
-    whole[..].zeroize();
-    Ok(half)
+fn derive(parent: &[u8], label: &[u8], context: &[&[u8]]) -> Zeroizing<[u8; 32]> {
+    ravelin_kdf::derive_sha512(parent, label, context)
 }
 
 impl<B: Board> TeeKeys<B> {
@@ -83,10 +74,8 @@ impl<B: Board> TeeKeys<B> {
     #[inline(never)]
     fn mix_secret(&self, seed: &mut [u8; 64]) {
         let mut secret = Zeroizing::new([0; 32]);
-        if *seed != [0; 64]
-            && self.board.secret(&mut secret)
-            && let Ok(mixed) = derive(&*secret, &[b"ravelin tee random", seed])
-        {
+        if *seed != [0; 64] && self.board.secret(&mut secret) {
+            let mixed = derive(&*secret, b"ravelin tee random\0", &[seed, &[0]]);
             seed[..mixed.len()].copy_from_slice(&*mixed);
         }
     }
@@ -110,11 +99,12 @@ impl<B: Board> TeeKeys<B> {
         }
         let name = tee.name().as_bytes();
         match binding {
-            0 => derive(&*secret, &[b"ravelin tee name", name]),
-            1 => derive(
+            0 => Ok(derive(&*secret, b"ravelin tee name\0", &[name, &[0]])),
+            1 => Ok(derive(
                 &*secret,
-                &[b"ravelin tee measurement", name, tee.measurement()],
-            ),
+                b"ravelin tee measurement\0",
+                &[name, &[0], tee.measurement(), &[0]],
+            )),
             _ => Err(CallError::INVALID_ARGUMENT),
         }
     }
@@ -139,8 +129,9 @@ impl<B: Board> Uberapp for TeeKeys<B> {
             RANDOM if *self.seed.lock() == [0; 64] => return Err(CallError::FAILED),
             RANDOM => derive(
                 &*self.seed.lock(),
-                &[&self.draws.fetch_add(1, Relaxed).to_le_bytes()],
-            )?,
+                b"",
+                &[&self.draws.fetch_add(1, Relaxed).to_le_bytes(), &[0]],
+            ),
             _ => return Err(CallError::NOT_SUPPORTED),
         };
         wipe_stack();
@@ -150,17 +141,5 @@ impl<B: Board> Uberapp for TeeKeys<B> {
     fn before_reset(&self, _: &dyn Hypervisor) {
         // Its holder only hashes, so it is soon free.
         self.seed.lock().zeroize();
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The expected bytes are from `openssl mac -digest sha512 -macopt key:secret HMAC`.
-    #[test]
-    fn the_derivation_is_the_documented_one() {
-        let key = derive(b"secret", &[b"ravelin tee name", b"vault"]).unwrap();
-        assert_eq!(key[..8], 0xc979389d34d99129_u64.to_be_bytes());
     }
 }

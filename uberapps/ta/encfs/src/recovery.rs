@@ -6,9 +6,8 @@ use aes_gcm::{AeadInPlace, Aes256Gcm, KeyInit};
 use curve25519_dalek::MontgomeryPoint;
 use curve25519_dalek::edwards::CompressedEdwardsY;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
-use hmac::{Hmac, Mac};
 use ravelin_optee_abi::{Error, Result};
-use sha2::{Digest, Sha256, Sha512};
+use sha2::{Digest, Sha512};
 use zerocopy::{FromBytes, IntoBytes};
 use zeroize::Zeroizing;
 
@@ -114,11 +113,8 @@ fn agree(secret: &Secret, peer: [u8; 32], parties: [[u8; 32]; 2]) -> Result<Aes2
     if *shared == [0; 32] {
         return Err(Error::BAD_PARAMETERS);
     }
-    let mac = <Hmac<Sha256> as Mac>::new_from_slice(&*shared).or(Err(Error::GENERIC))?;
-    let mac = mac
-        .chain_update(b"ravelin encfs wrap 1")
-        .chain_update(parties.as_bytes());
-    Ok(Aes256Gcm::new(&mac.finalize().into_bytes()))
+    let key = ravelin_kdf::derive_sha256(&*shared, b"ravelin encfs wrap 1", &[parties.as_bytes()]);
+    Ok(Aes256Gcm::new((&*key).into()))
 }
 
 #[cfg(test)]

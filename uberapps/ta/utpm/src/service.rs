@@ -4,11 +4,9 @@ use alloc::vec::Vec;
 
 use aes_gcm::{AeadInPlace, Aes256Gcm, Nonce, Tag};
 use ed25519_dalek::SigningKey;
-use hmac::{Hmac, Mac};
 use ravelin_signed_image::{Kind, MAX_HEAD_SIZE, Policy, PublicKey, Unverified, key_list};
 use ravelin_ta::system::{Identity, SlotState};
 use ravelin_ta::{Error, Result};
-use sha2::Sha256;
 use zerocopy::IntoBytes;
 use zeroize::Zeroizing;
 
@@ -196,16 +194,19 @@ impl<P: Platform> Tpm<P> {
         }
     }
 
-    fn mac(&self, client: &Identity) -> Result<Hmac<Sha256>> {
+    fn derive(&self, client: &Identity, context: &[u8]) -> Result<Zeroizing<[u8; 32]>> {
         let key = self.seal_key.as_deref().map_err(|&error| error)?;
-        let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes any key");
-        Ok(mac.chain_update(client.as_bytes()))
+        Ok(ravelin_kdf::derive_sha256(
+            key,
+            b"",
+            &[client.as_bytes(), context],
+        ))
     }
 
     /// Each key serves one blob, so the nonce is zero.
     fn cipher(&self, client: &Identity, salt: &[u8; 32]) -> Result<Aes256Gcm> {
-        let key = self.mac(client)?.chain_update(salt).finalize().into_bytes();
-        Ok(aes_gcm::KeyInit::new(&key))
+        let key = self.derive(client, salt)?;
+        Ok(aes_gcm::KeyInit::new((&*key).into()))
     }
 
     /// Binds a blob to the running image. An image by `successor` opens it too.
@@ -267,12 +268,7 @@ impl<P: Platform> Tpm<P> {
         blob.extend_from_slice(data);
         // The salt depends on all the rest too, so two blobs share no key even if the board's random
         // seed repeats. This message is longer than any that gives a key.
-        let salt = self
-            .mac(client)?
-            .chain_update(&blob)
-            .finalize()
-            .into_bytes()
-            .into();
+        let salt = *self.derive(client, &blob)?;
         blob[..size_of::<Header>()].copy_from_slice(Header { salt, ..header }.as_bytes());
         let (policy, data) = blob.split_at_mut(offset);
         let tag =
