@@ -3,13 +3,14 @@
 //! A schema is a `serde` type with `deny_unknown_fields`. Wrap a field in [`Spanned`] to report
 //! a wrong value later through [`Source::error`].
 
-mod encoding;
+mod letter_case;
+mod schema;
 
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result, anyhow};
+use anyhow::{Error, Result, anyhow, bail};
 pub use ravelin_tool_host::Size;
 use ravelin_tool_host::{excerpt, files};
 use serde::de::DeserializeOwned;
@@ -31,7 +32,7 @@ pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<(T, Source)> 
 }
 
 impl Source {
-    /// Reads a file in UTF-8 or UTF-16, with any line ending.
+    /// Reads a file in UTF-8, or in UTF-16 with a byte-order mark, with any line ending.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = files::read_at_most(path, LARGEST_FILE)?;
@@ -41,12 +42,16 @@ impl Source {
     /// Like [`Self::read`], for contents already in memory.
     pub fn new(path: impl Into<PathBuf>, bytes: &[u8]) -> Result<Self> {
         let path = path.into();
-        let text = encoding::decode(bytes).map_err(|line| {
-            anyhow!(
-                "{}:{line}: this is not UTF-8 or UTF-16 text: save it as UTF-8",
-                path.display()
-            )
-        })?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let is_not_text = |c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER;
+        if let Some((valid, _)) = text.split_once(is_not_text) {
+            bail!(
+                "{}:{}: this is not UTF-8, or UTF-16 with a byte-order mark: save it as UTF-8",
+                path.display(),
+                valid.matches('\n').count() + 1
+            );
+        }
         Ok(Self { path, text })
     }
 
@@ -95,36 +100,17 @@ impl Source {
     /// Reads the text as a `T`. The schema's keys and choices are accepted in any letter case;
     /// the user's own names and paths are kept as written.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        /// Each word in another case costs one more pass over the file.
-        const MOST_CORRECTIONS: usize = 2000;
-        let mut text = self.text.clone();
-        let mut corrections = 0;
-        loop {
-            let error = match toml::from_str(&text) {
-                Ok(value) => return Ok(value),
-                Err(error) => error,
-            };
+        toml::from_str(&letter_case::fold::<T>(&self.text)).map_err(|error| {
             let span = error.span().unwrap_or(0..0);
             let message = error
                 .message()
                 .trim_end()
-                .replace("unknown field", "unknown key");
-            match text.get_mut(span.clone()) {
-                Some(word) if is_keyword_in_another_case(word, &message) => {
-                    if corrections == MOST_CORRECTIONS {
-                        return Err(self.error(span, "write keys and choices in lower case"));
-                    }
-                    corrections += 1;
-                    word.make_ascii_lowercase();
-                }
-                _ => {
-                    let message = message.replace("unknown variant", "unknown choice");
-                    let hint = lookalike_hint(&self.text, span.start)
-                        .or_else(|| syntax_hint(&self.text, &span, &message).map(str::to_owned));
-                    return Err(self.error(span, message + &hint.unwrap_or_default()));
-                }
-            }
-        }
+                .replace("unknown field", "unknown key")
+                .replace("unknown variant", "unknown choice");
+            let hint = lookalike_hint(&self.text, span.start)
+                .or_else(|| syntax_hint(&self.text, &span, &message).map(str::to_owned));
+            self.error(span, message + &hint.unwrap_or_default())
+        })
     }
 
     /// An error that shows the line holding `span`, such as [`Spanned::span`] gives.
@@ -185,12 +171,6 @@ fn syntax_hint(text: &str, span: &Range<usize>, message: &str) -> Option<&'stati
     } else {
         None
     }
-}
-
-fn is_keyword_in_another_case(word: &str, message: &str) -> bool {
-    let lower = word.to_ascii_lowercase();
-    let is_literal = lower == "true" || lower == "false" || lower.starts_with("0x");
-    lower != word && (is_literal || message.starts_with("unknown "))
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::*;
@@ -32,12 +34,11 @@ fn parse(bytes: impl AsRef<[u8]>) -> Result<Board> {
 #[test]
 fn any_encoding_and_line_ending_reads_like_the_clean_file() {
     let marked = format!("\u{FEFF}{}", CLEAN.replace('\n', "\r\n"));
-    let variants: [Vec<u8>; 5] = [
+    let variants: [Vec<u8>; 4] = [
         marked.clone().into(),
         CLEAN.replace('\n', "\r").into(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ];
     for variant in variants {
         assert_eq!(parse(variant).unwrap(), parse(CLEAN).unwrap());
@@ -48,6 +49,72 @@ fn any_encoding_and_line_ending_reads_like_the_clean_file() {
 fn keys_and_choices_ignore_case_but_names_keep_it() {
     let loud = "[GUEST]\nName = \"Café\"\nFAULT = \"Abort\"\nguarded = True\nmemory = 0X400\n";
     assert_eq!(parse(loud).unwrap(), parse(CLEAN).unwrap());
+}
+
+/// Every shape in which a board's schema mixes its own words with the user's.
+#[derive(Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+struct System {
+    task: BTreeMap<Spanned<String>, Task>,
+    tee: Vec<Task>,
+}
+
+#[derive(Debug, Default, Deserialize, PartialEq)]
+#[serde(default, deny_unknown_fields)]
+struct Task {
+    program: Option<Spanned<Program>>,
+    faults: BTreeMap<String, Vec<Fault>>,
+    words: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Program {
+    Stock(Fault),
+    Elf(String),
+}
+
+fn parse_system(text: &str) -> Result<System> {
+    Source::new("board.toml", text.as_bytes())?.parse()
+}
+
+#[test]
+fn users_names_keep_their_case_even_where_they_spell_a_keyword() {
+    let loud = "[TASK.Program]\n'PROGRAM' = { ELF = 'Abort' }\nFaults.Words = ['ABORT']\n\
+                [task.TEE]\nWords = ['True', '0XA']\nProgram.Stock = \"Abort\" # True\n\
+                [[TEE]]\nWORDS = ['A']\n[[tee]]\nFAULTS = { Stock = ['Abort'], B = [] }\n";
+    let clean = "[task.Program]\n'program' = { elf = 'Abort' }\nfaults.Words = ['abort']\n\
+                 [task.TEE]\nwords = ['True', '0XA']\nprogram.stock = \"abort\" # True\n\
+                 [[tee]]\nwords = ['A']\n[[tee]]\nfaults = { Stock = ['abort'], B = [] }\n";
+    assert_eq!(letter_case::fold::<System>(loud), clean);
+    assert_eq!(parse_system(loud).unwrap(), toml::from_str(clean).unwrap());
+}
+
+#[test]
+fn any_number_of_words_may_be_in_another_case() {
+    let text = format!("TEE = [{}]", "{ WORDS = [] },".repeat(3000));
+    assert_eq!(parse_system(&text).unwrap().tee.len(), 3000);
+}
+
+#[test]
+fn broken_syntax_is_an_error_and_never_a_panic() {
+    for text in [
+        "]]\n}A = 1",
+        "A.",
+        "[TEE",
+        "= True",
+        "É = {",
+        &"A = [{".repeat(50_000),
+    ] {
+        assert!(parse_system(text).is_err(), "{text:.20}");
+    }
+}
+
+#[test]
+fn utf16_without_its_mark_is_refused_with_the_fix() {
+    let bytes = Vec::from_iter(CLEAN.encode_utf16().flat_map(u16::to_le_bytes));
+    let error = parse(bytes).unwrap_err().to_string();
+    assert!(error.starts_with("board.toml:1: ") && error.ends_with("save it as UTF-8"));
 }
 
 #[test]
@@ -91,7 +158,7 @@ fn legacy_encoding_is_refused_with_its_line() {
         .to_string();
     assert_eq!(
         error,
-        "board.toml:2: this is not UTF-8 or UTF-16 text: save it as UTF-8"
+        "board.toml:2: this is not UTF-8, or UTF-16 with a byte-order mark: save it as UTF-8"
     );
 }
 
