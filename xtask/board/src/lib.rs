@@ -18,6 +18,11 @@ pub trait Board: Sync {
         &[]
     }
 
+    /// The flags of [`CardOptions`] that [`Self::card`] takes, for `--help`.
+    fn card_flags(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Builds the image into [`BuildOptions::out_dir`], and prints its memory map and sizes.
     fn build(&self, options: &BuildOptions) -> Result<()>;
 

@@ -113,7 +113,7 @@ pub struct CardOptions {
     /// The size of each slot, which bounds every update [default: 128MiB, or twice the image]
     #[arg(long, value_name = "SIZE")]
     pub slot_size: Option<Size>,
-    /// On the Zynq, the secret of the one device that the loader is for: a file of 32 bytes
+    /// The secret of the one device that the loader is for: a file of 32 bytes
     #[arg(long, value_name = "FILE")]
     pub device_secret: Option<PathBuf>,
 }

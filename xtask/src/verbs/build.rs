@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::{ArgMatches, Args};
 
-use crate::boards::{self, BuildOptions};
+use super::board_flags::checked_board;
+use crate::boards::BuildOptions;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -12,7 +13,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<()> {
-    let board = boards::checked(&arguments.build, given)?;
+    let board = checked_board(&arguments.build, given)?;
     let _lock = arguments.build.lock_output()?;
     board.build(&arguments.build)
 }

@@ -2,6 +2,7 @@
 
 mod attest;
 mod bench;
+mod board_flags;
 mod build;
 mod fuzz;
 mod harness;
@@ -91,7 +92,9 @@ impl Verb {
 pub fn main() -> ExitCode {
     // Only `cargo run` sets this, so an installed tool goes by its own name.
     let name = std::env::var_os("CARGO_MANIFEST_DIR").map_or("ravelin-tool", |_| "cargo xtask");
-    let matches = Verb::command().bin_name(name).get_matches();
+    let arguments: Vec<_> = std::env::args_os().collect();
+    let command = board_flags::fit_help(Verb::command().bin_name(name), &arguments);
+    let matches = command.get_matches_from(arguments);
     let verb = Verb::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let given = matches.subcommand().map_or(&matches, |(_, given)| given);
     verb.execute(given)

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::{ArgMatches, Args};
 
-use crate::boards::{self, BuildOptions, RunOptions};
+use super::board_flags::checked_board;
+use crate::boards::{BuildOptions, RunOptions};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -14,7 +15,7 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments, given: &ArgMatches) -> Result<u8> {
-    let board = boards::checked(&arguments.build, given)?;
+    let board = checked_board(&arguments.build, given)?;
     let (mut build, mut run) = (arguments.build.clone(), arguments.run.clone());
     run.check_files(&build)?;
     run.emulator.output_lock = build.lock_output()?;

@@ -66,6 +66,10 @@ impl Board for Rpi3 {
         ]
     }
 
+    fn card_flags(&self) -> &'static [&'static str] {
+        &["from", "no-login", "image", "size", "slot-size"]
+    }
+
     fn build(&self, options: &BuildOptions) -> Result<()> {
         let (guest, _) = build_image(options, None)?;
         card::write_package(&guest, &options.out_dir()?)

@@ -48,6 +48,10 @@ impl Board for Zynq {
         &["device-secret", "encryption-key", "flash", "native"]
     }
 
+    fn card_flags(&self) -> &'static [&'static str] {
+        &["device-secret"]
+    }
+
     fn build(&self, options: &BuildOptions) -> Result<()> {
         image::build(options)?.print_map()
     }
