@@ -1,8 +1,13 @@
-//! Dependencies point one way: boards -> kernels and uberapps -> crates.
+//! Dependencies point one way: boards -> kernels and uberapps -> crates, and between the
+//! modules of each kernel.
 
-use std::path::Path;
+mod module_graph;
 
-use ravelin_tool::process;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use module_graph::Crate;
+use ravelin_tool::{files, process, workspace};
 use serde_json::Value;
 
 /// A directory, and where its packages may find dependencies outside it. The first match counts.
@@ -106,4 +111,102 @@ fn arrow_that_points_up_or_across_is_refused() {
             "{from} -> {to}"
         );
     }
+}
+
+fn assert_no_cycle(directory: &str) {
+    let source = workspace::root().unwrap().join(directory).join("src");
+    let mut roots = files::walk(source).unwrap();
+    roots.retain(|file| file.ends_with("lib.rs") || file.ends_with("main.rs"));
+    assert!(!roots.is_empty());
+    let cycles = Vec::from_iter(roots.iter().flat_map(|root| Crate::read(root).cycles()));
+    assert!(
+        cycles.is_empty(),
+        "these imports in {directory} form a cycle: {cycles:#?}"
+    );
+}
+
+#[test]
+#[ignore = "it has a cycle"]
+fn el2_has_no_import_cycle() {
+    assert_no_cycle("hypervisor/el2");
+}
+
+#[test]
+#[ignore = "it has a cycle"]
+fn trusted_os_has_no_import_cycle() {
+    assert_no_cycle("uberapps/tee");
+}
+
+#[test]
+#[ignore = "it has a cycle"]
+fn microkernel_has_no_import_cycle() {
+    assert_no_cycle("hypervisor/tz-microkernel");
+}
+
+fn has_cycle(code: &str) -> bool {
+    let directory = tempfile::tempdir().unwrap();
+    let root = directory.path().join("lib.rs");
+    files::write(&root, code).unwrap();
+    files::write(directory.path().join("uses_a/mod.rs"), "mod inner;").unwrap();
+    files::write(directory.path().join("uses_a/inner.rs"), "use crate::a::A;").unwrap();
+    !Crate::read(&root).cycles().is_empty()
+}
+
+#[test]
+fn cycle_is_found_however_it_is_written() {
+    for code in [
+        "mod a { use crate::b::B; } mod b { use super::{a::{self, A}}; }",
+        "mod a { fn f() { log!(crate::b::g::<u8>()) } } mod b { use crate::c; } mod c { use crate::a::*; }",
+        "pub use b::B as Alias; mod a { use crate::Alias; } mod b { use crate::a::A; }",
+        "mod a { use crate::Top; } struct Top(a::A);",
+        "mod a { use crate::Top; } pub(crate) use a::A; struct Top(A);",
+        "mod uses_a; mod a { use crate::uses_a::Other; }",
+    ] {
+        assert!(has_cycle(code), "{code}");
+    }
+}
+
+#[test]
+fn re_exports_tests_and_comments_make_no_cycle() {
+    for code in [
+        "mod uses_a; mod a { use spin::spin; fn f(uses_a: u8) { spin() } }",
+        "pub use a::A; pub(crate) use b::B; mod a { use crate::B; } mod b { use crate::Top; }",
+        "mod uses_a; mod a { #[cfg(test)] mod tests { use crate::uses_a; } }",
+        "mod uses_a; mod a { /** [`crate::uses_a`] */ struct A; }",
+    ] {
+        assert!(!has_cycle(code), "{code}");
+    }
+}
+
+/// Every Rust file under `directory`, less Cargo's output.
+fn rust_files(directory: &Path, found: &mut Vec<PathBuf>) {
+    for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
+        let (path, name) = (entry.path(), entry.file_name());
+        let is_skipped = name == "target"
+            || name.as_encoded_bytes().starts_with(b".")
+            || path.join("CACHEDIR.TAG").exists();
+        if entry.file_type().unwrap().is_dir() && !is_skipped {
+            rust_files(&path, found);
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            found.push(path);
+        }
+    }
+}
+
+/// Such a file is compiled against other neighbours than it ships with, and evades the layers.
+#[test]
+#[ignore = "some remain"]
+fn no_module_is_included_by_path() {
+    let includes = |line: &str| {
+        let line = line.replace(' ', "");
+        line.starts_with("#[path=") || line.starts_with("#[cfg_attr(") && line.contains(",path=")
+    };
+    let mut found = Vec::new();
+    rust_files(workspace::root().unwrap(), &mut found);
+    assert!(found.iter().any(|file| file.ends_with(file!())));
+    found.retain(|file| fs::read_to_string(file).unwrap().lines().any(includes));
+    assert!(
+        found.is_empty(),
+        "share code through a crate or a feature, not a path attribute: {found:#?}"
+    );
 }
