@@ -12,7 +12,7 @@ pub mod verbs;
 pub use ravelin_tool_config as config;
 pub use ravelin_tool_embedding as embedding;
 pub use ravelin_tool_firmware as build;
-pub use ravelin_tool_host::{files, interrupt, private, process, table, workspace};
+pub use ravelin_tool_host::{files, interrupt, private, process, progress, table, workspace};
 pub use ravelin_tool_linux as linux;
 pub use ravelin_tool_media as card;
 pub use ravelin_tool_provision as provision;

@@ -1,12 +1,12 @@
 //! Gets assembly from `rustc`: for a program in Rust, and for the compiler's support routines.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use ravelin_kage_hardener::RUSTC_FLAGS;
 use ravelin_tool_firmware::THUMBV7EM;
-use ravelin_tool_host::{files, process, workspace};
+use ravelin_tool_host::{files, process, progress, workspace};
 use ravelin_tool_provision::RustTarget;
 use serde_json::Value;
 
@@ -56,10 +56,7 @@ fn cargo(manifest: &Path, optimize: &str) -> Result<Command> {
 
 /// Runs Cargo, and returns the assembly file of the support routines.
 fn build(mut cargo: Command) -> Result<PathBuf> {
-    let output = cargo
-        .stderr(Stdio::piped())
-        .output()
-        .context("cannot start cargo")?;
+    let output = progress::output(&mut cargo, "Building", "Rust for Kage-M")?;
     let mut routines = None;
     for message in serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<Value>()

@@ -2,10 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use ravelin_tool_host::{files, process, workspace};
+use anyhow::{Context, Result};
+use ravelin_tool_host::{files, process, progress, workspace};
 use ravelin_tool_provision::{self as provision, RustTarget};
 use serde_json::Value;
 
@@ -214,17 +214,10 @@ impl Firmware {
             &self.target_dir()?.join("lock"),
             "the firmware's build directory",
         )?;
-        let output = cargo
-            .stderr(Stdio::inherit())
-            .output()
-            .context("cannot start cargo")?;
+        let subject = format!("{} for {}", self.name(), self.target);
+        let output = progress::output(&mut cargo, "Building", &subject)?;
         let artifact = report_messages(&output.stdout);
-        ensure!(
-            output.status.success(),
-            "cannot build {} for {}",
-            self.name(),
-            self.target
-        );
+        progress::check(&cargo, &output).with_context(|| format!("cannot build {subject}"))?;
         let artifact =
             artifact.with_context(|| format!("{} has no program to build", self.name()))?;
         files::write_executable(destination, files::read(artifact)?)
@@ -233,11 +226,10 @@ impl Firmware {
     /// Runs clippy, with warnings denied, on the package and the workspace members that it uses.
     /// With no target picked, it covers the library and every binary.
     pub fn clippy(&self) -> Result<()> {
-        process::status(
-            "Linting",
-            format_args!("{} for {}", self.name(), self.target),
-        );
-        process::run(self.cargo("clippy")?.args(["--", "--deny=warnings"]))
+        let subject = format!("{} for {}", self.name(), self.target);
+        process::status("Linting", &subject);
+        let mut cargo = self.cargo("clippy")?;
+        progress::run(cargo.args(["--", "--deny=warnings"]), "Linting", &subject)
     }
 
     fn name(&self) -> String {

@@ -9,6 +9,7 @@ pub mod interrupt;
 pub mod overwrite;
 pub mod private;
 pub mod process;
+pub mod progress;
 pub mod table;
 pub mod workspace;
 

@@ -98,7 +98,7 @@ pub fn is_root() -> bool {
 }
 
 /// The program and its verb, if it has one: `cargo clippy`.
-fn name(command: &Command) -> String {
+pub(crate) fn name(command: &Command) -> String {
     let program = PathBuf::from(command.get_program());
     let program = program.file_name().unwrap_or_default().to_string_lossy();
     match command.get_args().next().and_then(OsStr::to_str) {

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use ravelin_tool_host::{files, process};
+use ravelin_tool_host::{files, process, progress};
 
 use super::{cached, system_program};
 
@@ -55,7 +55,7 @@ pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
             .env("PACKAGES", packages.join(" "))
             .arg(SUITE)
             .arg(directory.join("root"));
-        process::run(&mut mmdebstrap).context(
+        progress::run(&mut mmdebstrap, "Unpacking", &subject).context(
             "this needs the network once, and a debian-archive-keyring that knows Debian 13",
         )
     })?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ravelin_tool_host::{files, process};
+use ravelin_tool_host::{files, process, progress};
 
 use super::debian::{SUITE, mmdebstrap};
 use super::{Gcc, cached, debian, system_program};
@@ -33,11 +33,13 @@ pub fn optee_flash() -> Result<PathBuf> {
                 "--extract-hook=./fetch-source",
             ];
             // It must be asked for some package, and this is a small one.
-            process::run(
+            progress::run(
                 mmdebstrap()?
                     .args(hooks)
                     .args(["--include=sensible-utils", SUITE, "root"])
                     .current_dir(directory),
+                "Unpacking",
+                "Trusted Firmware-A's source",
             )?;
 
             let gcc = Gcc::Arm64Linux.path()?;
@@ -65,7 +67,11 @@ pub fn optee_flash() -> Result<PathBuf> {
             .arg(part("BL32", "tee-header_v2.bin"))
             .arg(part("BL32_EXTRA1", "tee-pager_v2.bin"))
             .arg(part("BL32_EXTRA2", "tee-pageable_v2.bin"));
-            process::output(make.current_dir(directory.join("source")))?;
+            progress::run(
+                make.current_dir(directory.join("source")),
+                "Building",
+                "Trusted Firmware-A",
+            )?;
 
             let built = directory.join("source/build/qemu/release");
             let mut flash = files::read(built.join("bl1.bin"))?;

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::interrupt::Temporary;
-use crate::{boards, files, process, workspace};
+use crate::{boards, files, process, progress, workspace};
 
 /// The variable that tells them where the tool is.
 pub const TOOL_VARIABLE: &str = "RAVELIN_TOOL";
@@ -40,6 +40,12 @@ impl Tool {
 
     /// Runs the program of `package` and returns its exit status.
     pub fn run(&self, package: &str, arguments: impl IntoIterator<Item = OsString>) -> Result<u8> {
+        let mut build = process::cargo();
+        progress::run(
+            build.args(["build", "--package", package]),
+            "Building",
+            package,
+        )?;
         let status = process::cargo()
             .args(["run", "--quiet", "--package", package, "--"])
             .args(arguments)
