@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::failure::{Code, Failure};
-use crate::json::object;
+use crate::json::{self, Object};
 
 fn named(name: Option<&OsStr>) -> Option<&Path> {
     name.filter(|&name| name != "-").map(Path::new)
@@ -65,7 +65,11 @@ pub fn write(name: Option<&OsStr>, bytes: &[u8], json: bool) -> Result<(), Failu
     }
     let mut out = io::stdout();
     match json {
-        true => writeln!(out, "{}", object! { "hex": hex::encode(bytes).as_str() }),
+        true => writeln!(
+            out,
+            "{}",
+            json::line(&Object(&[("hex", hex::encode(bytes))]))
+        ),
         false => out.write_all(bytes).and_then(|()| out.flush()),
     }
     .map_err(|error| failure(&"the output", error))

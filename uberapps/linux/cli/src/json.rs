@@ -1,72 +1,33 @@
-//! Writes JSON. A serialisation crate would double the time that every guest takes to build.
+//! What `--json` prints. Each report is a struct beside its command, and keeps its fields' order.
 
-use std::fmt::{self, Write};
+use serde::{Serialize, Serializer};
 
-/// A value, already in its written form.
-pub struct Json(String);
-
-/// An object, from `"key": value` pairs.
-macro_rules! object {
-    ($($key:literal: $value:expr),* $(,)?) => {
-        $crate::json::Json::object(&[$(($key, $crate::json::Json::from($value))),*])
-    };
+/// `value` as one line of JSON.
+pub fn line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("every map in a report has strings for keys")
 }
-pub(crate) use object;
 
-impl Json {
-    pub fn object(fields: &[(&str, Self)]) -> Self {
-        let field = |(key, value): &(&str, Self)| format!("{}:{value}", Self::from(*key));
-        let fields: Vec<_> = fields.iter().map(field).collect();
-        Self(format!("{{{}}}", fields.join(",")))
-    }
+/// Prints `value` as one line of JSON.
+pub fn print(value: &impl Serialize) {
+    println!("{}", line(value));
+}
 
-    /// As a string, because many readers round numbers past 53 bits.
-    pub fn hexadecimal(number: u64) -> Self {
-        Self(format!("\"{number:#x}\""))
+/// A number that is written as a `0x` string, because many readers round numbers past 53 bits.
+#[derive(Clone, Copy)]
+pub struct Hexadecimal(pub u64);
+
+impl Serialize for Hexadecimal {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:#x}", self.0))
     }
 }
 
-impl fmt::Display for Json {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
+/// An object with these keys and values, in this order.
+pub struct Object<'a, V>(pub &'a [(&'a str, V)]);
 
-impl From<&str> for Json {
-    fn from(text: &str) -> Self {
-        let mut quoted = String::from('"');
-        for character in text.chars() {
-            match character {
-                '"' | '\\' => quoted.extend(['\\', character]),
-                ..' ' => _ = write!(quoted, "\\u{:04x}", u32::from(character)),
-                _ => quoted.push(character),
-            }
-        }
-        Self(quoted + "\"")
-    }
-}
-
-macro_rules! written_as_displayed {
-    ($($kind:ty),*) => {$(
-        impl From<$kind> for Json {
-            fn from(value: $kind) -> Self {
-                Self(value.to_string())
-            }
-        }
-    )*};
-}
-written_as_displayed!(bool, u32, u64);
-
-impl<T: Into<Self>> From<Option<T>> for Json {
-    fn from(value: Option<T>) -> Self {
-        value.map_or_else(|| Self("null".into()), Into::into)
-    }
-}
-
-impl FromIterator<Self> for Json {
-    fn from_iter<I: IntoIterator<Item = Self>>(items: I) -> Self {
-        let items: Vec<_> = items.into_iter().map(|item| item.0).collect();
-        Self(format!("[{}]", items.join(",")))
+impl<V: Serialize> Serialize for Object<'_, V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
     }
 }
 
@@ -75,10 +36,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn text_is_escaped_and_values_nest() {
-        let list: Json = [Json::from(None::<u32>), true.into()].into_iter().collect();
-        let value = object! { "text": "a\"\\\né", "list": list };
-        let expected = r#"{"text":"a\"\\\u000aé","list":[null,true]}"#;
-        assert_eq!(value.to_string(), expected);
+    fn object_keeps_its_order_and_wide_numbers_stay_exact() {
+        let fields = [("z", Hexadecimal(u64::MAX)), ("a", Hexadecimal(0))];
+        let expected = r#"{"z":"0xffffffffffffffff","a":"0x0"}"#;
+        assert_eq!(line(&Object(&fields)), expected);
     }
 }

@@ -4,38 +4,46 @@ use std::time::Duration;
 
 use ravelin_abi::status::{LOG, LogRecord};
 use ravelin_doorbell::Doorbell;
+use serde::Serialize;
 
-use crate::arguments::Arguments;
 use crate::failure::Failure;
-use crate::json::{Json, object};
-use crate::{Command, seconds};
+use crate::json::{self, Hexadecimal};
+use crate::seconds;
 
-pub const COMMAND: Command = Command {
-    name: "log",
-    summary: "Prints the hypervisor's log of refusals, notices and TEEs' lines",
-    help: "\
-Usage: ravelin log [OPTIONS]
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Leave out the notices and the TEEs' lines
+    #[arg(long)]
+    refusals: bool,
+    /// Start at the record with this sequence number
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    since: u64,
+    /// Keep printing records as they come
+    #[arg(short, long)]
+    follow: bool,
+}
 
-With --json it prints one object on each line.
-
-  --refusals      Leave out the notices and the TEEs' lines
-  --since NUMBER  Start at the record with this sequence number
-  -f, --follow    Keep printing records as they come",
-    run,
-};
+#[derive(Serialize)]
+struct RecordJson<'a> {
+    sequence: u64,
+    microseconds: u64,
+    core: u32,
+    source: &'a str,
+    refusal: bool,
+    text: &'a str,
+    address: Option<Hexadecimal>,
+    value: Option<Hexadecimal>,
+    pc: Option<Hexadecimal>,
+}
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let only_refusals = arguments.flag("--refusals");
-    let follow = arguments.flag("--follow") | arguments.flag("-f");
-    let mut next: u64 = arguments.number("--since")?.unwrap_or(0);
-    arguments.finish()?;
-
+pub fn run(arguments: Arguments, json: bool) -> Result<(), Failure> {
+    let mut next = arguments.since;
     let mut doorbell = Doorbell::open()?;
     loop {
         let (record, [found, ..]) = doorbell.fetch::<LogRecord>(LOG, &[next])?;
-        if found == 0 && !follow {
+        if found == 0 && !arguments.follow {
             return Ok(());
         } else if found == 0 {
             std::thread::sleep(POLL_INTERVAL);
@@ -45,30 +53,30 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
             println!("({} records were overwritten)", record.sequence - next);
         }
         next = record.sequence + 1;
-        if only_refusals && record.is_refusal == 0 {
+        if arguments.refusals && record.is_refusal == 0 {
             continue;
         }
         if json {
-            println!("{}", to_json(&record));
+            json::print(&to_json(&record));
         } else {
             println!("{}", to_text(&record));
         }
     }
 }
 
-fn to_json(record: &LogRecord) -> Json {
+fn to_json(record: &LogRecord) -> RecordJson<'_> {
     let is_refusal = record.is_refusal != 0;
-    let detail = |number| is_refusal.then(|| Json::hexadecimal(number));
-    object! {
-        "sequence": record.sequence,
-        "microseconds": record.microseconds,
-        "core": record.core,
-        "source": record.source.as_str(),
-        "refusal": is_refusal,
-        "text": record.text.as_str(),
-        "address": detail(record.address),
-        "value": detail(record.value),
-        "pc": detail(record.pc),
+    let detail = |number| is_refusal.then_some(Hexadecimal(number));
+    RecordJson {
+        sequence: record.sequence,
+        microseconds: record.microseconds,
+        core: record.core,
+        source: record.source.as_str(),
+        refusal: is_refusal,
+        text: record.text.as_str(),
+        address: detail(record.address),
+        value: detail(record.value),
+        pc: detail(record.pc),
     }
 }
 

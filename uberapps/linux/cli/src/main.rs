@@ -1,6 +1,6 @@
 //! `ravelin`: talks to the hypervisor from inside a Linux guest.
 
-mod arguments;
+mod command_line;
 mod encfs;
 mod failure;
 mod files;
@@ -18,109 +18,50 @@ mod wdog;
 
 use std::process::ExitCode;
 
-use arguments::Arguments;
-use failure::{EXIT_CODES, Failure};
-use json::object;
+use serde::Serialize;
 
-const COMMANDS: &[Command] = &[
-    status::COMMAND,
-    log::COMMAND,
-    trace::COMMAND,
-    wdog::COMMAND,
-    tee::COMMAND,
-    update::COMMAND,
-    update::CONFIRM_COMMAND,
-    encfs::COMMAND,
-    kv::COMMAND,
-    utpm::COMMAND,
-    utpm::IDENTITY_COMMAND,
-];
+use command_line::{Command, CommandLine};
+use failure::Failure;
 
-/// A subcommand.
-struct Command {
-    name: &'static str,
-    summary: &'static str,
-    /// The usage line and the options, apart from `--json` and `--help`.
-    help: &'static str,
-    /// Takes its arguments, prints its result, and prints it as JSON if the flag is set.
-    run: fn(Arguments, bool) -> Result<(), Failure>,
-}
-
-impl Command {
-    /// For an action that it lacks, or that has the wrong arguments.
-    fn misused(&self, action: &str) -> Failure {
-        let (name, start) = (self.name, format!("  {action} "));
-        let usage = self.help.lines().find(|line| line.starts_with(&start));
-        Failure::usage(
-            match usage.and_then(|line| line.trim().split("  ").next()) {
-                _ if action.is_empty() => format!("{name} needs an action"),
-                Some(usage) => format!("wrong arguments for `{name} {usage}`"),
-                None => format!("{name} has no action `{action}`"),
-            },
-        )
-    }
+#[derive(Serialize)]
+struct ErrorJson {
+    error: String,
+    exit_code: u8,
 }
 
 fn main() -> ExitCode {
     // SAFETY: it installs no handler. A closed pipe now ends the program quietly, as `head` expects.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    let mut arguments = Arguments::new(std::env::args_os().skip(1));
-    let json = arguments.flag("--json");
-    let Err(Failure { code, message }) = run(arguments, json) else {
+    let (outcome, json) = match command_line::parse() {
+        Ok(CommandLine { command, json }) => (run(command, json), json),
+        Err(mistake) => (Err(mistake), command_line::mentions_json()),
+    };
+    let Err(failure) = outcome else {
         return ExitCode::SUCCESS;
     };
+    let (error, exit_code) = (failure.message, failure.code as u8);
     if json {
-        let code = code as u32;
-        eprintln!(
-            "{}",
-            object! { "error": message.as_str(), "exit_code": code }
-        );
+        eprintln!("{}", json::line(&ErrorJson { error, exit_code }));
     } else {
-        eprintln!("ravelin: {message}");
+        eprintln!("ravelin: {error}");
     }
-    ExitCode::from(code as u8)
+    ExitCode::from(exit_code)
 }
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    if arguments.flag("--version") {
-        println!("ravelin {}", env!("CARGO_PKG_VERSION"));
-        return Ok(());
+fn run(command: Command, json: bool) -> Result<(), Failure> {
+    match command {
+        Command::Status(arguments) => status::run(arguments, json),
+        Command::Log(arguments) => log::run(arguments, json),
+        Command::Trace(arguments) => trace::run(arguments, json),
+        Command::Wdog(arguments) => wdog::run(arguments, json),
+        Command::Tee { action } => tee::run(action.unwrap_or_default(), json),
+        Command::Update(arguments) => update::run(arguments, json),
+        Command::Confirm { force } => update::confirm(force, json),
+        Command::Encfs(action) => encfs::run(action, json),
+        Command::Kv(arguments) => kv::run(arguments, json),
+        Command::Utpm(action) => utpm::run(action, json),
+        Command::Identity => utpm::identity(json),
     }
-    let mut help = arguments.flag("--help") | arguments.flag("-h");
-    let mut name = arguments.word();
-    if name.as_deref() == Some("help") {
-        (help, name) = (true, arguments.word());
-    }
-    let Some(name) = name else {
-        if !help {
-            arguments.finish()?;
-            return Err(Failure::usage("a command is missing"));
-        }
-        print_help(
-            "Talks to the Ravelin hypervisor under this system",
-            &overview(),
-        );
-        return Ok(());
-    };
-    let command = COMMANDS.iter().find(|command| command.name == name);
-    let command = command.ok_or_else(|| Failure::usage(format!("there is no command `{name}`")))?;
-    if help {
-        print_help(command.summary, command.help);
-        return Ok(());
-    }
-    (command.run)(arguments, json)
-}
-
-fn overview() -> String {
-    let line = |command: &Command| format!("  {:<16}{}\n", command.name, command.summary);
-    let commands: String = COMMANDS.iter().map(line).collect();
-    format!("Usage: ravelin COMMAND [OPTIONS]\n\n{commands}\n  --version       Print the release")
-}
-
-fn print_help(summary: &str, body: &str) {
-    println!("{summary}\n\n{body}");
-    println!("  --json          Print JSON, and errors as JSON on standard error");
-    println!("  -h, --help      Print this help\n\n{EXIT_CODES}");
 }
 
 /// A time in microseconds, as seconds.

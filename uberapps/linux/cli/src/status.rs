@@ -5,22 +5,44 @@ use ravelin_abi::tee::TeeStatus;
 use ravelin_abi::{trusted_os, update};
 use ravelin_doorbell::Doorbell;
 use ravelin_tee_client::{Context, Error, lacks_supplicant};
+use serde::Serialize;
 
-use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
-use crate::json::{Json, object};
+use crate::json::{self, Hexadecimal, Object};
 use crate::trusted_app::NO_SUPPLICANT;
-use crate::{Command, seconds, tee};
+use crate::{seconds, tee};
 
-pub const COMMAND: Command = Command {
-    name: "status",
-    summary: "Shows the image, the guards and their refusals, the TEEs, and the exits",
-    help: "\
-Usage: ravelin status [OPTIONS]
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Exit with 6 if anything has been refused since boot
+    #[arg(long)]
+    check: bool,
+}
 
-  --check         Exit with 6 if anything has been refused since boot",
-    run,
-};
+#[derive(Serialize)]
+struct StatusJson<'a> {
+    release: &'a str,
+    image_version: Option<u64>,
+    microseconds: u64,
+    cores: u32,
+    reserved_start: Hexadecimal,
+    reserved_size: u64,
+    ram: u64,
+    ram_in_blocks: u64,
+    refusals: u64,
+    core_refusals: u64,
+    uberapps: Vec<UberappJson<'a>>,
+    tees: Vec<tee::TeeJson<'a>>,
+    tee_driver: bool,
+    tee_supplicant: bool,
+    exits: Object<'a, u64>,
+}
+
+#[derive(Serialize)]
+struct UberappJson<'a> {
+    name: &'a str,
+    refusals: u64,
+}
 
 struct Report {
     status: Status,
@@ -31,10 +53,7 @@ struct Report {
     has_supplicant: bool,
 }
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let check = arguments.flag("--check");
-    arguments.finish()?;
-
+pub fn run(Arguments { check }: Arguments, json: bool) -> Result<(), Failure> {
     let mut doorbell = Doorbell::open()?;
     let (status, _) = doorbell.fetch::<Status>(STATUS, &[])?;
     let uberapps = (0..status.uberapps)
@@ -53,7 +72,7 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
         has_supplicant: !lacks_supplicant(),
     };
     if json {
-        println!("{}", report.to_json(refusals));
+        report.print_json(refusals);
     } else {
         report.print();
     }
@@ -75,30 +94,29 @@ fn exits(status: &Status) -> [(&'static str, u64); 5] {
 }
 
 impl Report {
-    fn to_json(&self, refusals: u64) -> Json {
-        let Self {
-            status, uberapps, ..
-        } = self;
-        let uberapp = |app: &UberappStatus| {
-            object! { "name": app.name.as_str(), "refusals": app.refusals }
-        };
-        object! {
-            "release": status.release.as_str(),
-            "image_version": self.version,
-            "microseconds": status.microseconds,
-            "cores": status.cores,
-            "reserved_start": Json::hexadecimal(status.reserved_start),
-            "reserved_size": status.reserved_size,
-            "ram": status.ram,
-            "ram_in_blocks": status.ram_in_blocks,
-            "refusals": refusals,
-            "core_refusals": status.refusals,
-            "uberapps": uberapps.iter().map(uberapp).collect::<Json>(),
-            "tees": tee::to_json(&self.tees),
-            "tee_driver": self.has_driver,
-            "tee_supplicant": self.has_driver && self.has_supplicant,
-            "exits": Json::object(&exits(status).map(|(kind, count)| (kind, count.into()))),
-        }
+    fn print_json(&self, refusals: u64) {
+        let status = &self.status;
+        let uberapps = self.uberapps.iter().map(|app| UberappJson {
+            name: app.name.as_str(),
+            refusals: app.refusals,
+        });
+        json::print(&StatusJson {
+            release: status.release.as_str(),
+            image_version: self.version,
+            microseconds: status.microseconds,
+            cores: status.cores,
+            reserved_start: Hexadecimal(status.reserved_start),
+            reserved_size: status.reserved_size,
+            ram: status.ram,
+            ram_in_blocks: status.ram_in_blocks,
+            refusals,
+            core_refusals: status.refusals,
+            uberapps: uberapps.collect(),
+            tees: tee::to_json(&self.tees),
+            tee_driver: self.has_driver,
+            tee_supplicant: self.has_driver && self.has_supplicant,
+            exits: Object(&exits(status)),
+        });
     }
 
     fn print(&self) {

@@ -4,25 +4,49 @@ use std::collections::BTreeMap;
 
 use ravelin_abi::ctxtrace::{BATCH, READ, Record, START, STATUS, STOP};
 use ravelin_doorbell::Doorbell;
+use serde::Serialize;
 
-use crate::arguments::Arguments;
 use crate::failure::Failure;
-use crate::json::{Json, object};
-use crate::{Command, seconds};
+use crate::json::{self, Hexadecimal, Object};
+use crate::seconds;
 
-pub const COMMAND: Command = Command {
-    name: "trace",
-    summary: "Records and shows this system's address-space switches",
-    help: "\
-Usage: ravelin trace [ACTION] [OPTIONS]
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Show every TTBR write, not only the last one of each switch
+    #[arg(long, global = true)]
+    all: bool,
+}
 
-  start           Forget the last trace and start recording
-  stop            Stop recording
-  show            Print the trace (the default)
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Forget the last trace and start recording
+    Start,
+    /// Stop recording
+    Stop,
+    /// Print the trace (the default)
+    Show,
+}
 
-  --all           Show every TTBR write, not only the last one of each switch",
-    run,
-};
+#[derive(Serialize)]
+struct TraceJson<'a> {
+    recording: bool,
+    lost: u64,
+    switches: Vec<SwitchJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct SwitchJson<'a> {
+    microseconds: u64,
+    core: u64,
+    wrote: &'static str,
+    table: Hexadecimal,
+    ttbr0: Hexadecimal,
+    ttbr1: Hexadecimal,
+    pid: Option<u32>,
+    command: Option<&'a str>,
+}
 
 /// The bits of a TTBR that address its table.
 const TABLE_MASK: u64 = 0xffff_ffff_ff80;
@@ -35,23 +59,16 @@ struct Line {
     pid: Option<u32>,
 }
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let all = arguments.flag("--all");
-    let function = match arguments.word().as_deref() {
-        None | Some("show") => None,
-        Some("start") => Some(START),
-        Some("stop") => Some(STOP),
-        Some(other) => return Err(Failure::usage(format!("trace has no action `{other}`"))),
-    };
-    arguments.finish()?;
-
+pub fn run(Arguments { action, all }: Arguments, json: bool) -> Result<(), Failure> {
     let mut doorbell = Doorbell::open()?;
-    let Some(function) = function else {
-        return show(&mut doorbell, all, json);
+    let function = match action {
+        None | Some(Action::Show) => return show(&mut doorbell, all, json),
+        Some(Action::Start) => START,
+        Some(Action::Stop) => STOP,
     };
     doorbell.call(function, &[])?;
     if json {
-        println!("{}", object! { "recording": function == START });
+        json::print(&Object(&[("recording", function == START)]));
     }
     Ok(())
 }
@@ -76,9 +93,11 @@ fn show(doorbell: &mut Doorbell, all: bool, json: bool) -> Result<(), Failure> {
     }
     let name = |line: &Line| names.get(&line.pid?)?.as_deref();
     if json {
-        let switches: Json = lines.iter().map(|line| to_json(line, name(line))).collect();
-        let trace = object! { "recording": recording != 0, "lost": lost, "switches": switches };
-        println!("{trace}");
+        json::print(&TraceJson {
+            recording: recording != 0,
+            lost,
+            switches: lines.iter().map(|line| to_json(line, name(line))).collect(),
+        });
         return Ok(());
     }
     if lines.is_empty() && recording == 0 {
@@ -143,17 +162,17 @@ fn to_text(line: &Line, name: Option<&str>) -> String {
     format!("{time:>12}  {core:>3}  {register}  {table:#012x}  {pid:>7}  {name}")
 }
 
-fn to_json(line: &Line, name: Option<&str>) -> Json {
+fn to_json<'a>(line: &Line, name: Option<&'a str>) -> SwitchJson<'a> {
     let (register, table) = written(&line.record);
-    object! {
-        "microseconds": line.record.microseconds,
-        "core": line.core,
-        "wrote": register,
-        "table": Json::hexadecimal(table),
-        "ttbr0": Json::hexadecimal(line.record.ttbr0),
-        "ttbr1": Json::hexadecimal(line.record.ttbr1),
-        "pid": line.pid,
-        "command": name,
+    SwitchJson {
+        microseconds: line.record.microseconds,
+        core: line.core,
+        wrote: register,
+        table: Hexadecimal(table),
+        ttbr0: Hexadecimal(line.record.ttbr0),
+        ttbr1: Hexadecimal(line.record.ttbr1),
+        pid: line.pid,
+        command: name,
     }
 }
 

@@ -2,51 +2,54 @@
 
 use ravelin_abi::wdog::{START, STATUS, STOP, Status};
 use ravelin_doorbell::Doorbell;
+use serde::Serialize;
 
-use crate::Command;
-use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
-use crate::json::{Json, object};
+use crate::json;
 
-pub const COMMAND: Command = Command {
-    name: "wdog",
-    summary: "Shows, starts and feeds the watchdog",
-    help: "\
-Usage: ravelin wdog [ACTION] [OPTIONS]
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Exit with 6 if it is not running
+    #[arg(long, global = true)]
+    check: bool,
+}
 
-  status          Show its state (the default)
-  start SECONDS   Start it. From now on the board resets unless it is fed in time
-  feed            Start the countdown again
-  stop            Stop it, if board.toml allows that
-
-  --check         Exit with 6 if it is not running",
-    run,
-};
-
+#[derive(clap::Subcommand)]
 enum Action {
-    Show,
-    Start { milliseconds: u64 },
+    /// Show its state (the default)
+    Status,
+    /// Start it. From now on the board resets unless it is fed in time
+    Start {
+        /// The timeout, which may have a fraction
+        #[arg(value_name = "SECONDS", value_parser = parse_timeout, allow_negative_numbers = true)]
+        milliseconds: u64,
+    },
+    /// Start the countdown again
     Feed,
+    /// Stop it, if board.toml allows that
     Stop,
 }
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let check = arguments.flag("--check");
-    let action = match arguments.word().as_deref() {
-        None | Some("status") => Action::Show,
-        Some("start") => Action::Start {
-            milliseconds: parse_timeout(&arguments.word().unwrap_or_default())?,
-        },
-        Some("feed") => Action::Feed,
-        Some("stop") => Action::Stop,
-        Some(other) => return Err(Failure::usage(format!("wdog has no action `{other}`"))),
-    };
-    arguments.finish()?;
+#[derive(Serialize)]
+struct WatchdogJson {
+    running: bool,
+    timeout_ms: u32,
+    remaining_ms: Option<u32>,
+    min_timeout_ms: u32,
+    max_timeout_ms: u32,
+    stoppable: bool,
+    reset_on_refusal: bool,
+    hardware: bool,
+}
 
+pub fn run(Arguments { action, check }: Arguments, json: bool) -> Result<(), Failure> {
+    let action = action.unwrap_or(Action::Status);
     let mut doorbell = Doorbell::open()?;
     let not_running = "the watchdog is not running; `ravelin wdog start SECONDS` starts it";
     match action {
-        Action::Show => {}
+        Action::Status => {}
         Action::Start { milliseconds } => start(&mut doorbell, milliseconds)?,
         // Feeding must not start something that cannot be stopped.
         Action::Feed if status(&mut doorbell)?.running == 0 => {
@@ -58,7 +61,7 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
 
     let status = status(&mut doorbell)?;
     if json {
-        println!("{}", to_json(&status));
+        json::print(&to_json(&status));
     } else if !matches!(action, Action::Feed) {
         print_text(&status);
     }
@@ -94,12 +97,10 @@ fn status(doorbell: &mut Doorbell) -> Result<Status, Failure> {
 }
 
 /// Seconds to milliseconds. The cast saturates, so a huge timeout cannot wrap.
-fn parse_timeout(text: &str) -> Result<u64, Failure> {
+fn parse_timeout(text: &str) -> Result<u64, &'static str> {
     match text.parse::<f64>() {
         Ok(seconds) if seconds > 0.0 => Ok((seconds * 1000.0).round().max(1.0) as u64),
-        _ => Err(Failure::usage(format!(
-            "start needs a positive number of seconds, not `{text}`"
-        ))),
+        _ => Err("it takes a positive number of seconds"),
     }
 }
 
@@ -107,17 +108,17 @@ fn seconds(milliseconds: u32) -> f64 {
     f64::from(milliseconds) / 1000.0
 }
 
-fn to_json(status: &Status) -> Json {
+fn to_json(status: &Status) -> WatchdogJson {
     let (running, policy) = (status.running != 0, status.policy);
-    object! {
-        "running": running,
-        "timeout_ms": status.timeout_ms,
-        "remaining_ms": running.then_some(status.remaining_ms),
-        "min_timeout_ms": policy.min_timeout_ms,
-        "max_timeout_ms": policy.max_timeout_ms,
-        "stoppable": policy.stoppable != 0,
-        "reset_on_refusal": policy.reset_on_refusal != 0,
-        "hardware": policy.hardware != 0,
+    WatchdogJson {
+        running,
+        timeout_ms: status.timeout_ms,
+        remaining_ms: running.then_some(status.remaining_ms),
+        min_timeout_ms: policy.min_timeout_ms,
+        max_timeout_ms: policy.max_timeout_ms,
+        stoppable: policy.stoppable != 0,
+        reset_on_refusal: policy.reset_on_refusal != 0,
+        hardware: policy.hardware != 0,
     }
 }
 

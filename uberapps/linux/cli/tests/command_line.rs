@@ -31,42 +31,55 @@ fn every_command_is_listed_and_has_help() {
 #[test]
 fn wrong_command_line_exits_with_2_and_names_the_mistake() {
     for (line, mistake) in [
-        ("", "a command is missing"),
-        ("--jsno", "`--jsno`"),
-        ("stats", "`stats`"),
-        ("status now", "`now`"),
-        ("log --since", "--since needs a whole number"),
-        ("log --since=-1", "`-1`"),
-        ("log -- --follow", "`--follow`"),
-        ("trace begin", "`begin`"),
-        ("wdog start", "positive number"),
-        ("wdog start 0", "`0`"),
-        ("update", "needs an image"),
-        ("update a.img b.img", "`b.img`"),
-        ("confirm now", "`now`"),
-        ("utpm", "needs an action"),
-        ("utpm sael", "no action `sael`"),
-        ("utpm unseal --pcrs 1", "`utpm unseal [BLOB]`"),
+        ("", "requires a subcommand"),
+        ("--jsno", "'--jsno'"),
+        ("stats", "'stats'"),
+        ("status now", "'now'"),
+        ("log --since", "--since <NUMBER>"),
+        ("log --since=-1", "'-1'"),
+        ("log -- --follow", "'--follow'"),
+        ("trace begin", "'begin'"),
+        ("wdog start", "<SECONDS>"),
+        ("wdog start 0", "positive number"),
+        ("wdog start -5", "positive number"),
+        ("wdog start NaN", "'NaN'"),
+        ("wdog start 5 6", "'6'"),
+        ("tee call", "<NAME>"),
+        ("update", "<IMAGE>"),
+        ("update a.img b.img", "'b.img'"),
+        ("update a.img --status", "'--status'"),
+        ("update --status --force", "'--force'"),
+        ("confirm now", "'now'"),
+        ("utpm", "requires a subcommand"),
+        ("utpm sael", "'sael'"),
+        ("utpm unseal --pcrs 1", "'--pcrs'"),
         ("utpm seal --pcrs 24", "from 0 to 23"),
+        ("utpm seal --pcrs 8 --pcrs 9", "multiple times"),
         ("utpm extend 7", "8 to 23"),
         ("utpm extend 8 --digest 00", "64 hexadecimal digits"),
         ("utpm random 65537", "up to 65536"),
         ("utpm quote 0011", "16 to 128"),
-        ("kv get", "`kv get KEY`"),
-        ("kv put a b c", "`c`"),
-        ("wdog start NaN", "`NaN`"),
-        ("wdog start 5 6", "`6`"),
+        ("kv get", "<KEY>"),
+        ("kv put a b c", "'c'"),
+        ("kv put a b --out c", "'--out'"),
+        ("encfs forget", "<STORE>"),
+        ("encfs forget store --all", "'--all'"),
+        ("encfs info store --no-anchor", "'--no-anchor'"),
     ] {
         let (code, output, error) = ravelin(line);
         assert_eq!((code, output.as_str()), (2, ""), "{line}");
         assert!(error.contains(mistake), "{line}: {error}");
+        let is_one_line = error.starts_with("ravelin: ") && error.lines().count() == 1;
+        assert!(is_one_line, "{line}: {error}");
     }
 }
 
 #[test]
 fn error_is_json_when_asked() {
-    let expected = r#"{"error":"unexpected `\"`; try --help","exit_code":2}"#;
+    let expected = r#"{"error":"unexpected argument '\"' found; try --help","exit_code":2}"#;
     assert_eq!(ravelin("--json status \"").2.trim_end(), expected);
+    assert_eq!(ravelin("status \" --json").2.trim_end(), expected);
+    assert!(ravelin("status -- --json").2.starts_with("ravelin: "));
 }
 
 #[test]

@@ -8,100 +8,99 @@ mod opening;
 mod store;
 mod upkeep;
 
-use std::ffi::OsStr;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 use ravelin_encfs::protocol::{LONGEST_RECORD, Policy, command};
 use ravelin_encfs_linux::{TrustedApp, header};
 use ravelin_tee_client::{Code as Tee, Error, Login};
 use ravelin_utpm::selected;
+use serde::Serialize;
 
 use self::anchor::Anchors;
 use self::opening::Unlocked;
 use self::store::Store;
-use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
-use crate::json::{Json, object};
+use crate::files;
+use crate::json::{self, Object};
 use crate::trusted_app::{self, Storage};
 use crate::utpm::session::{describe_pcrs, read_update};
-use crate::{Command, files};
 
-pub const COMMAND: Command = Command {
-    name: "encfs",
-    summary: "Mounts an encrypted directory whose key stays in the TEE",
-    help: "\
-Usage: ravelin encfs ACTION [OPTIONS]
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Show STORE decrypted at DIR, until `umount DIR`. A new or empty STORE gets a key
+    Mount(mount::Arguments),
+    /// After `umount`, return once STORE's server has let go of it. Fails unless it committed
+    Wait { store: PathBuf },
+    /// Show STORE's PCRs, its recovery key, and its name for `cargo xtask recover`
+    Info { store: PathBuf },
+    /// Accept this copy of STORE, such as a backup, as the latest
+    Restore(Upkeep),
+    /// Delete what mounts have kept in STORE because no commit accounts for it
+    Clean(Upkeep),
+    /// Remove STORE's anchor from secure storage
+    Forget {
+        #[arg(required_unless_present = "all")]
+        store: Option<PathBuf>,
+        /// Remove all of your anchors
+        #[arg(long, conflicts_with = "store")]
+        all: bool,
+    },
+    /// Let STORE open under the signed IMAGE too
+    Reseal { store: PathBuf, image: PathBuf },
+    /// Print the key that names this device to `cargo xtask recover`
+    DeviceKey,
+    /// Ask the owner for the key of a STORE that does not open here
+    Request {
+        store: PathBuf,
+        /// Write the request there
+        #[arg(long, value_name = "FILE")]
+        out: Option<OsString>,
+    },
+    /// Make STORE open here, with GRANT, the owner's answer
+    Recover { store: PathBuf, grant: OsString },
+}
 
-  mount STORE DIR      Show STORE decrypted at DIR, until `umount DIR`. A new or empty STORE gets a key
-    --recovery-key PEM   Wrap a copy of a new key to the owner's public key
-    --pcrs PCRS          Bind a new key to `signer`, `boot`, a list such as 0-7,9, or `none` [default: signer]
-    --foreground         Return only once DIR is unmounted
-    --read-only          Write nothing to STORE
-    --no-anchor          Do without secure storage, and so accept an older copy of STORE
-  wait STORE           After `umount`, return once its server has let go of it. Fails unless it committed
-  info STORE           Show its PCRs, its recovery key, and its name for `cargo xtask recover`
-  restore STORE        Accept this copy, such as a backup, as the latest. It takes --no-anchor
-  clean STORE          Delete what mounts have kept because no commit accounts for it. It takes --no-anchor
-  forget STORE|--all   Remove its anchor, or all of yours, from secure storage
-  reseal STORE IMAGE   Let it open under that signed image too
-  device-key           Print the key that names this device to `cargo xtask recover`
-  request STORE        Ask the owner for the key of a store that does not open here
-    --out FILE           Write the request there
-  recover STORE GRANT  Make it open here, with the owner's answer
-",
-    run,
-};
+#[derive(clap::Args)]
+pub struct Upkeep {
+    store: PathBuf,
+    /// Do without secure storage
+    #[arg(long)]
+    no_anchor: bool,
+}
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let options = ["--recovery-key", "--pcrs", "--out"].map(|name| arguments.option(name));
-    let flags =
-        ["--foreground", "--read-only", "--no-anchor", "--all"].map(|name| arguments.flag(name));
-    let action = arguments.word().unwrap_or_default();
-    let operands: Vec<_> = std::iter::from_fn(|| arguments.operand()).collect();
-    arguments.finish()?;
-    let paths: Vec<_> = operands.iter().map(Path::new).collect();
-    let options = options.each_ref().map(Option::as_deref);
-    const NO_OPTIONS: [Option<&OsStr>; 3] = [None; 3];
-    const NO_FLAGS: [bool; 4] = [false; 4];
-    match (action.as_str(), &paths[..], options, flags) {
-        (
-            "mount",
-            [store, directory],
-            [owner, pcrs, None],
-            [is_foreground, is_read_only, skips_anchor, false],
-        ) => {
-            let policy = mount::PolicyOptions::parse(owner, pcrs)?;
-            let options = mount::MountOptions {
-                policy,
-                is_foreground,
-                is_read_only,
-                skips_anchor,
-            };
-            mount::mount(store, directory, options, json)
-        }
-        ("wait", [store], NO_OPTIONS, NO_FLAGS) => mount::wait(store),
-        ("info", [store], NO_OPTIONS, NO_FLAGS) => info(store, json),
-        ("restore", [store], NO_OPTIONS, [false, false, skips_anchor, false]) => {
-            upkeep::restore(store, skips_anchor)
-        }
-        ("clean", [store], NO_OPTIONS, [false, false, skips_anchor, false]) => {
-            upkeep::clean(store, skips_anchor)
-        }
-        ("forget", [store], NO_OPTIONS, NO_FLAGS) => upkeep::forget(Some(store)),
-        ("forget", [], NO_OPTIONS, [false, false, false, true]) => upkeep::forget(None),
-        ("reseal", [store, image], NO_OPTIONS, NO_FLAGS) => reseal(store, image),
-        ("device-key", [], NO_OPTIONS, NO_FLAGS) => {
-            let key = hex::encode(open()?.call(command::DEVICE_KEY, [&[]; 2])?);
-            match json {
-                true => println!("{}", object! { "key": key.as_str() }),
-                false => println!("{key}"),
-            }
-            Ok(())
-        }
-        ("request", [store], [None, None, out], NO_FLAGS) => request(store, out, json),
-        ("recover", [store, grant], NO_OPTIONS, NO_FLAGS) => recover(store, grant.as_os_str()),
-        _ => Err(COMMAND.misused(&action)),
+#[derive(Serialize)]
+struct InfoJson {
+    format: u32,
+    pcrs: Vec<usize>,
+    signer: bool,
+    recovery_key: Option<String>,
+    name: Option<String>,
+}
+
+pub fn run(action: Action, json: bool) -> Result<(), Failure> {
+    match action {
+        Action::Mount(arguments) => mount::mount(&arguments, json),
+        Action::Wait { store } => mount::wait(&store),
+        Action::Info { store } => info(&store, json),
+        Action::Restore(Upkeep { store, no_anchor }) => upkeep::restore(&store, no_anchor),
+        Action::Clean(Upkeep { store, no_anchor }) => upkeep::clean(&store, no_anchor),
+        // There is a store unless there is `--all`.
+        Action::Forget { store, .. } => upkeep::forget(store.as_deref()),
+        Action::Reseal { store, image } => reseal(&store, &image),
+        Action::DeviceKey => device_key(json),
+        Action::Request { store, out } => request(&store, out.as_deref(), json),
+        Action::Recover { store, grant } => recover(&store, &grant),
     }
+}
+
+fn device_key(json: bool) -> Result<(), Failure> {
+    let key = hex::encode(open()?.call(command::DEVICE_KEY, [&[]; 2])?);
+    match json {
+        true => json::print(&Object(&[("key", key)])),
+        false => println!("{key}"),
+    }
+    Ok(())
 }
 
 fn open() -> Result<TrustedApp, Failure> {
@@ -122,16 +121,16 @@ fn info(path: &Path, json: bool) -> Result<(), Failure> {
     let header = Store::open(path)?.header()?;
     let policy = header.policy;
     let name = policy.owner().map(|_| hex::encode(header.name()));
-    let pcrs = selected(policy.pcrs.get()).map(|pcr| pcr as u32);
     // The fingerprint that `cargo xtask keygen` prints.
     let owner = policy.owner().map(|key| hex::encode(&key[..8]));
     if json {
-        let is_bound_to_signer = policy.pcrs.get() & Policy::SIGNER != 0;
-        let (format, pcrs) = (policy.version.get(), Json::from_iter(pcrs.map(Json::from)));
-        println!(
-            "{}",
-            object! { "format": format, "pcrs": pcrs, "signer": is_bound_to_signer, "recovery_key": owner.as_deref(), "name": name.as_deref() }
-        );
+        json::print(&InfoJson {
+            format: policy.version.get(),
+            pcrs: selected(policy.pcrs.get()).collect(),
+            signer: policy.pcrs.get() & Policy::SIGNER != 0,
+            recovery_key: owner,
+            name,
+        });
     } else {
         println!("format        {}", policy.version);
         println!("pcrs          {}", describe_pcrs(policy.pcrs.get()));

@@ -1,9 +1,9 @@
 //! `ravelin encfs mount`.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use base64ct::{Base64, Encoding};
@@ -18,30 +18,44 @@ use super::store::{Store, failure};
 use super::{daemon, failed};
 use crate::failure::{Code, Failure};
 use crate::files;
-use crate::json::object;
+use crate::json::{self, Object};
 use crate::utpm::PUBLIC_KEY_PREFIX;
 use crate::utpm::session::parse_pcrs;
 
 /// How long the process of a mount that has ended may take over its last commit.
 const LAST_COMMIT: Duration = Duration::from_secs(30);
 
-/// The options of `mount`.
-pub struct MountOptions {
-    pub policy: PolicyOptions,
-    pub is_foreground: bool,
-    pub is_read_only: bool,
-    pub skips_anchor: bool,
+#[derive(clap::Args)]
+pub struct Arguments {
+    store: PathBuf,
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+    /// Wrap a copy of a new key to the owner's public key
+    #[arg(long, value_name = "PEM")]
+    recovery_key: Option<OsString>,
+    /// Bind a new key to `signer` (the default), `boot`, a list such as 0-7,9, or `none`
+    #[arg(long, value_parser = parse_pcrs)]
+    pcrs: Option<u32>,
+    /// Return only once DIR is unmounted
+    #[arg(long)]
+    foreground: bool,
+    /// Write nothing to STORE
+    #[arg(long)]
+    read_only: bool,
+    /// Do without secure storage, and so accept an older copy of STORE
+    #[arg(long)]
+    no_anchor: bool,
 }
 
 /// What the command line asks of the store's policy.
 #[derive(Clone, Copy)]
-pub struct PolicyOptions {
+struct PolicyOptions {
     owner: Option<[u8; 32]>,
     pcrs: Option<u32>,
 }
 
 impl PolicyOptions {
-    pub fn parse(owner: Option<&OsStr>, pcrs: Option<&OsStr>) -> Result<Self, Failure> {
+    fn read(owner: Option<&OsStr>, pcrs: Option<u32>) -> Result<Self, Failure> {
         let read = |file| {
             let text = files::read(Some(file), 64 << 10)?;
             public_key(&String::from_utf8_lossy(&text)).ok_or_else(|| {
@@ -53,7 +67,7 @@ impl PolicyOptions {
             })
         };
         Ok(Self {
-            pcrs: pcrs.map(parse_pcrs).transpose()?,
+            pcrs,
             owner: owner.map(read).transpose()?,
         })
     }
@@ -75,20 +89,12 @@ fn public_key(pem: &str) -> Option<[u8; 32]> {
     key.ok().filter(|key| *key != [0; 32])
 }
 
-pub fn mount(
-    path: &Path,
-    directory: &Path,
-    options: MountOptions,
-    json: bool,
-) -> Result<(), Failure> {
-    let MountOptions {
-        policy: wanted,
-        is_foreground,
-        is_read_only,
-        skips_anchor,
-    } = options;
+pub fn mount(arguments: &Arguments, json: bool) -> Result<(), Failure> {
+    let (path, directory) = (arguments.store.as_path(), arguments.directory.as_path());
+    let (is_read_only, skips_anchor) = (arguments.read_only, arguments.no_anchor);
+    let wanted = PolicyOptions::read(arguments.recovery_key.as_deref(), arguments.pcrs)?;
     // First, because memory that is shared with the TEE does not pass to a child.
-    let parent = (!is_foreground).then(daemon::fork).transpose()?;
+    let parent = (!arguments.foreground).then(daemon::fork).transpose()?;
     daemon::survive_file_limit();
     let (mut anchors, app) = (opening::connect(skips_anchor)?, super::open()?);
     if !Path::new("/dev/fuse").exists() {
@@ -167,7 +173,7 @@ pub fn mount(
             ))
         })?;
     if json {
-        println!("{}", object! { "pid": std::process::id() });
+        json::print(&Object(&[("pid", std::process::id())]));
     }
     parent.map(daemon::Parent::release).transpose()?;
     if let Some(anchors) = unlocked.anchors {

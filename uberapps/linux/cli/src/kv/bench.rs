@@ -8,7 +8,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::workload::{self, OPERATIONS, Operation, REGION_SIZE, VALUE_SIZE, Workload};
 use crate::failure::{Code, Failure};
-use crate::json::Json;
+use crate::json::{self, Object};
 
 const ROUNDS: usize = 3;
 const BATCH_SIZE: usize = 64;
@@ -73,17 +73,8 @@ pub fn run(session: &Session, json: bool) -> Result<(), Failure> {
         results.push((workload.name, times));
     }
     if json {
-        let row = |times: &[(&str, u64)]| {
-            Json::object(&Vec::from_iter(
-                times.iter().map(|&(way, time)| (way, time.into())),
-            ))
-        };
-        println!(
-            "{}",
-            Json::object(&Vec::from_iter(
-                results.iter().map(|(name, times)| (*name, row(times)))
-            ))
-        );
+        let rows = results.iter().map(|(name, times)| (*name, Object(times)));
+        json::print(&Object(&Vec::from_iter(rows)));
     } else {
         println!(
             "{:18}{}",

@@ -3,55 +3,57 @@
 mod bench;
 mod workload;
 
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
 use ravelin_kv::{DELETE, GET, LARGEST_VALUE, LONGEST_KEY, PERSISTENT, PUT, QUOTA, TOTAL_QUOTA};
 use ravelin_tee_client::{Code as Tee, Error, Login, Parameter, Session};
 
-use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
+use crate::files;
 use crate::trusted_app::{self, Storage};
-use crate::{Command, files};
 
-pub const COMMAND: Command = Command {
-    name: "kv",
-    summary: "Keeps values in the TEE, apart for each user",
-    help: "\
-Usage: ravelin kv ACTION [OPTIONS]
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    /// Use the keys in the TEE's memory, which last until a reboot, and not those in secure storage
+    #[arg(long, global = true)]
+    memory: bool,
+    /// Use the keys of a group that you are in, and not your own
+    #[arg(long, global = true, value_name = "GID")]
+    group: Option<u32>,
+}
 
-  put KEY [VALUE]      Set a key, to the input if no value is given. At most 1 MiB
-  get KEY              Print its value, byte for byte
-  delete KEY           Remove it
-  bench                Time PUT, GET, DEL, MIX20 and MIX50 over each kind of shared memory
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Set a key
+    Put {
+        key: OsString,
+        /// At most 1 MiB. Without it, the value is the input
+        value: Option<OsString>,
+    },
+    /// Print a key's value, byte for byte
+    Get {
+        key: OsString,
+        /// Write the value there
+        #[arg(long, value_name = "FILE")]
+        out: Option<OsString>,
+    },
+    /// Remove a key
+    Delete { key: OsString },
+    /// Time PUT, GET, DEL, MIX20 and MIX50 over each kind of shared memory
+    Bench,
+}
 
-  --memory        Use the keys in the TEE's memory, which last until a reboot, and not
-                  those in secure storage
-  --group GID     Use the keys of a group that you are in, and not your own
-  --out FILE      Write the value there",
-    run,
-};
-
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let place = if arguments.flag("--memory") {
-        0
-    } else {
-        PERSISTENT
-    };
-    let login = arguments
-        .number("--group")?
-        .map_or(Login::User, Login::Group);
-    let (out, action) = (
-        arguments.option("--out"),
-        arguments.word().unwrap_or_default(),
-    );
-    let (key, value) = (arguments.operand(), arguments.operand());
-    arguments.finish()?;
-    let (command, key) = match (action.as_str(), &key, &value, &out) {
-        ("put", Some(key), _, None) => (PUT, key),
-        ("get", Some(key), None, _) => (GET, key),
-        ("delete", Some(key), None, None) => (DELETE, key),
-        ("bench", None, None, None) => return bench::run(&open(login, 0)?, json),
-        _ => return Err(COMMAND.misused(&action)),
+pub fn run(arguments: Arguments, json: bool) -> Result<(), Failure> {
+    let place = if arguments.memory { 0 } else { PERSISTENT };
+    let login = arguments.group.map_or(Login::User, Login::Group);
+    let (command, key) = match &arguments.action {
+        Action::Put { key, .. } => (PUT, key),
+        Action::Get { key, .. } => (GET, key),
+        Action::Delete { key } => (DELETE, key),
+        Action::Bench => return bench::run(&open(login, 0)?, json),
     };
     if !(1..=LONGEST_KEY).contains(&key.len()) {
         return Err(Failure::usage(format!(
@@ -62,15 +64,15 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
     let call =
         |data: Parameter| session.invoke(command | place, [Parameter::Input(key.as_bytes()), data]);
     let explain = |error| explain(error, &key.to_string_lossy(), place);
-    match command {
-        PUT => {
-            let value = value.map_or_else(
+    match &arguments.action {
+        Action::Put { value, .. } => {
+            let value = value.as_ref().map_or_else(
                 || files::read(None, LARGEST_VALUE),
-                |it| Ok(it.into_encoded_bytes()),
+                |it| Ok(it.as_bytes().to_vec()),
             )?;
             call(Parameter::Input(&value)).map(drop).map_err(explain)
         }
-        GET => {
+        Action::Get { out, .. } => {
             let mut value = vec![0; 4096];
             let answers = loop {
                 match call(Parameter::Output(&mut value)) {

@@ -13,38 +13,59 @@ use ravelin_abi::tee::{DEAD, RESTART, TeeStatus};
 use ravelin_abi::trusted_os;
 use ravelin_doorbell::{Doorbell, Error, LentPage};
 use ravelin_tee_client::Context;
+use serde::Serialize;
 
 use self::supplicant::Supplicant;
-use crate::Command;
-use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
-use crate::json::{Json, object};
+use crate::json;
 
-pub const COMMAND: Command = Command {
-    name: "tee",
-    summary: "Lists, calls and restarts TEEs, and sets up Linux for the trusted OS",
-    help: "\
-Usage: ravelin tee [ACTION] [OPTIONS]
+#[derive(clap::Subcommand, Default)]
+pub enum Action {
+    /// Show each TEE (the default)
+    #[default]
+    List,
+    /// Call a TEE with up to five numbers, and print its three results
+    Call {
+        /// The TEE
+        name: String,
+        /// Decimal, or hexadecimal after 0x. The word `page` is the address of a zeroed page that
+        /// is lent for the call, whose first bytes are then printed too
+        #[arg(value_name = "NUMBER")]
+        numbers: Vec<String>,
+    },
+    /// End a TEE's calls, scrub its memory and load it again
+    Restart {
+        /// The TEE. For trusted-os, this also restarts Linux's driver and the supplicant, and
+        /// refuses while it has clients
+        name: String,
+    },
+    /// Mount the card's data partition for secure storage, unless a disk is there
+    Mount,
+    /// Start tee-supplicant, and again whenever it fails
+    Start,
+}
 
-  list                 Show each TEE (the default)
-  call NAME NUMBER...  Call one with up to five numbers, and print its three results. The word
-                       `page` is the address of a zeroed page that is lent for the call, whose
-                       first bytes are then printed too
-  restart NAME         End its calls, scrub its memory and load it again. For trusted-os, this also
-                       restarts Linux's driver and the supplicant, and refuses while it has clients
-  mount                Mount the card's data partition for secure storage, unless a disk is there
-  start                Start tee-supplicant, and again whenever it fails
-",
-    run,
-};
+#[derive(Serialize)]
+pub struct TeeJson<'a> {
+    name: &'a str,
+    state: &'static str,
+    memory: u64,
+    threads: u32,
+    busy_threads: u32,
+    faults: u32,
+    measurement: String,
+}
+
+#[derive(Serialize)]
+struct CallJson {
+    results: [usize; 3],
+    page: String,
+}
 
 /// A TEE's threads stop within a tick of a restart, and it can then be made.
 const RESTART_TRIES: u32 = 500;
 
-fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let words: Vec<_> = std::iter::from_fn(|| arguments.word()).collect();
-    arguments.finish()?;
-    let words: Vec<_> = words.iter().map(String::as_str).collect();
+pub fn run(action: Action, json: bool) -> Result<(), Failure> {
     let open = |name: &str| {
         let mut doorbell = Doorbell::open()?;
         let index = doorbell
@@ -54,29 +75,24 @@ fn run(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
         let index = index.ok_or_else(|| Failure::usage(format!("there is no TEE `{name}`")))?;
         Ok::<_, Failure>((doorbell, index as u8))
     };
-    match words[..] {
-        [] | ["list"] if json => println!("{}", to_json(&Doorbell::open()?.tees()?)),
-        [] | ["list"] => print(&Doorbell::open()?.tees()?),
-        ["call", name, ref numbers @ ..] => {
-            let tee = open(name)?;
+    match action {
+        Action::List if json => json::print(&to_json(&Doorbell::open()?.tees()?)),
+        Action::List => print(&Doorbell::open()?.tees()?),
+        Action::Call { name, numbers } => {
+            let tee = open(&name)?;
             // The page that it lends is taken back before a signal ends the program.
-            ravelin_doorbell::uninterrupted(|| call(tee, numbers, json))?;
+            ravelin_doorbell::uninterrupted(|| call(tee, &numbers, json))?;
         }
-        ["restart", name] => {
-            let tee = open(name)?;
+        Action::Restart { name } => {
+            let tee = open(&name)?;
             if name.eq_ignore_ascii_case(trusted_os::NAME) {
                 driver::without_driver(|| Ok(restart(tee)?))?
             } else {
                 restart(tee)?
             }
         }
-        ["mount"] => mount::run()?,
-        ["start"] => start()?,
-        _ => {
-            return Err(Failure::usage(
-                "tee takes `list`, `call NAME`, `restart NAME`, `mount` or `start`",
-            ));
-        }
+        Action::Mount => mount::run()?,
+        Action::Start => start()?,
     }
     Ok(())
 }
@@ -93,14 +109,17 @@ fn state(tee: &TeeStatus) -> &'static str {
     if tee.is_dead == 0 { "ready" } else { "dead" }
 }
 
-pub fn to_json(tees: &[TeeStatus]) -> Json {
-    let describe = |tee: &TeeStatus| {
-        object! {
-            "name": tee.name.as_str(), "state": state(tee), "memory": tee.memory_size, "threads": tee.threads,
-            "busy_threads": tee.busy_threads, "faults": tee.faults, "measurement": hex::encode(tee.measurement).as_str()
-        }
-    };
-    tees.iter().map(describe).collect()
+pub fn to_json(tees: &[TeeStatus]) -> Vec<TeeJson<'_>> {
+    let tees = tees.iter().map(|tee| TeeJson {
+        name: tee.name.as_str(),
+        state: state(tee),
+        memory: tee.memory_size,
+        threads: tee.threads,
+        busy_threads: tee.busy_threads,
+        faults: tee.faults,
+        measurement: hex::encode(tee.measurement),
+    });
+    tees.collect()
 }
 
 pub fn print(tees: &[TeeStatus]) {
@@ -119,14 +138,15 @@ pub fn print(tees: &[TeeStatus]) {
     }
 }
 
-fn call((doorbell, index): (Doorbell, u8), words: &[&str], json: bool) -> Result<(), Failure> {
+fn call((doorbell, index): (Doorbell, u8), words: &[String], json: bool) -> Result<(), Failure> {
     let page = words
-        .contains(&"page")
+        .iter()
+        .any(|word| word == "page")
         .then(|| LentPage::new(index))
         .transpose()?;
-    let number = |word: &&str| {
+    let number = |word: &String| {
         match (&page, word.strip_prefix("0x")) {
-            (Some(page), _) if *word == "page" => Ok(page.address() as usize),
+            (Some(page), _) if word == "page" => Ok(page.address() as usize),
             (_, Some(digits)) => usize::from_str_radix(digits, 16),
             _ => word.parse(),
         }
@@ -148,8 +168,10 @@ fn call((doorbell, index): (Doorbell, u8), words: &[&str], json: bool) -> Result
             .map(|byte| byte.load(Relaxed)),
     ));
     if json {
-        let results = Json::from_iter(results.map(|result| Json::from(result as u64)));
-        println!("{}", object! { "results": results, "page": bytes.as_str() });
+        json::print(&CallJson {
+            results,
+            page: bytes,
+        });
     } else {
         println!(
             "{}",

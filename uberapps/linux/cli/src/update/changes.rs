@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use serde::Serialize;
+
 use super::contents::{Contents, ta_name};
-use crate::json::{Json, object};
 
 /// How one list differs from another.
-#[derive(Default)]
+#[derive(Default, Serialize)]
 struct Difference {
     added: Vec<String>,
     dropped: Vec<String>,
@@ -23,11 +24,6 @@ impl Difference {
             dropped: only_in(old, new),
         }
     }
-
-    fn to_json(&self) -> Json {
-        let list = |names: &[String]| Json::from_iter(names.iter().map(|it| it.as_str().into()));
-        object! { "added": list(&self.added), "dropped": list(&self.dropped) }
-    }
 }
 
 /// A key as `cargo xtask keygen` prints it.
@@ -35,15 +31,23 @@ fn fingerprint(key: &[u8; 32]) -> String {
     hex::encode(&key[..8])
 }
 
+/// A setting in the running image, and in the update.
+#[derive(Serialize)]
+struct Step<T> {
+    from: T,
+    to: T,
+}
+
+#[derive(Serialize)]
 pub struct Changes {
     tees: Difference,
-    /// These three are `None` unless both bundles could be read.
-    tas: Option<Difference>,
+    /// Like `ta_keys` and `store_epoch`, this is `None` unless both bundles could be read.
+    built_in_tas: Option<Difference>,
     ta_keys: Option<Difference>,
-    store_epoch: Option<[u32; 2]>,
     trusted_keys: Difference,
-    signer: [String; 2],
-    production: [bool; 2],
+    signer: Step<String>,
+    production: Step<bool>,
+    store_epoch: Option<Step<u32>>,
 }
 
 impl Changes {
@@ -51,32 +55,27 @@ impl Changes {
         let bundles = old.bundle.as_ref().zip(new.bundle.as_ref());
         Self {
             tees: Difference::of(&old.tees, &new.tees, String::clone),
-            tas: bundles.map(|(old, new)| Difference::of(&old.tas, &new.tas, |&ta| ta_name(ta))),
+            built_in_tas: bundles
+                .map(|(old, new)| Difference::of(&old.tas, &new.tas, |&ta| ta_name(ta))),
             ta_keys: bundles.map(|(old, new)| {
                 // `openssl rsa -modulus` starts with the same digits.
                 Difference::of(&old.keys, &new.keys, |key| {
                     hex::encode(&key.modulus[..key.modulus.len().min(8)])
                 })
             }),
-            store_epoch: bundles.map(|(old, new)| [old.store_epoch, new.store_epoch]),
+            store_epoch: bundles.map(|(old, new)| Step {
+                from: old.store_epoch,
+                to: new.store_epoch,
+            }),
             trusted_keys: Difference::of(&old.trusted_keys, &new.trusted_keys, fingerprint),
-            signer: [&old.signer, &new.signer].map(fingerprint),
-            production: [old.is_production, new.is_production],
-        }
-    }
-
-    pub fn to_json(&self) -> Json {
-        fn step<T: Into<Json>>([from, to]: [T; 2]) -> Json {
-            object! { "from": from.into(), "to": to.into() }
-        }
-        object! {
-            "tees": self.tees.to_json(),
-            "built_in_tas": self.tas.as_ref().map(Difference::to_json),
-            "ta_keys": self.ta_keys.as_ref().map(Difference::to_json),
-            "trusted_keys": self.trusted_keys.to_json(),
-            "signer": step(self.signer.each_ref().map(String::as_str)),
-            "production": step(self.production),
-            "store_epoch": self.store_epoch.map(step),
+            signer: Step {
+                from: fingerprint(&old.signer),
+                to: fingerprint(&new.signer),
+            },
+            production: Step {
+                from: old.is_production,
+                to: new.is_production,
+            },
         }
     }
 }
@@ -86,7 +85,7 @@ impl fmt::Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lists = [
             ("TEE", Some(&self.tees)),
-            ("built-in TA", self.tas.as_ref()),
+            ("built-in TA", self.built_in_tas.as_ref()),
             ("TA key", self.ta_keys.as_ref()),
             ("trusted signing key", Some(&self.trusted_keys)),
         ];
@@ -100,11 +99,11 @@ impl fmt::Display for Changes {
                 }
             }
         }
-        let [old, new] = &self.signer;
+        let Step { from: old, to: new } = &self.signer;
         if old != new {
             writeln!(f, "Changes the signer from {old} to {new}.")?;
         }
-        match self.production {
+        match [self.production.from, self.production.to] {
             [false, true] => writeln!(
                 f,
                 "Adds the production mark, which no later image can drop."
@@ -113,7 +112,7 @@ impl fmt::Display for Changes {
             _ => {}
         }
         match self.store_epoch {
-            Some([old, new]) if new > old => writeln!(
+            Some(Step { from: old, to: new }) if new > old => writeln!(
                 f,
                 "Raises store-epoch from {old} to {new}, which erases secure storage."
             ),

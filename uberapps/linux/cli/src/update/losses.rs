@@ -5,10 +5,10 @@ use std::fmt;
 use ravelin_tee_client::Uuid;
 use ravelin_utpm::Pcrs;
 use ravelin_utpm::pins::{Pin, UNLISTED};
+use serde::Serialize;
 
 use super::contents::{Contents, ta_name};
 use super::records::{Owner, Records};
-use crate::json::{Json, object};
 use crate::utpm::pins;
 
 /// Their data is in Linux's files, so nothing tells whether there is any.
@@ -97,6 +97,14 @@ pub fn of_confirming(confirmed: Option<&Pcrs>, running: &Pcrs, records: &Records
     }
 }
 
+#[derive(Serialize)]
+pub struct LossJson<'a> {
+    kind: &'static str,
+    text: String,
+    pin: Option<pins::PinJson<'a>>,
+    tas: Vec<String>,
+}
+
 impl Loss {
     /// How to avoid it. Losses of one kind share their advice.
     pub fn advice(&self) -> &'static str {
@@ -123,7 +131,7 @@ impl Loss {
         }
     }
 
-    pub fn to_json(&self) -> Json {
+    pub fn to_json(&self) -> LossJson<'_> {
         let (kind, pin, tas) = match self {
             Self::Pinned(pin) => ("pinned", Some(pins::to_json(pin)), &[][..]),
             Self::KeyHolder(ta) | Self::Ta(ta) => ("ta", None, std::slice::from_ref(ta)),
@@ -132,8 +140,12 @@ impl Loss {
             Self::UnknownBundle => ("unknown_bundle", None, &[][..]),
             Self::UnknownRecords(_) => ("unknown_records", None, &[][..]),
         };
-        let tas = Json::from_iter(tas.iter().map(|&ta| ta_name(ta).as_str().into()));
-        object! { "kind": kind, "text": self.to_string().as_str(), "pin": pin, "tas": tas }
+        LossJson {
+            kind,
+            text: self.to_string(),
+            pin,
+            tas: tas.iter().copied().map(ta_name).collect(),
+        }
     }
 }
 

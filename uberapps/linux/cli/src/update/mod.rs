@@ -14,54 +14,52 @@ mod tests;
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ravelin_abi::update::{BEGIN, CONFIRM, FINISH, PIECE_SIZE};
+use serde::Serialize;
 
-use crate::Command;
-use crate::arguments::Arguments;
 use crate::failure::{Code, Failure};
-use crate::json::{Json, object};
+use crate::json;
+use changes::Changes;
 use guard::Review;
-use losses::Loss;
+use losses::{Loss, LossJson};
 use progress::Progress;
 use service::Service;
 
-pub const COMMAND: Command = Command {
-    name: "update",
-    summary: "Installs a signed image, to be tried at the next boot",
-    help: "\
-Usage: ravelin update IMAGE [--force]
-       ravelin update --status
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A ravelin.img. After the reboot, `ravelin confirm` keeps it
+    #[arg(required_unless_present = "status")]
+    image: Option<PathBuf>,
+    /// Install it even if sealed data or stored objects could be lost
+    #[arg(long)]
+    force: bool,
+    /// Show the running image, the other slot and the trusted keys
+    #[arg(long, conflicts_with_all = ["image", "force"])]
+    status: bool,
+}
 
-  IMAGE           A ravelin.img. After the reboot, `ravelin confirm` keeps it
-  --force         Install it even if sealed data or stored objects could be lost
-  --status        Show the running image, the other slot and the trusted keys",
-    run: update,
-};
+#[derive(Serialize)]
+struct InstallJson<'a> {
+    installed: Option<u64>,
+    changes: Option<&'a Changes>,
+    losses: Vec<LossJson<'a>>,
+}
 
-pub const CONFIRM_COMMAND: Command = Command {
-    name: "confirm",
-    summary: "Keeps the running image, and from then on refuses older ones",
-    help: "\
-Usage: ravelin confirm [OPTIONS]
+#[derive(Serialize)]
+struct ConfirmJson {
+    confirmed: u64,
+    changed: bool,
+}
 
-  --force         Confirm it even if pinned data opens only under the old image",
-    run: confirm,
-};
-
-fn update(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    if arguments.flag("--status") {
-        arguments.finish()?;
+pub fn run(arguments: Arguments, json: bool) -> Result<(), Failure> {
+    // There is an image unless there is `--status`.
+    let Some(path) = arguments.image else {
         report::print(&Service::open()?.status()?, json);
         return Ok(());
-    }
-    let is_forced = arguments.flag("--force");
-    let path = arguments.operand();
-    arguments.finish()?;
-    let path = path.ok_or_else(|| Failure::usage("update needs an image, or --status"))?;
-    let path = Path::new(&path);
-    install(path, is_forced, json).map_err(|failure| {
+    };
+    install(&path, arguments.force, json).map_err(|failure| {
         let message = format!("{} is not installed: {}", path.display(), failure.message);
         Failure::new(failure.code, message)
     })
@@ -83,17 +81,17 @@ fn install(path: &Path, is_forced: bool, json: bool) -> Result<(), Failure> {
     let _only_updater = service::lock()?;
     let review = Review::of(&file, size, &service.status()?)?;
     let losses = review.as_ref().map_or(&[][..], |review| &review.losses);
-    let report = |installed: Option<u64>| {
-        let changes = review.as_ref().map(|review| review.changes.to_json());
-        let losses = Json::from_iter(losses.iter().map(Loss::to_json));
-        object! { "installed": installed, "changes": changes, "losses": losses }
+    let report = |installed| InstallJson {
+        installed,
+        changes: review.as_ref().map(|review| &review.changes),
+        losses: losses.iter().map(Loss::to_json).collect(),
     };
     if let (Some(review), false) = (&review, json) {
         print!("{}", review.changes);
     }
     if let Err(refusal) = guard::permit(losses, is_forced) {
         if json {
-            println!("{}", report(None));
+            json::print(&report(None));
         }
         return Err(refusal);
     }
@@ -107,7 +105,7 @@ fn install(path: &Path, is_forced: bool, json: bool) -> Result<(), Failure> {
     let version = service.call(FINISH, &[])?;
     review.iter().for_each(Review::waive);
     if json {
-        println!("{}", report(Some(version)));
+        json::print(&report(Some(version)));
     } else {
         println!("Installed version {version}. Reboot to try it, then run `ravelin confirm`.");
     }
@@ -135,9 +133,7 @@ fn send(
     Ok(())
 }
 
-fn confirm(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
-    let is_forced = arguments.flag("--force");
-    arguments.finish()?;
+pub fn confirm(is_forced: bool, json: bool) -> Result<(), Failure> {
     let mut service = Service::open()?;
     let losses = guard::review_confirming(&service.status()?)?;
     guard::permit(&losses, is_forced).map_err(|Failure { code, message }| {
@@ -148,7 +144,10 @@ fn confirm(mut arguments: Arguments, json: bool) -> Result<(), Failure> {
     let status = service.status()?;
     let version = status.version;
     if json {
-        println!("{}", object! { "confirmed": version, "changed": changed });
+        json::print(&ConfirmJson {
+            confirmed: version,
+            changed,
+        });
     } else if changed {
         println!("Confirmed version {version}. Older images are now refused.");
     } else {

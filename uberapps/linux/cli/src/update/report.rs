@@ -1,8 +1,23 @@
 //! `ravelin update --status`.
 
 use ravelin_abi::update::Status;
+use serde::Serialize;
 
-use crate::json::{Json, object};
+use crate::json;
+
+#[derive(Serialize)]
+struct StatusJson {
+    version: u64,
+    slot: Option<&'static str>,
+    confirmed: Option<bool>,
+    seconds_to_confirm: Option<u32>,
+    other_slot: Option<&'static str>,
+    lowest_version: u64,
+    slot_size: u64,
+    device_id: Option<String>,
+    trusted_keys: Vec<String>,
+    measurement: String,
+}
 
 pub fn print(status: &Status, json: bool) {
     let slot = ["A", "B"]
@@ -14,20 +29,18 @@ pub fn print(status: &Status, json: bool) {
     let (other_name, other_text) = other_slot(status);
     let measurement = hex::encode(status.measurement);
     if json {
-        let keys: Json = keys.map(|key| hex::encode(key).as_str().into()).collect();
-        let report = object! {
-            "version": status.version,
-            "slot": slot,
-            "confirmed": slot.map(|_| status.confirmed != 0),
-            "seconds_to_confirm": seconds,
-            "other_slot": slot.and(Some(other_name)),
-            "lowest_version": status.lowest_version,
-            "slot_size": status.slot_size,
-            "device_id": device.as_deref(),
-            "trusted_keys": keys,
-            "measurement": measurement.as_str(),
-        };
-        return println!("{report}");
+        return json::print(&StatusJson {
+            version: status.version,
+            slot,
+            confirmed: slot.map(|_| status.confirmed != 0),
+            seconds_to_confirm: seconds,
+            other_slot: slot.and(Some(other_name)),
+            lowest_version: status.lowest_version,
+            slot_size: status.slot_size,
+            device_id: device,
+            trusted_keys: keys.map(hex::encode).collect(),
+            measurement,
+        });
     }
     println!("Version:         {}", status.version);
     println!("Measurement:     {measurement}");

@@ -72,7 +72,7 @@ fn changes_are_listed_in_text_and_json() {
          Drops the TA key abababababababab.\n\
          Raises store-epoch from 0 to 2, which erases secure storage.\n"
     );
-    let json = changes.to_json().to_string();
+    let json = crate::json::line(&changes);
     assert!(json.contains(r#""ta_keys":{"added":[],"dropped":["abababababababab"]}"#));
     assert!(json.contains(r#""store_epoch":{"from":0,"to":2}"#));
 

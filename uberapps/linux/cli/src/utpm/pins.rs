@@ -11,10 +11,11 @@ use ravelin_tee_client::{Context, Error, Login, Session, lacks_supplicant};
 use ravelin_utpm::pins::{Id, MOST_PINS, Pin, UNLISTED};
 use ravelin_utpm::sealed::Blob;
 use ravelin_utpm::{BOOT_MASK, Client, LONGEST_NAME, selected};
+use serde::Serialize;
 
 use super::session::describe_pcrs;
 use crate::failure::{Code, Failure};
-use crate::json::{Json, object};
+use crate::json::{self, Object};
 use crate::trusted_app::{self, NO_SUPPLICANT, Storage};
 
 /// Longer than the TEE itself waits for the card.
@@ -101,12 +102,18 @@ pub fn title(pin: &Pin) -> String {
     }
 }
 
-pub fn to_json(pin: &Pin) -> Json {
-    let pcrs = selected(pin.mask()).map(|pcr| Json::from(pcr as u32));
-    object! {
-        "id": hex::encode(pin.id()).as_str(),
-        "name": Some(pin.name()).filter(|name| !name.is_empty()),
-        "pcrs": Json::from_iter(pcrs),
+#[derive(Serialize)]
+pub struct PinJson<'a> {
+    id: String,
+    name: Option<&'a str>,
+    pcrs: Vec<usize>,
+}
+
+pub fn to_json(pin: &Pin) -> PinJson<'_> {
+    PinJson {
+        id: hex::encode(pin.id()),
+        name: Some(pin.name()).filter(|name| !name.is_empty()),
+        pcrs: selected(pin.mask()).collect(),
     }
 }
 
@@ -119,7 +126,7 @@ pub fn list(json: bool) -> Result<(), Failure> {
     let mut tpm = open()?;
     let (pins, pcrs) = (tpm.pins()?, tpm.read()?);
     if json {
-        println!("{}", Json::from_iter(pins.iter().map(to_json)));
+        json::print(&Vec::from_iter(pins.iter().map(to_json)));
         return Ok(());
     }
     for pin in &pins {
@@ -158,10 +165,8 @@ pub fn forget(what: &OsStr, json: bool) -> Result<(), Failure> {
     pins.iter().try_for_each(|pin| tpm.forget_pin(&pin.id()))?;
     tpm.save_pins()?;
     if json {
-        println!(
-            "{}",
-            object! { "forgotten": Json::from_iter(pins.iter().map(to_json)) }
-        );
+        let forgotten = Vec::from_iter(pins.iter().map(to_json));
+        json::print(&Object(&[("forgotten", forgotten)]));
     }
     Ok(())
 }

@@ -18,8 +18,8 @@ pub fn open() -> Result<Client<Session>, Failure> {
 }
 
 /// The mask of a list such as `0-7,9`, `boot`, `signer` or `none`.
-pub fn parse_pcrs(list: &OsStr) -> Result<u32, Failure> {
-    let list = list.to_string_lossy().to_ascii_lowercase();
+pub fn parse_pcrs(list: &str) -> Result<u32, String> {
+    let list = list.to_ascii_lowercase();
     let item = |item: &str| {
         let number = |text: &str| {
             text.trim()
@@ -42,9 +42,9 @@ pub fn parse_pcrs(list: &OsStr) -> Result<u32, Failure> {
         .try_fold(0, |mask, text| Some(mask | item(text)?));
     mask.ok_or_else(|| {
         let last = PCRS - 1;
-        Failure::usage(format!(
-            "`{list}` is not a list of PCRs from 0 to {last}, such as 0-7,9, `boot`, `signer` or `none`"
-        ))
+        format!(
+            "it takes a list of PCRs from 0 to {last}, such as 0-7,9, `boot`, `signer` or `none`"
+        )
     })
 }
 
@@ -147,7 +147,7 @@ mod tests {
 
     #[test]
     fn lists_of_pcrs_are_read_or_refused() {
-        let parse = |list: &str| parse_pcrs(list.as_ref()).ok();
+        let parse = |list: &str| parse_pcrs(list).ok();
         assert_eq!(parse("0-2, 9,23"), Some(0x80_0207));
         assert_eq!(parse("Boot,8"), Some(0x1ff));
         assert_eq!(parse("none"), Some(0));
