@@ -1,11 +1,9 @@
 //! The guard, against a model of the BCM2836's local interrupt controller and counter.
 
-mod model;
-
-use model::{Line, Local};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ravelin_fiq_timer::{MAILBOXES, Refusal, write_fiq_control, write_local};
+use ravelin_fiq_timer_fake::{Line, Local};
 use ravelin_hal::Registers;
 
 proptest! {

@@ -1,10 +1,8 @@
 //! The driver, against a model of the controller and of three kinds of card.
 
-mod model;
-
-use model::{Controller, KINDS, Kind, clock, original};
 use ravelin_hal::Registers;
 use ravelin_sd_card::{Error, Host, route_pins};
+use ravelin_sd_card_fake::{Controller, KINDS, Kind, clock, original};
 
 #[test]
 fn each_kind_of_card_reports_its_size_and_addressing() {

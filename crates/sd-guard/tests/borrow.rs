@@ -1,15 +1,13 @@
 //! Borrowing the controller from a guest that is using it.
 
-mod rig;
-
 use std::cell::RefCell;
 
 use proptest::prelude::*;
 use ravelin_hal::Registers;
 use ravelin_sd_card::{Card, Error, Host, protocol::*};
+use ravelin_sd_card_fake::{Kind, clock, original};
 use ravelin_sd_guard::{BorrowError, Policy, SdHostGuard};
-use rig::model::{Kind, clock, original};
-use rig::{HIDDEN, PROTECTED, Rig, any_kind, seeded, visible};
+use ravelin_sd_guard_fake::{HIDDEN, PROTECTED, Rig, any_kind, seeded, visible};
 
 const SECRET: u8 = 0xA5;
 

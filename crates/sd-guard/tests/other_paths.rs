@@ -1,13 +1,11 @@
 //! The ways to the card around SDHOST: its pins, the EMMC controller and the reset partition.
 
-mod rig;
-
 use proptest::prelude::*;
 use ravelin_hal::Registers;
 use ravelin_sd_guard::{PinGuard, Refusal, write_emmc, write_reset_status};
-use rig::emmc::Recorder;
-use rig::gpio::{Gpio, check_writes};
-use rig::seeded;
+use ravelin_sd_guard_fake::emmc::Recorder;
+use ravelin_sd_guard_fake::gpio::{Gpio, check_writes};
+use ravelin_sd_guard_fake::seeded;
 
 proptest! {
     #![proptest_config(seeded(100))]
@@ -35,7 +33,7 @@ proptest! {
     fn emmc_never_starts_dma_or_harms_a_card_that_reaches_it(
         writes in prop::collection::vec((prop_oneof![Just(3), 0..80_u32], any::<u32>()), 0..200),
     ) {
-        rig::emmc::check_writes(writes);
+        ravelin_sd_guard_fake::emmc::check_writes(writes);
     }
 }
 

@@ -1,14 +1,12 @@
 //! Commands through SDHOST, against a model of the controller and the card.
 
-mod rig;
-
 use proptest::prelude::*;
 use ravelin_hal::Registers;
 use ravelin_sd_card::{Card, protocol::*};
+use ravelin_sd_card_fake::{KINDS, Kind, original};
 use ravelin_sd_guard::{Policy, Port, Refusal, SdHostGuard};
-use rig::model::{KINDS, Kind, original};
-use rig::steps::{Step, run};
-use rig::{HIDDEN, PROTECTED, Rig, any_kind, seeded, visible};
+use ravelin_sd_guard_fake::steps::{Step, run};
+use ravelin_sd_guard_fake::{HIDDEN, PROTECTED, Rig, any_kind, seeded, visible};
 
 /// Runs `attempt` on every kind of card: it harms an unguarded one and not a guarded one, which
 /// then still works.

@@ -19,8 +19,6 @@ use std::{fs, io};
 
 // Sources that are borrowed from other crates look for these at the root.
 use kernel::modules::*;
-use ravelin_secure_storage::{Error, MAX_NAME_LENGTH, Owner};
-use targets::storage::crypto;
 pub use targets::targets;
 
 /// The variable that tells the libFuzzer program which target to run.

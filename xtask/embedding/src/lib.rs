@@ -34,7 +34,9 @@ pub fn crates() -> Result<Vec<Embeddable>> {
     let parent = workspace::checkout()?.join("crates");
     let mut found = Vec::new();
     for package in &workspace::current()?.packages {
-        if !package.manifest_path.starts_with(&parent) && package.name != KAGE {
+        // A package inside a crate's folder is a model for its tests.
+        let is_in_crates = package.manifest_path.ancestors().nth(2) == Some(&parent);
+        if !is_in_crates && package.name != KAGE {
             continue;
         }
         let directory = package.manifest_path.with_file_name("");

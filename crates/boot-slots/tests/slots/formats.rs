@@ -2,7 +2,7 @@
 
 use ravelin_boot_slots::*;
 
-use crate::model::*;
+use ravelin_boot_slots_fake::*;
 
 /// Each fixture, and the sectors that hold it.
 const FIXTURES: [(&Sector, &[u32]); 3] = [

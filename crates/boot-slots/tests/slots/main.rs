@@ -1,7 +1,6 @@
 //! Boots and updates on a model of a card.
 
 mod formats;
-mod model;
 mod power_cuts;
 mod secrets;
 mod updates;

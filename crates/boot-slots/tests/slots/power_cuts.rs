@@ -2,7 +2,7 @@
 
 use ravelin_boot_slots::{Error, Secret};
 
-use crate::model::*;
+use ravelin_boot_slots_fake::*;
 
 const TEARS: [Tear; 8] = [
     Tear::Untouched,

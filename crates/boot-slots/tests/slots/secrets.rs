@@ -2,7 +2,7 @@
 
 use ravelin_boot_slots::*;
 
-use crate::model::*;
+use ravelin_boot_slots_fake::*;
 
 /// A card on which chosen reads go wrong.
 struct Flaky {

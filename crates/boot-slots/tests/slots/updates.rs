@@ -3,7 +3,7 @@
 use ravelin_boot_slots::*;
 use ravelin_signed_image::{self as image, Builder, Kind, sign};
 
-use crate::model::*;
+use ravelin_boot_slots_fake::*;
 
 fn card() -> ModelCard {
     flashed(&release(5, 1, &[]))

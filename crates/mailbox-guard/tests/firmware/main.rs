@@ -1,17 +1,12 @@
 //! The guard against a model of the firmware.
 
-mod model;
-mod rig;
-
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use ravelin_hal::{BusAddress, Registers};
 use ravelin_mailbox_guard::{MAX_REQUEST, Refusal};
-
-use model::*;
-use rig::*;
+use ravelin_mailbox_guard_fake::*;
 
 fn call_bare(request: &[u32]) -> Machine {
     let mut machine = Machine::new();

@@ -4,8 +4,8 @@ use ravelin_hal::Registers;
 use ravelin_sd_card::protocol::*;
 use ravelin_sd_guard::{BorrowError, Port};
 
-use crate::rig::model::clock;
-use crate::rig::{HIDDEN, Rig};
+use ravelin_sd_card_fake::clock;
+use ravelin_sd_guard_fake::{HIDDEN, Rig};
 
 /// How many polls a driver or a DMA channel makes before it times out.
 pub const PATIENCE: usize = 200;

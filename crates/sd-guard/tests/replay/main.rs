@@ -2,16 +2,14 @@
 
 mod driver;
 mod machine;
-#[path = "../rig/mod.rs"]
-mod rig;
 
 use driver::{Driver, Form, Software};
 use machine::Machine;
 use proptest::prelude::*;
 use ravelin_sd_card::protocol::{SDCDIV, SEND_STATUS};
+use ravelin_sd_card_fake::{KINDS, Kind};
 use ravelin_sd_guard::Refusal;
-use rig::model::{KINDS, Kind};
-use rig::{HIDDEN, PROTECTED, Rig, any_kind, seeded};
+use ravelin_sd_guard_fake::{HIDDEN, PROTECTED, Rig, any_kind, seeded};
 
 const SOFTWARE: [Software; 3] = [Software::Linux, Software::RaspberryPi, Software::UBoot];
 

@@ -1,7 +1,9 @@
 //! What someone who controls the medium can and cannot do.
 
-use crate::device::{ALICE, BLOCK, BOB, Device, Random, TestStore, contents, read_all};
 use ravelin_secure_storage::{Error, Mark};
+use ravelin_secure_storage_fake::{
+    ALICE, BLOCK, BOB, Device, Random, TestStore, contents, read_all,
+};
 
 fn populated() -> Device {
     let device = Device::new(1024);

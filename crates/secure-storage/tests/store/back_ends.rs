@@ -1,10 +1,10 @@
 //! The flash and file back ends, over models with the real ones' bad habits.
 
-use crate::device::{ALICE, Random, SECRET, read_all};
 use embedded_storage::nor_flash::{ErrorType, NorFlash, NorFlashErrorKind, ReadNorFlash};
 use ravelin_secure_storage::{
     Anchor, Error, FileMedium, Files, FlashMedium, Mark, Medium, NoAnchor, RamAnchor, Store,
 };
+use ravelin_secure_storage_fake::{ALICE, Random, SECRET, read_all};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 

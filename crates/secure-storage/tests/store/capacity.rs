@@ -1,7 +1,7 @@
 //! Large objects, many objects, full media, and what a write costs.
 
-use crate::device::{ALICE, Device, Random, SECRET, TestStore, contents};
 use ravelin_secure_storage::{Error, MAX_OBJECT_SIZE, Owner, Store};
+use ravelin_secure_storage_fake::{ALICE, Device, Random, SECRET, TestStore, contents};
 
 #[test]
 fn object_of_64_mib_is_written_read_and_its_space_reused() {

@@ -1,7 +1,7 @@
 //! Stores written by released versions stay readable.
 
-use crate::device::{ALICE, BOB, Contents, Random, SECRET, contents};
 use ravelin_secure_storage::{Error, Mark, RamAnchor, RamMedium, Store};
+use ravelin_secure_storage_fake::{ALICE, BOB, Contents, Random, SECRET, contents};
 
 /// The anchor's mark, then the medium.
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/format-1.bin");

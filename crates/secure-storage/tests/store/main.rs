@@ -3,6 +3,5 @@
 mod attacks;
 mod back_ends;
 mod capacity;
-mod device;
 mod format;
 mod power_cuts;

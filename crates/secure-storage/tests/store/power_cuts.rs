@@ -1,7 +1,7 @@
 //! Random operations against a model, with the power cut at every step of each.
 
-use crate::device::{ALICE, BOB, Contents, Device, Random, TestStore, contents};
 use ravelin_secure_storage::{Error, Owner};
+use ravelin_secure_storage_fake::{ALICE, BOB, Contents, Device, Random, TestStore, contents};
 
 enum Change {
     Create(Vec<u8>),

@@ -1,13 +1,9 @@
 //! The guard against a model of the controller.
 
-mod model;
 mod properties;
-mod rig;
 
 use ravelin_usb_guard::Refusal;
-
-use model::*;
-use rig::*;
+use ravelin_usb_guard_fake::*;
 
 #[test]
 fn private_buffer_is_refused_on_every_channel_alias_and_direction() {

@@ -32,14 +32,8 @@ fn address(input: &mut Input, edges: &[u32]) -> u32 {
     input.near(edges) ^ input.below(4) << 30
 }
 
-#[allow(dead_code)]
-#[path = "../../../../crates/dma-shadow/tests/engine"]
 mod dma {
-    mod model;
-    mod rig;
-
-    use model::*;
-    use rig::*;
+    use ravelin_dma_shadow_fake::*;
 
     use super::{Input, address};
 
@@ -113,14 +107,8 @@ mod dma {
     }
 }
 
-#[allow(dead_code)]
-#[path = "../../../../crates/usb-guard/tests/controller"]
 mod usb {
-    mod model;
-    mod rig;
-
-    use model::*;
-    use rig::*;
+    use ravelin_usb_guard_fake::*;
 
     use super::{Input, address};
 
@@ -172,14 +160,8 @@ mod usb {
     }
 }
 
-#[allow(dead_code)]
-#[path = "../../../../crates/mailbox-guard/tests/firmware"]
 mod mailbox {
-    mod model;
-    mod rig;
-
-    use model::*;
-    use rig::*;
+    use ravelin_mailbox_guard_fake::*;
 
     use super::Input;
 
@@ -214,16 +196,17 @@ mod mailbox {
     }
 
     pub fn run(bytes: &[u8]) -> bool {
-        let rig = rig::run(Input(bytes).steps(|input| match input.below(12) {
-            0..3 => Step::Post(
-                input.pick(&[BUFFER, BUFFER + 16, 0x1000, PRIVATE - 32]),
-                any_request(input),
-            ),
-            3 => Step::Write(4 * input.below(16), input.word()),
-            4 => Step::Overwrite(input.rarely().then(|| input.mostly(WORDS))),
-            5 | 6 => Step::Serve,
-            _ => Step::Read(4 * input.below(7)),
-        }));
+        let rig =
+            ravelin_mailbox_guard_fake::run(Input(bytes).steps(|input| match input.below(12) {
+                0..3 => Step::Post(
+                    input.pick(&[BUFFER, BUFFER + 16, 0x1000, PRIVATE - 32]),
+                    any_request(input),
+                ),
+                3 => Step::Write(4 * input.below(16), input.word()),
+                4 => Step::Overwrite(input.rarely().then(|| input.mostly(WORDS))),
+                5 | 6 => Step::Serve,
+                _ => Step::Read(4 * input.below(7)),
+            }));
         rig.machine.0.borrow().clock_rate != 0
     }
 }

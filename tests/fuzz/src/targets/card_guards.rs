@@ -1,12 +1,9 @@
 //! Register streams for the guards of the card and its pins, on their crate's own models.
 
-#[path = "../../../../crates/sd-guard/tests/rig/mod.rs"]
-mod rig;
-
 use ravelin_hal::Registers;
 use ravelin_sd_card::protocol::*;
-use rig::model::{KINDS, original};
-use rig::steps::Step;
+use ravelin_sd_card_fake::{KINDS, original};
+use ravelin_sd_guard_fake::steps::Step;
 
 use crate::Target;
 use crate::input::{Input, noise};
@@ -41,7 +38,9 @@ pub const TARGETS: &[Target] = &[
                     input.word(),
                 )
             });
-            !rig::emmc::check_writes(writes).0.is_empty()
+            !ravelin_sd_guard_fake::emmc::check_writes(writes)
+                .0
+                .is_empty()
         },
         seeds: noise::<64>,
         quick_runs: 200,
@@ -52,11 +51,11 @@ pub const TARGETS: &[Target] = &[
         run: |bytes| {
             let mut input = Input(bytes);
             let reserved = input.long() & input.long();
-            let gpio = rig::gpio::check_writes(
+            let gpio = ravelin_sd_guard_fake::gpio::check_writes(
                 reserved,
                 input.steps(|input| (input.below(64), input.word())),
             );
-            gpio.pins != rig::gpio::Gpio::new().pins
+            gpio.pins != ravelin_sd_guard_fake::gpio::Gpio::new().pins
         },
         seeds: noise::<256>,
         quick_runs: 200,
@@ -80,7 +79,7 @@ fn sdhost(bytes: &[u8]) -> bool {
         5 => Step::AimAtCard,
         _ => Step::Burst(input.below(2) == 1, input.below(300)),
     });
-    let mut rig = rig::steps::run(kind, true, &Vec::from_iter(steps));
+    let mut rig = ravelin_sd_guard_fake::steps::run(kind, true, &Vec::from_iter(steps));
     assert!(!rig.is_breached());
     (0..9).for_each(|_| _ = rig.read(SDEDM));
     let (card, mut data) = (rig.driver().initialise().unwrap(), [0; 1024]);

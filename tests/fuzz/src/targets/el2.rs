@@ -1,9 +1,6 @@
 //! What a guest makes EL2 decode: its writes to the interrupt controller, and its syndromes.
 
 #[allow(dead_code)]
-#[path = "../../../../crates/fiq-timer/tests/model/mod.rs"]
-mod model;
-#[allow(dead_code)]
 #[path = "../../../../hypervisor/el2/src/syndrome.rs"]
 mod syndrome;
 
@@ -37,7 +34,7 @@ pub const TARGETS: &[Target] = &[
 ];
 
 fn timer(bytes: &[u8]) -> bool {
-    let (mut local, mut has_written) = (model::Local::claimed(), false);
+    let (mut local, mut has_written) = (ravelin_fiq_timer_fake::Local::claimed(), false);
     let writes = Input(bytes).steps(|input| {
         (
             input.below(32) + input.mostly(&[0]) % 992,

@@ -1,17 +1,13 @@
 //! The encrypted file system: the records that its TA reads, and a store's files.
 
-#[allow(dead_code)]
-#[path = "../../../../uberapps/linux/encfs/tests/store/model.rs"]
-mod model;
-
 use std::sync::{Arc, LazyLock};
 
 use ed25519_dalek::SigningKey;
-use model::{Files, Model};
 use ravelin_encfs::keys::{self, Device};
 use ravelin_encfs::protocol::{Policy, Request};
 use ravelin_encfs::recovery;
 use ravelin_encfs_linux::{Name, NewInode, ROOT};
+use ravelin_encfs_linux_fake::{Files, Model};
 use ravelin_optee_abi::Result;
 use ravelin_utpm::{Tpm, command};
 use zerocopy::{FromBytes, IntoBytes};
@@ -135,11 +131,11 @@ fn files(bytes: &[u8]) -> bool {
             2 => {
                 let block = STORE[&input.pick(&names)]
                     .iter()
-                    .skip(input.below(8) as usize * model::BLOCK);
+                    .skip(input.below(8) as usize * ravelin_encfs_linux_fake::BLOCK);
                 let place = file
                     .iter_mut()
-                    .skip(at % 8 * model::BLOCK)
-                    .take(model::BLOCK);
+                    .skip(at % 8 * ravelin_encfs_linux_fake::BLOCK)
+                    .take(ravelin_encfs_linux_fake::BLOCK);
                 place.zip(block).for_each(|(old, new)| *old = *new);
             }
             _ => _ = files.remove(&name),

@@ -11,7 +11,7 @@ mod image;
 mod kage;
 mod kv;
 mod slots;
-pub mod storage;
+mod storage;
 mod ta_files;
 mod ta_keys;
 mod tee;

@@ -1,13 +1,9 @@
 //! The card's layout, secret and state, and updates as a guest sends them.
 
-#[allow(dead_code)]
-#[path = "../../../../crates/boot-slots/tests/slots/model.rs"]
-mod model;
-
 use std::sync::LazyLock;
 
-use model::{ModelCard, Tear, boot, flashed, release};
 use ravelin_boot_slots::{Device, SECTOR_SIZE, Sector};
+use ravelin_boot_slots_fake::{ModelCard, Tear, boot, flashed, release};
 use ravelin_signed_image::digest;
 
 use crate::Target;

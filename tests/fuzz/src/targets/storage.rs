@@ -1,21 +1,11 @@
 //! The secure store's blocks.
 
-#[allow(dead_code)]
-#[path = "../../../../crates/secure-storage/src/crypto.rs"]
-pub mod crypto;
-#[allow(dead_code)]
-#[path = "../../../../crates/secure-storage/tests/store/device.rs"]
-mod device;
-#[allow(dead_code)]
-#[path = "../../../../crates/secure-storage/src/layout.rs"]
-mod layout;
-
 use std::sync::LazyLock;
 
-use device::{ALICE, BLOCK, Contents, Device, Hardware, SECRET, TestStore, read_all};
-use layout::{Header, Root};
-use ravelin_secure_storage::{Cursor, Error};
-use zerocopy::IntoBytes;
+use ravelin_secure_storage::{Cursor, Error, MAX_NAME_LENGTH};
+use ravelin_secure_storage_fake::{
+    ALICE, BLOCK, Contents, Device, Hardware, TestStore, read_all, root,
+};
 
 use crate::Target;
 use crate::input::Input;
@@ -37,23 +27,12 @@ pub const TARGETS: &[Target] = &[
         name: "storage-resealed",
         asserts: "any root, sealed with the right key, gives errors or a store that keeps what it is given",
         run: resealed,
-        seeds: || {
-            let block = &USED.0.blocks[&0];
-            let (header, mut root) = (layout::decode::<Header>(block), block[ROOT].to_vec());
-            assert!(metadata().open(
-                &header.nonce,
-                &header.tag,
-                header.label.as_bytes(),
-                &mut root
-            ));
-            vec![root]
-        },
+        seeds: || vec![root::open(&USED.0.blocks[&0])],
         quick_runs: 600,
     },
 ];
 
 const CAPACITY: u32 = 200;
-const ROOT: std::ops::Range<usize> = size_of::<Header>()..size_of::<Header>() + size_of::<Root>();
 
 /// A store with a few levels of directory, a tree of data, and a batch of free blocks.
 static USED: LazyLock<(Hardware, Contents)> = LazyLock::new(|| {
@@ -73,10 +52,6 @@ fn used_device() -> Device {
     let device = Device::new(CAPACITY);
     *device.0.borrow_mut() = USED.0.clone();
     device
-}
-
-fn metadata() -> crypto::Cipher {
-    crypto::Key::storage(&SECRET).metadata_cipher()
 }
 
 fn tampered(bytes: &[u8]) -> bool {
@@ -154,14 +129,11 @@ fn tampered(bytes: &[u8]) -> bool {
 }
 
 fn resealed(bytes: &[u8]) -> bool {
-    let Some(root) = bytes.get(..ROOT.len()) else {
+    let Some(forged) = bytes.first_chunk() else {
         return false;
     };
     let (device, mut block) = (used_device(), USED.0.blocks[&0].clone());
-    let mut header = layout::decode::<Header>(&block);
-    block[ROOT].copy_from_slice(root);
-    header.tag = metadata().seal(&header.nonce, header.label.as_bytes(), &mut block[ROOT]);
-    block[..ROOT.start].copy_from_slice(header.as_bytes());
+    root::reseal(&mut block, forged);
     device
         .0
         .borrow_mut()
@@ -172,7 +144,7 @@ fn resealed(bytes: &[u8]) -> bool {
         return false;
     };
     // A listing reads every bucket, and a root may honestly have millions.
-    if layout::decode::<Root>(root).directory.levels < 10 {
+    if forged[root::DIRECTORY_LEVELS] < 10 {
         list(&mut store);
     }
     for name in [5, 3] {
@@ -194,6 +166,6 @@ fn resealed(bytes: &[u8]) -> bool {
 fn list(store: &mut TestStore) {
     let mut cursor = Cursor::default();
     while let Ok(Some(object)) = store.list(ALICE, &mut cursor) {
-        assert!(object.name().len() <= crate::MAX_NAME_LENGTH);
+        assert!(object.name().len() <= MAX_NAME_LENGTH);
     }
 }

@@ -6,7 +6,7 @@
 pub mod attempts;
 pub mod card;
 
-pub mod probe;
+pub use ravelin_test_probe as probe;
 
 use core::arch::{asm, global_asm};
 use core::fmt::{self, Write};

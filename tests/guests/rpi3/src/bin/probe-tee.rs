@@ -2,16 +2,13 @@
 #![no_std]
 #![no_main]
 
-#[expect(dead_code, reason = "its callers use the rest")]
-#[path = "../probe.rs"]
-mod probe;
-
 use core::arch::asm;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::SeqCst;
 
 use ravelin_tee_payload::abi::tee::payload;
 use ravelin_tee_payload::{Binding, Call, CallError, Reply, ask, holding, key, pause, random};
+use ravelin_test_probe as probe;
 
 static COUNTER: AtomicU64 = AtomicU64::new(0);
 static HANDLER: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];

@@ -10,7 +10,7 @@ struct StatusJson {
     version: u64,
     slot: Option<&'static str>,
     confirmed: Option<bool>,
-    seconds_to_confirm: Option<u32>,
+    seconds_to_confirm: Option<u64>,
     other_slot: Option<&'static str>,
     lowest_version: u64,
     slot_size: u64,

@@ -7,8 +7,8 @@ use ravelin_encfs::protocol::Anchor;
 use ravelin_encfs_linux::anchor::{self, Storage};
 use ravelin_encfs_linux::{Name, Options, Outdated, header};
 
-use crate::model::{BLOCK, Files, Model, Random};
 use crate::workload::*;
+use ravelin_encfs_linux_fake::{BLOCK, Files, Model, Random};
 
 #[derive(Default)]
 struct Device {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use ravelin_encfs_linux::{Directory, Name, ROOT, Volume, header, is_damage};
 
-use crate::model::{BLOCK, Files, Key, Model, Random};
 use crate::workload::*;
+use ravelin_encfs_linux_fake::{BLOCK, Files, Key, Model, Random};
 
 type Edit<'a> = &'a dyn Fn(&mut Vec<u8>);
 

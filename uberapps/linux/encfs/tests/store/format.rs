@@ -9,8 +9,8 @@ use ravelin_encfs_linux::{Directory, Volume, header};
 use tempfile::TempDir;
 use zerocopy::FromBytes;
 
-use crate::model::Key;
 use crate::workload::*;
+use ravelin_encfs_linux_fake::Key;
 
 /// The seed of the recovery key.
 const OWNER: [u8; 32] = [1; 32];

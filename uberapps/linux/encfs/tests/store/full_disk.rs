@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ravelin_encfs_linux::{Changes, Name, ROOT, Volume};
 
-use crate::model::{BLOCK, Model, Random};
 use crate::workload::*;
+use ravelin_encfs_linux_fake::{BLOCK, Model, Random};
 
 #[test]
 fn full_disk_keeps_every_write_that_it_took_and_files_can_be_cut_and_removed() {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ravelin_encfs_linux::{Disk, Name, Options, Outdated, ROOT, Volume, header, is_damage};
 
 use crate::damage::{edited, readable, store};
-use crate::model::{BLOCK, Files, Model, Random};
 use crate::workload::*;
+use ravelin_encfs_linux_fake::{BLOCK, Files, Model, Random};
 
 const CATALOGS: [Name; 2] = [Name::Catalog(0), Name::Catalog(1)];
 

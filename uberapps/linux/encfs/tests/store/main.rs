@@ -5,7 +5,6 @@ mod damage;
 mod format;
 mod full_disk;
 mod leftovers;
-mod model;
 mod operations;
 mod power_cuts;
 mod workload;

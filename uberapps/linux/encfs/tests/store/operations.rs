@@ -5,8 +5,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use libc::{S_IFDIR, S_IFLNK, S_IFREG};
 use ravelin_encfs_linux::{Changes, Directory, Disk, Name, NewInode, Options, ROOT, Volume};
 
-use crate::model::{BLOCK, Key, Model, Random};
 use crate::workload::*;
+use ravelin_encfs_linux_fake::{BLOCK, Key, Model, Random};
 
 #[test]
 fn random_operations_do_what_the_hosts_file_system_does() {

@@ -2,8 +2,8 @@
 
 use ravelin_encfs_linux::{Name, Volume};
 
-use crate::model::{Files, Model, Random};
 use crate::workload::*;
+use ravelin_encfs_linux_fake::{Files, Model, Random};
 
 /// Opens what a cut left, which must be one of `allowed`. With a seed, so must what a second cut
 /// leaves, at every change that this mount makes.

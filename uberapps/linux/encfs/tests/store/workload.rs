@@ -10,7 +10,7 @@ use libc::{S_IFDIR, S_IFLNK, S_IFMT, S_IFREG};
 use ravelin_encfs_linux::{Changes, NewInode, ROOT, Volume};
 use rustix::fs::{CWD, RenameFlags};
 
-use crate::model::{BLOCK, Random};
+use ravelin_encfs_linux_fake::{BLOCK, Random};
 
 /// Each path's type, its links unless it is a directory, and its bytes or target.
 pub type Tree = BTreeMap<String, (u32, u32, Vec<u8>)>;

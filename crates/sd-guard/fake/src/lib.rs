@@ -1,17 +1,18 @@
 //! A guest's view of a guarded controller, trapped as the README asks.
-#![allow(dead_code)]
+#![allow(
+    missing_docs,
+    reason = "only tests use it, and registers keep their manuals' names"
+)]
 
 pub mod emmc;
 pub mod gpio;
-#[path = "../../../sd-card/tests/model/mod.rs"]
-pub mod model;
 pub mod steps;
 
-use model::{Controller, KINDS, Kind, clock, original};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ravelin_hal::Registers;
 use ravelin_sd_card::{Card, Host, protocol::SDCMD};
+use ravelin_sd_card_fake::{Controller, KINDS, Kind, clock, original};
 use ravelin_sd_guard::{Policy, Refusal, SdHostGuard};
 use std::ops::Range;
 

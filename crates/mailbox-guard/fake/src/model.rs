@@ -46,6 +46,12 @@ pub struct Machine(pub Rc<RefCell<State>>);
 
 pub struct ShadowMemory(pub Machine);
 
+impl Default for Machine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Machine {
     pub fn new() -> Self {
         Self(Rc::new(RefCell::new(State {

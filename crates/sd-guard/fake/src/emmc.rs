@@ -4,7 +4,7 @@ use ravelin_hal::Registers;
 use ravelin_sd_guard::{EMMC_INSPECTED, write_emmc};
 
 use super::Rig;
-use super::model::{Kind, clock};
+use ravelin_sd_card_fake::{Kind, clock};
 
 #[derive(Default)]
 pub struct Recorder(pub Vec<(u32, u32)>);

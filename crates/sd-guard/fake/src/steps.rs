@@ -4,7 +4,7 @@ use ravelin_hal::Registers;
 use ravelin_sd_card::protocol::*;
 
 use super::Rig;
-use super::model::Kind;
+use ravelin_sd_card_fake::Kind;
 
 /// One step of any core. Each is atomic under the guard's lock, so a race is an interleaving.
 #[derive(Clone, Debug)]

@@ -1,4 +1,5 @@
 //! A disk that can fill up and lose its power, and a cipher.
+#![allow(missing_docs, reason = "only tests use it")]
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};

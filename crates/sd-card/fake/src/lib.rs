@@ -2,11 +2,13 @@
 //!
 //! It shares no constant with the code under test. A command's index and argument are sampled as
 //! late as they could be, and an empty FIFO reads as what it held before.
-#![allow(dead_code)]
+#![allow(
+    missing_docs,
+    reason = "only tests use it, and registers keep their manuals' names"
+)]
 
 mod card;
 
-#[allow(unused_imports)]
 pub use card::{CardModel, KINDS, Kind, original};
 use ravelin_hal::Registers;
 

@@ -1,4 +1,8 @@
 //! The BCM2836's local interrupt controller and counter.
+#![allow(
+    missing_docs,
+    reason = "only tests use it, and registers keep their manuals' names"
+)]
 
 use ravelin_fiq_timer::claim;
 use ravelin_hal::Registers;

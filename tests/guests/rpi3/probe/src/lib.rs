@@ -1,6 +1,7 @@
 //! The operations of the probe TEE, which does whatever a scenario needs a TEE to try.
 //!
 //! The operation is a call's first argument.
+#![no_std]
 
 /// Does nothing.
 pub const NULL: u64 = 0;

@@ -61,6 +61,12 @@ fn guest_may(page: u32, access: Access, lost: &BTreeSet<u32>) -> bool {
     (GUEST..PRIVATE).contains(&page) && !writes_read_only && !lost.contains(&page)
 }
 
+impl Default for Controller {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Controller {
     pub fn new() -> Self {
         let mut registers = [0; 1024];

@@ -35,6 +35,12 @@ pub fn request(tags: &[u32]) -> Vec<u32> {
     [&[4 * tags.len() as u32 + 12, 0], tags, &[0]].concat()
 }
 
+impl Default for Rig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Rig {
     pub fn new() -> Self {
         let machine = Machine::new();

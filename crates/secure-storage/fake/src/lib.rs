@@ -1,4 +1,7 @@
 //! A device whose power can be cut, and a model of what its store should hold.
+#![allow(missing_docs, reason = "only tests use it")]
+
+pub mod root;
 
 use ravelin_secure_storage::{Anchor, Cursor, Error, Mark, Medium, Owner, Store};
 use std::cell::RefCell;

@@ -1,4 +1,5 @@
 //! A card that loses power, and a device's software around it.
+#![allow(missing_docs, reason = "only tests use it")]
 
 use std::collections::{BTreeMap, BTreeSet};
 

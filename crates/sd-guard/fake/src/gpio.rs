@@ -18,6 +18,12 @@ pub struct Gpio {
     pub pull: u32,
 }
 
+impl Default for Gpio {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Gpio {
     pub fn new() -> Self {
         let pins = std::array::from_fn(|number| Pin {

@@ -64,6 +64,12 @@ pub fn put_chain(machine: &Machine, transfers: &[[u32; 5]], then: u32) {
     }
 }
 
+impl Default for Rig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Rig {
     pub fn new() -> Self {
         Self::with(CONFIG)

@@ -1,0 +1,11 @@
+//! A model of the Pi's mailbox and firmware, and the guard on it, for tests and fuzz targets.
+#![allow(
+    missing_docs,
+    reason = "only tests use it, and registers keep their manuals' names"
+)]
+
+mod model;
+mod rig;
+
+pub use model::*;
+pub use rig::*;
