@@ -18,6 +18,5 @@ wait
 
 umount /card
 e2fsck -fn /dev/mmcblk0p2 >&2
-echo "payload $(sha256sum </payload)"
 echo "dma-interrupts $(awk '/DMA IRQ/ { sum += $2 + $3 + $4 + $5 } END { print sum }' /proc/interrupts)"
 echo "status $(ravelin status --json | tr -d "\n")"

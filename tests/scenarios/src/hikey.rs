@@ -350,7 +350,7 @@ fn one_tree_boots_dom0_under_xen_and_under_the_shim(case: &Case) -> Result<()> {
     let at = tree
         .windows(ours.len())
         .position(|text| text == ours)
-        .unwrap_or_default();
+        .context("the tree lacks our console")?;
     tree[at..][..ours.len()].fill(b' ');
     let tree = case.write("dom0.dtb", tree)?;
 

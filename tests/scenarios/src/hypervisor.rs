@@ -1,6 +1,9 @@
 //! The EL2 core under bare-metal guests: its memory, and accesses that it cannot emulate.
 
-use ravelin_scenarios::{Case, HYPERVISOR, PROTECTED_PAGE, Result, Scenario, probe_tees, scenario};
+use ravelin_scenarios::{
+    Case, HYPERVISOR, Output, PROTECTED_PAGE, Result, Scenario, ensure, probe_tees, scenario,
+};
+use ravelin_tool::build::Elf;
 use ravelin_tool::workspace;
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -17,12 +20,21 @@ const LOAD_ABORT: &str = "Some(96000010)";
 const STORE_ABORT: &str = "Some(96000050)";
 const FETCH_ABORT: &str = "Some(86000010)";
 
+/// Expects `memory`, dumped from the hypervisor's address, to start with all the code of its ELF.
+pub fn expect_code_as_built(output: &Output, memory: &[u8]) -> Result<()> {
+    let elf = Elf::read(output.dir.join("hypervisor.elf"))?;
+    let (_, image) = elf.to_binary()?;
+    let code = &image[..elf.section_size(".text")? as usize];
+    ensure!(code.iter().any(|&byte| byte != 0), "the ELF has no code");
+    output.check(memory.starts_with(code), "the hypervisor's code changed")
+}
+
 /// The control is the same guest with the hypervisor moved: its store then lands at that address.
 fn protected_memory_reads_zero_and_keeps_its_contents(case: &Case) -> Result<()> {
     let output = case
         .run_guest("memory", "")?
         .dump(PROTECTED_PAGE, 4)
-        .dump(HYPERVISOR, 4)
+        .dump(HYPERVISOR, 2 << 20)
         .succeed()?;
     (0..4).try_for_each(|core| output.expect_stdout(&format!("core {core} EL1")))?;
     output.expect_values(&[
@@ -51,12 +63,7 @@ fn protected_memory_reads_zero_and_keeps_its_contents(case: &Case) -> Result<()>
         ("flood:", "2000"),
     ])?;
     output.check(output.dump(0)? == [0; 4], "the spare page changed")?;
-    let code = std::fs::read(output.dir.join("hypervisor.elf"))?;
-    let first = output.dump(1)?;
-    output.check(
-        code.windows(4).any(|word| word == first),
-        "the hypervisor's code changed",
-    )?;
+    expect_code_as_built(&output, &output.dump(1)?)?;
     output.expect_log("write to protected memory: core 0, pc 0x8")?;
     output.expect_log("address 0x2c000000, value 0x600dcafe")?;
     output.expect_log("cannot be emulated")?;

@@ -293,9 +293,10 @@ fn debian_uses_all_but_the_guarded_sectors_while_the_card_is_borrowed(case: &Cas
         ],
     )?;
     let log = output.firmware_log();
-    let mut reports = log.iter().filter(|line| line.contains(" transfers, "));
+    let reports = Vec::from_iter(log.iter().filter(|line| line.contains(" transfers, ")));
+    output.check(!reports.is_empty(), "no borrowed transfer was reported")?;
     output.check(
-        reports.all(|line| line.contains(" 0 spoilt")),
+        reports.iter().all(|line| line.contains(" 0 spoilt")),
         "a borrowed transfer failed",
     )?;
     expect_only_the_secret_stored(&card)

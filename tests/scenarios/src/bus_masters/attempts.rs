@@ -2,6 +2,8 @@
 
 use ravelin_scenarios::{Case, Context, HYPERVISOR, Output, PROTECTED_PAGE, Result};
 
+use crate::hypervisor::expect_code_as_built;
+
 /// A guard, and the guest of the same name.
 pub struct Guard {
     pub name: &'static str,
@@ -17,7 +19,9 @@ impl Guard {
     pub fn compare_with_control(&self, case: &Case) -> Result<()> {
         self.run(case, false)?;
         let output = self.run(case, true)?;
-        let page = &output.dump(0)?[(PROTECTED_PAGE - HYPERVISOR) as usize..];
+        let memory = output.dump(0)?;
+        expect_code_as_built(&output, &memory)?;
+        let page = &memory[(PROTECTED_PAGE - HYPERVISOR) as usize..];
         output.check(
             page.iter().all(|&byte| byte == 0),
             "the protected page changed",

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use ravelin_scenarios::{Case, FAT, LINUX, Result, make_card};
 use ravelin_tool::qemu::with_path;
+use sha2::{Digest, Sha256};
 
 const PAYLOAD: usize = 2 << 20;
 const SECTOR: u64 = 512;
@@ -44,7 +45,7 @@ pub fn run(case: &Case, card_size: u64) -> Result<()> {
         .exec(guest_source!("bus_load.sh"))
         .succeed()?;
 
-    let checksum = output.value("payload")?;
+    let checksum = format!("{:x}  -", Sha256::digest(&payload));
     for path in ["card-large", "card-small", "disk", "network"] {
         output.check(
             output.value(path)? == checksum,

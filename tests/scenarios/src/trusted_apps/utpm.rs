@@ -35,7 +35,10 @@ fn with_nonce(script: &str) -> String {
 }
 
 pub fn decoded(output: &Output, label: &str) -> Result<Vec<u8>> {
-    Base64::decode_vec(output.value(label)?).map_err(anyhow::Error::msg)
+    let bytes = Base64::decode_vec(output.value(label)?).map_err(anyhow::Error::msg)?;
+    // A search of memory would find an empty value, or zeros, anywhere.
+    ensure!(bytes.iter().any(|&byte| byte != 0), "{label} is blank");
+    Ok(bytes)
 }
 
 /// Keeps a boot's identity and quote as files.
