@@ -5,12 +5,9 @@
 
 use core::ops::Range;
 
-use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Setup, Trap, Uberapp};
+use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, PAGE_SIZE, Setup, Trap, Uberapp};
 
-use crate::{device, gic, machine};
-
-const PAGE: u64 = 4096;
-const ENABLE_LPIS: u32 = 1;
+use crate::{gic, machine};
 
 pub struct BusMasters;
 
@@ -23,7 +20,10 @@ impl Uberapp for BusMasters {
         for &[start, end] in &machine().read_only {
             refuse_writes(setup, start..end)?;
         }
-        if gic::is_v3() && gic::redistributors().any(|at| guard_lpis(setup, at).is_err()) {
+        if gic::get()
+            .redistributors()
+            .any(|at| guard_lpis(setup, at).is_none())
+        {
             ravelin_el2::fatal(format_args!(
                 "this GIC's LPIs cannot be kept off, so TEEs cannot be isolated from it. To accept \
                  that, set `peripherals.withhold-bus-masters = false` in board.toml"
@@ -42,25 +42,16 @@ impl Uberapp for BusMasters {
 }
 
 /// It fails for a GICv4, for LPIs that the firmware left on for good, and for too many cores.
-fn guard_lpis(setup: &dyn Setup, frame: u64) -> Result<(), Error> {
-    let registers = device(frame);
-    let control = registers.read(gic::CONTROL);
-    registers.write(gic::CONTROL, control & !ENABLE_LPIS);
-    if registers.read(gic::CONTROL) & ENABLE_LPIS != 0
-        || registers.read(gic::TYPE) & gic::HAS_VIRTUAL_FRAMES != 0
-    {
-        return Err(Error::Taken);
-    }
-    // Linux wakes each redistributor, and writes nothing else in this page.
-    let waker = frame + u64::from(gic::WAKER);
-    refuse_writes(setup, frame..waker)?;
-    refuse_writes(setup, waker + 4..frame + PAGE)
+fn guard_lpis(setup: &dyn Setup, redistributor: u64) -> Option<()> {
+    let [below, above] = gic::get().disable_lpis(redistributor).ok()?;
+    refuse_writes(setup, below).ok()?;
+    refuse_writes(setup, above).ok()
 }
 
 #[inline(never)]
 fn refuse_writes(setup: &dyn Setup, mut range: Range<u64>) -> Result<(), Error> {
     while !range.is_empty() {
-        let end = range.end.min((range.start | (PAGE - 1)) + 1);
+        let end = range.end.min((range.start | (PAGE_SIZE - 1)) + 1);
         setup.trap_registers(GuestAddress(range.start), end - range.start, Trap::Writes)?;
         range.start = end;
     }

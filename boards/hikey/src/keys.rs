@@ -19,7 +19,8 @@ pub fn keep(secret: Option<&[u8; 32]>, seed: &[u8; 64]) {
 
 /// Wipes the secret and the seeds when the hypervisor fails. The core that failed may hold any lock.
 pub fn wipe() {
-    // SAFETY: both hold plain bytes. Every TEE is dead, so no result of a racing read is used.
+    // SAFETY: both pointers are to statics of plain bytes. Another core may be copying them, but
+    // every TEE is dead by now, so nothing uses that copy.
     unsafe {
         (*SECRET.as_mut_ptr()).zeroize();
         (*SEED.as_mut_ptr()).zeroize();

@@ -14,7 +14,7 @@ static LOCK: SpinMutex<()> = SpinMutex::new(());
 pub struct SharedBits;
 
 /// The bits of a word that Linux keeps.
-fn linuxs(address: GuestAddress) -> u32 {
+fn guest_mask(address: GuestAddress) -> u32 {
     let covering =
         grants(Grant::BITS).filter(|grant| address.0.wrapping_sub(grant.host) < grant.size);
     covering.fold(u32::MAX, |bits, grant| bits & !grant.value)
@@ -59,11 +59,11 @@ impl Uberapp for SharedBits {
     }
 
     fn read_register(&self, _: &dyn Hypervisor, address: GuestAddress) -> u32 {
-        access(address.0, 4, linuxs(address), None)
+        access(address.0, 4, guest_mask(address), None)
     }
 
     fn write_register(&self, _: &dyn Hypervisor, address: GuestAddress, value: u32) {
-        access(address.0, 4, linuxs(address), Some(value));
+        access(address.0, 4, guest_mask(address), Some(value));
     }
 
     fn narrow_access(
@@ -73,7 +73,7 @@ impl Uberapp for SharedBits {
         bytes: u64,
         value: Option<u32>,
     ) -> Option<u32> {
-        Some(access(address.0, bytes, linuxs(address), value))
+        Some(access(address.0, bytes, guest_mask(address), value))
     }
 
     fn tee_access(
@@ -85,13 +85,13 @@ impl Uberapp for SharedBits {
         value: Option<u64>,
     ) -> Option<u64> {
         let offset = |grant: &Grant| address.0.wrapping_sub(grant.seen_at);
-        let is_its_own =
+        let is_granted_to_it =
             |grant: &&Grant| usize::from(grant.tee) == tee.index() && offset(grant) < grant.size;
         let grant = grants(Grant::BITS)
-            .find(is_its_own)
+            .find(is_granted_to_it)
             .filter(|_| bytes <= 4 && address.0.is_multiple_of(bytes))?;
         let bits = grants(Grant::BITS)
-            .filter(is_its_own)
+            .filter(is_granted_to_it)
             .fold(0, |bits, grant| bits | grant.value);
         Some(
             access(

@@ -1,5 +1,6 @@
 //! The guards.
 
+use ravelin_gic_guard::{Gic, SystemRegister};
 use ravelin_sd_guard::{PinGuard, SdHostGuard};
 
 use crate::hardware::Stub;
@@ -20,6 +21,40 @@ pub fn fiq_timer() {
         ravelin_fiq_timer::claim(Stub, Stub),
         ravelin_fiq_timer::write_local(Stub, any(), any()),
         ravelin_fiq_timer::write_fiq_control(any()),
+    );
+}
+
+impl ravelin_gic_guard::Hardware for Stub {
+    type Frame = Self;
+
+    fn frame(&self, address: u64) -> Self {
+        keep!(address);
+        Self
+    }
+
+    fn read(&self, register: SystemRegister) -> u64 {
+        keep!(register);
+        any()
+    }
+
+    fn write(&self, register: SystemRegister, value: u64) {
+        keep!(register, value);
+    }
+
+    fn barrier(&self) {}
+}
+
+pub fn gic_guard() {
+    let (gic, guard): (&Gic<Stub>, &mut ravelin_gic_guard::Guard) = any();
+    keep!(
+        gic.enable(),
+        gic.enable_core(|_| any()),
+        gic.restore_core(gic.lend_core(any(), any())),
+        gic.acknowledge_for_guest(|_| any(), |_| any()),
+        gic.disable_lpis(any()),
+        guard.reserve(&mut Stub, any(), any(), any()),
+        guard.write(&mut Stub, any(), any()),
+        guard.write_byte(&mut Stub, any(), any()),
     );
 }
 

@@ -45,7 +45,7 @@ pub fn hypervisor(out: &Path) -> Result<Elf> {
     // A call's path lies in the core, which is built for speed. These run at boot, or seldom.
     let for_size =
         |firmware: Firmware, package| firmware.profile(&format!("package.{package}.opt-level='s'"));
-    [PACKAGE, "ravelin-tee-keys"]
+    [PACKAGE, "ravelin-gic-guard", "ravelin-tee-keys"]
         .into_iter()
         .fold(firmware, for_size)
         .position_independent()
