@@ -132,7 +132,6 @@ fn el2_has_no_import_cycle() {
 }
 
 #[test]
-#[ignore = "it has a cycle"]
 fn trusted_os_has_no_import_cycle() {
     assert_no_cycle("uberapps/tee");
 }

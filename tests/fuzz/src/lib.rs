@@ -9,7 +9,6 @@
 extern crate alloc;
 
 mod input;
-mod kernel;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -17,8 +16,6 @@ mod tests;
 use std::path::Path;
 use std::{fs, io};
 
-// Sources that are borrowed from other crates look for these at the root.
-use kernel::modules::*;
 pub use targets::targets;
 
 /// The variable that tells the libFuzzer program which target to run.

@@ -7,8 +7,8 @@ use ravelin_optee_abi::{Uuid, algorithm, object};
 use sha2::{Digest, Sha256};
 use zerocopy::IntoBytes;
 
-use crate::crypto::Operation;
 use crate::key::{Attribute, Key};
+use crate::operation::Operation;
 
 const LARGEST_KEY: u32 = 4096;
 

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ravelin_optee_abi::algorithm::*;
 use ravelin_optee_abi::{Error, object};
-use ravelin_tee::crypto::Operation;
 use ravelin_tee::key::{Attribute, Key};
+use ravelin_tee::operation::Operation;
 
 fn hex(text: &str) -> Vec<u8> {
     let byte = |at| u8::from_str_radix(&text[at..at + 2], 16).unwrap();

@@ -1,10 +1,7 @@
 //! A small ELF file, whole and damaged.
 
-#[path = "samples/elf.rs"]
-mod samples;
-
 use ravelin_tee::elf::Elf;
-use samples::sample;
+use ravelin_tee::fake::samples::relocatable;
 
 const BASE: u64 = 0x4000_0000;
 
@@ -24,7 +21,7 @@ fn link(file: &[u8]) -> Result<[u8; 24], &'static str> {
 #[test]
 fn addresses_are_relocated() {
     assert_eq!(
-        link(&sample()).unwrap(),
+        link(&relocatable()).unwrap(),
         [0, BASE + 0x20, BASE + 0x41]
             .map(u64::to_le_bytes)
             .as_flattened()
@@ -33,14 +30,14 @@ fn addresses_are_relocated() {
 
 #[test]
 fn writable_code_is_refused() {
-    let mut file = sample();
+    let mut file = relocatable();
     file[68] |= 1;
     assert_eq!(link(&file), Err("its code and its data share a page"));
 }
 
 #[test]
 fn damage_anywhere_never_panics() {
-    let whole = sample();
+    let whole = relocatable();
     for at in 0..whole.len() {
         assert!(link(&whole[..at]).is_err(), "cut at {at}");
         for length in [1, 8] {

@@ -1,9 +1,7 @@
 //! Files that the first release wrote stay readable.
 
-#[path = "samples/elf.rs"]
-mod samples;
-
 use ravelin_optee_abi::{Uuid, object};
+use ravelin_tee::fake::samples;
 use ravelin_tee::key::Key;
 use ravelin_tee::trust::TrustedKeys;
 
@@ -14,7 +12,10 @@ fn a_ta_that_the_tool_signed_is_still_trusted() {
     let ta = keys
         .verify(include_bytes!("fixtures/signed-1.ta"), Uuid([7; 16]))
         .unwrap();
-    assert_eq!((ta.subject.version, ta.elf), (3, &samples::sample()[..]));
+    assert_eq!(
+        (ta.subject.version, ta.elf),
+        (3, &samples::relocatable()[..])
+    );
 }
 
 #[test]

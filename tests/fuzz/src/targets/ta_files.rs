@@ -1,17 +1,10 @@
 //! A TA's file: its signed header, and the ELF file in it.
 
-#[path = "../../../../uberapps/tee/tests/samples/elf.rs"]
-mod samples;
-
-use std::sync::LazyLock;
-
-use ravelin_optee_abi::signed::{BOOTSTRAP_TA, MAGIC, SignedTa};
-use ravelin_optee_abi::{Uuid, algorithm};
+use ravelin_optee_abi::Uuid;
+use ravelin_optee_abi::signed::SignedTa;
 use ravelin_tee::elf::Elf;
+use ravelin_tee::fake::samples;
 use ravelin_tee::trust::TrustedKeys;
-use rsa::traits::PublicKeyParts;
-use rsa::{BigUint, Pkcs1v15Sign, RsaPrivateKey};
-use sha2::{Digest, Sha256};
 
 use crate::Target;
 
@@ -20,56 +13,29 @@ pub const TARGETS: &[Target] = &[
         name: "ta-signature",
         asserts: "a changed .ta file is refused; signed again, it runs only under its own UUID",
         run: signed,
-        seeds: || {
-            let header = [
-                MAGIC,
-                BOOTSTRAP_TA,
-                4,
-                algorithm::RSASSA_PKCS1_V1_5_SHA256,
-                32 | (KEY.size() as u32) << 16,
-            ];
-            let rest = vec![7; 32 + KEY.size() + 20 + 4];
-            vec![
-                sign_again(&[header.map(u32::to_le_bytes).as_flattened(), &rest].concat()).unwrap(),
-            ]
-        },
+        seeds: || vec![samples::signed_ta(Uuid([7; 16]), 0, 7)],
         quick_runs: 80,
     },
     Target {
         name: "ta-elf",
         asserts: "segments fit the program's memory and share no page, and none is writable code",
         run: elf,
-        seeds: || vec![samples::sample(), two_segments()],
+        seeds: || vec![samples::relocatable(), two_segments()],
         quick_runs: 6000,
     },
 ];
 
-/// What PKCS #1 puts before a SHA-256 digest.
-const SHA256_INFO: &[u8] =
-    b"\x30\x31\x30\x0d\x06\x09\x60\x86\x48\x01\x65\x03\x04\x02\x01\x05\x00\x04\x20";
-
-/// Small, so that signing is quick. Its factors are Mersenne primes.
-static KEY: LazyLock<RsaPrivateKey> = LazyLock::new(|| {
-    let [p, q] = [521, 127].map(|bits| (BigUint::from(1_u8) << bits) - 1_u8);
-    RsaPrivateKey::from_p_q(p, q, 65_537_u32.into()).unwrap()
-});
-
 fn sign_again(file: &[u8]) -> Option<Vec<u8>> {
     let (header, rest) = file.split_at_checked(20)?;
-    let rest = rest.get(32 + KEY.size()..)?;
-    let digest = Sha256::digest([header, rest].concat());
-    let signature = KEY
-        .sign(
-            Pkcs1v15Sign::new_unprefixed(),
-            &[SHA256_INFO, &digest].concat(),
-        )
-        .unwrap();
-    Some([header, &digest, &signature, rest].concat())
+    Some(samples::sign(
+        header,
+        rest.get(32 + samples::modulus().len()..)?,
+    ))
 }
 
 fn signed(file: &[u8]) -> bool {
     let mut keys = TrustedKeys::default();
-    assert!(keys.add(&KEY.n().to_bytes_be(), &KEY.e().to_bytes_be()));
+    assert!(keys.add(&samples::modulus(), &samples::EXPONENT));
     let uuid = SignedTa::parse(file).map_or(Uuid::NIL, |ta| ta.subject.uuid);
     let (passes, again) = (
         keys.verify(file, uuid).is_ok(),
@@ -86,7 +52,7 @@ fn signed(file: &[u8]) -> bool {
 
 /// The sample, with a page of code after its data.
 fn two_segments() -> Vec<u8> {
-    let mut file = samples::sample();
+    let mut file = samples::relocatable();
     let (at, code) = (file.len() as u64, [1 | 5 << 32, 0, 4096, 0, 64, 64, 4096]);
     file.extend_from_within(64..120);
     file.extend(code.map(u64::to_le_bytes).as_flattened());

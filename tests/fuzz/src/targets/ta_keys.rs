@@ -2,8 +2,8 @@
 
 use ravelin_optee_abi::algorithm::*;
 use ravelin_optee_abi::object::*;
-use ravelin_tee::crypto::Operation;
 use ravelin_tee::key::{Attribute, Key};
+use ravelin_tee::operation::Operation;
 
 use crate::Target;
 use crate::input::Input;

@@ -5,12 +5,12 @@ use aes::cipher::{BlockDecrypt, BlockEncrypt, KeyInit};
 use aes::{Aes128, Aes192, Aes256};
 use ravelin_optee_abi::{Error, Result, algorithm};
 
-pub(super) const BLOCK: usize = 16;
+pub(crate) const BLOCK: usize = 16;
 /// The constant-time AES does this many bytes for the price of one block.
 const BATCH: usize = 4 * BLOCK;
 
 #[derive(Clone)]
-pub(super) enum Aes {
+pub(crate) enum Aes {
     Bits128(Aes128),
     Bits192(Aes192),
     Bits256(Aes256),
@@ -45,7 +45,7 @@ impl Aes {
 
 /// The key stream of a counter mode.
 #[derive(Clone)]
-pub(super) struct Counter {
+pub(crate) struct Counter {
     next: u128,
     /// The bits that count. The others never change.
     counting: u128,
@@ -82,7 +82,7 @@ impl Counter {
     }
 }
 
-pub(super) fn xor(data: &mut [u8], mask: &[u8]) {
+pub(crate) fn xor(data: &mut [u8], mask: &[u8]) {
     data.iter_mut()
         .zip(mask)
         .for_each(|(byte, mask)| *byte ^= mask);
@@ -104,7 +104,7 @@ enum Chaining {
 }
 
 impl Cipher {
-    pub(super) fn new(algorithm: u32, encrypts: bool, key: &[u8], iv: &[u8]) -> Result<Self> {
+    pub(crate) fn new(algorithm: u32, encrypts: bool, key: &[u8], iv: &[u8]) -> Result<Self> {
         let iv = iv.try_into().or(Err(Error::BAD_PARAMETERS));
         let chaining = match algorithm {
             algorithm::AES_ECB_NOPAD => Chaining::None,

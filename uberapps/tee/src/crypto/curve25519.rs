@@ -11,8 +11,8 @@ use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result};
 use sha2::{Digest, Sha512};
 
-use super::{Bytes, Random, random_bytes, require};
-use crate::key::{Attribute, Parts};
+use super::bytes::{Bytes, Random, random_bytes, require};
+use crate::attribute::{Attribute, Parts};
 
 fn array(bytes: &[u8]) -> Result<[u8; 32]> {
     bytes.try_into().or(Err(Error::BAD_PARAMETERS))

@@ -6,9 +6,10 @@ use crypto_bigint::modular::BoxedMontyForm;
 use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result, algorithm};
 
+use super::bytes::{Bytes, Random, random_bytes, require};
+use super::kdf;
 use super::modular::{Modulus, number};
-use super::{Bytes, Random, kdf, random_bytes, require};
-use crate::key::{Attribute, Parts};
+use crate::attribute::{Attribute, Parts};
 
 pub struct Dsa<'a> {
     p: Modulus,

@@ -57,7 +57,7 @@ impl Authenticator {
 }
 
 impl Gcm {
-    pub(super) fn new(encrypts: bool, key: &[u8], nonce: &[u8], tag_length: usize) -> Result<Self> {
+    pub(crate) fn new(encrypts: bool, key: &[u8], nonce: &[u8], tag_length: usize) -> Result<Self> {
         if nonce.is_empty() || !(12..=BLOCK).contains(&tag_length) {
             return Err(Error::NOT_SUPPORTED);
         }

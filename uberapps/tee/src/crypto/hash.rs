@@ -14,7 +14,7 @@ use sha2::digest::{FixedOutput, KeyInit, Update};
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 use sha3::{Sha3_224, Sha3_256, Sha3_384, Sha3_512};
 
-use super::Bytes;
+use super::bytes::Bytes;
 
 /// A digest or a MAC in progress.
 pub struct Hash(Box<dyn Engine>);
@@ -112,7 +112,7 @@ impl Hash {
     /// The longest result.
     pub const MAX_SIZE: usize = 64;
 
-    pub(super) fn new(algorithm: u32, key: &[u8]) -> Result<Self> {
+    pub(crate) fn new(algorithm: u32, key: &[u8]) -> Result<Self> {
         use algorithm::*;
         Ok(Self(match algorithm {
             MD5 => Box::new(Md5::default()),
@@ -150,7 +150,7 @@ impl Hash {
     }
 
     /// A plain digest, which a TA may have named.
-    pub(super) fn digest(algorithm: u32) -> Result<Self> {
+    pub(crate) fn digest(algorithm: u32) -> Result<Self> {
         match algorithm & !0xf == algorithm::MD5 & !0xf {
             true => Self::new(algorithm, &[]).or(Err(Error::NOT_SUPPORTED)),
             false => Err(Error::NOT_SUPPORTED),
@@ -158,16 +158,16 @@ impl Hash {
     }
 
     /// The HMAC that goes with a digest.
-    pub(super) fn hmac(digest: u32, key: &[u8]) -> Result<Self> {
+    pub(crate) fn hmac(digest: u32, key: &[u8]) -> Result<Self> {
         Self::digest(digest)?;
         Self::new(digest - algorithm::MD5 + algorithm::HMAC_MD5, key)
     }
 
     /// The result if these pieces were added.
-    pub(super) fn of(&self, pieces: &[&[u8]]) -> Bytes {
+    pub(crate) fn of(&self, pieces: &[&[u8]]) -> Bytes {
         let mut hash = self.clone();
         pieces.iter().for_each(|piece| hash.update(piece));
-        let mut result = super::zeros(self.size());
+        let mut result = super::bytes::zeros(self.size());
         hash.0.result(&mut result);
         result
     }

@@ -3,9 +3,10 @@
 use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result, algorithm};
 
+use super::bytes::{Bytes, require, zeros};
 use super::cipher::xor;
-use super::{Bytes, Hash, require, zeros};
-use crate::key::Parts;
+use super::hash::Hash;
+use crate::attribute::Parts;
 
 /// The bytes in the largest generic secret. It is far below each function's own limit.
 const LONGEST: usize = 512;

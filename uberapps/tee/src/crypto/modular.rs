@@ -5,7 +5,7 @@ use crypto_bigint::modular::{BoxedMontyForm, BoxedMontyParams};
 use crypto_bigint::{BoxedUint, Odd, Resize};
 use ravelin_optee_abi::{Error, Result};
 
-use super::{Bytes, Random, random_bytes, require};
+use super::bytes::{Bytes, Random, random_bytes, require};
 
 /// The bytes in the largest modulus.
 const LONGEST: usize = 512;

@@ -12,8 +12,9 @@ use ecdsa::{EcdsaCurve, Signature, hazmat};
 use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result, algorithm};
 
-use super::{Bytes, Random, kdf, random_bytes, require};
-use crate::key::{Attribute, Parts};
+use super::bytes::{Bytes, Random, random_bytes, require};
+use super::kdf;
+use crate::attribute::{Attribute, Parts};
 
 /// What can be done on any of the curves.
 pub trait Curve {

@@ -7,9 +7,10 @@ use ravelin_optee_abi::object::{
 use ravelin_optee_abi::{Error, Result};
 use subtle::{Choice, ConditionallySelectable, ConstantTimeEq, ConstantTimeGreater};
 
+use super::bytes::{Bytes, Random, random_bytes, require, zeros};
 use super::cipher::xor;
-use super::{Bytes, Hash, Random, random_bytes, require, zeros};
-use crate::key::Parts;
+use super::hash::Hash;
+use crate::attribute::Parts;
 
 /// The fewest bytes of filler in version 1.5.
 const FILLER: usize = 8;

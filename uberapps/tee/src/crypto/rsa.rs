@@ -13,9 +13,9 @@ use crypto_primes::{Flavor, is_prime};
 use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result};
 
+use super::bytes::{Bytes, Random, random_bytes, require};
 use super::modular::{self, Modulus, number, trimmed};
-use super::{Bytes, Random, random_bytes, require};
-use crate::key::{Attribute, Parts};
+use crate::attribute::{Attribute, Parts};
 
 const DEFAULT_EXPONENT: &[u8] = &[1, 0, 1];
 /// The bits in a new key's public exponent, from NIST SP 800-56B.

@@ -1,23 +1,24 @@
-//! The four parameters of a call into a TA, whoever makes it.
+//! A call into a TA and its four parameters, whoever makes it.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use ravelin_optee_abi::{Error, Result, ta};
+use ravelin_optee_abi::{Error, Result, origin, ta};
 
-use crate::guest::{self, Shared};
-use crate::heap::PAGE;
-use crate::space::Space;
+use super::guest::{PageList, Ram};
+use super::space::Space;
+use crate::descriptor::PAGE;
+use crate::machine::Machine;
 
 /// A checked part of a shared buffer.
-pub struct View {
-    memory: Arc<Shared>,
+pub struct MemoryRef {
+    memory: Arc<PageList>,
     offset: usize,
     size: usize,
 }
 
-impl View {
-    pub fn new(memory: Arc<Shared>, offset: usize, size: usize) -> Result<Self> {
+impl MemoryRef {
+    pub fn new(memory: Arc<PageList>, offset: usize, size: usize) -> Result<Self> {
         if !memory.holds(offset, size) {
             return Err(Error::BAD_PARAMETERS);
         }
@@ -29,24 +30,21 @@ impl View {
     }
 
     /// A private copy of a short buffer of Linux's, if it has at most `limit` bytes.
-    pub fn read(&self, limit: usize) -> Result<Vec<u8>> {
+    pub fn read(&self, ram: &Ram<impl Machine>, limit: usize) -> Result<Vec<u8>> {
         if self.size > limit {
             return Err(Error::BAD_PARAMETERS);
         }
         let mut bytes = alloc::vec![0; self.size];
-        for (offset, byte) in (self.offset..).zip(bytes.chunks_mut(1)) {
-            guest::read(self.memory.address_of(offset)?.0, byte)?;
-        }
+        ram.gather(&self.memory, self.offset, &mut bytes)?;
         Ok(bytes)
     }
 
     /// Fills the start of a buffer of Linux's with a short answer.
-    pub fn write(&self, bytes: &[u8]) -> Result {
+    pub fn write(&self, ram: &Ram<impl Machine>, bytes: &[u8]) -> Result {
         if bytes.len() > self.size {
             return Err(Error::SHORT_BUFFER);
         }
-        let mut bytes = (self.offset..).zip(bytes.chunks(1));
-        bytes.try_for_each(|(offset, byte)| guest::write(self.memory.address_of(offset)?.0, byte))
+        ram.scatter(&self.memory, self.offset, bytes)
     }
 }
 
@@ -54,7 +52,7 @@ impl View {
 pub struct Arguments {
     /// As the TA gets them, and afterwards as it left them.
     pub raw: ta::Parameters,
-    pub views: [Option<View>; 4],
+    pub buffers: [Option<MemoryRef>; 4],
 }
 
 impl Arguments {
@@ -64,26 +62,47 @@ impl Arguments {
     }
 
     /// `None` is a null buffer.
-    pub fn set_memory(&mut self, index: usize, kind: u8, view: Option<View>) {
+    pub fn set_memory(&mut self, index: usize, kind: u8, buffer: Option<MemoryRef>) {
         self.raw.types |= u64::from(kind) << (4 * index);
-        self.raw.values[index] = [0, view.as_ref().map_or(0, |view| view.size as u64)];
-        self.views[index] = view;
+        self.raw.values[index] = [0, buffer.as_ref().map_or(0, |buffer| buffer.size as u64)];
+        self.buffers[index] = buffer;
     }
 
-    /// Maps the buffers into a TA, until [`Space::reclaim`].
-    pub fn lend(&mut self, space: &mut Space) -> Result {
-        for (view, [address, _]) in self.views.iter().zip(&mut self.raw.values) {
-            if let Some(View {
+    /// Maps the buffers into a TA, until [`Space::unmap_parameters`].
+    pub fn map(&mut self, space: &mut Space<impl Machine>) -> Result {
+        for (buffer, [address, _]) in self.buffers.iter().zip(&mut self.raw.values) {
+            if let Some(MemoryRef {
                 memory,
                 offset,
                 size,
-            }) = view
+            }) = buffer
             {
                 let start = memory.start + offset;
                 let pages = &memory.pages[start / PAGE..(start + size).div_ceil(PAGE)];
-                *address = space.lend(pages, memory.is_guests)? + (start % PAGE) as u64;
+                *address =
+                    space.map_parameter(pages, memory.is_guest_memory)? + (start % PAGE) as u64;
             }
         }
         Ok(())
+    }
+}
+
+/// One call into a TA.
+pub struct Request {
+    pub arguments: Arguments,
+    /// When it counts as cancelled.
+    pub deadline: Option<u64>,
+    /// Who gave the result.
+    pub origin: u32,
+}
+
+impl Request {
+    pub fn new<M: Machine>(arguments: Arguments, timeout: u32) -> Self {
+        let deadline = (timeout != ta::TIMEOUT_INFINITE).then(|| M::now() + u64::from(timeout));
+        Self {
+            arguments,
+            deadline,
+            origin: origin::TEE,
+        }
     }
 }

@@ -4,12 +4,12 @@ use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 
 use ravelin_optee_abi::{Error, Result};
-use ravelin_tee::numbers::Numbers;
 
-use crate::heap;
+use crate::machine::Machine;
+use crate::numbers::Numbers;
 
 /// The most of one kind that a TA can hold.
-const MOST: usize = 16_384;
+const MAX_HANDLES: usize = 16_384;
 
 pub struct Handles<T> {
     items: BTreeMap<u32, Box<T>>,
@@ -27,14 +27,14 @@ impl<T> Default for Handles<T> {
 
 impl<T> Handles<T> {
     /// Checks that there is room for one more.
-    pub fn admit(&self) -> Result {
-        (self.items.len() < MOST)
+    pub fn check_room<M: Machine>(&self) -> Result {
+        (self.items.len() < MAX_HANDLES)
             .then_some(())
             .ok_or(Error::OUT_OF_MEMORY)?;
-        heap::admit()
+        M::check_headroom()
     }
 
-    /// Adds an item that [`admit`](Self::admit) has allowed.
+    /// Adds an item that [`Self::check_room`] has allowed.
     pub fn insert(&mut self, item: T) -> u32 {
         let handle = self
             .numbers

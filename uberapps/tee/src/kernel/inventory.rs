@@ -8,60 +8,77 @@ use core::sync::atomic::Ordering::Relaxed;
 use ravelin_abi::trusted_os::inventory::{CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS};
 use ravelin_optee_abi::ta::{Identity, MEMREF_INPUT, MEMREF_OUTPUT, NONE};
 use ravelin_optee_abi::{Error, Result, Uuid};
-use ravelin_tee::trust::TrustedKeys;
 
-use crate::arguments::Arguments;
-use crate::{heap, store, supplicant};
+use super::arguments::Arguments;
+use super::context::Context;
+use super::supplicant;
+use crate::machine::Machine;
+use crate::trust::TrustedKeys;
 
 pub const UUID: Uuid = Uuid::from_text(ravelin_abi::trusted_os::inventory::NAME);
 /// Its sessions have no state, so they share the one id that no TA's session gets.
 const SESSION: u32 = 0;
 /// The size of an RSA key of 4096 bits.
-const LONGEST_MODULUS: usize = 512;
+const MAX_MODULUS_SIZE: usize = 512;
 
-static OPEN_SESSIONS: AtomicU32 = AtomicU32::new(0);
+#[derive(Default)]
+pub struct Inventory {
+    open_sessions: AtomicU32,
+}
 
-/// Returns the session's id.
-pub fn open(client: Identity) -> Result<u32> {
-    if client != Identity::ROOT {
-        return Err(Error::ACCESS_DENIED);
+impl Inventory {
+    /// Returns the session's id.
+    pub fn open(&self, client: Identity) -> Result<u32> {
+        if client != Identity::ROOT {
+            return Err(Error::ACCESS_DENIED);
+        }
+        self.open_sessions.fetch_add(1, Relaxed);
+        Ok(SESSION)
     }
-    OPEN_SESSIONS.fetch_add(1, Relaxed);
-    Ok(SESSION)
-}
 
-/// Whether the session with this id is an open one of the inventory's.
-pub fn serves(id: u32) -> bool {
-    id == SESSION && OPEN_SESSIONS.load(Relaxed) != 0
-}
+    /// Whether the session with this id is an open one of the inventory's.
+    pub fn serves(&self, id: u32) -> bool {
+        id == SESSION && self.open_sessions.load(Relaxed) != 0
+    }
 
-pub fn close() -> Result {
-    let closed = OPEN_SESSIONS.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
-    closed.map(drop).or(Err(Error::ITEM_NOT_FOUND))
+    pub fn close(&self) -> Result {
+        let closed = self
+            .open_sessions
+            .fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
+        closed.map(drop).or(Err(Error::ITEM_NOT_FOUND))
+    }
 }
 
 #[inline(never)]
-pub fn invoke(command: u32, arguments: &mut Arguments) -> Result {
-    heap::admit()?;
-    match (command, arguments.raw.kinds(), &arguments.views) {
-        (HAS_STORE, [NONE, NONE, NONE, NONE], _) => {
-            store::is_recorded()?.then_some(()).ok_or(Error::NO_DATA)
-        }
+pub fn invoke<M: Machine>(context: Context<M>, command: u32, arguments: &mut Arguments) -> Result {
+    M::check_headroom()?;
+    let Context { services, thread } = context;
+    let ram = &thread.rpc.ram;
+    match (command, arguments.raw.kinds(), &arguments.buffers) {
+        (HAS_STORE, [NONE, NONE, NONE, NONE], _) => services
+            .storage
+            .is_recorded(thread)?
+            .then_some(())
+            .ok_or(Error::NO_DATA),
         (OWNERS, [MEMREF_OUTPUT, NONE, NONE, NONE], [Some(output), ..]) => {
-            let owners = owners()?;
+            let owners = owners(context)?;
             arguments.raw.values[0][1] = size_of_val(&owners[..]) as u64;
-            output.write(owners.as_flattened())
+            output.write(ram, owners.as_flattened())
         }
         (
             CHECK_FILE,
             [MEMREF_INPUT, MEMREF_INPUT, MEMREF_INPUT, NONE],
             [Some(uuid), Some(exponent), Some(modulus), _],
         ) => {
-            let uuid = uuid.read(16)?.try_into().or(Err(Error::BAD_PARAMETERS))?;
+            let uuid = uuid
+                .read(ram, 16)?
+                .try_into()
+                .or(Err(Error::BAD_PARAMETERS))?;
             check_file(
+                context,
                 Uuid(uuid),
-                &exponent.read(8)?,
-                &modulus.read(LONGEST_MODULUS)?,
+                &exponent.read(ram, 8)?,
+                &modulus.read(ram, MAX_MODULUS_SIZE)?,
             )
         }
         _ => Err(Error::BAD_PARAMETERS),
@@ -69,10 +86,10 @@ pub fn invoke(command: u32, arguments: &mut Arguments) -> Result {
 }
 
 /// In order, and without the kernel, whose own records are under the nil UUID.
-fn owners() -> Result<Vec<[u8; 16]>> {
-    let (mut owners, mut is_whole) = (heap::vector(MOST_OWNERS)?, true);
-    if store::is_recorded()? {
-        store::with(|store| {
+fn owners<M: Machine>(Context { services, thread }: Context<M>) -> Result<Vec<[u8; 16]>> {
+    let (mut owners, mut is_whole) = (M::try_vec(MOST_OWNERS)?, true);
+    if services.storage.is_recorded(thread)? {
+        services.storage.with(thread, |store| {
             store.visit_owners(|owner| match owners.binary_search(&owner.0) {
                 Err(_) if owner.0 == Uuid::NIL.0 => {}
                 Err(_) if owners.len() == MOST_OWNERS => is_whole = false,
@@ -84,11 +101,16 @@ fn owners() -> Result<Vec<[u8; 16]>> {
     is_whole.then_some(owners).ok_or(Error::EXCESS_DATA)
 }
 
-fn check_file(uuid: Uuid, exponent: &[u8], modulus: &[u8]) -> Result {
+fn check_file(
+    context: Context<impl Machine>,
+    uuid: Uuid,
+    exponent: &[u8],
+    modulus: &[u8],
+) -> Result {
     let mut keys = TrustedKeys::default();
     if !keys.add(modulus, exponent) {
         return Err(Error::BAD_PARAMETERS);
     }
-    let file = supplicant::fetch_ta(uuid)?;
+    let file = supplicant::fetch_ta(&context.thread.rpc, uuid)?;
     keys.verify(&file, uuid).map(drop).or(Err(Error::SECURITY))
 }

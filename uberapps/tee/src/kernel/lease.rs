@@ -7,9 +7,14 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use ravelin_optee_abi::Uuid;
 
-use crate::sync::SpinLock;
+use super::spin_lock::SpinLock;
+use crate::machine::Machine;
 
-struct Versions {
+/// The versions of TAs' and libraries' files that have been loaded.
+pub struct Versions<M>(SpinLock<Tables, M>);
+
+#[derive(Default)]
+struct Tables {
     /// The highest version of each file that has been loaded since the TEE started. The store keeps
     /// this across boots, but it may be full or out of reach.
     newest: BTreeMap<Uuid, u32>,
@@ -17,20 +22,18 @@ struct Versions {
     in_use: BTreeMap<(Uuid, LeaseId), Lease>,
 }
 
-static VERSIONS: SpinLock<Versions> = SpinLock::new(Versions {
-    newest: BTreeMap::new(),
-    in_use: BTreeMap::new(),
-});
-
 /// Tells live leases apart.
 pub type LeaseId = usize;
 
-/// An instance's right to run and to use the store. Its clones share its fate.
+/// An instance's right to run and to use the store. Revoking it revokes its clones too.
 #[derive(Clone, Default)]
 pub struct Lease(Arc<AtomicBool>);
 
 /// While this lives, a newer version of a file revokes the lease.
-pub struct Registration(Uuid, LeaseId);
+pub struct Registration<M: Machine> {
+    key: (Uuid, LeaseId),
+    versions: Arc<Versions<M>>,
+}
 
 impl Lease {
     pub fn id(&self) -> LeaseId {
@@ -47,11 +50,27 @@ impl Lease {
     pub fn revoke(&self) {
         self.0.store(true, Relaxed);
     }
+}
 
-    /// Notes that the instance holds this version of a file, and revokes the lease of each that
+impl<M: Machine> Versions<M> {
+    pub fn new() -> Self {
+        Self(SpinLock::default())
+    }
+
+    /// How many [`Registration`]s there are.
+    pub fn count(&self) -> usize {
+        self.0.lock().in_use.len()
+    }
+
+    /// Notes that an instance holds this version of a file, and revokes the lease of each that
     /// holds an older one. If a newer one has been loaded, the error is its version.
-    pub fn register(&self, uuid: Uuid, version: u32) -> Result<Registration, u32> {
-        let Versions { newest, in_use } = &mut *VERSIONS.lock();
+    pub fn register(
+        self: &Arc<Self>,
+        lease: &Lease,
+        uuid: Uuid,
+        version: u32,
+    ) -> Result<Registration<M>, u32> {
+        let Tables { newest, in_use } = &mut *self.0.lock();
         let newest = newest.entry(uuid).or_insert(version);
         if version < *newest {
             return Err(*newest);
@@ -60,13 +79,17 @@ impl Lease {
             let holders = in_use.range((uuid, 0)..=(uuid, LeaseId::MAX));
             holders.for_each(|(_, lease)| lease.revoke());
         }
-        in_use.insert((uuid, self.id()), self.clone());
-        Ok(Registration(uuid, self.id()))
+        let key = (uuid, lease.id());
+        in_use.insert(key, lease.clone());
+        Ok(Registration {
+            key,
+            versions: self.clone(),
+        })
     }
 }
 
-impl Drop for Registration {
+impl<M: Machine> Drop for Registration<M> {
     fn drop(&mut self) {
-        VERSIONS.lock().in_use.remove(&(self.0, self.1));
+        self.versions.0.lock().in_use.remove(&self.key);
     }
 }

@@ -6,17 +6,19 @@ use core::ops::Range;
 
 use ravelin_optee_abi::ta::Head;
 use ravelin_optee_abi::{Error, Result, Uuid};
-use ravelin_tee::elf::{Elf, Segment, Symbols};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::heap::{self, PAGE};
-use crate::lease::{Lease, Registration};
-use crate::space::{Space, entry};
-use crate::store::{self, Standing};
-use crate::{cpu, supplicant, system};
+use super::context::Context;
+use super::lease::{Lease, Registration};
+use super::space::Space;
+use super::store::VersionCheck;
+use super::supplicant;
+use crate::descriptor::{self, PAGE};
+use crate::elf::{Elf, Segment, Symbols};
+use crate::machine::Machine;
 
 /// The TA and its libraries: as many as fit one page of [`ModuleInfo`].
-const MOST_MODULES: usize = PAGE / size_of::<ModuleInfo>();
+const MAX_MODULES: usize = PAGE / size_of::<ModuleInfo>();
 /// A UUID's text and its terminator, rounded up.
 const NAME_SIZE: usize = 40;
 
@@ -33,24 +35,24 @@ struct ModuleInfo {
 }
 
 /// A module's version, and what is known of newer ones.
-struct Version {
+struct Version<M: Machine> {
     number: u32,
-    standing: Standing,
-    /// Whether the standing may date from a time when there seemed to be no store.
+    check: VersionCheck,
+    /// Whether the check may date from a time when there seemed to be no store.
     is_provisional: bool,
     /// `None` for a built-in module, which nothing supersedes.
-    _registration: Option<Registration>,
+    _registration: Option<Registration<M>>,
 }
 
-struct Module {
+struct Module<M: Machine> {
     uuid: Uuid,
-    version: Version,
+    version: Version<M>,
     info: ModuleInfo,
     symbols: Vec<u8>,
     names: Vec<u8>,
 }
 
-impl Module {
+impl<M: Machine> Module<M> {
     fn find(&self, name: &[u8]) -> Option<u64> {
         let symbols = Symbols {
             table: &self.symbols,
@@ -67,26 +69,27 @@ struct Unlinked {
     base: u64,
 }
 
-pub struct Program {
-    pub space: Space,
+pub struct Program<M: Machine> {
+    pub space: Space<M>,
     pub entry: u64,
     pub lease: Lease,
     /// The TA itself is first.
-    modules: Vec<Module>,
+    modules: Vec<Module<M>>,
     /// The address of the array of [`ModuleInfo`].
     directory: u64,
 }
 
-fn refusal(uuid: Uuid, error: Error) -> impl Fn(&'static str) -> Error {
+/// Logs why a file is refused, and gives `error`.
+fn refusal<M: Machine>(uuid: Uuid, error: Error) -> impl Fn(&'static str) -> Error {
     move |reason| {
         log!("refused TA {uuid}: {reason}");
         error
     }
 }
 
-impl Program {
-    pub fn load(uuid: Uuid) -> Result<(Self, Head)> {
-        let mut space = Space::new()?;
+impl<M: Machine> Program<M> {
+    pub fn load(context: Context<M>, uuid: Uuid) -> Result<(Self, Head)> {
+        let mut space = Space::new(&context.services.asids, &context.services.random)?;
         let directory = space.allocate_data(PAGE as u64, false, 0)?;
         let mut program = Self {
             space,
@@ -95,7 +98,7 @@ impl Program {
             modules: Vec::new(),
             directory,
         };
-        program.add(uuid)?;
+        program.add(context, uuid)?;
         let address = program.modules[0]
             .find(b"ta_head")
             .unwrap_or(program.base());
@@ -105,7 +108,10 @@ impl Program {
         let head = head
             .filter(|head| Uuid::from_native(head.uuid) == uuid && head.legacy_entry == u64::MAX);
         let head = head.ok_or("its header names another TA, or is from before OP-TEE 3.6");
-        Ok((program, head.map_err(refusal(uuid, Error::BAD_FORMAT))?))
+        Ok((
+            program,
+            head.map_err(refusal::<M>(uuid, Error::BAD_FORMAT))?,
+        ))
     }
 
     pub fn base(&self) -> u64 {
@@ -113,11 +119,11 @@ impl Program {
     }
 
     /// Loads a module and all that it needs, or nothing. They join whatever secrets the TA holds, so
-    /// their versions must stand as well as its own.
-    pub fn add(&mut self, uuid: Uuid) -> Result {
-        let (known, standing) = (self.modules.len(), self.standing());
-        let mut result = self.add_with_libraries(uuid);
-        if result.is_ok() && self.standing() < standing {
+    /// their versions must be checked as far as its own is.
+    pub fn add(&mut self, context: Context<M>, uuid: Uuid) -> Result {
+        let (known, check) = (self.modules.len(), self.weakest_check());
+        let mut result = self.add_with_libraries(context, uuid);
+        if result.is_ok() && self.weakest_check() < check {
             log!("refused library {uuid}: the store cannot check or record its version");
             result = Err(Error::ACCESS_DENIED);
         }
@@ -135,68 +141,81 @@ impl Program {
         find(&self.modules, uuid, name)
     }
 
-    fn standing(&self) -> Standing {
-        let standings = self.modules.iter().map(|module| module.version.standing);
-        standings.min().unwrap_or(Standing::Unchecked)
+    /// How far the least checked module is.
+    fn weakest_check(&self) -> VersionCheck {
+        let checks = self.modules.iter().map(|module| module.version.check);
+        checks.min().unwrap_or(VersionCheck::Unchecked)
     }
 
-    /// Fails unless the versions of all its code stand this well, asking the store again if need be.
-    pub fn require(&mut self, needed: Standing) -> Result {
+    /// Fails unless the versions of all its code are checked this far, asking the store again if
+    /// need be.
+    pub fn require(&mut self, context: Context<M>, needed: VersionCheck) -> Result {
         for Module { uuid, version, .. } in &mut self.modules {
-            if version.standing < needed {
-                let Some(standing) = store::admit_version(*uuid, version.number)? else {
+            if version.check < needed {
+                let Some(check) = context.services.storage.admit_version(
+                    context.thread,
+                    *uuid,
+                    version.number,
+                )?
+                else {
                     self.lease.revoke();
                     return Err(Error::STORAGE_NOT_AVAILABLE);
                 };
-                version.standing = standing;
+                version.check = check;
             }
-            if version.standing < needed {
+            if version.check < needed {
                 return Err(Error::STORAGE_NO_SPACE);
             }
         }
         Ok(())
     }
 
-    /// Like [`Self::require`], by the word of the store that the TA is about to use. With no record
-    /// across boots, Linux can hide the store while an old version loads, and bring it back.
-    pub fn require_for_storage(&mut self, needed: Standing) -> Result {
+    /// Like [`Self::require`], but checks against the store that the TA is about to use. With no
+    /// record across boots, Linux can hide the store while an old version loads, and bring it back.
+    pub fn require_for_storage(&mut self, context: Context<M>, needed: VersionCheck) -> Result {
         for Module { version, .. } in &mut self.modules {
             if version.is_provisional {
-                store::with(|_| Ok(()))?;
-                (version.standing, version.is_provisional) = (Standing::Unchecked, false);
+                context.services.storage.with(context.thread, |_| Ok(()))?;
+                (version.check, version.is_provisional) = (VersionCheck::Unchecked, false);
             }
         }
-        self.require(needed)
+        self.require(context, needed)
     }
 
     /// For both ends of a session between TAs, each of which will trust the other's name.
-    pub fn vouch(&mut self) -> Result {
-        self.require(Standing::Recorded)
+    pub fn require_for_peer(&mut self, context: Context<M>) -> Result {
+        self.require(context, VersionCheck::Recorded)
             .or(Err(Error::ACCESS_DENIED))
     }
 
-    fn add_with_libraries(&mut self, uuid: Uuid) -> Result {
+    fn add_with_libraries(&mut self, context: Context<M>, uuid: Uuid) -> Result {
         let (mut wanted, mut unlinked) = (alloc::vec![uuid], Vec::new());
         for index in 0.. {
             let Some(&uuid) = wanted.get(index) else {
                 break;
             };
             if self.modules.iter().all(|module| module.uuid != uuid) {
-                unlinked.push(self.place(uuid, &mut wanted)?);
+                unlinked.push(self.place(context, uuid, &mut wanted)?);
             }
         }
-        unlinked
-            .iter()
-            .try_for_each(|module| self.link(module).map_err(refusal(uuid, Error::BAD_FORMAT)))
+        unlinked.iter().try_for_each(|module| {
+            self.link(module)
+                .map_err(refusal::<M>(uuid, Error::BAD_FORMAT))
+        })
     }
 
     /// Copies a module into the address space, and adds the libraries that it names to `wanted`.
-    fn place(&mut self, uuid: Uuid, wanted: &mut Vec<Uuid>) -> Result<Unlinked> {
-        let malformed = refusal(uuid, Error::BAD_FORMAT);
-        let (file, range, version) = fetch(uuid, &self.lease)?;
+    fn place(
+        &mut self,
+        context: Context<M>,
+        uuid: Uuid,
+        wanted: &mut Vec<Uuid>,
+    ) -> Result<Unlinked> {
+        let malformed = refusal::<M>(uuid, Error::BAD_FORMAT);
+        let (file, range, version) = fetch(context, uuid, &self.lease)?;
         let elf = Elf::parse(&file[range.clone()]).map_err(&malformed)?;
         let too_many = || malformed("it needs more than 63 libraries");
-        if self.modules.len() == MOST_MODULES {
+        if self.modules.len() == MAX_MODULES {
             return Err(too_many());
         }
         for name in elf.needed() {
@@ -205,15 +224,15 @@ impl Program {
                 .and_then(|name| Uuid::parse(str::from_utf8(name).ok()?));
             let name = name.ok_or_else(|| malformed("it needs a library that no UUID names"))?;
             if !wanted.contains(&name) {
-                if wanted.len() == MOST_MODULES {
+                if wanted.len() == MAX_MODULES {
                     return Err(too_many());
                 }
                 wanted.push(name);
             }
         }
         let (symbols, names) = (
-            heap::copy(elf.symbols.table)?,
-            heap::copy(elf.symbols.names)?,
+            try_copy::<M>(elf.symbols.table)?,
+            try_copy::<M>(elf.symbols.names)?,
         );
         let size = elf
             .memory_size
@@ -259,26 +278,26 @@ impl Program {
     }
 
     fn link(&mut self, module: &Unlinked) -> core::result::Result<(), &'static str> {
-        const CONSTANT: u64 = entry::DATA | entry::READ_ONLY;
+        const CONSTANT: u64 = descriptor::DATA | descriptor::READ_ONLY;
         let (elf, base) = (Elf::parse(&module.file[module.elf.clone()])?, module.base);
         let memory = &mut self.space.memory(base)[..elf.memory_size as usize];
         elf.relocate(memory, base, |name| find(&self.modules, None, name))?;
         for load in elf.loads() {
             let rights = if load.is_executable {
-                cpu::publish_code(
+                M::publish_code(
                     &self.space.memory(base)[load.address as usize..][..load.size as usize],
                 );
-                entry::CODE
+                descriptor::CODE
             } else if load.is_writable {
-                entry::DATA
+                descriptor::DATA
             } else {
                 CONSTANT
             };
             self.space
-                .expose(base, load.address..load.address + load.size, rights);
+                .map(base, load.address..load.address + load.size, rights);
         }
         let description = elf.memory_size..elf.memory_size + description_size(elf.segments);
-        self.space.expose(base, description, CONSTANT);
+        self.space.map(base, description, CONSTANT);
         Ok(())
     }
 
@@ -299,7 +318,13 @@ impl Program {
     }
 }
 
-fn find(modules: &[Module], uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
+fn try_copy<M: Machine>(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut copy = M::try_vec(bytes.len())?;
+    copy.extend_from_slice(bytes);
+    Ok(copy)
+}
+
+fn find(modules: &[Module<impl Machine>], uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
     let mut modules = modules
         .iter()
         .filter(|module| uuid.is_none_or(|uuid| uuid == module.uuid));
@@ -312,13 +337,14 @@ fn description_size(segments: &[Segment]) -> u64 {
 }
 
 /// A trusted file, the place of the ELF file in it, and its version.
-type Fetched = (Cow<'static, [u8]>, Range<usize>, Version);
+type Fetched<M> = (Cow<'static, [u8]>, Range<usize>, Version<M>);
 
-fn fetch(uuid: Uuid, lease: &Lease) -> Result<Fetched> {
-    if let Some(&elf) = system::get().built_in.get(&uuid) {
+fn fetch<M: Machine>(context: Context<M>, uuid: Uuid, lease: &Lease) -> Result<Fetched<M>> {
+    let Context { services, thread } = context;
+    if let Some(&elf) = services.config.built_in.get(&uuid) {
         let version = Version {
             number: 0,
-            standing: Standing::Recorded,
+            check: VersionCheck::Recorded,
             is_provisional: false,
             _registration: None,
         };
@@ -328,23 +354,30 @@ fn fetch(uuid: Uuid, lease: &Lease) -> Result<Fetched> {
     if uuid.is_reserved() {
         return Err(Error::ITEM_NOT_FOUND);
     }
-    let file = supplicant::fetch_ta(uuid)?;
-    let signed = system::get()
+    let file = supplicant::fetch_ta(&thread.rpc, uuid)?;
+    let signed = services
+        .config
         .keys
         .verify(&file, uuid)
-        .map_err(refusal(uuid, Error::SECURITY))?;
+        .map_err(refusal::<M>(uuid, Error::SECURITY))?;
     let (range, number) = (
         file.len() - signed.elf.len()..file.len(),
         signed.subject.version,
     );
-    let registration = lease.register(uuid, number).map_err(|newest| {
-        log!("refused TA {uuid}: version {number} is older than {newest}, which has run");
-        Error::ACCESS_CONFLICT
-    })?;
-    let standing = store::admit_version(uuid, number).unwrap_or(Some(Standing::Unchecked));
+    let registration = services
+        .versions
+        .register(lease, uuid, number)
+        .map_err(|newest| {
+            log!("refused TA {uuid}: version {number} is older than {newest}, which has run");
+            Error::ACCESS_CONFLICT
+        })?;
+    let check = services
+        .storage
+        .admit_version(thread, uuid, number)
+        .unwrap_or(Some(VersionCheck::Unchecked));
     let version = Version {
         number,
-        standing: standing.ok_or(Error::ACCESS_CONFLICT)?,
+        check: check.ok_or(Error::ACCESS_CONFLICT)?,
         is_provisional: true,
         _registration: Some(registration),
     };

@@ -1,13 +1,15 @@
 //! Requests to Linux. Everything that comes back is untrusted.
 
+use core::cell::{Cell, RefCell};
+
 use ravelin_optee_abi::message::{self, Header, Parameter};
 use ravelin_optee_abi::{Error, Result, rpc, smc};
 use zerocopy::IntoBytes;
 
-use crate::guest::{self, Shared};
-use crate::heap::PAGE;
-use crate::hypervisor;
-use crate::thread::Thread;
+use super::guest::{PageList, Ram};
+use super::read_ahead::Window;
+use crate::descriptor::PAGE;
+use crate::machine::Machine;
 
 /// The most parameters in a request.
 pub const PARAMETERS: usize = 4;
@@ -21,14 +23,14 @@ pub enum Mailbox {
     Missing,
     /// Linux left room after the call's message.
     Given(u64),
-    /// Kernels before 5.19 leave none, so we asked for it.
+    /// Kernels before 5.19 leave none, so the kernel asked for this one.
     Allocated { address: u64, cookie: [u32; 2] },
 }
 
 /// A buffer that the supplicant sees. It keeps a dead supplicant's device open and locks the next
 /// one out, so it is never held while a TA runs.
 pub struct Transfer {
-    pub memory: Shared,
+    pub memory: PageList,
     cookie: u64,
 }
 
@@ -49,7 +51,34 @@ pub const fn input(a: u64, b: u64, c: u64) -> Parameter {
 
 pub const OUTPUT: Parameter = Parameter::new(message::VALUE_OUTPUT, 0, 0, 0);
 
-impl Thread {
+/// A thread's way to make requests, and what it has from Linux until the end of the call.
+pub struct Channel<M> {
+    pub ram: Ram<M>,
+    pub mailbox: Cell<Mailbox>,
+    transfer: Cell<Option<Transfer>>,
+    reuses_transfer: Cell<bool>,
+    pub read_ahead: RefCell<Option<Window>>,
+}
+
+impl<M: Machine> Channel<M> {
+    pub fn new(ram: Ram<M>) -> Self {
+        Self {
+            ram,
+            mailbox: Cell::default(),
+            transfer: Cell::default(),
+            reuses_transfer: Cell::default(),
+            read_ahead: RefCell::default(),
+        }
+    }
+
+    /// Exchanges all that the two channels hold.
+    pub fn swap(&self, other: &Self) {
+        self.mailbox.swap(&other.mailbox);
+        self.transfer.swap(&other.transfer);
+        self.reuses_transfer.swap(&other.reuses_transfer);
+        self.read_ahead.swap(&other.read_ahead);
+    }
+
     /// Sends a request, and replaces `parameters` with the answer's.
     pub fn request(&self, command: u32, parameters: &mut [Parameter]) -> Result {
         let (address, cookie) = self.open_mailbox()?;
@@ -61,11 +90,11 @@ impl Thread {
             count: parameters.len() as u32,
             ..Header::default()
         };
-        guest::write(address, header.as_bytes())?;
-        guest::write(body, parameters.as_bytes())?;
-        hypervisor::suspend(smc::RETURN_RPC_CMD, cookie);
-        guest::read(address, header.as_mut_bytes())?;
-        guest::read(body, parameters.as_mut_bytes())?;
+        self.ram.write(address, header.as_bytes())?;
+        self.ram.write(body, parameters.as_bytes())?;
+        M::suspend(smc::RETURN_RPC_CMD, cookie);
+        self.ram.read(address, header.as_mut_bytes())?;
+        self.ram.read(body, parameters.as_mut_bytes())?;
         Error::check(header.result)
     }
 
@@ -74,7 +103,7 @@ impl Thread {
             Mailbox::Given(address) => Ok((address, [0; 2])),
             Mailbox::Allocated { address, cookie } => Ok((address, cookie)),
             Mailbox::Missing => {
-                let x = hypervisor::suspend(smc::RETURN_RPC_ALLOC, [MAILBOX_SIZE as u32, 0]);
+                let x = M::suspend(smc::RETURN_RPC_ALLOC, [MAILBOX_SIZE as u32, 0]);
                 let (address, cookie) = (join(x[1], x[2]), [x[4] as u32, x[5] as u32]);
                 if address == 0 {
                     return Err(Error::OUT_OF_MEMORY);
@@ -99,8 +128,8 @@ impl Thread {
             }
         };
         let result = work(&transfer);
-        if self.shares_transfer.get() {
-            self.transfer.replace(Some(transfer));
+        if self.reuses_transfer.get() {
+            self.transfer.set(Some(transfer));
         } else {
             self.free_transfer(transfer.cookie);
         }
@@ -108,10 +137,10 @@ impl Thread {
     }
 
     /// Runs `work`, whose requests all use one buffer.
-    pub fn sharing_transfer<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.shares_transfer.set(true);
+    pub fn reusing_transfer<R>(&self, work: impl FnOnce() -> R) -> R {
+        self.reuses_transfer.set(true);
         let result = work();
-        self.shares_transfer.set(false);
+        self.reuses_transfer.set(false);
         if let Some(transfer) = self.transfer.take() {
             self.free_transfer(transfer.cookie);
         }
@@ -122,7 +151,7 @@ impl Thread {
         let mut parameters = [input(rpc::SHM_TYPE_APPL, size as u64, 8)];
         self.request(rpc::CMD_SHM_ALLOC, &mut parameters)?;
         let [granted] = parameters;
-        let memory = Shared::from_parameter(&Parameter {
+        let memory = self.ram.page_list(&Parameter {
             b: granted.b.min(size as u64),
             ..granted
         });
@@ -142,35 +171,21 @@ impl Thread {
 
     /// Gives back what the call borrowed from Linux.
     pub fn end_requests(&self) {
-        self.ahead.take();
+        self.read_ahead.take();
         if let Mailbox::Allocated { cookie, .. } = self.mailbox.take() {
-            hypervisor::suspend(smc::RETURN_RPC_FREE, cookie);
+            M::suspend(smc::RETURN_RPC_FREE, cookie);
         }
     }
 
     /// Sleeps in Linux, which may wake the thread early or late.
     pub fn sleep(&self, milliseconds: u64) {
-        self.tell(rpc::CMD_SUSPEND, input(milliseconds, 0, 0));
+        self.request_or_yield(rpc::CMD_SUSPEND, input(milliseconds, 0, 0));
     }
 
-    /// Sleeps until [`notify`](Self::notify), or returns at once if that came first.
-    pub fn await_notification(&self) {
-        self.tell(
-            rpc::CMD_NOTIFICATION,
-            input(rpc::NOTIFICATION_WAIT, self.id.into(), 0),
-        );
-    }
-
-    pub fn notify(&self, thread: u32) {
-        self.tell(
-            rpc::CMD_NOTIFICATION,
-            input(rpc::NOTIFICATION_SEND, thread.into(), 0),
-        );
-    }
-
-    fn tell(&self, command: u32, parameter: Parameter) {
+    /// For a request that its caller repeats: if Linux refuses it, Linux at least gets the core.
+    pub fn request_or_yield(&self, command: u32, parameter: Parameter) {
         if self.request(command, &mut [parameter]).is_err() {
-            hypervisor::give_way();
+            M::yield_now();
         }
     }
 }

@@ -6,144 +6,95 @@ use alloc::sync::Arc;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU32};
 
+use ravelin_abi::tee::MAX_THREADS;
 use ravelin_optee_abi::ta::{self, Identity};
-use ravelin_optee_abi::{Error, Result, Uuid, origin, system};
-use ravelin_tee::numbers::Numbers;
+use ravelin_optee_abi::{Error, Result, Uuid, system};
 
-use crate::arguments::Arguments;
-use crate::lease::Lease;
-use crate::sync::{SleepLock, SpinLock};
-use crate::ta::{Died, Ta};
-use crate::thread::Thread;
-use crate::{cpu, heap};
+use super::arguments::{Arguments, Request};
+use super::context::Context;
+use super::entry::{self, Died};
+use super::handles::Handles;
+use super::lease::Lease;
+use super::sleep_lock::SleepLock;
+use super::spin_lock::SpinLock;
+use super::syscall::{Call, Peers, SessionState};
+use super::ta::Ta;
+use crate::machine::Machine;
+use crate::numbers::Numbers;
 
 /// The longest chain of TAs that call each other. It bounds the kernel's stack.
-const DEEPEST: u32 = 8;
+const MAX_CALL_DEPTH: u32 = 8;
 
-/// The live instances of single-instance TAs.
-static SINGLE_INSTANCES: SpinLock<BTreeMap<Uuid, Arc<Instance>>> = SpinLock::new(BTreeMap::new());
-/// The ids of all sessions, Linux's and TAs' alike.
-static IDS: SpinLock<(Numbers, BTreeSet<u32>)> = SpinLock::new((Numbers::new(), BTreeSet::new()));
-
-/// One call into a TA.
-pub struct Request {
-    pub arguments: Arguments,
-    /// When it counts as cancelled.
-    pub deadline: Option<u64>,
-    /// Who gave the result.
-    pub origin: u32,
+/// What is known of all sessions, Linux's and TAs' alike.
+pub struct Sessions<M: Machine> {
+    /// The live instances of single-instance TAs.
+    single_instances: SpinLock<BTreeMap<Uuid, Arc<Instance<M>>>, M>,
+    registry: Arc<Registry<M>>,
 }
 
-impl Request {
-    pub fn new(arguments: Arguments, timeout: u32) -> Self {
-        let deadline = (timeout != ta::TIMEOUT_INFINITE).then(|| cpu::now() + u64::from(timeout));
-        Self {
-            arguments,
-            deadline,
-            origin: origin::TEE,
-        }
-    }
+/// The part of [`Sessions`] that a session or an instance updates when it is dropped.
+struct Registry<M: Machine> {
+    ids: SpinLock<(Numbers, BTreeSet<u32>), M>,
+    /// For each thread, the sessions to close at the end of its call, when it holds no lock.
+    orphans: [OrphanList<M>; MAX_THREADS],
 }
 
-struct Instance {
+/// The first session of a list. Each links to the next, because a TA may end when no memory is left.
+type OrphanList<M> = SpinLock<Option<Arc<Session<M>>>, M>;
+
+pub struct Session<M: Machine> {
+    state: SessionState,
+    is_closed: AtomicBool,
+    instance: Arc<Instance<M>>,
+    next_orphan: OrphanList<M>,
+}
+
+struct Instance<M: Machine> {
     uuid: Uuid,
     flags: u32,
     lease: Lease,
     /// Changed only under the lock.
     sessions: AtomicU32,
-    /// `None` once it has ended.
-    ta: SleepLock<Option<Box<Ta>>>,
+    live: SleepLock<Slot<M>>,
+    registry: Arc<Registry<M>>,
 }
 
-impl Instance {
-    fn find_or_load(uuid: Uuid) -> Result<Arc<Self>> {
-        let live = SINGLE_INSTANCES.lock().get(&uuid).cloned();
-        match live {
-            // It may be in a long call, which the newer version need not wait for.
-            Some(instance) if instance.lease.is_revoked() => instance.unlist(),
-            Some(instance) => return Ok(instance),
-            None => {}
-        }
-        let ta = Ta::load(uuid)?;
-        let flags = ta.flags;
-        let instance = Arc::new(Self {
-            uuid,
-            flags,
-            lease: ta.program.lease.clone(),
-            sessions: AtomicU32::new(0),
-            ta: SleepLock::new(Some(ta)),
-        });
-        if flags & ta::SINGLE_INSTANCE == 0 {
-            return Ok(instance);
-        }
-        // Another thread may have loaded it meanwhile. Ours has not run yet, so it can go.
-        Ok(SINGLE_INSTANCES
-            .lock()
-            .entry(uuid)
-            .or_insert_with(|| instance.clone())
-            .clone())
-    }
+/// `None` once the instance has ended.
+type Slot<M> = Option<Box<Live<M>>>;
 
-    fn check_vacancy(&self) -> Result {
-        let is_taken = self.flags & ta::MULTI_SESSION == 0 && self.sessions.load(Relaxed) != 0;
-        if is_taken { Err(Error::BUSY) } else { Ok(()) }
-    }
+struct Live<M: Machine> {
+    ta: Ta<M>,
+    /// The sessions that the TA has opened.
+    peers: Handles<Peer<M>>,
+}
 
-    fn end(&self, ta: &mut Option<Box<Ta>>) {
-        if ta.take().is_some() && self.flags & ta::SINGLE_INSTANCE != 0 {
-            self.unlist();
+enum Peer<M: Machine> {
+    System,
+    Ta(Arc<Session<M>>),
+}
+
+impl<M: Machine> Sessions<M> {
+    pub fn new() -> Self {
+        Self {
+            single_instances: SpinLock::default(),
+            registry: Arc::new(Registry {
+                ids: SpinLock::default(),
+                orphans: core::array::from_fn(|_| SpinLock::new(None)),
+            }),
         }
     }
 
-    /// Lets the next session start another instance, unless one has taken this one's place.
-    fn unlist(&self) {
-        let mut listed = SINGLE_INSTANCES.lock();
-        if listed
-            .get(&self.uuid)
-            .is_some_and(|it| core::ptr::eq(&**it, self))
-        {
-            listed.remove(&self.uuid);
-        }
+    pub fn count(&self) -> usize {
+        self.registry.ids.lock().1.len()
     }
 
-    fn remove_session(&self, ta: &mut Option<Box<Ta>>) {
-        const KEPT: u32 = ta::SINGLE_INSTANCE | ta::INSTANCE_KEEP_ALIVE;
-        if self.sessions.fetch_sub(1, Relaxed) == 1 && self.flags & KEPT != KEPT {
-            self.end(ta);
-        }
-    }
-}
-
-pub struct Session {
-    pub id: u32,
-    pub client: Identity,
-    pub is_cancelled: AtomicBool,
-    pub masks_cancellation: AtomicBool,
-    is_closed: AtomicBool,
-    instance: Arc<Instance>,
-    /// Orphans are chained through this, because a TA may end when no memory is left.
-    next_orphan: SpinLock<Option<Arc<Session>>>,
-}
-
-fn new_id() -> u32 {
-    let (numbers, taken) = &mut *IDS.lock();
-    numbers.take(|id| taken.insert(id))
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        IDS.lock().1.remove(&self.id);
-    }
-}
-
-fn check_depth() -> Result {
-    (Thread::current().depth.get() < DEEPEST)
-        .then_some(())
-        .ok_or(Error::OUT_OF_MEMORY)
-}
-
-impl Session {
-    pub fn open(uuid: Uuid, client: Identity, request: &mut Request) -> Result<Arc<Self>> {
+    pub fn open(
+        &self,
+        context: Context<M>,
+        uuid: Uuid,
+        client: Identity,
+        request: &mut Request,
+    ) -> Result<Arc<Session<M>>> {
         // The store keeps the kernel's own records under the nil UUID.
         if uuid == Uuid::NIL || uuid == system::DEVICE_ENUMERATION {
             return Err(Error::ITEM_NOT_FOUND);
@@ -151,92 +102,272 @@ impl Session {
         if uuid == system::UUID {
             return Err(Error::ACCESS_DENIED);
         }
-        check_depth()?;
-        heap::admit()?;
+        check_depth(context)?;
+        M::check_headroom()?;
         loop {
-            let instance = Instance::find_or_load(uuid)?;
+            let instance = self.find_or_load(context, uuid)?;
             instance.check_vacancy()?;
-            let mut ta = instance.ta.lock()?;
+            let mut slot = instance.live.lock(context.thread)?;
             if instance.lease.is_revoked() {
-                instance.end(&mut ta);
+                self.end(&instance, &mut slot);
             }
-            if ta.is_none() {
+            let Some(live) = &mut *slot else {
                 continue;
-            }
+            };
             instance.check_vacancy()?;
-            instance.sessions.fetch_add(1, Relaxed);
-            let session = Arc::new(Self {
-                id: new_id(),
-                client,
-                is_cancelled: AtomicBool::new(false),
-                masks_cancellation: AtomicBool::new(true),
-                is_closed: AtomicBool::new(false),
-                instance: instance.clone(),
-                next_orphan: SpinLock::new(None),
-            });
-            let vouched = match &mut *ta {
-                Some(ta) if client.login == ta::LOGIN_TRUSTED_APP => ta.program.vouch(),
+            let session = Session::new(&instance, client);
+            let checked = match client.login {
+                ta::LOGIN_TRUSTED_APP => live.ta.program.require_for_peer(context),
                 _ => Ok(()),
             };
-            return vouched
-                .and_then(|()| session.enter(&mut ta, ta::OPEN_SESSION, 0, request))
+            let open = (ta::OPEN_SESSION, 0);
+            return checked
+                .and_then(|()| self.enter(context, &session, &mut slot, open, request))
                 .map(|()| session)
-                .inspect_err(|_| instance.remove_session(&mut ta));
+                .inspect_err(|_| self.remove_session(&instance, &mut slot));
         }
     }
 
-    pub fn invoke(&self, command: u32, request: &mut Request) -> Result {
-        check_depth()?;
-        let mut ta = self.instance.ta.lock()?;
-        if self.is_closed.load(Relaxed) {
+    pub fn invoke(
+        &self,
+        context: Context<M>,
+        session: &Session<M>,
+        command: u32,
+        request: &mut Request,
+    ) -> Result {
+        check_depth(context)?;
+        let mut slot = session.instance.live.lock(context.thread)?;
+        if session.is_closed.load(Relaxed) {
             return Err(Error::BAD_PARAMETERS);
         }
-        self.enter(&mut ta, ta::INVOKE_COMMAND, command, request)
+        let invoke = (ta::INVOKE_COMMAND, command);
+        self.enter(context, session, &mut slot, invoke, request)
     }
 
     /// Closes it now or, if its TA cannot be entered from here, at the end of the call.
-    pub fn close(self: Arc<Self>) {
-        let Ok(mut ta) = check_depth().and_then(|()| self.instance.ta.lock()) else {
-            return self.clone().close_later();
+    pub fn close(&self, context: Context<M>, session: Arc<Session<M>>) {
+        let instance = &session.instance;
+        let Ok(mut slot) = check_depth(context).and_then(|()| instance.live.lock(context.thread))
+        else {
+            return session.clone().close_later();
         };
-        self.is_closed.store(true, Relaxed);
-        let mut request = Request::new(Arguments::default(), ta::TIMEOUT_INFINITE);
-        let _ = self.enter(&mut ta, ta::CLOSE_SESSION, 0, &mut request);
-        self.instance.remove_session(&mut ta);
+        session.is_closed.store(true, Relaxed);
+        let mut request = Request::new::<M>(Arguments::default(), ta::TIMEOUT_INFINITE);
+        let close = (ta::CLOSE_SESSION, 0);
+        let _ = self.enter(context, &session, &mut slot, close, &mut request);
+        self.remove_session(instance, &mut slot);
     }
 
-    pub fn close_later(self: Arc<Self>) {
-        let orphans = &Thread::current().orphans;
-        *self.next_orphan.lock() = orphans.take();
-        orphans.set(Some(self));
-    }
-
-    pub fn close_orphans(thread: &Thread) {
-        while let Some(session) = thread.orphans.take() {
-            thread.orphans.set(session.next_orphan.lock().take());
-            session.close();
+    /// Closes the sessions that this thread has put off closing. It must hold no lock.
+    pub fn close_orphans(&self, context: Context<M>) {
+        while let Some(session) = self.registry.take_orphan() {
+            self.close(context, session);
         }
-    }
-
-    pub fn cancel(&self) {
-        self.is_cancelled.store(true, Relaxed);
     }
 
     fn enter(
         &self,
-        ta: &mut Option<Box<Ta>>,
-        function: u64,
-        command: u32,
+        context: Context<M>,
+        session: &Session<M>,
+        slot: &mut Slot<M>,
+        (function, command): (u64, u32),
         request: &mut Request,
     ) -> Result {
-        let result = ta
-            .as_mut()
-            .ok_or(Error::TARGET_DEAD)?
-            .enter(self, function, command, request);
-        self.is_cancelled.store(false, Relaxed);
+        let Live { ta, peers } = slot.as_deref_mut().ok_or(Error::TARGET_DEAD)?;
+        let mut call = Call {
+            context,
+            ta,
+            peers: &mut PeerTable {
+                sessions: self,
+                context,
+                peers,
+            },
+            session: &session.state,
+            deadline: request.deadline,
+        };
+        let result = entry::enter(&mut call, function, command, request);
+        session.state.is_cancelled.store(false, Relaxed);
         result.unwrap_or_else(|Died| {
-            self.instance.end(ta);
+            self.end(&session.instance, slot);
             Err(Error::TARGET_DEAD)
         })
+    }
+
+    fn find_or_load(&self, context: Context<M>, uuid: Uuid) -> Result<Arc<Instance<M>>> {
+        let listed = self.single_instances.lock().get(&uuid).cloned();
+        match listed {
+            // It may be in a long call, which the newer version need not wait for.
+            Some(instance) if instance.lease.is_revoked() => self.unlist(&instance),
+            Some(instance) => return Ok(instance),
+            None => {}
+        }
+        self.load(context, uuid)
+    }
+
+    // Out of line, so that a chain of TAs' calls does not hold its frame.
+    #[inline(never)]
+    fn load(&self, context: Context<M>, uuid: Uuid) -> Result<Arc<Instance<M>>> {
+        let live = Box::new(Live {
+            ta: Ta::load(context, uuid)?,
+            peers: Handles::default(),
+        });
+        let instance = Arc::new(Instance {
+            uuid,
+            flags: live.ta.flags,
+            lease: live.ta.program.lease.clone(),
+            sessions: AtomicU32::new(0),
+            live: SleepLock::new(Some(live)),
+            registry: self.registry.clone(),
+        });
+        if instance.flags & ta::SINGLE_INSTANCE == 0 {
+            return Ok(instance);
+        }
+        // Another thread may have loaded it meanwhile. Ours has not run yet, so it can go.
+        let mut listed = self.single_instances.lock();
+        let first = listed.entry(uuid).or_insert_with(|| instance.clone());
+        Ok(first.clone())
+    }
+
+    fn remove_session(&self, instance: &Instance<M>, slot: &mut Slot<M>) {
+        const KEPT: u32 = ta::SINGLE_INSTANCE | ta::INSTANCE_KEEP_ALIVE;
+        if instance.sessions.fetch_sub(1, Relaxed) == 1 && instance.flags & KEPT != KEPT {
+            self.end(instance, slot);
+        }
+    }
+
+    fn end(&self, instance: &Instance<M>, slot: &mut Slot<M>) {
+        if slot.take().is_some() && instance.flags & ta::SINGLE_INSTANCE != 0 {
+            self.unlist(instance);
+        }
+    }
+
+    /// Lets the next session start another instance, unless one has taken this one's place.
+    fn unlist(&self, instance: &Instance<M>) {
+        let mut listed = self.single_instances.lock();
+        if listed
+            .get(&instance.uuid)
+            .is_some_and(|it| core::ptr::eq(&**it, instance))
+        {
+            listed.remove(&instance.uuid);
+        }
+    }
+}
+
+fn check_depth(context: Context<impl Machine>) -> Result {
+    (context.thread.depth.get() < MAX_CALL_DEPTH)
+        .then_some(())
+        .ok_or(Error::OUT_OF_MEMORY)
+}
+
+impl<M: Machine> Registry<M> {
+    fn own_orphans(&self) -> &OrphanList<M> {
+        &self.orphans[M::thread_id() as usize]
+    }
+
+    fn take_orphan(&self) -> Option<Arc<Session<M>>> {
+        let mut first = self.own_orphans().lock();
+        let session = first.take()?;
+        *first = session.next_orphan.lock().take();
+        Some(session)
+    }
+}
+
+impl<M: Machine> Instance<M> {
+    fn check_vacancy(&self) -> Result {
+        let is_taken = self.flags & ta::MULTI_SESSION == 0 && self.sessions.load(Relaxed) != 0;
+        if is_taken { Err(Error::BUSY) } else { Ok(()) }
+    }
+}
+
+impl<M: Machine> Drop for Live<M> {
+    fn drop(&mut self) {
+        for peer in self.peers.drain() {
+            if let Peer::Ta(session) = peer {
+                session.close_later();
+            }
+        }
+    }
+}
+
+impl<M: Machine> Session<M> {
+    /// The instance must be locked.
+    fn new(instance: &Arc<Instance<M>>, client: Identity) -> Arc<Self> {
+        instance.sessions.fetch_add(1, Relaxed);
+        let id = {
+            let (numbers, taken) = &mut *instance.registry.ids.lock();
+            numbers.take(|id| taken.insert(id))
+        };
+        Arc::new(Self {
+            state: SessionState {
+                id,
+                client,
+                is_cancelled: AtomicBool::new(false),
+                masks_cancellation: AtomicBool::new(true),
+            },
+            is_closed: AtomicBool::new(false),
+            instance: instance.clone(),
+            next_orphan: SpinLock::new(None),
+        })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.state.id
+    }
+
+    pub fn cancel(&self) {
+        self.state.is_cancelled.store(true, Relaxed);
+    }
+
+    fn close_later(self: Arc<Self>) {
+        let mut first = self.instance.registry.own_orphans().lock();
+        *self.next_orphan.lock() = first.take();
+        *first = Some(self.clone());
+    }
+}
+
+impl<M: Machine> Drop for Session<M> {
+    fn drop(&mut self) {
+        self.instance.registry.ids.lock().1.remove(&self.state.id);
+    }
+}
+
+/// A running TA's sessions, with what it takes to use them.
+struct PeerTable<'a, M: Machine> {
+    sessions: &'a Sessions<M>,
+    context: Context<'a, M>,
+    peers: &'a mut Handles<Peer<M>>,
+}
+
+impl<M: Machine> Peers for PeerTable<'_, M> {
+    fn check_room(&self) -> Result {
+        self.peers.check_room::<M>()
+    }
+
+    fn open_system(&mut self) -> u32 {
+        self.peers.insert(Peer::System)
+    }
+
+    fn open(&mut self, uuid: Uuid, client: Identity, request: &mut Request) -> Result<u32> {
+        let session = self.sessions.open(self.context, uuid, client, request)?;
+        Ok(self.peers.insert(Peer::Ta(session)))
+    }
+
+    fn is_system(&mut self, handle: u64) -> Result<bool> {
+        Ok(matches!(self.peers.get(handle)?, Peer::System))
+    }
+
+    fn invoke(&mut self, handle: u64, command: u32, request: &mut Request) -> Result {
+        let Peer::Ta(session) = self.peers.get(handle)? else {
+            return Err(Error::BAD_PARAMETERS);
+        };
+        self.sessions
+            .invoke(self.context, session, command, request)
+    }
+
+    fn close(&mut self, handle: u64) -> Result {
+        if let Peer::Ta(session) = self.peers.remove(handle)? {
+            self.sessions.close(self.context, session);
+        }
+        Ok(())
     }
 }

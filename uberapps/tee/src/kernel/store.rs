@@ -2,46 +2,46 @@
 
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
-use alloc::string::String;
+use alloc::sync::Arc;
 
+use ravelin_abi::call::CallError;
+use ravelin_abi::trusted_os::SLOT_STATE;
 use ravelin_optee_abi::{Error, Result, Uuid};
 use ravelin_secure_storage::{self as storage, Anchor, Entropy, FileMedium, Mark, Medium, Owner};
 
-use crate::record::{self, Kind, MarkKeeper};
-use crate::supplicant::Files;
-use crate::sync::SleepLock;
-use crate::thread::Thread;
-use crate::{heap, random, system};
+use super::config::StoragePolicy;
+use super::device_key;
+use super::guest::Ram;
+use super::random::Random;
+use super::record::{self, MarkLocation};
+use super::rpc::Channel;
+use super::sleep_lock::SleepLock;
+use super::spin_lock::SpinLock;
+use super::supplicant::{Directory, Files, SharedDirectory};
+use super::thread::Thread;
+use crate::machine::Machine;
 
 pub const BLOCK: usize = 1024;
-/// The owner of each TA's highest version.
+/// The owner of the objects that hold each TA's highest version.
 const KERNEL: Owner = Owner(Uuid::NIL.0);
 
-pub type Store = storage::Store<FileMedium<Files>, MarkKeeper, BLOCK>;
+pub type Store<M> = storage::Store<FileMedium<Files<M>>, HypervisorAnchor<M>, BLOCK>;
 pub type StoreResult<T> = core::result::Result<T, storage::Error>;
 
-struct State {
-    store: Option<Box<Store>>,
-    /// What the store holds under [`KERNEL`], as far as it has been read.
-    versions: BTreeMap<Uuid, u32>,
-}
-
-static STATE: SleepLock<State> = SleepLock::new(State {
-    store: None,
-    versions: BTreeMap::new(),
-});
-
-struct Random;
-
-impl Entropy for Random {
-    fn fill(&mut self, bytes: &mut [u8]) -> StoreResult<()> {
-        random::fill(bytes).or(Err(storage::Error::Io))
-    }
+/// The storage that a device has. Nothing that Linux does changes it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StorageKind {
+    /// It has none, for this reason.
+    None(&'static str),
+    /// The hypervisor keeps the store's mark in memory, until the board resets.
+    PerBoot,
+    /// The card has a rollback record.
+    Anchored,
 }
 
 /// How far a TA's version is known not to be a downgrade.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum VersionCheck {
     /// The store cannot say whether a later one has run. It gets no secrets.
     Unchecked,
     /// None has, but the store has no room to shut earlier ones out. It may read and delete, since
@@ -51,149 +51,252 @@ pub enum Standing {
     Recorded,
 }
 
-/// With no record to say whether a store has been reset, each `store-epoch` has a file and a key of
-/// its own. `None` stands for the usual ones.
-fn separate_epoch() -> Option<u32> {
-    let epoch = system::get().store_epoch;
-    (epoch != 0 && record::kind() == Kind::PerBoot).then_some(epoch)
+pub struct HypervisorAnchor<M> {
+    location: MarkLocation,
+    /// For its channel, on which to sleep while the card is busy.
+    directory: SharedDirectory<M>,
 }
 
-fn medium() -> FileMedium<Files> {
-    static NAME: spin::Once<String> = spin::Once::new();
-    let files = Files {
-        must_last: record::kind() == Kind::Anchored || !system::get().is_emulated,
-    };
-    match separate_epoch() {
-        Some(epoch) => {
-            let name = NAME.call_once(|| alloc::format!("ravelin-{epoch}.db"));
-            FileMedium::with_name(files, name)
+impl<M: Machine> Anchor for HypervisorAnchor<M> {
+    fn load(&mut self) -> StoreResult<Option<Mark>> {
+        self.location.load(&self.directory.lock().channel)
+    }
+
+    fn store(&mut self, mark: Mark) -> StoreResult<()> {
+        self.location.store(&self.directory.lock().channel, mark)
+    }
+}
+
+impl<M: Machine> Entropy for &Random<M> {
+    fn fill(&mut self, bytes: &mut [u8]) -> StoreResult<()> {
+        Random::fill(self, bytes).or(Err(storage::Error::Io))
+    }
+}
+
+pub struct Storage<M: Machine> {
+    policy: StoragePolicy,
+    /// The name of this `store-epoch`'s own file, if it is not epoch 0.
+    epoch_file: Option<&'static str>,
+    random: Arc<Random<M>>,
+    /// `None` until it is first asked for.
+    kind: SpinLock<Option<StorageKind>, M>,
+    directory: SharedDirectory<M>,
+    state: SleepLock<State<M>>,
+}
+
+struct State<M: Machine> {
+    /// `None` until it is first used.
+    store: Option<Box<Store<M>>>,
+    /// What the store holds under [`KERNEL`], as far as it has been read.
+    versions: BTreeMap<Uuid, u32>,
+}
+
+impl<M: Machine> Storage<M> {
+    pub fn new(policy: StoragePolicy, ram: Ram<M>, random: Arc<Random<M>>) -> Self {
+        let epoch = policy.epoch;
+        Self {
+            policy,
+            epoch_file: (epoch != 0).then(|| &*alloc::format!("ravelin-{epoch}.db").leak()),
+            random,
+            kind: SpinLock::new(None),
+            directory: Arc::new(SpinLock::new(Directory::new(ram))),
+            state: SleepLock::new(State {
+                store: None,
+                versions: BTreeMap::new(),
+            }),
         }
-        None => FileMedium::new(files),
     }
-}
 
-/// The keeper of the store's mark, and whether the image asks for a reset that is yet to be made.
-fn mark_keeper() -> StoreResult<(MarkKeeper, bool)> {
-    if record::kind() != Kind::Anchored {
-        return Ok((MarkKeeper::Memory, false));
+    /// This device's storage. It never waits for Linux.
+    pub fn kind(&self) -> StorageKind {
+        *self.kind.lock().get_or_insert_with(|| {
+            let slot = M::hypercall(SLOT_STATE, &mut []);
+            if device_key::for_store::<M>(None).is_err() {
+                StorageKind::None("it has no secret")
+            } else if self.random.fill(&mut [0]).is_err() {
+                StorageKind::None("it has no random numbers")
+            } else if !matches!(slot, Ok(0) | Err(CallError::NOT_SUPPORTED)) {
+                StorageKind::Anchored
+            } else if self.policy.allows_rollback || self.policy.is_emulated {
+                StorageKind::PerBoot
+            } else {
+                StorageKind::None(
+                    "it cannot detect an older store after a reboot, and board.toml does not set \
+                     trusted-os.allow-storage-rollback",
+                )
+            }
+        })
     }
-    let (recorded, signed) = (record::card_epoch()?, system::get().store_epoch);
-    let epoch = recorded.max(signed);
-    Ok((MarkKeeper::Card { epoch }, recorded < signed))
-}
 
-impl State {
+    /// Runs `work` on the store, which it has to itself.
+    pub fn with<R>(
+        &self,
+        thread: &Thread<M>,
+        work: impl FnOnce(&mut Store<M>) -> StoreResult<R>,
+    ) -> Result<R> {
+        self.locked(thread, |state| work(self.store(state)?))
+    }
+
+    /// Whether the hypervisor holds a store's mark. It needs no supplicant, and starts no store.
+    pub fn is_recorded(&self, thread: &Thread<M>) -> Result<bool> {
+        self.has_mark(&thread.rpc).map_err(code::<M>)
+    }
+
+    /// Records that this version of a TA runs. `None` if a later one has.
+    pub fn admit_version(
+        &self,
+        thread: &Thread<M>,
+        uuid: Uuid,
+        version: u32,
+    ) -> Result<Option<VersionCheck>> {
+        M::check_headroom()?;
+        self.locked(thread, |state| {
+            // The store that opens for the write may hold a version that Linux had kept out of sight.
+            if version > self.highest_version(state, uuid)? {
+                self.store(state)?;
+            }
+            let highest = self.highest_version(state, uuid)?;
+            if version < highest {
+                log!("refused TA {uuid}: version {version} is older than {highest}, which has run");
+                return Ok(None);
+            }
+            if version > highest {
+                let put = |store: &mut Store<M>| store.put(KERNEL, &uuid.0, &version.to_le_bytes());
+                match self.store(state).and_then(put) {
+                    Err(storage::Error::NoSpace) => return Ok(Some(VersionCheck::Unrecorded)),
+                    result => result?,
+                }
+                state.versions.insert(uuid, version);
+            }
+            Ok(Some(VersionCheck::Recorded))
+        })
+    }
+
+    /// Runs `work` under the store's lock. Meanwhile the thread's channel is the directory's, and
+    /// `work` must make no request through the thread itself.
+    fn locked<R>(
+        &self,
+        thread: &Thread<M>,
+        work: impl FnOnce(&mut State<M>) -> StoreResult<R>,
+    ) -> Result<R> {
+        thread.rpc.reusing_transfer(|| {
+            let mut state = self.state.lock(thread)?;
+            if state.store.is_none()
+                && let StorageKind::None(reason) = self.kind()
+            {
+                log!("storage: this device has none, because {reason}");
+                return Err(Error::STORAGE_NOT_AVAILABLE);
+            }
+            self.swap_channel(thread);
+            let result = work(&mut state);
+            self.swap_channel(thread);
+            result.map_err(code::<M>)
+        })
+    }
+
+    fn swap_channel(&self, thread: &Thread<M>) {
+        self.directory.lock().channel.swap(&thread.rpc);
+    }
+
+    /// The store, which is opened on its first use.
+    fn store<'a>(&self, state: &'a mut State<M>) -> StoreResult<&'a mut Store<M>> {
+        match &mut state.store {
+            Some(store) => Ok(store),
+            closed => {
+                let store = self.open()?;
+                // They were noted while there seemed to be no store.
+                state.versions.clear();
+                Ok(closed.insert(store))
+            }
+        }
+    }
+
     #[inline(never)]
-    fn open() -> StoreResult<Box<Store>> {
-        let key = system::store_key(separate_epoch());
-        let (key, (keeper, is_reset_due)) = (key.or(Err(storage::Error::Io))?, mark_keeper()?);
+    fn open(&self) -> StoreResult<Box<Store<M>>> {
+        let epoch = self.policy.epoch;
+        let key = device_key::for_store::<M>(self.separate_file().map(|_| epoch));
+        let key = key.or(Err(storage::Error::Io))?;
+        let (location, is_reset_due) = self.mark_location(&self.directory.lock().channel)?;
+        let anchor = HypervisorAnchor {
+            location,
+            directory: self.directory.clone(),
+        };
         if !is_reset_due {
-            return Store::open(medium(), keeper, &key, Random).map(Box::new);
+            return Store::open(self.medium(), anchor, &key, &*self.random).map(Box::new);
         }
-        let store = Store::reset(medium(), keeper, &key, Random).map(Box::new)?;
-        let epoch = system::get().store_epoch;
+        let store = Store::reset(self.medium(), anchor, &key, &*self.random).map(Box::new)?;
         log!("storage: the store is reset, for store-epoch {epoch}");
         Ok(store)
     }
 
-    fn run<R>(&mut self, work: impl FnOnce(&mut Store) -> StoreResult<R>) -> StoreResult<R> {
-        let store = match &mut self.store {
-            Some(store) => store,
-            None => {
-                let store = Self::open()?;
-                // They were noted while there seemed to be no store.
-                self.versions.clear();
-                self.store.insert(store)
-            }
+    /// With no record to say whether a store has been reset, each `store-epoch` has a file and a key
+    /// of its own. `None` stands for the usual ones.
+    fn separate_file(&self) -> Option<&'static str> {
+        self.epoch_file
+            .filter(|_| self.kind() == StorageKind::PerBoot)
+    }
+
+    fn medium(&self) -> FileMedium<Files<M>> {
+        let files = Files {
+            directory: self.directory.clone(),
+            must_persist: self.kind() == StorageKind::Anchored || !self.policy.is_emulated,
         };
-        work(store)
+        match self.separate_file() {
+            Some(name) => FileMedium::with_name(files, name),
+            None => FileMedium::new(files),
+        }
+    }
+
+    /// Where the store's mark is, and whether the image asks for a reset that is yet to be made.
+    fn mark_location(&self, channel: &Channel<M>) -> StoreResult<(MarkLocation, bool)> {
+        if self.kind() != StorageKind::Anchored {
+            return Ok((MarkLocation::Memory, false));
+        }
+        let (recorded, signed) = (record::card_epoch(channel)?, self.policy.epoch);
+        let epoch = recorded.max(signed);
+        Ok((MarkLocation::Card { epoch }, recorded < signed))
+    }
+
+    fn has_mark(&self, channel: &Channel<M>) -> StoreResult<bool> {
+        let mark = self.mark_location(channel)?.0.load(channel)?;
+        Ok(mark.is_some_and(|mark| mark != Mark::BLANK))
     }
 
     /// Whether there has never been a store. Loading a TA should not start one.
-    fn is_unused(&self) -> StoreResult<bool> {
-        let is_marked = |mark| mark != Mark::BLANK;
-        if self.store.is_some() || mark_keeper()?.0.load()?.is_some_and(is_marked) {
+    fn is_unused(&self, state: &State<M>) -> StoreResult<bool> {
+        if state.store.is_some() || self.has_mark(&self.directory.lock().channel)? {
             return Ok(false);
         }
-        let (mut medium, mut block) = (medium(), [0; BLOCK]);
+        let (mut medium, mut block) = (self.medium(), [0; BLOCK]);
         medium.attach()?;
         medium.read(1, &mut block)?;
         Ok(block == [0; BLOCK])
     }
 
-    fn highest_version(&mut self, uuid: Uuid) -> StoreResult<u32> {
-        if let Some(&version) = self.versions.get(&uuid) {
+    fn highest_version(&self, state: &mut State<M>, uuid: Uuid) -> StoreResult<u32> {
+        if let Some(&version) = state.versions.get(&uuid) {
             return Ok(version);
         }
         // The first format is four bytes long, and any later one is longer.
         let mut bytes = [0; 5];
-        if !self.is_unused()? {
-            match self.run(|store| store.read(KERNEL, &uuid.0, 0, &mut bytes)) {
+        if !self.is_unused(state)? {
+            let read = |store: &mut Store<M>| store.read(KERNEL, &uuid.0, 0, &mut bytes);
+            match self.store(state).and_then(read) {
                 Ok(4) | Err(storage::Error::NotFound) => {}
                 Ok(_) => return Err(storage::Error::Unsupported),
                 Err(error) => return Err(error),
             }
         }
         let [bytes @ .., _] = bytes;
-        Ok(*self
+        Ok(*state
             .versions
             .entry(uuid)
             .or_insert(u32::from_le_bytes(bytes)))
     }
 }
 
-fn locked<R>(work: impl FnOnce(&mut State) -> StoreResult<R>) -> Result<R> {
-    Thread::current().sharing_transfer(|| {
-        let mut state = STATE.lock()?;
-        if state.store.is_none()
-            && let Kind::None(reason) = record::kind()
-        {
-            log!("storage: this device has none, because {reason}");
-            return Err(Error::STORAGE_NOT_AVAILABLE);
-        }
-        work(&mut state).map_err(code)
-    })
-}
-
-/// Runs `work` on the store, which it has to itself.
-pub fn with<R>(work: impl FnOnce(&mut Store) -> StoreResult<R>) -> Result<R> {
-    locked(|state| state.run(work))
-}
-
-/// Whether the hypervisor holds a store's mark. It needs no supplicant, and starts no store.
-pub fn is_recorded() -> Result<bool> {
-    let mark = mark_keeper()
-        .and_then(|(mut keeper, _)| keeper.load())
-        .map_err(code)?;
-    Ok(mark.is_some_and(|mark| mark != Mark::BLANK))
-}
-
-/// Records that this version of a TA runs. `None` if a later one has.
-pub fn admit_version(uuid: Uuid, version: u32) -> Result<Option<Standing>> {
-    heap::admit()?;
-    locked(|state| {
-        // The store that opens for the write may hold a version that Linux had kept out of sight.
-        if version > state.highest_version(uuid)? {
-            state.run(|_| Ok(()))?;
-        }
-        let highest = state.highest_version(uuid)?;
-        if version < highest {
-            log!("refused TA {uuid}: version {version} is older than {highest}, which has run");
-            return Ok(None);
-        }
-        if version > highest {
-            match state.run(|store| store.put(KERNEL, &uuid.0, &version.to_le_bytes())) {
-                Err(storage::Error::NoSpace) => return Ok(Some(Standing::Unrecorded)),
-                result => result?,
-            }
-            state.versions.insert(uuid, version);
-        }
-        Ok(Some(Standing::Recorded))
-    })
-}
-
 /// The code for a TA, which panics at any that GlobalPlatform does not list. The log says more.
-fn code(error: storage::Error) -> Error {
+fn code<M: Machine>(error: storage::Error) -> Error {
     use storage::Error::*;
     let code = match error {
         NotFound => return Error::ITEM_NOT_FOUND,

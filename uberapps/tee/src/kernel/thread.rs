@@ -1,41 +1,51 @@
 //! What a thread keeps for the call that it serves.
 
 use alloc::sync::Arc;
-use core::cell::{Cell, RefCell};
+use core::cell::Cell;
+use core::ops::DerefMut;
 
-use aarch64_cpu::registers::{Readable, TPIDR_EL1, Writeable};
+use ravelin_optee_abi::rpc::{CMD_NOTIFICATION, NOTIFICATION_SEND, NOTIFICATION_WAIT};
 
-use crate::read_ahead::Ahead;
-use crate::rpc::{Mailbox, Transfer};
-use crate::session::Session;
+use super::guest::Ram;
+use super::rpc::{Channel, input};
+use super::sleep_lock::{WaitGraph, Waiter};
+use super::spin_lock::SpinLock;
+use crate::machine::Machine;
 
-#[derive(Default)]
-pub struct Thread {
-    pub id: u32,
+/// The state of one of the hypervisor's threads.
+pub struct Thread<M> {
+    pub(super) rpc: Channel<M>,
     /// How many TAs are running on it, each called by the one before.
-    pub depth: Cell<u32>,
-    pub mailbox: Cell<Mailbox>,
-    pub transfer: RefCell<Option<Transfer>>,
-    pub shares_transfer: Cell<bool>,
-    pub ahead: Cell<Option<Ahead>>,
-    /// The first of the sessions to close at the end of the call, when the thread holds no lock.
-    pub orphans: Cell<Option<Arc<Session>>>,
+    pub(super) depth: Cell<u32>,
+    wait_graph: Arc<SpinLock<WaitGraph, M>>,
 }
 
-impl Thread {
-    /// Runs `work`, which never ends, as the thread `id`.
-    pub fn run(id: u32, work: impl FnOnce(&Self) -> core::convert::Infallible) -> ! {
-        let thread = Self {
-            id,
-            ..Self::default()
-        };
-        TPIDR_EL1.set(&raw const thread as u64);
-        match work(&thread) {}
+impl<M: Machine> Thread<M> {
+    pub(super) fn new(ram: Ram<M>, wait_graph: Arc<SpinLock<WaitGraph, M>>) -> Self {
+        Self {
+            rpc: Channel::new(ram),
+            depth: Cell::new(0),
+            wait_graph,
+        }
+    }
+}
+
+impl<M: Machine> Waiter for Thread<M> {
+    fn id(&self) -> u32 {
+        M::thread_id()
     }
 
-    pub fn current() -> &'static Self {
-        // SAFETY: `run` set this to a value that it never drops, and no other thread can be given
-        // the reference, because a `Thread` is not `Sync`.
-        unsafe { &*(TPIDR_EL1.get() as *const Self) }
+    fn wait_graph(&self) -> impl DerefMut<Target = WaitGraph> {
+        self.wait_graph.lock()
+    }
+
+    fn await_notification(&self) {
+        let wait = input(NOTIFICATION_WAIT, self.id().into(), 0);
+        self.rpc.request_or_yield(CMD_NOTIFICATION, wait);
+    }
+
+    fn notify(&self, thread: u32) {
+        let send = input(NOTIFICATION_SEND, thread.into(), 0);
+        self.rpc.request_or_yield(CMD_NOTIFICATION, send);
     }
 }

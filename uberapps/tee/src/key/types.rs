@@ -3,7 +3,7 @@
 use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result};
 
-use super::Parts;
+use crate::attribute::Parts;
 use crate::crypto;
 
 pub struct Type {

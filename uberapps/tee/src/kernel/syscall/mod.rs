@@ -3,61 +3,51 @@
 //! A bad address or handle gives an error, at which the TA's runtime panics.
 
 mod asymmetric;
-mod links;
+mod call;
 mod objects;
 mod operations;
+mod peers;
 mod persistent;
 mod properties;
 mod service;
 mod time;
-mod user;
 
 use ravelin_optee_abi::syscall::*;
 use ravelin_optee_abi::{Error, Result};
 
-pub use self::links::Link;
-pub use self::objects::Object;
-pub use self::operations::Operation;
-pub use self::persistent::Listing;
-use self::user::Buffer;
-use crate::random;
-use crate::session::Session;
-use crate::ta::Ta;
+pub use self::call::{Call, Peers, SessionState};
+use crate::kernel::user::{self, Buffer};
+use crate::machine::{Log, Machine};
 
-/// A TA that is running, and on whose behalf.
-pub struct Call<'a> {
-    pub ta: &'a mut Ta,
-    pub session: &'a Session,
-    pub deadline: Option<u64>,
-}
-
-impl Call<'_> {
+impl<M: Machine> Call<'_, M> {
     // Out of line, so that a call that makes no system calls pays nothing for them.
     #[inline(never)]
     pub fn serve(&mut self, number: u64, [a, b, c, d, e, f, g, h]: [u64; 8]) -> Result {
         match number {
             LOG => self.log(Buffer(a, b)),
             CHECK_ACCESS_RIGHTS => self.ta.program.space.check(a as u32, b, c),
-            CRYP_RANDOM_NUMBER_GENERATE => Buffer(a, b).fill(|_, chunk| random::fill(chunk)),
+            CRYP_RANDOM_NUMBER_GENERATE => {
+                Buffer(a, b).fill::<M>(|_, chunk| self.context.services.random.fill(chunk))
+            }
 
             GET_PROPERTY => self.property(a as u32, b, [c, d], [e, f], g),
-            GET_PROPERTY_NAME_TO_INDEX => properties::index_of(a as u32, Buffer(b, c), d),
+            GET_PROPERTY_NAME_TO_INDEX => properties::index_of::<M>(a as u32, Buffer(b, c), d),
 
-            OPEN_TA_SESSION => self.open_link(a, b as u32, c, d, e),
-            CLOSE_TA_SESSION => self.close_link(a),
-            INVOKE_TA_COMMAND => self.invoke_link(a, b as u32, c as u32, d, e),
+            OPEN_TA_SESSION => self.open_session(a, b as u32, c, d, e),
+            CLOSE_TA_SESSION => self.peers.close(a),
+            INVOKE_TA_COMMAND => self.invoke_session(a, b as u32, c as u32, d, e),
 
-            GET_CANCELLATION_FLAG => user::put(a, u32::from(self.is_cancelled())),
+            GET_CANCELLATION_FLAG => user::put::<M>(a, u32::from(self.is_cancelled())),
             UNMASK_CANCELLATION => self.mask_cancellation(false, a),
             MASK_CANCELLATION => self.mask_cancellation(true, a),
             WAIT => self.wait(a as u32),
             GET_TIME => self.time(a, b),
-            SET_TA_TIME => self.set_time(user::get(a)?),
+            SET_TA_TIME => self.set_time(user::get::<M, _>(a)?),
 
             CRYP_OBJ_ALLOC => self.allocate_object(a as u32, b as u32, c),
             CRYP_OBJ_CLOSE => self.ta.objects.remove(a).map(drop),
             CRYP_OBJ_RESET => self.transient(a).map(|key| key.reset()),
-            CRYP_OBJ_GET_INFO => user::put(b, self.ta.objects.get(a)?.info()),
+            CRYP_OBJ_GET_INFO => user::put::<M>(b, self.ta.objects.get(a)?.info()),
             CRYP_OBJ_RESTRICT_USAGE => self.restrict_usage(a, b as u32),
             CRYP_OBJ_GET_ATTR => self.attribute(a, b as u32, c, d),
             CRYP_OBJ_POPULATE => self.populate_key(a, [b, c]),
@@ -100,17 +90,17 @@ impl Call<'_> {
     }
 
     fn log(&self, text: Buffer) -> Result {
-        let text = Buffer(text.0, text.1.min(1024)).to_vec(1024)?;
+        let text = Buffer(text.0, text.1.min(1024)).to_vec::<M>(1024)?;
         let name = u32::from_be_bytes(*self.ta.uuid.0.first_chunk().expect("there are 16"));
         // A Rust panic's message shows values that the TA never chose to publish.
         let log = match text.starts_with(b"panicked at ") {
-            true => crate::hypervisor::log_private,
-            false => crate::hypervisor::log_app,
+            true => Log::Private,
+            false => Log::App,
         };
         for line in alloc::string::String::from_utf8_lossy(&text).lines() {
             let line = line.trim_end_matches('\0');
             let line = &line[..line.floor_char_boundary(240)];
-            log(format_args!("{name:08x}: {line}"));
+            M::log(log, format_args!("{name:08x}: {line}"));
         }
         Ok(())
     }

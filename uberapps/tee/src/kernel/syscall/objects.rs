@@ -2,62 +2,26 @@
 
 use alloc::vec::Vec;
 
-use ravelin_optee_abi::object::{self, Info};
+use ravelin_optee_abi::object;
 use ravelin_optee_abi::{Error, Result};
-use ravelin_tee::key::{Attribute, Key, MAX_ATTRIBUTE_SIZE, MAX_ATTRIBUTES};
 use zerocopy::IntoBytes;
 
-use super::Call;
-use super::persistent::{Stream, never_full};
-use super::user::{self, Buffer};
-use crate::heap;
-
-pub struct Object {
-    pub key: Key,
-    /// `None` if it is transient.
-    pub stream: Option<Stream>,
-}
-
-impl Object {
-    /// Its key, with any restriction made through another handle.
-    pub fn key(&mut self) -> &Key {
-        if let Some(stream) = &self.stream {
-            self.key.usage = stream.usage();
-        }
-        &self.key
-    }
-
-    pub fn info(&mut self) -> Info {
-        let key = self.key();
-        let mut info = Info {
-            kind: key.kind,
-            size: key.size,
-            max_size: key.max_size,
-            usage: key.usage,
-            handle_flags: if key.is_initialised() {
-                object::HANDLE_FLAG_INITIALIZED
-            } else {
-                0
-            },
-            ..Info::default()
-        };
-        if let Some(stream) = &self.stream {
-            stream.describe(&mut info);
-        }
-        info
-    }
-}
+use super::call::Call;
+use crate::kernel::ta::Object;
+use crate::kernel::user::{self, Buffer};
+use crate::key::{Attribute, Key, MAX_ATTRIBUTE_SIZE, MAX_ATTRIBUTES};
+use crate::machine::Machine;
 
 /// Copies in an array of attributes.
-pub fn attributes([address, count]: [u64; 2]) -> Result<Vec<Attribute>> {
+pub fn attributes<M: Machine>([address, count]: [u64; 2]) -> Result<Vec<Attribute>> {
     if count > MAX_ATTRIBUTES as u64 {
         return Err(Error::BAD_PARAMETERS);
     }
     let read = |index: u64| {
         let offset = index * size_of::<object::Attribute>() as u64;
-        let object::Attribute { a, b, id, .. } = user::get(address.wrapping_add(offset))?;
+        let object::Attribute { a, b, id, .. } = user::get::<M, _>(address.wrapping_add(offset))?;
         let bytes = match id & object::ATTR_FLAG_VALUE {
-            0 => Buffer(a, b).to_vec(MAX_ATTRIBUTE_SIZE)?,
+            0 => Buffer(a, b).to_vec::<M>(MAX_ATTRIBUTE_SIZE)?,
             _ => [a as u32, b as u32].as_bytes().to_vec().into(),
         };
         Ok(Attribute { id, bytes })
@@ -65,14 +29,14 @@ pub fn attributes([address, count]: [u64; 2]) -> Result<Vec<Attribute>> {
     (0..count).map(read).collect()
 }
 
-impl Call<'_> {
+impl<M: Machine> Call<'_, M> {
     pub(super) fn allocate_object(&mut self, kind: u32, max_size: u32, handle_at: u64) -> Result {
-        self.ta.objects.admit()?;
+        self.ta.objects.check_room::<M>()?;
         let object = Object {
             key: Key::new(kind, max_size)?,
             stream: None,
         };
-        user::put(handle_at, self.ta.objects.insert(object))
+        user::put::<M>(handle_at, self.ta.objects.insert(object))
     }
 
     pub(super) fn transient(&mut self, handle: u64) -> Result<&mut Key> {
@@ -84,23 +48,13 @@ impl Call<'_> {
 
     /// A transient object's key, which is about to take more memory.
     pub(super) fn key_to_fill(&mut self, handle: u64) -> Result<&mut Key> {
-        heap::admit()?;
+        M::check_headroom()?;
         self.transient(handle)
     }
 
     pub(super) fn copy_object(&mut self, to: u64, from: u64) -> Result {
         let source = self.ta.objects.get(from)?.key().clone();
         self.key_to_fill(to)?.copy_from(&source)
-    }
-
-    pub(super) fn restrict_usage(&mut self, handle: u64, usage: u32) -> Result {
-        match self.ta.objects.get(handle)? {
-            Object { key, stream: None } => key.usage &= usage,
-            _ => self
-                .change_stream(handle, 0, |stream| stream.restrict_usage(usage))
-                .map_err(never_full)?,
-        }
-        Ok(())
     }
 
     pub(super) fn attribute(
@@ -115,8 +69,8 @@ impl Call<'_> {
             return Err(Error::BAD_PARAMETERS);
         }
         let bytes = key.attribute(id)?;
-        user::write(
-            user::claim([address, length_at], bytes.len() as u64)?.0,
+        user::write::<M>(
+            user::claim::<M>([address, length_at], bytes.len() as u64)?.0,
             bytes,
         )
     }

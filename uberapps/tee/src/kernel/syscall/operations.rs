@@ -1,23 +1,19 @@
-//! Cryptographic operations: moving a TA's bytes through `ravelin_tee::crypto`.
+//! Cryptographic operations: moving a TA's bytes through [`operation`].
 
 use ravelin_optee_abi::{Error, Result};
-use ravelin_tee::crypto::{self, Hash};
-use ravelin_tee::key::Key;
 
-use super::Call;
-use super::user::{self, Buffer, Output};
-use crate::heap;
+use super::call::Call;
+use crate::crypto::Hash;
+use crate::kernel::ta::Operation;
+use crate::kernel::user::{self, Buffer, Output};
+use crate::key::Key;
+use crate::machine::Machine;
+use crate::operation;
 
-const LONGEST_NONCE: usize = 1024;
-const LONGEST_TAG: usize = 16;
+const MAX_NONCE_SIZE: usize = 1024;
+const MAX_TAG_SIZE: usize = 16;
 
-pub struct Operation {
-    state: crypto::Operation,
-    /// The handles of its key objects, or zeros. The TA fills them later, and they go with it.
-    keys: [u64; 2],
-}
-
-impl Call<'_> {
+impl<M: Machine> Call<'_, M> {
     pub(super) fn allocate_operation(
         &mut self,
         algorithm: u32,
@@ -25,20 +21,20 @@ impl Call<'_> {
         keys: [u64; 2],
         handle_at: u64,
     ) -> Result {
-        self.ta.operations.admit()?;
+        self.ta.operations.check_room::<M>()?;
         let kind = match keys[0] {
             0 => None,
             handle => Some(self.transient(handle)?.kind),
         };
-        let state = crypto::Operation::new(algorithm, mode, kind)?;
-        user::put(
+        let state = operation::Operation::new(algorithm, mode, kind)?;
+        user::put::<M>(
             handle_at,
             self.ta.operations.insert(Operation { state, keys }),
         )
     }
 
     pub(super) fn copy_operation(&mut self, to: u64, from: u64) -> Result {
-        heap::admit()?;
+        M::check_headroom()?;
         let source = self.state(from)?.clone();
         self.state(to)?.resume_from(source)
     }
@@ -50,13 +46,16 @@ impl Call<'_> {
         Ok(())
     }
 
-    fn state(&mut self, handle: u64) -> Result<&mut crypto::Operation> {
+    fn state(&mut self, handle: u64) -> Result<&mut operation::Operation> {
         Ok(&mut self.ta.operations.get(handle)?.state)
     }
 
     /// An operation that is about to start, and its key.
-    pub(super) fn keyed(&mut self, handle: u64) -> Result<(&mut crypto::Operation, Option<&Key>)> {
-        heap::admit()?;
+    pub(super) fn keyed(
+        &mut self,
+        handle: u64,
+    ) -> Result<(&mut operation::Operation, Option<&Key>)> {
+        M::check_headroom()?;
         let Operation { state, keys } = self.ta.operations.get(handle)?;
         let key = match keys[0] {
             0 => None,
@@ -72,30 +71,33 @@ impl Call<'_> {
 
     pub(super) fn update_hash(&mut self, handle: u64, message: Buffer) -> Result {
         let hash = self.state(handle)?.hash()?;
-        message.visit(|_, chunk| {
+        message.visit::<M>(|_, chunk| {
             hash.update(chunk);
             Ok(())
         })
     }
 
     pub(super) fn finish_hash(&mut self, handle: u64, message: Buffer, output: Output) -> Result {
-        let output = user::claim(output, self.state(handle)?.hash()?.size() as u64)?;
+        let output = user::claim::<M>(output, self.state(handle)?.hash()?.size() as u64)?;
         self.update_hash(handle, message)?;
         let hash = self.state(handle)?.hash()?;
         if !hash.can_finish() {
             return Err(Error::BAD_STATE);
         }
-        user::write(output.0, hash.finish(&mut [0; Hash::MAX_SIZE]))
+        user::write::<M>(output.0, hash.finish(&mut [0; Hash::MAX_SIZE]))
     }
 
     pub(super) fn start_cipher(&mut self, handle: u64, iv: Buffer) -> Result {
         let (state, key) = self.keyed(handle)?;
-        state.start_cipher(key.ok_or(Error::BAD_STATE)?, &iv.to_vec(LONGEST_NONCE)?)
+        state.start_cipher(
+            key.ok_or(Error::BAD_STATE)?,
+            &iv.to_vec::<M>(MAX_NONCE_SIZE)?,
+        )
     }
 
     pub(super) fn update_cipher(&mut self, handle: u64, input: Buffer, output: Output) -> Result {
         let cipher = self.state(handle)?.cipher()?;
-        input.transform(output, |chunk| cipher.update(chunk))
+        input.transform::<M>(output, |chunk| cipher.update(chunk))
     }
 
     pub(super) fn start_authenticated(
@@ -107,19 +109,19 @@ impl Call<'_> {
         let (state, key) = self.keyed(handle)?;
         state.start_authenticated(
             key.ok_or(Error::BAD_STATE)?,
-            &nonce.to_vec(LONGEST_NONCE)?,
+            &nonce.to_vec::<M>(MAX_NONCE_SIZE)?,
             tag_length as usize,
         )
     }
 
     pub(super) fn update_header(&mut self, handle: u64, header: Buffer) -> Result {
         let cipher = self.state(handle)?.authenticated()?;
-        header.visit(|_, chunk| cipher.update_header(chunk))
+        header.visit::<M>(|_, chunk| cipher.update_header(chunk))
     }
 
     pub(super) fn update_payload(&mut self, handle: u64, input: Buffer, output: Output) -> Result {
         let cipher = self.state(handle)?.authenticated()?;
-        input.transform(output, |chunk| cipher.update(chunk))
+        input.transform::<M>(output, |chunk| cipher.update(chunk))
     }
 
     pub(super) fn seal(
@@ -129,13 +131,13 @@ impl Call<'_> {
         output: Output,
         tag: Output,
     ) -> Result {
-        let tag = user::claim(
+        let tag = user::claim::<M>(
             tag,
             self.state(handle)?.authenticated()?.tag_length() as u64,
         )?;
         self.update_payload(handle, input, output)?;
         let state = self.state(handle)?;
-        let written = user::write(tag.0, state.authenticated()?.tag(&mut [0; LONGEST_TAG]));
+        let written = user::write::<M>(tag.0, state.authenticated()?.tag(&mut [0; MAX_TAG_SIZE]));
         state.stop();
         written
     }
@@ -148,7 +150,8 @@ impl Call<'_> {
         tag: Buffer,
     ) -> Result {
         self.update_payload(handle, input, output)?;
-        let tag = Buffer(tag.0, tag.1.min(LONGEST_TAG as u64 + 1)).to_vec(LONGEST_TAG + 1)?;
+        let tag =
+            Buffer(tag.0, tag.1.min(MAX_TAG_SIZE as u64 + 1)).to_vec::<M>(MAX_TAG_SIZE + 1)?;
         let state = self.state(handle)?;
         let verdict = state.authenticated()?.verify(&tag);
         state.stop();

@@ -4,9 +4,10 @@ use ravelin_optee_abi::ta::{self, PROP_TYPE_BOOL, PROP_TYPE_STRING, PROP_TYPE_U3
 use ravelin_optee_abi::{Error, Result, Uuid};
 use zerocopy::IntoBytes;
 
-use super::Call;
-use super::user::{self, Buffer};
-use crate::system;
+use super::call::Call;
+use crate::kernel::device_key;
+use crate::kernel::user::{self, Buffer};
+use crate::machine::Machine;
 
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "\0");
 /// GlobalPlatform's protection levels: under Linux's control, or under the TEE's.
@@ -59,29 +60,29 @@ fn set(handle: u32) -> &'static [(&'static str, Value)] {
     }
 }
 
-pub fn index_of(handle: u32, name: Buffer, index_at: u64) -> Result {
-    let name = name.to_vec(128).or(Err(Error::ITEM_NOT_FOUND))?;
+pub fn index_of<M: Machine>(handle: u32, name: Buffer, index_at: u64) -> Result {
+    let name = name.to_vec::<M>(128).or(Err(Error::ITEM_NOT_FOUND))?;
     let index = set(handle)
         .iter()
         .position(|(known, _)| known.as_bytes() == *name);
-    user::put(index_at, index.ok_or(Error::ITEM_NOT_FOUND)? as u32)
+    user::put::<M>(index_at, index.ok_or(Error::ITEM_NOT_FOUND)? as u32)
 }
 
 /// Fills a buffer whose length is 32 bits wide, if the TA passed one.
-fn answer([address, length_at]: [u64; 2], bytes: &[u8]) -> Result {
+fn answer<M: Machine>([address, length_at]: [u64; 2], bytes: &[u8]) -> Result {
     if address == 0 || length_at == 0 {
         return Ok(());
     }
-    let room: u32 = user::get(length_at)?;
-    user::put(length_at, bytes.len() as u32)?;
+    let room: u32 = user::get::<M, _>(length_at)?;
+    user::put::<M>(length_at, bytes.len() as u32)?;
     if (room as usize) < bytes.len() {
         return Err(Error::SHORT_BUFFER);
     }
-    user::write(address, bytes)
+    user::write::<M>(address, bytes)
 }
 
-fn device_id() -> Result<Uuid> {
-    let key = system::derive_key(b"device id", &[])?;
+fn device_id<M: Machine>() -> Result<Uuid> {
+    let key = device_key::derive::<M>(b"device id", &[])?;
     let mut bytes: [u8; 16] = core::array::from_fn(|index| key[index]);
     // The marks of a name-based UUID.
     bytes[6] = bytes[6] & 0x0f | 0x50;
@@ -89,7 +90,7 @@ fn device_id() -> Result<Uuid> {
     Ok(Uuid(bytes))
 }
 
-impl Call<'_> {
+impl<M: Machine> Call<'_, M> {
     pub(super) fn property(
         &self,
         handle: u32,
@@ -107,12 +108,12 @@ impl Call<'_> {
             Value::Flag(flag) => (PROP_TYPE_BOOL, flag.as_bytes()),
             Value::Client => (ta::PROP_TYPE_IDENTITY, self.session.client.as_bytes()),
             Value::Ta => (ta::PROP_TYPE_UUID, &self.ta.uuid.to_native()),
-            Value::Device => (ta::PROP_TYPE_UUID, &device_id()?.to_native()),
+            Value::Device => (ta::PROP_TYPE_UUID, &device_id::<M>()?.to_native()),
         };
         if kind_at != 0 {
-            user::put(kind_at, kind)?;
+            user::put::<M>(kind_at, kind)?;
         }
-        answer(value_to, bytes)?;
-        answer(name_to, name.as_bytes())
+        answer::<M>(value_to, bytes)?;
+        answer::<M>(name_to, name.as_bytes())
     }
 }

@@ -1,32 +1,27 @@
 //! Clocks, waiting and cancellation.
 
-use alloc::collections::BTreeMap;
 use core::sync::atomic::Ordering::Relaxed;
 
 use ravelin_optee_abi::ta::{self, Time};
-use ravelin_optee_abi::{Error, Result, Uuid, rpc};
+use ravelin_optee_abi::{Error, Result, rpc};
 
-use super::{Call, user};
-use crate::rpc::OUTPUT;
-use crate::sync::SpinLock;
-use crate::thread::Thread;
-use crate::{cpu, heap};
+use super::call::Call;
+use crate::kernel::rpc::OUTPUT;
+use crate::kernel::user;
+use crate::machine::Machine;
 
 /// How often a waiting TA looks for a cancellation, in milliseconds.
-const POLL: u64 = 50;
+const POLL_INTERVAL: u64 = 50;
 
-/// How far each TA's own clock is ahead of the system's. As in OP-TEE, a reboot unsets it.
-static OFFSETS: SpinLock<BTreeMap<Uuid, u64>> = SpinLock::new(BTreeMap::new());
-
-impl Call<'_> {
+impl<M: Machine> Call<'_, M> {
     pub(super) fn is_cancelled(&self) -> bool {
         !self.session.masks_cancellation.load(Relaxed)
             && (self.session.is_cancelled.load(Relaxed)
-                || self.deadline.is_some_and(|deadline| cpu::now() >= deadline))
+                || self.deadline.is_some_and(|deadline| M::now() >= deadline))
     }
 
     pub(super) fn mask_cancellation(&self, masks: bool, previous_at: u64) -> Result {
-        user::put(
+        user::put::<M>(
             previous_at,
             u32::from(self.session.masks_cancellation.swap(masks, Relaxed)),
         )
@@ -35,12 +30,12 @@ impl Call<'_> {
     pub(super) fn wait(&self, milliseconds: u32) -> Result {
         let end = match milliseconds {
             ta::TIMEOUT_INFINITE => u64::MAX,
-            _ => cpu::now() + u64::from(milliseconds),
+            _ => M::now() + u64::from(milliseconds),
         };
         while !self.is_cancelled() {
-            match end.saturating_sub(cpu::now()) {
+            match end.saturating_sub(M::now()) {
                 0 => return Ok(()),
-                remaining => Thread::current().sleep(remaining.min(POLL)),
+                remaining => self.context.thread.rpc.sleep(remaining.min(POLL_INTERVAL)),
             }
         }
         Err(Error::CANCEL)
@@ -48,20 +43,29 @@ impl Call<'_> {
 
     pub(super) fn time(&self, clock: u64, time_at: u64) -> Result {
         let milliseconds = match clock {
-            ta::TIME_CAT_SYSTEM => cpu::now(),
+            ta::TIME_CAT_SYSTEM => M::now(),
             ta::TIME_CAT_TA_PERSISTENT => {
-                let offset = OFFSETS.lock().get(&self.ta.uuid).copied();
-                offset.ok_or(Error::TIME_NOT_SET)?.wrapping_add(cpu::now())
+                let offset = self
+                    .context
+                    .services
+                    .clock_offsets
+                    .lock()
+                    .get(&self.ta.uuid)
+                    .copied();
+                offset.ok_or(Error::TIME_NOT_SET)?.wrapping_add(M::now())
             }
             ta::TIME_CAT_REE => {
                 let mut time = [OUTPUT];
-                Thread::current().request(rpc::CMD_GET_TIME, &mut time)?;
+                self.context
+                    .thread
+                    .rpc
+                    .request(rpc::CMD_GET_TIME, &mut time)?;
                 u64::from(time[0].a as u32) * 1000 + time[0].b / 1_000_000 % 1000
             }
             _ => return Err(Error::BAD_PARAMETERS),
         };
         let seconds = milliseconds / 1000;
-        user::put(
+        user::put::<M>(
             time_at,
             Time {
                 seconds: seconds as u32,
@@ -75,11 +79,13 @@ impl Call<'_> {
         if time.milliseconds >= 1000 {
             return Err(Error::BAD_PARAMETERS);
         }
-        heap::admit()?;
+        M::check_headroom()?;
         let milliseconds = u64::from(time.seconds) * 1000 + u64::from(time.milliseconds);
-        OFFSETS
+        self.context
+            .services
+            .clock_offsets
             .lock()
-            .insert(self.ta.uuid, milliseconds.wrapping_sub(cpu::now()));
+            .insert(self.ta.uuid, milliseconds.wrapping_sub(M::now()));
         Ok(())
     }
 }

@@ -1,0 +1,110 @@
+//! One call into a TA: its parameters are mapped, and it runs until it returns.
+
+use ravelin_optee_abi::ta::Parameters;
+use ravelin_optee_abi::{Error, Result, origin, syscall as number};
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::arguments::Request;
+use super::syscall::Call;
+use super::ta::Ta;
+use crate::machine::{Fault, Log, Machine, Registers};
+
+/// The TA panicked, faulted or was superseded, and must never run again.
+pub struct Died;
+
+/// Runs one of the TA's entry functions.
+pub fn enter<M: Machine>(
+    call: &mut Call<M>,
+    function: u64,
+    command: u32,
+    request: &mut Request,
+) -> core::result::Result<Result, Died> {
+    let result = match request.arguments.map(&mut call.ta.program.space) {
+        Ok(()) => run(call, function, command, request),
+        refused => Ok(refused),
+    };
+    call.ta.program.space.unmap_parameters();
+    result
+}
+
+fn run<M: Machine>(
+    call: &mut Call<M>,
+    function: u64,
+    command: u32,
+    request: &mut Request,
+) -> core::result::Result<Result, Died> {
+    let stack = call.ta.stack_top - size_of::<Parameters>().next_multiple_of(16) as u64;
+    let parameters = &mut request.arguments.raw;
+    let _ = parameters.write_to_prefix(call.ta.program.space.memory(stack));
+    let mut registers = Registers {
+        x: [0; 31],
+        stack,
+        pc: call.ta.program.entry,
+        state: M::TaState::default(),
+    };
+    registers.x[..4].copy_from_slice(&[function, call.session.id.into(), stack, command.into()]);
+
+    let (depth, mut thread_pointer) = (&call.context.thread.depth, call.ta.thread_pointer);
+    depth.update(|depth| depth + 1);
+    let ended = M::in_address_space(call.ta.program.space.id(), &mut thread_pointer, || {
+        serve_system_calls(call, &mut registers)
+    });
+    depth.update(|depth| depth - 1);
+    call.ta.thread_pointer = thread_pointer;
+
+    if !matches!(ended, Ok(number::RETURN)) {
+        report(call.ta, ended.err(), &registers);
+        return Err(Died);
+    }
+    if let Ok((answer, _)) = Parameters::read_from_prefix(call.ta.program.space.memory(stack)) {
+        parameters.values = answer.values;
+    }
+    request.origin = origin::TRUSTED_APP;
+    Ok(Error::check(registers.x[0] as u32))
+}
+
+/// Returns the system call that ended the entry: `RETURN` or `PANIC`.
+fn serve_system_calls<M: Machine>(
+    call: &mut Call<M>,
+    registers: &mut Registers<M::TaState>,
+) -> core::result::Result<u64, Fault> {
+    // An instance that is superseded neither runs again nor gets an answer out.
+    while !call.ta.program.lease.is_revoked() {
+        M::run_ta(registers)?;
+        if call.ta.program.lease.is_revoked() {
+            break;
+        }
+        let [arguments @ .., number] = *registers.x.first_chunk::<9>().expect("there are 31");
+        if matches!(number, number::RETURN | number::PANIC) {
+            return Ok(number);
+        }
+        registers.x[0] = Error::code_of(call.serve(number, arguments)).into();
+    }
+    Ok(number::PANIC)
+}
+
+/// Logs why a TA died. Addresses are given as in its ELF file, ready for `addr2line`.
+#[cold]
+fn report<M: Machine>(ta: &Ta<M>, fault: Option<Fault>, registers: &Registers<M::TaState>) {
+    let in_file = |address: u64| address.wrapping_sub(ta.program.base());
+    let (uuid, pc, caller) = (ta.uuid, in_file(registers.pc), in_file(registers.x[30]));
+    if fault.is_none() && ta.program.lease.is_revoked() {
+        return log!("TA {uuid} is ended: it or one of its libraries has a newer version");
+    }
+    // Where it stopped can depend on its secrets, so Linux learns only that it did.
+    let ending = fault.as_ref().map_or("panicked", |_| "faulted");
+    log!("TA {uuid} {ending}; the hypervisor's console says where");
+    let code = registers.x[0] as u32;
+    match fault {
+        Some(Fault { syndrome, address }) => M::log(
+            Log::Private,
+            format_args!(
+                "  at {pc:#x}, syndrome {syndrome:#x}, address {address:#x}, called from {caller:#x}"
+            ),
+        ),
+        None => M::log(
+            Log::Private,
+            format_args!("  with {code:#x}, called from {caller:#x}"),
+        ),
+    }
+}

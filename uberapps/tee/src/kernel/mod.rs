@@ -1,0 +1,41 @@
+//! The kernel. The hypervisor schedules its threads, so each is straight-line code.
+//!
+//! A call from Linux goes through `calls`, `session` and `entry` into a TA, whose requests
+//! `syscall` serves. All state belongs to a [`Kernel`] or to one of its [`Thread`]s.
+
+/// Logs a line that Linux can read, through the type parameter `M` of the code that uses it.
+macro_rules! log {
+    ($($argument:tt)*) => { M::log($crate::machine::Log::Kernel, format_args!($($argument)*)) };
+}
+
+mod arguments;
+mod calls;
+mod claim;
+mod config;
+mod context;
+mod device_key;
+mod entry;
+mod guest;
+mod handles;
+mod inventory;
+mod lease;
+mod program;
+mod random;
+mod read_ahead;
+mod record;
+mod rpc;
+mod session;
+mod sleep_lock;
+mod space;
+mod spin_lock;
+mod store;
+mod stream;
+mod supplicant;
+mod syscall;
+mod ta;
+mod thread;
+mod user;
+
+pub use self::calls::{Kernel, Usage};
+pub use self::config::Config;
+pub use self::thread::Thread;

@@ -1,0 +1,44 @@
+//! What a system call acts on.
+
+use core::sync::atomic::AtomicBool;
+
+use ravelin_optee_abi::ta::Identity;
+use ravelin_optee_abi::{Result, Uuid};
+
+use crate::kernel::arguments::Request;
+use crate::kernel::context::Context;
+use crate::kernel::ta::Ta;
+use crate::machine::Machine;
+
+/// A TA that is running, and on whose behalf.
+pub struct Call<'a, M: Machine> {
+    pub context: Context<'a, M>,
+    pub ta: &'a mut Ta<M>,
+    pub peers: &'a mut dyn Peers,
+    pub session: &'a SessionState,
+    /// When the call counts as cancelled.
+    pub deadline: Option<u64>,
+}
+
+/// What a TA can learn of the session that it serves.
+pub struct SessionState {
+    pub id: u32,
+    pub client: Identity,
+    pub is_cancelled: AtomicBool,
+    pub masks_cancellation: AtomicBool,
+}
+
+/// The sessions that a TA has opened, by their handles. Using one runs another TA, so the layer
+/// above the system calls provides this.
+pub trait Peers {
+    /// Checks that there is room for one more.
+    fn check_room(&self) -> Result;
+    /// Opens a session with the system service.
+    fn open_system(&mut self) -> u32;
+    /// Opens a session with a TA.
+    fn open(&mut self, uuid: Uuid, client: Identity, request: &mut Request) -> Result<u32>;
+    fn is_system(&mut self, handle: u64) -> Result<bool>;
+    /// Invokes a command of a TA.
+    fn invoke(&mut self, handle: u64, command: u32, request: &mut Request) -> Result;
+    fn close(&mut self, handle: u64) -> Result;
+}

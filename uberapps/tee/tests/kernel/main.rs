@@ -1,0 +1,10 @@
+//! The kernel, on the fake machine. That machine also checks each TA's mappings at every step.
+
+mod cancellation;
+mod helpers;
+mod memory;
+mod peers;
+mod released;
+mod sessions;
+mod storage;
+mod versions;
