@@ -11,6 +11,8 @@ use crate::call::function;
 
 /// Its name. The hypervisor derives its keys from this, so it never changes.
 pub const NAME: &str = "trusted-os";
+/// Starts a line of its log whose rest is a `defmt` frame, in hexadecimal.
+pub const LOG_FRAME_PREFIX: &str = "defmt ";
 /// The hypervisor's service.
 pub const SERVICE: u8 = 8;
 /// Fills a buffer (arguments 0 and 1) with the card's rollback record.

@@ -1,7 +1,10 @@
 //! Decodes a firmware's log: plain lines, and defmt frames sent as lines of hexadecimal.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use defmt_decoder::Table;
+use ravelin_abi::trusted_os::{LOG_FRAME_PREFIX, NAME};
 use ravelin_tool_firmware::Elf;
 
 /// Starts a line that holds an rzCOBS-encoded defmt frame.
@@ -14,6 +17,7 @@ const LONGEST_LINE: usize = 16 << 10;
 pub struct FirmwareLog {
     table: Option<Table>,
     partial: Vec<u8>,
+    trusted_os_table: Option<Table>,
 }
 
 impl FirmwareLog {
@@ -23,7 +27,7 @@ impl FirmwareLog {
             .with_context(|| format!("cannot read the log strings of {}", elf.path().display()))?;
         Ok(Self {
             table,
-            partial: Vec::new(),
+            ..Self::default()
         })
     }
 
@@ -41,6 +45,14 @@ impl FirmwareLog {
         lines
     }
 
+    /// Also decodes the frames of the trusted OS, if there is an ELF file at `path`.
+    pub fn with_trusted_os(mut self, path: &Path) -> Result<Self> {
+        if path.exists() {
+            self.trusted_os_table = Self::new(&Elf::read(path)?)?.table;
+        }
+        Ok(self)
+    }
+
     /// The last line, if the firmware did not end it.
     pub fn flush(&mut self) -> Option<String> {
         (!self.partial.is_empty()).then(|| self.take_line())
@@ -49,22 +61,35 @@ impl FirmwareLog {
     fn take_line(&mut self) -> String {
         let line = std::mem::take(&mut self.partial);
         match line.trim_ascii_end() {
-            [FRAME_MARK, digits @ ..] => match self.decode(digits) {
+            [FRAME_MARK, digits @ ..] => match decode(&self.table, digits) {
                 Some(message) => format!("ravelin: {message}"),
                 None => format!("ravelin: unreadable log frame {}", digits.escape_ascii()),
             },
-            text => String::from_utf8_lossy(text).into_owned(),
+            text => {
+                let text = String::from_utf8_lossy(text);
+                self.decode_trusted_os(&text).unwrap_or(text.into_owned())
+            }
         }
     }
 
-    fn decode(&self, digits: &[u8]) -> Option<String> {
-        let frame = hex::decode(digits).ok()?;
-        let mut decoder = self.table.as_ref()?.new_stream_decoder();
-        decoder.received(&frame);
-        // The line's end stands for the frame's delimiter, whether or not that was sent.
-        decoder.received(&[0]);
-        Some(decoder.decode().ok()?.display_message().to_string())
+    /// The hypervisor prints a TEE's frame as it does any other line of that TEE's.
+    fn decode_trusted_os(&self, line: &str) -> Option<String> {
+        let source = format!("ravelin: tee {NAME}: ");
+        let rest = line.strip_prefix(&source)?.strip_prefix(LOG_FRAME_PREFIX)?;
+        // A count of the lines that the rate limit dropped may follow.
+        let (digits, dropped) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
+        let message = decode(&self.trusted_os_table, digits.as_bytes())?;
+        Some(format!("{source}{message}{dropped}"))
     }
+}
+
+fn decode(table: &Option<Table>, digits: &[u8]) -> Option<String> {
+    let frame = hex::decode(digits).ok()?;
+    let mut decoder = table.as_ref()?.new_stream_decoder();
+    decoder.received(&frame);
+    // The line's end stands for the frame's delimiter, whether or not that was sent.
+    decoder.received(&[0]);
+    Some(decoder.decode().ok()?.display_message().to_string())
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 extern crate alloc;
 
 mod arch;
+mod developer_log;
 mod heap;
 mod machine;
 
@@ -54,6 +55,13 @@ fn kernel(start: &Start) -> &'static Kernel<PassiveVm> {
         assert!(
             start.guest_end <= mmu::GUEST_WINDOW_SIZE,
             "the guest's RAM is too high"
+        );
+        defmt::info!(
+            "{=u64} threads, {=usize} KiB of heap, Linux's RAM at {=u64:#x}..{=u64:#x}",
+            start.threads,
+            (stacks - bundle.as_ptr_range().end.addr()) >> 10,
+            start.guest_start,
+            start.guest_end,
         );
         Kernel::new(Config::new(
             start.threads as u32,

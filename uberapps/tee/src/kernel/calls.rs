@@ -102,7 +102,10 @@ impl<M: Machine> Kernel<M> {
                 let served = self.serve_message(context, call);
                 self.sessions.close_orphans(context);
                 thread.rpc.end_requests();
-                served.err().unwrap_or(smc::RETURN_OK)
+                served
+                    .inspect_err(|status| defmt::debug!("refused a message: status {=u32}", status))
+                    .err()
+                    .unwrap_or(smc::RETURN_OK)
             }
             smc::CALLS_UID => return smc::API_UID,
             smc::CALLS_REVISION => return smc::API_REVISION,
@@ -168,6 +171,13 @@ impl<M: Machine> Kernel<M> {
             message::CMD_UNREGISTER_SHM => self.unregister(parameters),
             _ => return Err(smc::RETURN_EBADCMD),
         });
+        defmt::trace!(
+            "message {=u32} in session {=u32}: result {=u32:#x}, origin {=u32}",
+            header.command,
+            header.session,
+            header.result,
+            header.origin,
+        );
         channel
             .ram
             .write(address, &message.as_bytes()[..size])

@@ -78,7 +78,16 @@ fn serve_system_calls<M: Machine>(
         if matches!(number, number::RETURN | number::PANIC) {
             return Ok(number);
         }
-        registers.x[0] = Error::code_of(call.serve(number, arguments)).into();
+        let result = Error::code_of(call.serve(number, arguments));
+        if result != 0 {
+            defmt::debug!(
+                "system call {=u64} in session {=u32} fails with {=u32:#x}",
+                number,
+                call.session.id,
+                result,
+            );
+        }
+        registers.x[0] = result.into();
     }
     Ok(number::PANIC)
 }

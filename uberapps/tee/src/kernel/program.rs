@@ -239,6 +239,12 @@ impl<M: Machine> Program<M> {
             .saturating_add(description_size(elf.segments));
         let base = self.space.allocate(size, false);
         let base = base.inspect_err(|_| log!("TA {uuid} does not fit: raise the TEE's memory"))?;
+        defmt::debug!(
+            "loaded {}, version {=u32}, at {=u64:#x}",
+            defmt::Display2Format(&uuid),
+            version.number,
+            base,
+        );
 
         let (memory, description) = self
             .space

@@ -95,6 +95,7 @@ impl<M: Machine> Channel<M> {
         M::suspend(smc::RETURN_RPC_CMD, cookie);
         self.ram.read(address, header.as_mut_bytes())?;
         self.ram.read(body, parameters.as_mut_bytes())?;
+        defmt::trace!("RPC {=u32}: result {=u32:#x}", command, header.result);
         Error::check(header.result)
     }
 

@@ -116,6 +116,12 @@ impl<M: Machine> Sessions<M> {
             };
             instance.check_vacancy()?;
             let session = Session::new(&instance, client);
+            defmt::debug!(
+                "session {=u32} opens with {}, login {=u32:#x}",
+                session.id(),
+                defmt::Display2Format(&uuid),
+                client.login,
+            );
             let checked = match client.login {
                 ta::LOGIN_TRUSTED_APP => live.ta.program.require_for_peer(context),
                 _ => Ok(()),
@@ -151,6 +157,7 @@ impl<M: Machine> Sessions<M> {
         else {
             return session.clone().close_later();
         };
+        defmt::debug!("session {=u32} closes", session.id());
         session.is_closed.store(true, Relaxed);
         let mut request = Request::new::<M>(Arguments::default(), ta::TIMEOUT_INFINITE);
         let close = (ta::CLOSE_SESSION, 0);

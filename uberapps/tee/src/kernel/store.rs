@@ -217,6 +217,11 @@ impl<M: Machine> Storage<M> {
         let key = device_key::for_store::<M>(self.separate_file().map(|_| epoch));
         let key = key.or(Err(storage::Error::Io))?;
         let (location, is_reset_due) = self.mark_location(&self.directory.lock().channel)?;
+        defmt::debug!(
+            "opening the store: epoch {=u32}, rollback record on the card: {=bool}",
+            epoch,
+            self.kind() == StorageKind::Anchored,
+        );
         let anchor = HypervisorAnchor {
             location,
             directory: self.directory.clone(),

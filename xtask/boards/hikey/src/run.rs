@@ -10,6 +10,7 @@ use ravelin_tool_host::{files, process};
 use ravelin_tool_linux_guest::{Guest, console};
 use ravelin_tool_provision as provision;
 use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
+use ravelin_tool_tee::trusted_os;
 
 use super::config::Config;
 use super::image::{self, Modules, SHIM_FILE};
@@ -49,7 +50,7 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
         (modules, kernel)
     } else {
         let (modules, hypervisor) = image::write(config, guest, &base, build)?;
-        log = FirmwareLog::new(&hypervisor)?;
+        log = FirmwareLog::new(&hypervisor)?.with_trusted_os(&out.join(trusted_os::ELF_FILE))?;
         (modules, boot.join(SHIM_FILE))
     };
 

@@ -12,6 +12,7 @@ use ravelin_tool_host::process::status;
 use ravelin_tool_linux::KernelFormat;
 use ravelin_tool_linux_guest::{Guest, console};
 use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
+use ravelin_tool_tee::trusted_os;
 
 use super::{DEVICE_TREE, Image};
 
@@ -34,7 +35,8 @@ pub fn boot(
     match image {
         Some(image) => {
             qemu = qemu.option("-kernel", &image.path);
-            firmware_log = FirmwareLog::new(&image.hypervisor)?;
+            firmware_log = FirmwareLog::new(&image.hypervisor)?
+                .with_trusted_os(&out.join(trusted_os::ELF_FILE))?;
         }
         None => qemu = load_natively(qemu, guest, &out)?,
     }

@@ -33,6 +33,8 @@ use crate::tees::{self, Built, Tee};
 
 /// Its package.
 pub const PACKAGE: &str = "ravelin-tee";
+/// The name of its ELF file, in the output directory.
+pub const ELF_FILE: &str = "trusted-os.elf";
 /// Our trusted apps, by their names in `apps`. Each one's package is `ravelin-NAME`.
 const APPS: &[&str] = &["utpm", "encfs", "kv"];
 const DEFAULT_MEMORY: u64 = 31 << 20;
@@ -277,7 +279,8 @@ pub fn build_kernel(out: &Path) -> Result<Elf> {
         .bin("tee")
         .link_arg(format!("--defsym=BASE={:#x}", payload::BASE))
         .linker_script(workspace::package_dir(PACKAGE)?.join("tee.ld"))
-        .build(out.join("trusted-os.elf"))
+        .link_arg("-Tdefmt.x")
+        .build(out.join(ELF_FILE))
 }
 
 /// Lints it, and every TA in the workspace.
