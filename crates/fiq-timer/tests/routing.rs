@@ -73,3 +73,51 @@ fn usb_driver_that_wants_the_fiq_is_told_what_to_set() {
     assert!(advice.contains("dwc_otg.fiq_enable=0"));
     assert_eq!(write_fiq_control(0x80 | 64), Err(Refusal::Fiq));
 }
+
+#[test]
+fn each_register_passes_only_its_safe_bits() {
+    let enable = 1 << 28;
+    for (offset, value, kept, outcome) in [
+        (0x48, 0x4B, 0x4B, Ok(())),
+        (0x48, !0, 0x4B, Err(Refusal::Timer)),
+        (0x5C, !0, 0x0F, Err(Refusal::Fiq)),
+        (0x24, 7, 3, Err(Refusal::Fiq)),
+        (0x30, !0, !0, Ok(())),
+        (0x38, !0, !0, Ok(())),
+        (0x80, !0, !0, Ok(())),
+        (0x34, 0, 0, Ok(())),
+        (0x34, enable | 1, enable | 1, Ok(())),
+        (0x34, enable | enable >> 1, enable | enable >> 1, Ok(())),
+        (0x34, enable | enable << 1, 0xFF, Err(Refusal::Register)),
+        (0x60, 0, 0xFF, Err(Refusal::Register)),
+    ] {
+        let mut local = Local::claimed();
+        assert_eq!(write_local(&mut local, offset, value), outcome);
+        assert_eq!(local.read(offset), kept, "{value:#x} to {offset:#x}");
+    }
+}
+
+#[test]
+fn claim_routes_nothing_but_the_el2_timer() {
+    let local = Local::claimed();
+    assert_eq!(local.words[16..24], [0x40, 0x40, 0x40, 0x40, 0, 0, 0, 0]);
+    assert!(local.is_sound());
+}
+
+#[test]
+fn choosing_a_fiq_source_without_enabling_it_is_harmless() {
+    assert_eq!(write_fiq_control(!0x80), Ok(()));
+}
+
+#[test]
+fn each_refusal_names_its_subject() {
+    for (refusal, subject) in [
+        (Refusal::Timer, "timer"),
+        (Refusal::Counter, "counter"),
+        (Refusal::Fiq, "FIQ"),
+        (Refusal::UsbFiq, "USB"),
+        (Refusal::Register, "register"),
+    ] {
+        assert!(refusal.reason().contains(subject));
+    }
+}

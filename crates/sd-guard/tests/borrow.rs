@@ -123,7 +123,7 @@ fn guests_settings_and_response_survive() {
 }
 
 #[test]
-fn divider_that_the_firmware_sets_before_or_during_a_loan_survives() {
+fn divider_that_the_firmware_sets_before_or_during_a_borrow_survives() {
     let mut rig = Rig::new(Kind::High, true);
     rig.write(SDCDIV, 0x7FF);
     rig.controller.write(SDCDIV, 3);
@@ -131,11 +131,11 @@ fn divider_that_the_firmware_sets_before_or_during_a_loan_survives() {
     assert_eq!(rig.read(SDCDIV), 3);
 
     let controller = RefCell::new(&mut rig.controller);
-    let loan = rig.guard.borrow(Shared(&controller), clock(), |_, _| {
+    let outcome = rig.guard.borrow(Shared(&controller), clock(), |_, _| {
         controller.borrow_mut().write(SDCDIV, 6);
         Ok(())
     });
-    assert_eq!((loan, rig.read(SDCDIV)), (Ok(()), 6));
+    assert_eq!((outcome, rig.read(SDCDIV)), (Ok(()), 6));
 }
 
 /// A controller that the firmware can reach too.

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use ravelin_hal::Registers;
-use ravelin_sd_guard::{PinGuard, Refusal, write_emmc, write_reset_status};
+use ravelin_sd_guard::{EMMC_INSPECTED, PinGuard, Refusal, write_emmc, write_reset_status};
 use ravelin_sd_guard_fake::emmc::Recorder;
 use ravelin_sd_guard_fake::gpio::{Gpio, check_writes};
 use ravelin_sd_guard_fake::seeded;
@@ -96,4 +96,38 @@ fn refused_pin_changes_name_their_cause() {
 fn levels_of_the_cards_pins_read_as_zero() {
     let levels = PinGuard::new(0, true).read(Gpio::new(), PinGuard::CARD_LEVELS);
     assert_eq!(levels, 0xFFC0_FFFF);
+}
+
+#[test]
+fn every_register_keeps_the_locked_pins_of_both_banks() {
+    for reserved in [0, 1 << 3 | 1 << 21 | 1 << 35] {
+        for value in [0, !0, 0o2222222222, 0o3333333333] {
+            check_writes(reserved, (0..44).map(|word| (word, value)));
+        }
+    }
+}
+
+#[test]
+fn outputs_need_no_trap_unless_a_pin_of_their_bank_is_locked() {
+    let harmless = |reserved| {
+        let guard = PinGuard::new(reserved, true);
+        Vec::from_iter((0..0xB0).filter(|&offset| guard.is_harmless(offset)))
+    };
+    assert_eq!(harmless(1 << 32), [0x1C, 0x28, 0x40]);
+    assert_eq!(harmless(1 << 31), []);
+}
+
+#[test]
+fn emmc_command_that_could_move_a_sector_is_replaced_by_one_that_times_out() {
+    let mut emmc = Recorder::default();
+    assert_eq!(write_emmc(&mut emmc, 0x0C, 24 << 24), Err(Refusal::Command));
+    assert_eq!(write_emmc(&mut emmc, 0x0C, 53 << 24 | 0x21), Ok(()));
+    for offset in [0x00, 0x58, 0x5C, 0x100] {
+        assert_eq!(write_emmc(&mut emmc, offset, 0), Err(Refusal::Register));
+    }
+    assert_eq!(
+        emmc.0,
+        [(0x0C, 39 << 24 | 2 << 16), (0x0C, 53 << 24 | 0x20)]
+    );
+    assert_eq!(EMMC_INSPECTED, [0..4, 0x0C..0x10, 0x58..0x1000]);
 }

@@ -1,6 +1,7 @@
 //! The guard against a model of the engine.
 
 mod drivers;
+mod limits;
 mod properties;
 mod refusals;
 

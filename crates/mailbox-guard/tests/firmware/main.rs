@@ -1,5 +1,7 @@
 //! The guard against a model of the firmware.
 
+mod limits;
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;

@@ -1,5 +1,6 @@
 //! The guard against a model of the controller.
 
+mod limits;
 mod properties;
 
 use ravelin_usb_guard::Refusal;
