@@ -8,10 +8,10 @@ use std::path::Path;
 use anyhow::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use ravelin_units as units;
+pub use ravelin_units::MODPROBE_CONF;
 
 const UNITS: &str = "/usr/lib/systemd/system";
-/// The order in which a distribution loads its watchdog drivers.
-pub const MODPROBE_CONF: &str = include_str!("modprobe.conf");
 
 /// Units that rewrite the partition table, or the boot files themselves.
 const SKIPPED_UNITS: [&str; 2] = ["rpi-resizerootfs", "rpi-reconfigure-raspi-firmware"];
@@ -48,33 +48,30 @@ pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
     };
     let mut entries = vec![
         ("/usr/bin/ravelin".into(), program),
-        unit("ravelin-confirm.service", include_str!("confirm.service")),
-        unit(
-            "ravelin-boot-copy.service",
-            include_str!("boot-copy.service"),
-        ),
-        unit("ravelin-apt.service", include_str!("apt.service")),
+        unit("ravelin-confirm.service", units::CONFIRM_SERVICE),
+        unit("ravelin-boot-copy.service", units::BOOT_COPY_SERVICE),
+        unit("ravelin-apt.service", units::APT_SERVICE),
         (
             format!("{UNITS}/multi-user.target.wants/ravelin-confirm.service"),
             Entry::Link("../ravelin-confirm.service".into()),
         ),
-        unit("ravelin-group.service", include_str!("group.service")),
+        unit("ravelin-group.service", units::GROUP_SERVICE),
         (
             format!("{UNITS}/sysinit.target.wants/ravelin-group.service"),
             Entry::Link("../ravelin-group.service".into()),
         ),
-        drop_in("tee-supplicant", include_str!("supplicant.conf")),
+        drop_in("tee-supplicant", units::SUPPLICANT_DROP_IN),
         (
             "/usr/lib/sysusers.d/ravelin.conf".into(),
-            Entry::text(include_str!("sysusers.conf")),
+            Entry::text(units::SYSUSERS_CONF),
         ),
         (
             "/usr/lib/udev/rules.d/60-ravelin-tee.rules".into(),
-            Entry::text(include_str!("tee.rules")),
+            Entry::text(units::TEE_RULES),
         ),
         (
             "/etc/apt/apt.conf.d/90ravelin".into(),
-            Entry::text(include_str!("apt.conf")),
+            Entry::text(units::APT_CONF),
         ),
         (
             "/usr/lib/modprobe.d/ravelin.conf".into(),
@@ -85,8 +82,8 @@ pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
             Entry::text("The partition table is read-only under Ravelin.\n"),
         ),
     ];
-    entries.extend(SKIPPED_UNITS.map(|name| drop_in(name, include_str!("skip.conf"))));
-    entries.extend(REDIRECTED_UNITS.map(|name| drop_in(name, include_str!("redirect.conf"))));
+    entries.extend(SKIPPED_UNITS.map(|name| drop_in(name, units::SKIP_DROP_IN)));
+    entries.extend(REDIRECTED_UNITS.map(|name| drop_in(name, units::REDIRECT_DROP_IN)));
     entries
 }
 
