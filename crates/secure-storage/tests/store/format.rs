@@ -1,7 +1,7 @@
 //! Stores written by released versions stay readable.
 
 use ravelin_secure_storage::{Error, Mark, RamAnchor, RamMedium, Store};
-use ravelin_secure_storage_fake::{ALICE, BOB, Contents, Random, SECRET, contents};
+use ravelin_secure_storage_fake::{ALICE, BOB, Contents, Random, SECRET, contents, root};
 
 /// The anchor's mark, then the medium.
 const FORMAT_1: &[u8] = include_bytes!("../fixtures/format-1.bin");
@@ -42,4 +42,12 @@ fn other_version_or_block_size_is_refused() {
         fixture[size_of::<Mark>() + root + b"RVLSTORE".len()] = 2;
     }
     assert_eq!(open::<512>(&mut fixture).err(), Some(Error::Unsupported));
+}
+
+#[test]
+fn root_is_plain_aes_gcm_under_the_documented_key() {
+    let stored = &FORMAT_1[size_of::<Mark>()..][..512];
+    let mut block = stored.to_vec();
+    root::reseal(&mut block, &root::open(stored).try_into().unwrap());
+    assert_eq!(block, stored);
 }
