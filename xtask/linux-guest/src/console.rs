@@ -32,12 +32,12 @@ pub fn boot(
     build: &BuildOptions,
     run: &RunOptions,
 ) -> Result<u8> {
-    let occupant = Occupant {
+    let guest_console = GuestConsole {
         is_linux: guest.kernel.is_linux,
         has_shell: guest.has_stock_initramfs && !guest.is_closed,
         first_line: None,
     };
-    Console::new(occupant, log, build, run).follow(with_options(qemu, run).start()?)
+    Console::new(guest_console, log, build, run).follow(with_options(qemu, run).start()?)
 }
 
 /// Applies the flags of `run`, and the timeout that `--exec` implies.
@@ -49,7 +49,7 @@ pub fn with_options(mut qemu: Qemu, run: &RunOptions) -> Qemu {
 }
 
 /// What the console needs to know of the guest.
-pub struct Occupant {
+pub struct GuestConsole {
     /// Whether it is Linux, which never prints on the firmware's port.
     pub is_linux: bool,
     /// Whether it has the stock initramfs's shell.
@@ -65,7 +65,7 @@ pub struct Console {
     /// Present with `--exec`, where stdout is the command's alone.
     exec: Option<ExecDecoder>,
     command_status: Option<u8>,
-    guest: Occupant,
+    guest: GuestConsole,
     panic_ends_run: bool,
     fatal_error_ends_run: bool,
     /// The reason for a panic whose report is still being printed.
@@ -80,7 +80,7 @@ enum Ending {
 impl Console {
     /// A console for a run that is about to start.
     pub fn new(
-        guest: Occupant,
+        guest: GuestConsole,
         firmware_log: FirmwareLog,
         build: &BuildOptions,
         run: &RunOptions,
@@ -115,14 +115,16 @@ impl Console {
                     bytes,
                 } => {
                     let lines = self.firmware_log.feed(&bytes);
-                    self.firmware_said(&mut machine, lines)?
+                    self.on_firmware_lines(&mut machine, lines)?
                 }
-                Event::Output { bytes, .. } => self.guest_said(&mut machine, &bytes)?,
+                Event::Output { bytes, .. } => self.on_guest_output(&mut machine, &bytes)?,
                 Event::Stopped(stop) => Some(Ending::Stopped(stop)),
             };
             if let Some(ending) = ending {
                 let unended = self.firmware_log.flush().into_iter().collect();
-                break self.firmware_said(&mut machine, unended)?.unwrap_or(ending);
+                break self
+                    .on_firmware_lines(&mut machine, unended)?
+                    .unwrap_or(ending);
             }
         };
         match (ending, self.command_status) {
@@ -136,7 +138,11 @@ impl Console {
         }
     }
 
-    fn firmware_said(&self, machine: &mut Machine, lines: Vec<String>) -> Result<Option<Ending>> {
+    fn on_firmware_lines(
+        &self,
+        machine: &mut Machine,
+        lines: Vec<String>,
+    ) -> Result<Option<Ending>> {
         let mut ending = None;
         for line in lines {
             let shown = format!("{line}\n");
@@ -156,7 +162,7 @@ impl Console {
         Ok(ending)
     }
 
-    fn guest_said(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<Option<Ending>> {
+    fn on_guest_output(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<Option<Ending>> {
         let lines = if let Some(decoder) = &mut self.exec {
             let output = decoder.feed(bytes);
             for part in [&output.console, &output.stdout, &output.stderr] {
@@ -185,14 +191,14 @@ impl Console {
                 machine.attach_stdin(GUEST_PORT);
                 machine.at_end_of_stdin(b"\nexit\n");
             }
-            if let Some(ending) = self.ending_told_by(&line) {
+            if let Some(ending) = self.ending_in(&line) {
                 return Ok(Some(ending));
             }
         }
         Ok(None)
     }
 
-    fn ending_told_by(&mut self, line: &str) -> Option<Ending> {
+    fn ending_in(&mut self, line: &str) -> Option<Ending> {
         // A kernel message may follow a prompt on its line, but always follows its own time stamp.
         let message = line.split_once("] ")?.1;
         if let Some(reason) = message.strip_prefix(PANIC_START) {

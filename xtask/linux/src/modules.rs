@@ -20,7 +20,7 @@ pub fn subset(kernel: &StockKernel, names: &[&str]) -> Result<PathBuf> {
         &format!("the modules of Linux {}", kernel.release()),
         |directory| {
             let built_in = fs::read_to_string(source.join("modules.builtin"))?;
-            let mut picker = Picker {
+            let mut resolver = Resolver {
                 available: files::walk(source.join("kernel"))?
                     .into_iter()
                     .map(|path| (module_name(&path), path))
@@ -30,10 +30,10 @@ pub fn subset(kernel: &StockKernel, names: &[&str]) -> Result<PathBuf> {
             };
             for name in names.iter().map(module_name) {
                 if !built_in.lines().any(|line| module_name(line) == name) {
-                    picker.pick(&name)?;
+                    resolver.pick(&name)?;
                 }
             }
-            let index = picker.picked.iter().map(|(name, needs)| {
+            let index = resolver.picked.iter().map(|(name, needs)| {
                 let needs: String = needs
                     .iter()
                     .rev()
@@ -47,14 +47,14 @@ pub fn subset(kernel: &StockKernel, names: &[&str]) -> Result<PathBuf> {
     )
 }
 
-struct Picker<'a> {
+struct Resolver<'a> {
     available: BTreeMap<String, PathBuf>,
     /// Each module with all that it needs, in the order of loading.
     picked: BTreeMap<String, Vec<String>>,
     directory: &'a Path,
 }
 
-impl Picker<'_> {
+impl Resolver<'_> {
     fn pick(&mut self, name: &str) -> Result<Vec<String>> {
         if let Some(needs) = self.picked.get(name) {
             return Ok(needs.clone());

@@ -24,20 +24,20 @@ pub struct BootPartition<'a> {
 }
 
 /// `fatfs` trusts the numbers that it reads, and panics at many that are wrong.
-fn contained<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
-    thread_local!(static IS_CONTAINED: Cell<bool> = const { Cell::new(false) });
+fn catch_panic<R>(work: impl FnOnce() -> Result<R>) -> Result<R> {
+    thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
     static QUIETEN: Once = Once::new();
     QUIETEN.call_once(|| {
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            if !IS_CONTAINED.get() {
+            if !IS_CATCHING.get() {
                 report(info);
             }
         }));
     });
-    IS_CONTAINED.set(true);
+    IS_CATCHING.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_CONTAINED.set(false);
+    IS_CATCHING.set(false);
     result.ok().context(DAMAGED)?
 }
 
@@ -45,7 +45,8 @@ impl<'a> BootPartition<'a> {
     pub fn open(disk: &'a Disk, sectors: &Range<u32>) -> Result<Self> {
         let window = Window::new(disk, sectors);
         let (size, reads) = (window.size, window.reads.clone());
-        let file_system = contained(|| FileSystem::new(window, FsOptions::new()).context(DAMAGED))?;
+        let file_system =
+            catch_panic(|| FileSystem::new(window, FsOptions::new()).context(DAMAGED))?;
         Ok(Self {
             file_system,
             size,
@@ -56,7 +57,7 @@ impl<'a> BootPartition<'a> {
     /// Runs one operation on the root directory.
     fn in_root<R>(&self, work: impl FnOnce(Dir<Window<'a>>) -> io::Result<R>) -> Result<R> {
         self.reads.set(0);
-        contained(|| Ok(work(self.file_system.root_dir())?))
+        catch_panic(|| Ok(work(self.file_system.root_dir())?))
     }
 
     pub fn format(disk: &'a Disk, sectors: &Range<u32>) -> Result<Self> {
@@ -103,7 +104,7 @@ impl<'a> BootPartition<'a> {
     }
 
     pub fn close(self) -> Result<()> {
-        contained(|| Ok(self.file_system.unmount()?))
+        catch_panic(|| Ok(self.file_system.unmount()?))
     }
 }
 
@@ -128,7 +129,7 @@ impl<'a> Window<'a> {
         }
     }
 
-    fn fitting(&self, length: usize) -> usize {
+    fn clamp_length(&self, length: usize) -> usize {
         (length as u64).min(self.size - self.position) as usize
     }
 }
@@ -140,7 +141,7 @@ impl Read for Window<'_> {
         if self.reads.get() > (1 << 18) + 4 * (self.size / SECTOR) {
             return Err(io::Error::other(DAMAGED));
         }
-        let (length, offset) = (self.fitting(into.len()), self.start + self.position);
+        let (length, offset) = (self.clamp_length(into.len()), self.start + self.position);
         let count = self.disk.0.read_at(&mut into[..length], offset)?;
         self.position += count as u64;
         Ok(count)
@@ -149,7 +150,7 @@ impl Read for Window<'_> {
 
 impl Write for Window<'_> {
     fn write(&mut self, from: &[u8]) -> io::Result<usize> {
-        let (length, offset) = (self.fitting(from.len()), self.start + self.position);
+        let (length, offset) = (self.clamp_length(from.len()), self.start + self.position);
         let count = self.disk.0.write_at(&from[..length], offset)?;
         self.position += count as u64;
         Ok(count)

@@ -120,7 +120,7 @@ fn rustup_add(kind: &str, name: &str) -> bool {
 
 /// Where `rust-src` lies if it is installed, and what rustc calls that directory if it is not.
 pub fn rust_source_names() -> Result<(PathBuf, String)> {
-    let commit = fact("commit-hash: ").unwrap_or("unknown");
+    let commit = version_field("commit-hash: ").unwrap_or("unknown");
     Ok((sysroot()?.join(LIBRARY), format!("/rustc/{commit}/library")))
 }
 
@@ -138,15 +138,15 @@ fn sysroot() -> Result<&'static Path> {
     ask_once(&SYSROOT, "--print=sysroot").map(Path::new)
 }
 
-fn fact(label: &str) -> Result<&'static str> {
+fn version_field(label: &str) -> Result<&'static str> {
     static BANNER: OnceLock<String> = OnceLock::new();
     let mut lines = ask_once(&BANNER, "-vV")?.lines();
-    let fact = lines.find_map(|line| line.strip_prefix(label));
-    fact.with_context(|| format!("`rustc -vV` printed no `{label}`"))
+    let field = lines.find_map(|line| line.strip_prefix(label));
+    field.with_context(|| format!("`rustc -vV` printed no `{label}`"))
 }
 
 fn version() -> Result<&'static str> {
-    fact("release: ")
+    version_field("release: ")
 }
 
 fn source_item() -> Result<String> {

@@ -19,8 +19,8 @@ use super::terminal::RawTerminal;
 use super::{Event, GUEST_DIED, Monitor, Qemu, Stop, TIMED_OUT};
 use crate::options::MemoryDump;
 
-/// How long a machine may be silent before QEMU's main loop is nudged.
-const NUDGE_AFTER: Duration = Duration::from_secs(1);
+/// How long a machine may be silent before QEMU's main loop is woken.
+const WAKE_AFTER: Duration = Duration::from_secs(1);
 
 struct Port {
     socket: UnixStream,
@@ -234,10 +234,10 @@ impl Machine {
                 .map(|port| watch(port.socket.as_raw_fd(), !port.unsent.is_empty())),
         );
         if self.monitor.shutdown.is_none() {
-            let patience = remaining.map_or(NUDGE_AFTER, |time| time.min(NUDGE_AFTER));
-            poll(&mut watched, patience)?;
+            let timeout = remaining.map_or(WAKE_AFTER, |time| time.min(WAKE_AFTER));
+            poll(&mut watched, timeout)?;
             if watched.iter().all(|watch| watch.revents == 0) {
-                self.monitor.nudge();
+                self.monitor.wake_main_loop();
             }
         }
         if watched[0].revents != 0 && self.monitor.receive().is_err() {

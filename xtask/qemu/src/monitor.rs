@@ -13,16 +13,16 @@ use ravelin_tool_host::interrupt::Temporary;
 use serde_json::{Value, json};
 
 /// A device model that loops stops QEMU from answering at all.
-const PATIENCE: Duration = Duration::from_secs(120);
-/// Marks the reply to a nudge, which nobody waits for.
-const NUDGE_ID: &str = "nudge";
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
+/// Marks the reply to a wake-up, which nobody waits for.
+const WAKE_ID: &str = "wake";
 
 /// A connection to QEMU's monitor.
 pub struct Monitor {
     socket: UnixStream,
     partial: Vec<u8>,
     replies: VecDeque<Value>,
-    awaits_nudge_reply: bool,
+    awaits_wake_reply: bool,
     /// The reason of the first SHUTDOWN event.
     pub(super) shutdown: Option<String>,
 }
@@ -35,12 +35,12 @@ impl Monitor {
     }
 
     pub(super) fn new(socket: UnixStream) -> Result<Self> {
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(REPLY_TIMEOUT))?;
         let mut monitor = Self {
             socket,
             partial: Vec::new(),
             replies: VecDeque::new(),
-            awaits_nudge_reply: false,
+            awaits_wake_reply: false,
             shutdown: None,
         };
         monitor.execute("qmp_capabilities", json!({}))?;
@@ -87,9 +87,9 @@ impl Monitor {
     ///
     /// A core that reads the SD card can consume the wake-up meant for that loop, which then sleeps
     /// past every timer. An idle guest would never run again.
-    pub(super) fn nudge(&mut self) {
-        if !std::mem::replace(&mut self.awaits_nudge_reply, true) {
-            let request = json!({ "execute": "query-status", "id": NUDGE_ID });
+    pub(super) fn wake_main_loop(&mut self) {
+        if !std::mem::replace(&mut self.awaits_wake_reply, true) {
+            let request = json!({ "execute": "query-status", "id": WAKE_ID });
             // If QEMU has gone, the next read says so.
             _ = self.socket.write_all(format!("{request}\n").as_bytes());
         }
@@ -110,8 +110,8 @@ impl Monitor {
             if message["event"] == "SHUTDOWN" {
                 let reason = message["data"]["reason"].as_str().unwrap_or_default();
                 self.shutdown.get_or_insert_with(|| reason.to_owned());
-            } else if message["id"] == NUDGE_ID {
-                self.awaits_nudge_reply = false;
+            } else if message["id"] == WAKE_ID {
+                self.awaits_wake_reply = false;
             } else if message.get("return").or(message.get("error")).is_some() {
                 self.replies.push_back(message);
             }

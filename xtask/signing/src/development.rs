@@ -38,7 +38,7 @@ fn holds(directory: &Path, public: PublicKey) -> bool {
 
 fn key_in(data: &Path, cache: &Path) -> Result<(Key, PathBuf)> {
     let path = data.join(STEM).with_extension("pem");
-    carry_over(cache, &path)?;
+    migrate_from_cache(cache, &path)?;
     private::read_or_create(&path, || Key::random(MARK)?.private_pem())?;
     let key = Key::read(&path)?;
     private::read_or_create(&keys::public_path(&path), || key.public_pem())?;
@@ -49,7 +49,7 @@ fn key_in(data: &Path, cache: &Path) -> Result<(Key, PathBuf)> {
 ///
 /// That release makes another key whenever it finds none, and cards may trust that one too. So a
 /// key that differs from the one at `path` is copied beside it, and stays where that release looks.
-fn carry_over(cache: &Path, path: &Path) -> Result<()> {
+fn migrate_from_cache(cache: &Path, path: &Path) -> Result<()> {
     let old = cache.join(STEM).with_extension("pem");
     if !old.exists() {
         return Ok(());

@@ -2,8 +2,8 @@
 
 mod development;
 mod keys;
+mod production;
 mod purpose;
-mod reputation;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 pub use development::is_development;
 pub use keys::{Key, fingerprint, generate, read_start};
+pub use production::check_fit_for_production;
 pub use purpose::Purpose;
 use ravelin_abi::boot::LoaderSettings;
 use ravelin_signed_image::{
@@ -18,7 +19,6 @@ use ravelin_signed_image::{
 };
 use ravelin_tool_host::process::status;
 use ravelin_tool_host::{compression, files};
-pub use reputation::check_fit_for_production;
 use zerocopy::IntoBytes;
 
 /// The name of the signed image in a board's output directory.
@@ -111,9 +111,9 @@ impl Signer {
         let mut signer = Self::new(options)?;
         signer.records_purpose = true;
         if options.is_for_emulator && options.key.is_some() {
-            let stand_in = signer.key.emulator_key();
+            let derived = signer.key.emulator_key();
             signer.key =
-                stand_in.context("--key is a public key, and `run` needs the private one")?;
+                derived.context("--key is a public key, and `run` needs the private one")?;
             status(
                 "Signing",
                 "with a key derived from --key, so that no device takes this image",

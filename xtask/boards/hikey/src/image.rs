@@ -19,7 +19,7 @@ use ravelin_xen_shim::{BOARD, Dom0, HEAP_SIZE, measure};
 
 use super::config::Config;
 use super::tree::{self, Passthrough, module, parent};
-use super::{PACKAGE, SHIM, ours};
+use super::{PACKAGE, SHIM, package_firmware};
 
 const BLOCK: u64 = 2 << 20;
 /// The first module's distance from the start of RAM. Boot loaders keep to what is below.
@@ -41,7 +41,9 @@ pub struct Modules {
 }
 
 pub fn hypervisor(out: &Path) -> Result<Elf> {
-    let firmware = ours(PACKAGE).bin("hypervisor").hypervisor_script(PACKAGE)?;
+    let firmware = package_firmware(PACKAGE)
+        .bin("hypervisor")
+        .hypervisor_script(PACKAGE)?;
     // A call's path lies in the core, which is built for speed. These run at boot, or seldom.
     let for_size =
         |firmware: Firmware, package| firmware.profile(&format!("package.{package}.opt-level='s'"));
@@ -53,7 +55,7 @@ pub fn hypervisor(out: &Path) -> Result<Elf> {
 }
 
 pub fn shim(out: &Path) -> Result<Elf> {
-    ours(SHIM)
+    package_firmware(SHIM)
         .bin("shim")
         .loader_script()?
         .build(out.join("shim.elf"))

@@ -81,10 +81,12 @@ impl Board for Hikey {
     }
 
     fn lint(&self) -> Result<()> {
-        ours("ravelin-tee-payload").example("clock").clippy()?;
+        package_firmware("ravelin-tee-payload")
+            .example("clock")
+            .clippy()?;
         [PACKAGE, SHIM]
             .into_iter()
-            .try_for_each(|package| ours(package).clippy())
+            .try_for_each(|package| package_firmware(package).clippy())
     }
 
     fn components(&self, options: &BuildOptions) -> Result<Vec<Component>> {
@@ -110,7 +112,7 @@ impl Board for Hikey {
     }
 }
 
-fn ours(package: &str) -> Firmware {
+fn package_firmware(package: &str) -> Firmware {
     Firmware::new(package, AARCH64).feature("firmware")
 }
 

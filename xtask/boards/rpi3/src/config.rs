@@ -89,9 +89,9 @@ struct Guest {
 /// A switch that is on unless the file says otherwise.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(transparent)]
-pub struct On(pub bool);
+pub struct OnByDefault(pub bool);
 
-impl Default for On {
+impl Default for OnByDefault {
     fn default() -> Self {
         Self(true)
     }
@@ -100,11 +100,11 @@ impl Default for On {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Guards {
-    dma: On,
-    usb: On,
-    mailbox: On,
-    sd: On,
-    timer: On,
+    dma: OnByDefault,
+    usb: OnByDefault,
+    mailbox: OnByDefault,
+    sd: OnByDefault,
+    timer: OnByDefault,
 }
 
 impl Config {
@@ -172,7 +172,7 @@ impl Hypervisor {
 impl Guards {
     fn apply(&self, config: &mut Config) {
         let guards = &mut config.settings.guards;
-        for (name, On(on), setting) in [
+        for (name, OnByDefault(on), setting) in [
             ("dma", self.dma, &mut guards.dma),
             ("usb", self.usb, &mut guards.usb),
             ("mailbox", self.mailbox, &mut guards.mailbox),

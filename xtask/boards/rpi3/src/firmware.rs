@@ -18,7 +18,7 @@ const EXAMPLE: &str = "locker";
 /// The package of the scenarios' board that borrows the card.
 const TEST_BOARD: &str = "ravelin-test-borrower";
 
-fn ours(package: &str) -> Firmware {
+fn package_firmware(package: &str) -> Firmware {
     Firmware::new(package, AARCH64).feature("firmware")
 }
 
@@ -26,7 +26,7 @@ fn ours(package: &str) -> Firmware {
 pub fn hypervisor(config: &Config, out: &Path) -> Result<Elf> {
     let firmware = match &config.binary {
         Some(manifest) => Firmware::from_manifest(manifest, AARCH64).only_bin(),
-        None => ours(PACKAGE).bin("hypervisor"),
+        None => package_firmware(PACKAGE).bin("hypervisor"),
     };
     firmware
         .link_arg(format!("--defsym=BASE={:#x}", config.address))
@@ -36,7 +36,7 @@ pub fn hypervisor(config: &Config, out: &Path) -> Result<Elf> {
 
 /// Builds the loader, which relocates itself.
 pub fn loader(out: &Path) -> Result<Elf> {
-    ours(LOADER)
+    package_firmware(LOADER)
         .bin("loader")
         .loader_script()?
         .build(out.join("loader.elf"))
@@ -45,9 +45,11 @@ pub fn loader(out: &Path) -> Result<Elf> {
 pub fn lint() -> Result<()> {
     Firmware::new(TEST_BOARD, AARCH64).clippy()?;
     Firmware::new("ravelin-test-faulty", AARCH64).clippy()?;
-    ours("ravelin-tee-payload").example("counter").clippy()?;
+    package_firmware("ravelin-tee-payload")
+        .example("counter")
+        .clippy()?;
     Firmware::new(EXAMPLE, AARCH64).clippy()?;
     [PACKAGE, LOADER, TEST_GUESTS, "embedded"]
         .into_iter()
-        .try_for_each(|package| ours(package).clippy())
+        .try_for_each(|package| package_firmware(package).clippy())
 }

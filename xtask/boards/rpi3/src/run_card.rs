@@ -9,7 +9,7 @@ use ravelin_tool_firmware::LinuxArch;
 use ravelin_tool_host::files;
 use ravelin_tool_host::process::status;
 use ravelin_tool_linux::{self as linux, Archive, SHELL_BANNER, StockKernel};
-use ravelin_tool_linux_guest::console::{self, Console, Occupant};
+use ravelin_tool_linux_guest::console::{self, Console, GuestConsole};
 use ravelin_tool_media::{self as media, BootFiles};
 use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
 
@@ -57,7 +57,7 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
     qemu = console::with_options(qemu, run);
 
     let has_shell = media::next_image_holds(card, SHELL_BANNER.as_bytes());
-    let mut occupant = Occupant {
+    let mut guest_console = GuestConsole {
         is_linux: true,
         has_shell: has_shell == Some(true),
         first_line: None,
@@ -69,16 +69,16 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
              build it with --shell",
             card.display()
         );
-        qemu = attach_parcel(qemu, build, run)?;
+        qemu = attach_files_disk(qemu, build, run)?;
         let then = run.exec.as_ref().map_or("", |_| "; ravelin-session");
-        occupant.first_line = Some(format!("{UNPACK}{then}\n"));
+        guest_console.first_line = Some(format!("{UNPACK}{then}\n"));
     }
     status("Booting", format_args!("the card {}", card.display()));
-    Console::new(occupant, FirmwareLog::default(), build, run).follow(qemu.start()?)
+    Console::new(guest_console, FirmwareLog::default(), build, run).follow(qemu.start()?)
 }
 
 /// The image is signed, so `--exec` and `--copy` reach its guest on a USB disk.
-fn attach_parcel(qemu: Qemu, build: &BuildOptions, run: &RunOptions) -> Result<Qemu> {
+fn attach_files_disk(qemu: Qemu, build: &BuildOptions, run: &RunOptions) -> Result<Qemu> {
     let mut archive = Archive::default();
     for (directory, permissions) in [("/mnt", 0o755), ("/root", 0o755), ("/tmp", 0o1777)] {
         archive.directory(directory, permissions)?;
@@ -91,15 +91,15 @@ fn attach_parcel(qemu: Qemu, build: &BuildOptions, run: &RunOptions) -> Result<Q
     }
     let mut bytes = archive.to_bytes();
     bytes.resize(bytes.len().next_multiple_of(1 << 20), 0);
-    let path = build.out_dir()?.join("parcel.cpio");
+    let path = build.out_dir()?.join("files.cpio");
     files::write(&path, bytes)?;
-    let drive = with_path("if=none,id=parcel,readonly=on,format=raw,file=", &path);
+    let drive = with_path("if=none,id=files,readonly=on,format=raw,file=", &path);
     Ok(qemu
         .option("-drive", drive)
-        .option("-device", "usb-bot,id=courier")
+        .option("-device", "usb-bot,id=files-usb")
         .option(
             "-device",
-            "scsi-hd,bus=courier.0,drive=parcel,vendor=RAVELIN",
+            "scsi-hd,bus=files-usb.0,drive=files,vendor=RAVELIN",
         ))
 }
 

@@ -7,7 +7,7 @@ use ravelin_rpi3_common::map::POWER;
 use ravelin_tool_config::{Source, Spanned};
 use serde::Deserialize;
 
-use super::config::{Config, On};
+use super::config::{Config, OnByDefault};
 
 const DEFAULT_MIN_TIMEOUT_MS: u32 = 1000;
 const DEFAULT_MAX_TIMEOUT_MS: u32 = 600_000;
@@ -19,19 +19,19 @@ const TIMEOUT_SECONDS: std::ops::RangeInclusive<f64> = 0.1..=86_400.0;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Wdog {
-    enabled: On,
+    enabled: OnByDefault,
     boot_timeout: Option<Spanned<f64>>,
     min_timeout: Option<Spanned<f64>>,
     max_timeout: Option<Spanned<f64>>,
     stoppable: bool,
     reset_on_refusal: bool,
-    hardware: On,
+    hardware: OnByDefault,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Ctxtrace {
-    pub enabled: On,
+    pub enabled: OnByDefault,
 }
 
 impl Wdog {

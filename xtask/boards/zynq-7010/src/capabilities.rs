@@ -129,7 +129,7 @@ impl<'a> Objects<'a> {
     }
 
     /// Fills in a partition's capabilities.
-    pub fn endow(
+    pub fn grant_capabilities(
         &mut self,
         machine: Machine,
         entry: &Entry<'_>,

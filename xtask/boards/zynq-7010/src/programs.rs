@@ -49,7 +49,7 @@ const LINK_FLAGS: [&str; 4] = [
     "-Wl,-z,max-page-size=4096",
 ];
 
-fn placed(firmware: Firmware, script: PathBuf, memory: Range) -> Firmware {
+fn linked_at(firmware: Firmware, script: PathBuf, memory: Range) -> Firmware {
     firmware
         .link_arg(format!("--defsym=BASE={:#x}", memory.start))
         .link_arg(format!("--defsym=SIZE={:#x}", memory.size))
@@ -66,7 +66,7 @@ pub fn kernel() -> Result<Firmware> {
     let small =
         |firmware: Firmware, package| firmware.profile(&format!("package.{package}.opt-level='s'"));
     let firmware = KERNEL_PACKAGES.into_iter().fold(firmware, small);
-    Ok(placed(firmware, script, KERNEL))
+    Ok(linked_at(firmware, script, KERNEL))
 }
 
 pub fn loader() -> Result<Firmware> {
@@ -74,7 +74,7 @@ pub fn loader() -> Result<Firmware> {
         .bin("zynq-loader")
         .feature("firmware");
     let script = workspace::package_dir(LOADER_PACKAGE)?.join("loader.ld");
-    Ok(placed(firmware, script, LOADER))
+    Ok(linked_at(firmware, script, LOADER))
 }
 
 pub fn guests_dir() -> Result<PathBuf> {
@@ -117,7 +117,7 @@ pub fn build(system: &System, number: usize, out: &Path) -> Result<Elf> {
             let firmware = Firmware::from_manifest(path::absolute(manifest)?, ARMV7A);
             match config.is_guest {
                 0 => firmware.linker_script(&task_script),
-                _ => placed(firmware, guests_dir()?.join("guest.ld"), config.memory),
+                _ => linked_at(firmware, guests_dir()?.join("guest.ld"), config.memory),
             }
             .build(&output)
         }

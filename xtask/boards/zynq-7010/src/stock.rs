@@ -31,7 +31,7 @@ pub fn add_devices(
         if !task
             .devices
             .iter()
-            .any(|listed| is(listed.get_ref(), device))
+            .any(|listed| names_device(listed.get_ref(), device))
         {
             task.devices.push(Spanned::new(name.span(), device.into()));
         }
@@ -42,7 +42,7 @@ pub fn add_devices(
     Ok(())
 }
 
-fn is(listed: &str, device: &str) -> bool {
+fn names_device(listed: &str, device: &str) -> bool {
     listed.eq_ignore_ascii_case(device)
 }
 
@@ -57,13 +57,13 @@ fn add_interrupt(
         Uart::Uart1 => (console.name(), Uart::Uart0.name()),
     };
     let interrupt_of = |device| {
-        let is_named = |listed: &&Spanned<Interrupt>| matches!(listed.get_ref(), Interrupt::Device(listed) if is(listed, device));
+        let is_named = |listed: &&Spanned<Interrupt>| matches!(listed.get_ref(), Interrupt::Device(listed) if names_device(listed, device));
         task.interrupts.iter().find(is_named).map(Spanned::span)
     };
     let wrong_device = task
         .devices
         .iter()
-        .find(|listed| is(listed.get_ref(), other));
+        .find(|listed| names_device(listed.get_ref(), other));
     if let Some(span) = wrong_device.map(Spanned::span).or(interrupt_of(other)) {
         let message = format!(
             "this board's console is `{own}`: remove `{other}` here, or set `console = \"{other}\"`"

@@ -118,7 +118,7 @@ impl System {
             system.add(entry)?;
         }
         for (entry, partition) in entries.iter().zip(&mut system.config.partitions) {
-            objects.endow(machine, entry, partition)?;
+            objects.grant_capabilities(machine, entry, partition)?;
             if entry.is_guest && !has_private_timer(entry.table, partition) {
                 partition.is_guest |= NO_PRIVATE_TIMER;
             }

@@ -151,11 +151,11 @@ impl Table {
             allow_storage_rollback: self.allow_storage_rollback,
             is_emulated: false,
         };
-        let is_rival = |tee: &Tee| {
+        let conflicts = |tee: &Tee| {
             tee.header.flags & Header::OPTEE != 0
                 || tee.header.name.as_str().eq_ignore_ascii_case(NAME)
         };
-        let has_room = others.len() < MAX_TEES && !others.iter().any(is_rival);
+        let has_room = others.len() < MAX_TEES && !others.iter().any(conflicts);
         match &self.enabled {
             Some(enabled) if !enabled.get_ref() => Ok(None),
             Some(enabled) if !has_room => Err(source.error(
