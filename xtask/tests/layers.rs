@@ -67,6 +67,31 @@ fn may_depend(from: &Path, to: &Path) -> bool {
 }
 
 #[test]
+fn tests_and_uberapps_are_named_after_their_folders() {
+    let metadata = workspace::current().unwrap();
+    let mut checked = 0;
+    for package in &metadata.packages {
+        let directory = package.manifest_path.parent().unwrap();
+        let directory = directory.strip_prefix(&metadata.workspace_root).unwrap();
+        // The example is named as a user's own crate would be.
+        if directory == Path::new("uberapps/example") {
+            continue;
+        }
+        if directory.starts_with("tests") || directory.starts_with("uberapps") {
+            let folder = directory.file_name().unwrap().to_str().unwrap();
+            let name = &package.name;
+            assert!(
+                name.contains(folder),
+                "{name} is in {}",
+                directory.display()
+            );
+            checked += 1;
+        }
+    }
+    assert!(checked > 0);
+}
+
+#[test]
 fn every_dependency_points_down() {
     let arguments = ["metadata", "--format-version=1", "--no-deps"];
     let output = process::output(process::cargo().args(arguments)).unwrap();

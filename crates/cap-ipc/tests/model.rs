@@ -1,11 +1,9 @@
 //! Seeded random histories, against a model that is only a list of capabilities.
 
-mod common;
-
-use common::{COUNT, State, boot, memory, named, receive, start};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use ravelin_cap_ipc::{Error, GrantId, Handle, Host, Object, Rights};
+use ravelin_cap_ipc_fake::{COUNT, State, boot, memory, named, receive, start};
 
 #[derive(Clone)]
 struct Capability {

@@ -1,11 +1,9 @@
 //! Each operation's promises.
 
-mod common;
-
-use common::{Kernel, State, System, boot, memory, named, receive, start};
 use ravelin_cap_ipc::{
     Error, GRANT_QUOTA, GrantId, Handle, MAX_MESSAGE, Object, QUEUE_DEPTH, Rights, Sender,
 };
+use ravelin_cap_ipc_fake::{Kernel, State, System, boot, memory, named, receive, start};
 
 fn send(ipc: &mut System, host: &mut Kernel, from: usize, to: usize, text: &[u8]) {
     ipc.send(from, named(ipc, from, to), text, host).unwrap();

@@ -1,11 +1,7 @@
 //! The calls of the Zynq's partitions, with handles that are theirs, stale, another's or made up.
 
-#[allow(dead_code)]
-#[path = "../../../../crates/cap-ipc/tests/common/mod.rs"]
-mod common;
-
-use common::{COUNT, State, System, boot, memory, start};
 use ravelin_cap_ipc::{GrantId, Handle, Host, Object, Rights, Sender};
+use ravelin_cap_ipc_fake::{COUNT, State, System, boot, memory, start};
 
 use crate::Target;
 use crate::input::{Input, noise};

@@ -4,7 +4,7 @@
 //! file is written once a commit is durable, so a catalog that lacks the commit has lost it. It is
 //! not synced or encrypted: an old, torn or forged one only names too little, or stops the mount.
 
-use std::{fmt, io};
+use std::io;
 
 use ravelin_encfs::protocol::Head;
 use zerocopy::{FromBytes, IntoBytes};
@@ -12,11 +12,16 @@ use zerocopy::{FromBytes, IntoBytes};
 use crate::{Disk, Name};
 
 /// The error for a store that is authentic, but is not the latest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Outdated {
     /// The catalog lacks the commit that the `head` file names.
+    #[error("its last commit is damaged or missing in both catalogs")]
     Catalog,
     /// The catalog lacks the commit that secure storage names.
+    #[error(
+        "it does not show the last commit that you saw in it, so it is an older copy, or another \
+         user has changed it since"
+    )]
     Store,
 }
 
@@ -26,20 +31,6 @@ impl Outdated {
         error.get_ref()?.downcast_ref().copied()
     }
 }
-
-impl fmt::Display for Outdated {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Catalog => "its last commit is damaged or missing in both catalogs",
-            Self::Store => {
-                "it does not show the last commit that you saw in it, so it is an older copy, or \
-                 another user has changed it since"
-            }
-        })
-    }
-}
-
-impl std::error::Error for Outdated {}
 
 /// A head and its complement, which shows that it is whole.
 fn encode(head: Head) -> Vec<u8> {

@@ -31,7 +31,6 @@ pub use signed::{Quote, Refusal};
 #[cfg(feature = "service")]
 mod signed {
     use alloc::vec::Vec;
-    use core::fmt;
 
     use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 
@@ -51,37 +50,22 @@ mod signed {
     }
 
     /// Why a quote proves nothing.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
     #[non_exhaustive]
     pub enum Refusal {
         /// It is not a quote, or is cut short.
+        #[error("it is cut short, or is not from `ravelin utpm quote`")]
         NotAQuote,
         /// It is of a later format.
+        #[error("it has format {0}, which needs a later release")]
         UnknownFormat(u16),
         /// It was changed, or is another device's.
+        #[error("it has been changed, or another device signed it")]
         BadSignature,
         /// It answers another nonce.
+        #[error("it answers another nonce, so it may be replayed")]
         Replayed,
     }
-
-    impl fmt::Display for Refusal {
-        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            match self {
-                Self::NotAQuote => {
-                    f.write_str("it is cut short, or is not from `ravelin utpm quote`")
-                }
-                Self::UnknownFormat(format) => {
-                    write!(f, "it has format {format}, which needs a later release")
-                }
-                Self::BadSignature => {
-                    f.write_str("it has been changed, or another device signed it")
-                }
-                Self::Replayed => f.write_str("it answers another nonce, so it may be replayed"),
-            }
-        }
-    }
-
-    impl core::error::Error for Refusal {}
 
     impl<'a> Quote<'a> {
         /// Checks that the device with this identity signed it, over this nonce.

@@ -2,21 +2,30 @@
 
 use ravelin_cap_ipc::{Error, Handle, Host, Ipc, Message, Object, Resource, Rights};
 
+/// The number of partitions, and of ports.
 pub const COUNT: usize = 4;
 const PORT_NAMES: [&str; COUNT] = ["0", "1", "2", "3"];
 
+/// What the scheduler knows of a partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum State {
+    /// It may run.
     #[default]
     Ready,
+    /// It waits to be woken.
     Blocked,
+    /// It waits, and gives its time to this partition.
     Donating(usize),
 }
 
+/// A scheduler that records what it is told.
 #[derive(Default)]
 pub struct Kernel {
+    /// Each partition's state.
     pub states: [State; COUNT],
+    /// The partitions that were signalled, in order.
     pub signals: Vec<usize>,
+    /// The holder and handle of each resource that was taken away, in order.
     pub withdrawn: Vec<(usize, Handle)>,
 }
 
@@ -54,9 +63,10 @@ impl Host for Kernel {
     }
 }
 
+/// The capabilities and ports of the four partitions.
 pub type System = Ipc<COUNT, COUNT>;
 
-/// Port 1 is privileged.
+/// Starts every partition. Port 1 is privileged.
 pub fn boot() -> (Box<System>, Kernel) {
     let mut ipc = Box::<System>::default();
     (0..COUNT).for_each(|port| ipc.declare_port(port, port, port == 1));
@@ -64,6 +74,7 @@ pub fn boot() -> (Box<System>, Kernel) {
     (ipc, Kernel::default())
 }
 
+/// Starts a partition with its initial capabilities.
 pub fn start(ipc: &mut System, partition: usize) {
     ipc.start(partition);
     let mut install = |name: &'static str, object, rights| {
@@ -79,15 +90,18 @@ pub fn start(ipc: &mut System, partition: usize) {
     install("gate", Object::Gate, Rights::USE).unwrap();
 }
 
+/// The handle of `holder`'s capability called `name`.
 pub fn named(ipc: &System, holder: usize, name: impl ToString) -> Handle {
     ipc.look_up(holder, name.to_string().as_bytes()).unwrap()
 }
 
+/// Takes the message that waits at a partition's own port.
 pub fn receive(ipc: &mut System, partition: usize) -> Result<Message, Error> {
     ipc.receive(partition, named(ipc, partition, "own"))?;
     ipc.collect(partition).unwrap().cloned()
 }
 
+/// One unit of memory that partition 0 owns.
 pub fn memory(start: u32) -> Object {
     Object::Resource(Resource {
         kind: 0,
