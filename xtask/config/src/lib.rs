@@ -31,6 +31,13 @@ pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<(T, Source)> 
     Ok((source.parse()?, source))
 }
 
+/// Decodes UTF-8, or UTF-16 with a byte-order mark, and makes every line end in a line feed. Also
+/// returns whether any bytes were malformed: those become U+FFFD.
+pub fn decode(bytes: &[u8]) -> (String, bool) {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (text.replace("\r\n", "\n").replace('\r', "\n"), is_malformed)
+}
+
 impl Source {
     /// Reads a file in UTF-8, or in UTF-16 with a byte-order mark, with any line ending.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
@@ -42,8 +49,7 @@ impl Source {
     /// Like [`Self::read`], for contents already in memory.
     pub fn new(path: impl Into<PathBuf>, bytes: &[u8]) -> Result<Self> {
         let path = path.into();
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let (text, is_malformed) = decode(bytes);
         let is_not_text = |c| c == '\0' || is_malformed && c == char::REPLACEMENT_CHARACTER;
         if let Some((valid, _)) = text.split_once(is_not_text) {
             bail!(

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use ravelin_boot_slots::Layout;
-use ravelin_tool_config::Source;
+use ravelin_tool_config::{Source, decode};
 use ravelin_tool_host::compression;
 use ravelin_tool_host::process::status;
 
@@ -52,9 +52,8 @@ impl Distribution {
                 "its {name} is over 1 MiB, so it is not a text file"
             );
             // Comments are often in a legacy encoding.
-            let source = Source::new(name, &bytes)
-                .or_else(|_| Source::new(name, String::from_utf8_lossy(&bytes).as_bytes()));
-            Ok(source?.text().to_owned())
+            let (text, _) = decode(&bytes);
+            Ok(Source::new(name, text.as_bytes())?.text().to_owned())
         };
         let settings = BootSettings::read(text)?;
         let (kernel_name, kernel) = find_kernel(&boot, &settings)?;

@@ -76,9 +76,8 @@ fn read_private(path: &Path) -> Result<RsaPrivateKey> {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    let bytes = files::read_at_most(path, 64 << 10)?;
-    let text = String::from_utf8_lossy(&bytes).replace('\r', "");
-    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
+    let (text, _) = ravelin_tool_config::decode(&files::read_at_most(path, 64 << 10)?);
+    Ok(text.trim().to_owned())
 }
 
 fn private_key(text: &str) -> Option<RsaPrivateKey> {
