@@ -6,7 +6,7 @@
 use ravelin_hal::Registers;
 use ravelin_sd_card::protocol::*;
 
-use crate::machine::{Machine, PATIENCE};
+use super::machine::{Machine, PATIENCE};
 
 const BUSY_WAIT: u32 = 1 << 11;
 /// The same bit enables the interrupt in `SDHCFG` and reports it in `SDHSTS`.
