@@ -10,6 +10,7 @@ use ravelin_tool_provision::{self as provision, RustTarget};
 use serde_json::Value;
 
 use super::Elf;
+use super::binutils::Recipe;
 
 /// Given on Cargo's command line, so that a crate outside this workspace gets the same.
 const PROFILE: [&str; 9] = [
@@ -179,9 +180,15 @@ impl Firmware {
         self
     }
 
-    /// Builds the program and copies its ELF file to `destination`.
+    /// Builds the program and copies its ELF file to `destination`. Beside `NAME.elf` it writes
+    /// `NAME.cargo.toml`, with which `cargo size`, `cargo nm` and `cargo objdump` build the same.
     pub fn build(&self, destination: impl AsRef<Path>) -> Result<Elf> {
-        self.build_file(destination.as_ref())?;
+        let destination = destination.as_ref();
+        self.build_file(destination)?;
+        if destination.extension() == Some(OsStr::new("elf")) {
+            self.recipe()?
+                .write(&destination.with_extension("cargo.toml"))?;
+        }
         Elf::read(destination)
     }
 
@@ -192,22 +199,7 @@ impl Firmware {
             cargo.arg("--crate-type=staticlib");
         }
         cargo.args(["--message-format=json", "--"]);
-        if self.target == super::AARCH64 {
-            cargo.arg("-Clink-arg=--fix-cortex-a53-843419");
-        }
-        for argument in &self.link_args {
-            cargo.arg([OsStr::new("-Clink-arg="), argument].join(OsStr::new("")));
-        }
-        // Cargo does not watch the linker's inputs, but it does watch rustc's arguments.
-        let inputs: Vec<_> = self
-            .link_inputs
-            .iter()
-            .map(files::read)
-            .collect::<Result<_>>()?;
-        cargo.arg(format!(
-            "--cfg=link_inputs=\"{}\"",
-            files::fingerprint(inputs)
-        ));
+        cargo.args(self.link_flags()?);
 
         // Held until the copy is made: a build with another configuration writes the same file.
         let _lock = files::lock(
@@ -251,17 +243,50 @@ impl Firmware {
     }
 
     fn cargo(&self, verb: &str) -> Result<Command> {
-        let target = if self.rebuild_core {
-            RustTarget::from_source(&self.target)?
-        } else {
-            provision::rust_target(&self.target)?
-        };
+        let target = self.rust_target()?;
         let mut cargo = process::cargo();
-        cargo
-            .args([verb, "--profile=firmware"])
-            .args(&self.selection);
+        cargo.arg(verb).args(&self.selection);
         cargo.arg("--target-dir").arg(self.target_dir()?);
-        target.apply(&mut cargo);
+        self.select_package(&mut cargo, &target)?;
+        for setting in self.profile_settings() {
+            cargo.arg(format!("--config=profile.firmware.{setting}"));
+        }
+        let rustflags = self.all_rustflags(&target, verb)?;
+        cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"));
+        cargo.envs(self.env.iter().cloned());
+        Ok(cargo)
+    }
+
+    fn recipe(&self) -> Result<Recipe<'_>> {
+        let target = self.rust_target()?;
+        let mut command = Command::new("cargo");
+        // cargo-binutils has no `--bins`: it finds a package's one binary by itself.
+        let selection = self.selection.iter().filter(|flag| *flag != "--bins");
+        command
+            .arg("size")
+            .args(selection.flat_map(|flag| flag.split('=')));
+        self.select_package(&mut command, &target)?;
+        let mut rustflags = self.all_rustflags(&target, "build")?;
+        let link_flags = self.link_flags()?;
+        rustflags.extend(link_flags.iter().map(|flag| flag.display().to_string()));
+        Ok(Recipe {
+            command,
+            rustflags,
+            profile: self.profile_settings().collect(),
+            env: &self.env,
+        })
+    }
+
+    fn rust_target(&self) -> Result<RustTarget> {
+        if self.rebuild_core {
+            RustTarget::from_source(&self.target)
+        } else {
+            provision::rust_target(&self.target)
+        }
+    }
+
+    /// Adds the package, its features, the target and the profile's name to a Cargo command.
+    fn select_package(&self, cargo: &mut Command, target: &RustTarget) -> Result<()> {
         if let Some(package) = &self.package {
             cargo.args(["--package", package]);
             // Cargo builds a dependency's binaries only from that package's own workspace.
@@ -274,25 +299,39 @@ impl Firmware {
         if let Some(manifest) = &self.manifest {
             cargo.arg("--manifest-path").arg(manifest);
         }
-        for feature in &self.features {
-            cargo.args(["--features", feature]);
+        if !self.features.is_empty() {
+            cargo.args(["--features", &self.features.join(",")]);
         }
-        for setting in PROFILE
-            .into_iter()
-            .chain(self.profile.iter().map(String::as_str))
-        {
-            cargo.arg(format!("--config=profile.firmware.{setting}"));
-        }
-        let mut rustflags = self.all_rustflags(&target)?;
-        if self.target == super::AARCH64 && verb == "rustc" {
-            rustflags.push(format!("-Ctarget-feature=+{ERRATUM_FEATURE}"));
-        }
-        cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f"));
-        cargo.envs(self.env.iter().cloned());
-        Ok(cargo)
+        target.apply(cargo.args(["--profile", "firmware"]));
+        Ok(())
     }
 
-    fn all_rustflags(&self, target: &RustTarget) -> Result<Vec<String>> {
+    fn profile_settings(&self) -> impl Iterator<Item = &str> {
+        PROFILE
+            .into_iter()
+            .chain(self.profile.iter().map(String::as_str))
+    }
+
+    /// The flags that only the program's own crate needs.
+    fn link_flags(&self) -> Result<Vec<OsString>> {
+        let mut flags = Vec::new();
+        if self.target == super::AARCH64 {
+            flags.push("-Clink-arg=--fix-cortex-a53-843419".into());
+        }
+        for argument in &self.link_args {
+            flags.push([OsStr::new("-Clink-arg="), argument].join(OsStr::new("")));
+        }
+        // Cargo does not watch the linker's inputs, but it does watch rustc's arguments.
+        let inputs: Vec<_> = self
+            .link_inputs
+            .iter()
+            .map(files::read)
+            .collect::<Result<_>>()?;
+        flags.push(format!("--cfg=link_inputs=\"{}\"", files::fingerprint(inputs)).into());
+        Ok(flags)
+    }
+
+    fn all_rustflags(&self, target: &RustTarget, verb: &str) -> Result<Vec<String>> {
         let cargo_home = std::env::var_os("CARGO_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
@@ -309,6 +348,9 @@ impl Firmware {
             .filter_map(|(from, to)| Some(format!("--remap-path-prefix={}={to}", from?.display())))
             .collect();
         flags.extend_from_slice(&self.rustflags);
+        if self.target == super::AARCH64 && verb != "clippy" {
+            flags.push(format!("-Ctarget-feature=+{ERRATUM_FEATURE}"));
+        }
         Ok(flags)
     }
 }

@@ -1,5 +1,6 @@
 //! Compiles firmware and guest programs, and reads the results.
 
+mod binutils;
 mod cross;
 mod elf;
 mod linux;
