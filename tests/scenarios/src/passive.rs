@@ -59,7 +59,7 @@ fn eight_tees_are_isolated_and_outlive_each_others_faults(case: &Case) -> Result
         ("taken back under a call:", "-6 holding 3"),
         ("returned:", "0 600dcafe"),
         ("blocks restored:", "true"),
-        ("stores lost beside gifts:", "0"),
+        ("stores lost beside donations:", "0"),
         ("given under USB:", "-6 600dcafe"),
         ("given after USB:", "0 0"),
         ("TEEs find:", "[0, 0, 4000]"),

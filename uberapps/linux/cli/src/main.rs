@@ -30,7 +30,8 @@ struct ErrorJson {
 }
 
 fn main() -> ExitCode {
-    // SAFETY: it installs no handler. A closed pipe now ends the program quietly, as `head` expects.
+    // A closed pipe ends the program quietly, as `head` expects.
+    // SAFETY: `SIG_DFL` installs no handler, so no code of ours runs on the signal.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
     let (outcome, json) = match command_line::parse() {
         Ok(CommandLine { command, json }) => (run(command, json), json),

@@ -13,14 +13,14 @@ use ravelin_test_rpi3::{hypercall, on_all_cores, println, read32};
 
 /// The upper half of every word that the borrower stores.
 const SECRET: u32 = 0x5ec2;
-const LOANS: u64 = 40;
+const BORROWS: u64 = 40;
 
 static SEEN: AtomicU32 = AtomicU32::new(0);
 
 ravelin_test_rpi3::main!(main);
 
 /// How many transfers the borrower has made, and how many of them were spoilt.
-fn loans() -> (u64, u64) {
+fn borrows() -> (u64, u64) {
     let [_, made, spoilt, _] = hypercall(function(FIRST_USER_SERVICE, 0), [0; 3]);
     (made, spoilt)
 }
@@ -31,7 +31,7 @@ fn look(word: u32) {
 
 fn main() {
     on_all_cores(|core| {
-        while loans().0 < LOANS && SEEN.load(SeqCst) == 0 {
+        while borrows().0 < BORROWS && SEEN.load(SeqCst) == 0 {
             match core {
                 0 => {
                     dma(false, 4);
@@ -45,7 +45,7 @@ fn main() {
         }
     });
     println!("saw the secret: {}", SEEN.load(SeqCst) != 0);
-    println!("spoilt: {}", loans().1);
+    println!("spoilt: {}", borrows().1);
     if SEEN.load(SeqCst) == 0 {
         let mut data = [1; SECTOR_SIZE];
         let read = driver().read(&initialise(), 64, &mut data);

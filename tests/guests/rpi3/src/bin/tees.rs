@@ -199,20 +199,20 @@ fn giving() {
     );
 }
 
-/// Each gift splits the block that the other cores are counting in, and each return joins it.
+/// Each donation splits the block that the other cores are counting in, and each return joins it.
 fn giving_under_load() {
-    static GIFTS: AtomicU64 = AtomicU64::new(0);
+    static DONATIONS: AtomicU64 = AtomicU64::new(0);
     static LOST: AtomicU64 = AtomicU64::new(0);
     on_all_cores(|core| {
         let (word, mut count) = (PAGE + 4096 * core as u64, 0);
         write32(word, 0);
-        while GIFTS.load(SeqCst) < 100 {
+        while DONATIONS.load(SeqCst) < 100 {
             if core == 0 {
                 assert_eq!(
                     [GIVE, TAKE_BACK].map(|call| manage(call, [3, PAGE, 4096])),
                     [0; 2]
                 );
-                GIFTS.fetch_add(1, SeqCst);
+                DONATIONS.fetch_add(1, SeqCst);
             } else {
                 write32(word, read32(word).wrapping_add(1));
                 count = u32::wrapping_add(count, 1);
@@ -220,7 +220,7 @@ fn giving_under_load() {
         }
         LOST.fetch_add(count.abs_diff(read32(word)).into(), SeqCst);
     });
-    println!("stores lost beside gifts: {}", LOST.load(SeqCst));
+    println!("stores lost beside donations: {}", LOST.load(SeqCst));
 }
 
 /// With no device attached, a USB channel stays enabled until it is halted.

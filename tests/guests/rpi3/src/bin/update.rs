@@ -18,7 +18,7 @@ main!(main);
 const SDHOST: u64 = 0x3f20_2000;
 const GPIO: u64 = 0x3f20_0000;
 const POWER: u64 = 0x3f10_0000;
-const GIFT: u64 = 0x1000_0000;
+const DONATED_PAGE: u64 = 0x1000_0000;
 const SECRET_SECTOR: u32 = 8192;
 const SLOT_A_SECTOR: u32 = 5 * 8192;
 
@@ -46,8 +46,8 @@ fn main() {
             [0, key, ..] => println!("key: {key:x}"),
             _ => println!("key: none"),
         }
-        call(abi::tee::GIVE, [0, GIFT, 4096]);
-        call_tee(0, [probe::POKE, GIFT, 1]);
+        call(abi::tee::GIVE, [0, DONATED_PAGE, 4096]);
+        call_tee(0, [probe::POKE, DONATED_PAGE, 1]);
     }
     stay_if("stay");
     if has_argument("reboot") {

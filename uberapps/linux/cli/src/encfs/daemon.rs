@@ -15,7 +15,7 @@ pub struct Parent(PipeWriter);
 /// Returns in a child. The parent exits once it is released, or else as the child does.
 pub fn fork() -> Result<Parent, Failure> {
     let (mut reader, writer) = io::pipe().map_err(failure)?;
-    // SAFETY: the program has one thread.
+    // SAFETY: no other thread has started yet, so the child inherits no lock that is held.
     match unsafe { libc::fork() } {
         -1 => Err(failure(io::Error::last_os_error())),
         0 => Ok(Parent(writer)),
@@ -25,7 +25,7 @@ pub fn fork() -> Result<Parent, Failure> {
                 process::exit(0);
             }
             let mut status = 0;
-            // SAFETY: it writes only `status`.
+            // SAFETY: `waitpid` writes only to `status`, which is a live integer.
             unsafe { libc::waitpid(child, &mut status, 0) };
             match libc::WEXITSTATUS(status) {
                 0 => process::exit(Code::Failed as i32),
@@ -43,7 +43,7 @@ impl Parent {
             .write(true)
             .open("/dev/null")
             .map_err(failure)?;
-        // SAFETY: they take no memory, and the standard streams stay open.
+        // SAFETY: these calls take no pointer, and the standard streams stay open.
         unsafe {
             libc::setsid();
             (0..3).for_each(|stream| _ = libc::dup2(null.as_raw_fd(), stream));
@@ -74,7 +74,7 @@ pub fn syslog(message: &str) {
 
 /// Makes a write past `ulimit -f` give `EFBIG`, where it would kill the server.
 pub fn survive_file_limit() {
-    // SAFETY: it installs no handler.
+    // SAFETY: `SIG_IGN` installs no handler, so no code of ours runs on the signal.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 

@@ -117,7 +117,7 @@ struct HeldSignals([(libc::c_int, libc::sighandler_t); 3]);
 
 impl HeldSignals {
     fn new() -> Self {
-        // SAFETY: it installs no handler.
+        // SAFETY: `SIG_IGN` installs no handler, so no code of ours runs on the signal.
         let ignore = |signal| (signal, unsafe { libc::signal(signal, libc::SIG_IGN) });
         Self([libc::SIGINT, libc::SIGHUP, libc::SIGTERM].map(ignore))
     }

@@ -133,7 +133,7 @@ impl Supplicant {
             let Some(running) = processes::supplicant() else {
                 return true;
             };
-            // SAFETY: it takes no memory.
+            // SAFETY: `kill` takes no pointer.
             unsafe { libc::kill(running.0, libc::SIGKILL) };
             false
         });
