@@ -162,7 +162,6 @@ fn trusted_os_has_no_import_cycle() {
 }
 
 #[test]
-#[ignore = "it has a cycle"]
 fn microkernel_has_no_import_cycle() {
     assert_no_cycle("hypervisor/tz-microkernel");
 }

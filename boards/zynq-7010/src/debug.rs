@@ -1,18 +1,23 @@
 //! Turns the processor's debug logic off. Its registers are not banked, so a guest's breakpoints
 //! would stop the kernel, the tasks and other guests.
 
+use ravelin_hal::register_bitfields;
+
+register_bitfields![u32,
+    Control [DBGEN 3, SPIDEN 5, SPNIDEN 6],
+    Lock [DEBUG 0],
+];
+
 const DEVCFG_CTRL: usize = 0xf800_7000;
 const DEVCFG_LOCK: usize = 0xf800_7004;
-/// DBGEN, SPIDEN and SPNIDEN. NIDEN stays, for guests' performance counters.
-const ENABLES: u32 = 1 << 3 | 1 << 5 | 1 << 6;
-/// Holds those bits as they are.
-const LOCK_DEBUG: u32 = 1;
 
 /// Fails if something has locked debug on.
 pub fn disable(read: impl Fn(usize) -> u32, write: impl Fn(usize, u32)) -> bool {
-    write(DEVCFG_CTRL, read(DEVCFG_CTRL) & !ENABLES);
-    write(DEVCFG_LOCK, LOCK_DEBUG);
-    read(DEVCFG_CTRL) & ENABLES == 0
+    // NIDEN stays, for guests' performance counters.
+    let off = Control::DBGEN::CLEAR + Control::SPIDEN::CLEAR + Control::SPNIDEN::CLEAR;
+    write(DEVCFG_CTRL, off.modify(read(DEVCFG_CTRL)));
+    write(DEVCFG_LOCK, Lock::DEBUG::SET.value);
+    off.matches_all(read(DEVCFG_CTRL))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use ravelin_tz_platform::config::NO_GATE;
 
-use crate::Machine;
+use crate::machine::Machine;
 
 /// What opens a device to the non-secure world. Gates 0 to 14 are the bits of the register
 /// `security6_apb_slaves`, and each of these has a register to itself.

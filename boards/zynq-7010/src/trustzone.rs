@@ -1,9 +1,17 @@
 //! The Zynq's security registers. In each, a set bit means non-secure.
 
-use ravelin_tz_platform::{Device, Exposure};
+use ravelin_hal::{Mmio, register_bitfields};
+use ravelin_tz_platform::Exposure;
 
+use crate::debug;
 use crate::devices::gate;
-use crate::{SEGMENT_SIZE, debug};
+use crate::machine::SEGMENT_SIZE;
+
+register_bitfields![u32,
+    CpuReset [RESET_CORE_1 1, STOP_CLOCK_OF_CORE_1 5],
+    /// The SCU's non-secure access control, with the bits for core 0.
+    ScuNonSecure [PRIVATE_TIMER_AND_WATCHDOG 4, GLOBAL_TIMER 8],
+];
 
 const SLCR_LOCK: (usize, u32) = (0xf800_0004, 0x767b);
 const SLCR_UNLOCK: (usize, u32) = (0xf800_0008, 0xdf0d);
@@ -17,15 +25,14 @@ const SECURITY6_APB_SLAVES: usize = 0xe020_0018;
 const SECURITY_FSSW_S0: usize = 0xf890_001c;
 const SECURITY_FSSW_S1: usize = 0xf890_0020;
 const APB_GATES: u32 = 0x7fff;
-/// The SCU's non-secure access control, and its bits for core 0.
 const SCU_NON_SECURE: usize = 0xf8f0_0054;
-const PRIVATE_TIMER_AND_WATCHDOG: u32 = 1 << 4;
-const GLOBAL_TIMER: u32 = 1 << 8;
+const STOP_CORE_1: u32 =
+    CpuReset::RESET_CORE_1::SET.value | CpuReset::STOP_CLOCK_OF_CORE_1::SET.value;
 
 /// In order: the boot loader may have left anything in these.
 const AT_BOOT: &[(usize, u32)] = &[
     // Core 1 waits in on-chip memory, in the secure state. Stop it before a guest can write there.
-    (0xf800_0244, 1 << 1 | 1 << 5), // A9_CPU_RST_CTRL
+    (0xf800_0244, STOP_CORE_1), // A9_CPU_RST_CTRL
     // The DMA controller has no gate to keep one guest from another's channels.
     (0xf800_020c, 1),           // DMAC_RST_CTRL: held in reset
     (0xf800_0910, 0x1f),        // OCM_CFG: all of it at the top of the address space
@@ -53,20 +60,21 @@ const AT_BOOT: &[(usize, u32)] = &[
     (SECURITY_FSSW_S1, 0),
     (0xf890_0028, 0), // security_apb: these registers, the DDR controller and the timers
     (0xf8f0_0050, 1), // SCU access control: core 0 alone
-    (SCU_NON_SECURE, GLOBAL_TIMER),
+    (SCU_NON_SECURE, ScuNonSecure::GLOBAL_TIMER::SET.value),
 ];
 
 /// QEMU keeps few of these registers, so tests watch the calls of this function.
 #[inline(never)]
 #[unsafe(no_mangle)]
 extern "C" fn write_security_register(address: usize, value: u32) {
-    // SAFETY: every address in this module is a mapped register that only controls access.
-    unsafe { Device::at(address) }.write(0, value);
+    // SAFETY: every address that this crate passes is a control register in a mebibyte that the
+    // kernel maps as device memory, and no value makes a device write to memory.
+    unsafe { Mmio::unbounded(address) }.write(0, value);
 }
 
 /// Writes system-control registers, which are locked again afterwards.
 #[inline(never)]
-pub fn unlocked(writes: &[(usize, u32)]) {
+pub fn write_unlocked(writes: &[(usize, u32)]) {
     write_security_register(SLCR_UNLOCK.0, SLCR_UNLOCK.1);
     for &(address, value) in writes {
         write_security_register(address, value);
@@ -75,9 +83,9 @@ pub fn unlocked(writes: &[(usize, u32)]) {
 }
 
 pub fn initialise() {
-    unlocked(AT_BOOT);
+    write_unlocked(AT_BOOT);
     // SAFETY: it reads only the configuration interface's control register, which is mapped.
-    let read = |address| unsafe { Device::at(address) }.read(0);
+    let read = |address| unsafe { Mmio::unbounded(address) }.read(0);
     let is_off = debug::disable(read, |address, value| {
         write_security_register(address, value)
     });
@@ -88,15 +96,16 @@ pub fn expose(old: &Exposure, new: &Exposure) {
     // A guest's memory ends with a segment, and starts within one.
     let below = |address: u32| !(u32::MAX << (address / SEGMENT_SIZE % u32::BITS));
     let segments = below(new.memory.end()) & !below(new.memory.start);
-    unlocked(&[
+    write_unlocked(&[
         (TZ_DDR_RAM, segments),
         (TZ_OCM_RAM0, new.slices as u32),
         (TZ_OCM_RAM1, (new.slices >> 32) as u32),
         (SECURITY6_APB_SLAVES, new.gates & APB_GATES),
     ]);
     if old.private_timer != new.private_timer {
-        let private = u32::from(new.private_timer) * PRIVATE_TIMER_AND_WATCHDOG;
-        write_security_register(SCU_NON_SECURE, GLOBAL_TIMER | private);
+        let timers = ScuNonSecure::GLOBAL_TIMER::SET
+            + ScuNonSecure::PRIVATE_TIMER_AND_WATCHDOG.val(new.private_timer.into());
+        write_security_register(SCU_NON_SECURE, timers.value);
     }
     for &(gate, address) in &[
         (gate::SDIO0, SECURITY2_SDIO0),

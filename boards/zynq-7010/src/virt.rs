@@ -1,25 +1,20 @@
 //! QEMU's `virt,secure=on`. It models no caches, and which memory is secure is fixed.
 
-use core::arch::asm;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
+use aarch32_cpu::asm::isb;
+use aarch32_cpu::register::{CntPct, CntpCtl, CntpTval, CntvCtl, CntvCval};
+use ravelin_hal::Mmio;
+use ravelin_hal::uart::{Pl011, Transmit};
 use ravelin_tz_platform::config::Boot;
-use ravelin_tz_platform::{Device, Exposure, Layout, Platform, TimerState};
+use ravelin_tz_platform::{Console, Exposure, Layout, Platform};
 
-use crate::{Machine, SECURE};
+use crate::machine::{Machine, SECURE};
 
-const fn device(address: usize) -> Device {
-    // SAFETY: each use below names a block of registers that `LAYOUT` has mapped.
-    unsafe { Device::at(address) }
-}
-
-const UART: Device = device(0x0904_0000);
-const UART_FLAGS: usize = 0x18;
-const UART_FULL: u32 = 1 << 5;
-const GPIO: Device = device(0x090b_0000);
-const GPIO_DIRECTION: usize = 0x400;
+// SAFETY: the secure PL011 is in a mebibyte of `LAYOUT.devices`, and cannot reach memory.
+const UART: Mmio = unsafe { Mmio::new(0x0904_0000) };
+// SAFETY: the secure PL061 is in a mebibyte of `LAYOUT.devices`, and cannot reach memory.
+const GPIO: Mmio = unsafe { Mmio::new(0x090b_0000) };
+const GPIO_DIRECTION: u32 = 0x400;
 const RESET_PIN: u32 = 1 << 1;
-const TIMER_ENABLE: u32 = 1;
 
 static LAYOUT: Layout = Layout {
     secure: SECURE,
@@ -27,95 +22,89 @@ static LAYOUT: Layout = Layout {
     // Ordinary RAM, in the segment that no guest is given.
     slices: Machine::Virt.ram() + SECURE.start,
     devices: &[0x0800_0000, 0x0900_0000],
-    distributor: device(0x0800_0000),
-    cpu_interface: device(0x0801_0000),
+    distributor: 0x0800_0000,
+    cpu_interface: 0x0801_0000,
     // The secure physical timer, and the virtual timer.
     alarm: 29,
     timer_interrupts: 1 << 27,
     private_timer_interrupts: 0,
 };
 
-/// The counter when the kernel's clock started.
-static ORIGIN: AtomicU64 = AtomicU64::new(0);
+#[derive(Default)]
+pub struct Virt {
+    /// The counter when the kernel's clock started.
+    origin: u64,
+}
 
-pub struct Virt;
+/// A guest's virtual timer.
+#[derive(Clone, Default, Hash)]
+pub struct VirtualTimer {
+    compare_value: u64,
+    control: u32,
+}
+
+impl Console for Virt {
+    fn try_print(&mut self, byte: u8) -> bool {
+        Pl011(UART).try_put(byte)
+    }
+}
 
 impl Platform for Virt {
-    fn layout(&self) -> &Layout {
+    type Timers = VirtualTimer;
+
+    fn layout(&self) -> &'static Layout {
         &LAYOUT
     }
 
-    fn initialise(&self) {}
+    fn initialise(&mut self) {}
 
-    fn try_print(&self, byte: u8) -> bool {
-        let has_room = UART.read(UART_FLAGS) & UART_FULL == 0;
-        if has_room {
-            UART.write(0, byte.into());
-        }
-        has_room
+    fn start_clock(&mut self, _: &Boot) {
+        self.origin = self.now();
     }
 
-    fn start_clock(&self, _: &Boot) {
-        ORIGIN.store(self.now(), Relaxed);
+    fn stop_timers(&mut self) {}
+
+    fn now(&mut self) -> u64 {
+        isb();
+        CntPct::read().0.wrapping_sub(self.origin)
     }
 
-    fn stop_timers(&self) {}
-
-    fn now(&self) -> u64 {
-        let (low, high): (u32, u32);
-        // SAFETY: it reads CNTPCT.
-        unsafe { asm!("isb", "mrrc p15, 0, {}, {}, c14", out(reg) low, out(reg) high) };
-        (u64::from(high) << 32 | u64::from(low)).wrapping_sub(ORIGIN.load(Relaxed))
-    }
-
-    fn set_alarm(&self, ticks: u32) {
-        // SAFETY: it sets the secure physical timer, which is the kernel's.
-        unsafe {
-            asm!("mcr p15, 0, {}, c14, c2, 0", in(reg) ticks);
-            asm!("mcr p15, 0, {}, c14, c2, 1", "isb", in(reg) TIMER_ENABLE);
-        }
+    fn set_alarm(&mut self, ticks: u32) {
+        CntpTval::write(CntpTval(ticks));
+        CntpCtl::write(CntpCtl::new_with_raw_value(0).with_enable(true));
+        isb();
     }
 
     // The virtual timer's counter never stops, and it has no periodic mode whose ticks could merge.
-    fn pause_timers(&self, _: &mut TimerState) {}
+    fn pause_timers(&mut self, _: &mut VirtualTimer) {}
 
-    fn resume_timers(&self, _: &mut TimerState) -> Option<u32> {
+    fn resume_timers(&mut self, _: &mut VirtualTimer) -> Option<u32> {
         Some(u32::MAX)
     }
 
-    fn tend_timers(&self, _: &mut TimerState) -> Option<u32> {
+    fn poll_timers(&mut self, _: &mut VirtualTimer) -> Option<u32> {
         Some(u32::MAX)
     }
 
-    fn save_timers(&self, state: &mut TimerState) {
-        let (low, high, control): (u32, u32, u32);
-        // SAFETY: it reads and stops the virtual timer, which the kernel does not use.
-        unsafe {
-            asm!("mrrc p15, 3, {}, {}, c14", out(reg) low, out(reg) high);
-            asm!("mrc p15, 0, {}, c14, c3, 1", out(reg) control);
-            asm!("mcr p15, 0, {}, c14, c3, 1", "isb", in(reg) 0);
-        }
-        (state[0], state[1], state[2]) = (low.into(), high.into(), control.into());
+    fn save_timers(&mut self, timer: &mut VirtualTimer) {
+        timer.compare_value = CntvCval::read().0;
+        timer.control = CntvCtl::read().raw_value();
+        CntvCtl::write(CntvCtl::new_with_raw_value(0));
+        isb();
     }
 
-    fn restore_timers(&self, &mut [low, high, control, ..]: &mut TimerState) {
-        // SAFETY: it sets the virtual timer, which the kernel does not use.
-        unsafe {
-            asm!("mcrr p15, 3, {}, {}, c14", in(reg) low as u32, in(reg) high as u32);
-            asm!("mcr p15, 0, {}, c14, c3, 1", in(reg) control as u32);
-        }
+    fn restore_timers(&mut self, timer: &mut VirtualTimer) {
+        CntvCval::write(CntvCval(timer.compare_value));
+        CntvCtl::write(CntvCtl::new_with_raw_value(timer.control));
     }
 
-    fn flush_caches(&self) {}
+    fn flush_caches(&mut self) {}
 
-    fn expose(&self, _: &Exposure, _: &Exposure) {}
+    fn expose(&mut self, _: &Exposure, _: &Exposure) {}
 
-    fn reset(&self) -> ! {
+    fn request_reset(&mut self) {
         GPIO.write(GPIO_DIRECTION, RESET_PIN);
         // The address selects the pins that a write changes.
-        GPIO.write((RESET_PIN << 2) as usize, RESET_PIN);
-        loop {
-            core::hint::spin_loop();
-        }
+        GPIO.write(RESET_PIN << 2, RESET_PIN);
     }
 }

@@ -23,8 +23,9 @@ impl Handle {
         Self(generation.max(Self::GENERATION) | slot)
     }
 
+    /// Whether it has the form of a reply capability, which answers one request.
     #[inline(always)]
-    pub(crate) fn is_reply(self) -> bool {
+    pub fn is_reply(self) -> bool {
         self.0 & Self::REPLY != 0
     }
 }
@@ -82,7 +83,7 @@ impl BitOr for Rights {
 }
 
 /// An object that the kernel defines, such as memory or a device. The fields mean what it likes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Resource {
     /// What it is.
@@ -96,7 +97,7 @@ pub struct Resource {
 }
 
 /// What a capability refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[repr(u8)]

@@ -5,7 +5,7 @@ use core::fmt;
 macro_rules! errors {
     ($($name:ident = $code:literal, $text:literal;)*) => {
         /// Why an operation fails. The codes are stable, for use in a kernel's ABI.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[cfg_attr(feature = "defmt", derive(defmt::Format))]
         #[non_exhaustive]
         #[repr(i8)]

@@ -30,6 +30,12 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
         self.spaces.find(holder, name).ok_or(Error::NotFound)
     }
 
+    /// Every capability that `holder` has, reply capabilities apart.
+    pub fn capabilities(&self, holder: usize) -> impl Iterator<Item = (Handle, Object, Rights)> {
+        let held = self.spaces.held(holder);
+        held.map(|slot| (slot.handle, slot.object, slot.rights))
+    }
+
     /// The object behind a handle and all the rights to it, if those include `needs`.
     #[inline(never)]
     pub fn check(

@@ -71,7 +71,7 @@ pub trait Host {
 }
 
 /// What a partition waits for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(u8)]
 enum Wait {
     Nothing,
@@ -81,7 +81,7 @@ enum Wait {
     Lock { lock: u8, through: Handle },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 #[repr(u8)]
 enum Outcome {
     Nothing,
@@ -90,6 +90,7 @@ enum Outcome {
 }
 
 /// The size is a power of two, to make indexing one instruction.
+#[derive(Clone, Hash)]
 #[repr(C, align(512))]
 struct Partition {
     wait: Wait,
@@ -105,6 +106,7 @@ struct Partition {
 ///
 /// Partitions, ports and locks are numbered from 0 by the kernel, and a number out of range
 /// panics. Handles, rights and payloads may come straight from a partition.
+#[derive(Clone, Hash)]
 #[repr(C)]
 pub struct Ipc<const PARTITIONS: usize, const PORTS: usize> {
     ports: [Port; PORTS],

@@ -2,7 +2,7 @@
 
 use crate::{Error, Handle, Host, Ipc, MAX_LOCKS, Object, Outcome, Rights, Wait};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub(crate) struct Lock {
     /// The holder's capability, or none while the lock is free.
     through: Handle,

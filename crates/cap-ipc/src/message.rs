@@ -1,9 +1,11 @@
 //! A message as its receiver sees it.
 
+use core::hash::{Hash, Hasher};
+
 use crate::{Handle, MAX_MESSAGE};
 
 /// Who sent a message: a partition's number, or one of the constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[repr(transparent)]
 pub struct Sender(pub u32);
@@ -29,6 +31,12 @@ pub struct Message {
     pub granted: Handle,
     length: usize,
     bytes: [u8; MAX_MESSAGE],
+}
+
+impl Hash for Message {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.sender, self.reply, self.granted, self.payload()).hash(state);
+    }
 }
 
 impl Message {

@@ -4,6 +4,7 @@ use crate::{
     Error, Handle, Host, Ipc, MAX_MESSAGE, Message, Object, Outcome, Rights, Sender, Wait,
 };
 
+#[derive(Clone, Hash)]
 #[repr(align(64))]
 pub(crate) struct Port {
     pub owner: u8,
@@ -59,9 +60,10 @@ pub(crate) struct Route<'a> {
     payload: &'a [u8],
 }
 
+#[inline(always)]
 fn fill_notice(message: &mut Message, notice: u32) {
     let payload = notice.to_le_bytes();
-    message.fill(Sender::KERNEL, Handle::NONE, Handle::NONE, &payload);
+    message.fill_inline(Sender::KERNEL, Handle::NONE, Handle::NONE, &payload);
 }
 
 impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
@@ -123,13 +125,15 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
 
     /// Delivers the kernel's notice `number`, below 128. It needs no room in the queue, and
     /// merges with the same notice if that is still waiting.
+    #[inline(always)]
     pub fn notify(&mut self, port: usize, number: u8, host: &mut impl Host) {
         let state = &mut self.ports[port];
-        let owner = usize::from(state.owner);
+        let owner = usize::from(state.owner) % PARTITIONS;
         let partition = &mut self.partitions[owner];
         if partition.wait == (Wait::Message { port: port as u8 }) {
             fill_notice(&mut partition.inbox, number.into());
-            self.finish(owner, Outcome::Received, host);
+            (partition.wait, partition.outcome) = (Wait::Nothing, Outcome::Received);
+            host.wake(owner);
         } else if partition.started {
             state.notices[usize::from(number / 32)] |= 1 << (number % 32);
             self.raise_event(port, host);

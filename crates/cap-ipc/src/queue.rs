@@ -1,7 +1,10 @@
 //! A port's waiting messages: a lane for each sender, read in order of arrival.
 
+use core::hash::{Hash, Hasher};
+
 use crate::{Message, QUEUE_DEPTH};
 
+#[derive(Clone)]
 struct Lane {
     first: u8,
     length: u8,
@@ -9,11 +12,26 @@ struct Lane {
     messages: [Message; QUEUE_DEPTH],
 }
 
+#[derive(Clone)]
 pub(crate) struct Queue<const SENDERS: usize> {
     /// The senders whose lanes are not empty.
     occupied: u32,
     arrivals: u32,
     lanes: [Lane; SENDERS],
+}
+
+/// Only the waiting messages and their ages count, so that a model checker sees fewer states.
+impl<const SENDERS: usize> Hash for Queue<SENDERS> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for lane in &self.lanes {
+            lane.length.hash(state);
+            for index in lane.first..lane.first + lane.length {
+                let index = usize::from(index) % QUEUE_DEPTH;
+                let age = self.arrivals.wrapping_sub(lane.arrivals[index]);
+                (age, &lane.messages[index]).hash(state);
+            }
+        }
+    }
 }
 
 impl<const SENDERS: usize> Queue<SENDERS> {

@@ -7,6 +7,7 @@ use crate::{Error, Handle, Host, Ipc, Outcome, Rights, Wait};
 
 const SLOTS: usize = 32;
 
+#[derive(Clone, Hash)]
 pub(crate) struct Replies {
     used: u32,
     handles: [Handle; SLOTS],

@@ -3,10 +3,12 @@
 //! Each tree of grants is a list in depth-first order, so a capability's descendants are the run
 //! of deeper entries that follows it.
 
+use core::hash::{Hash, Hasher};
+
 use crate::{Error, GRANT_QUOTA, GrantId, Handle, MAX_CAPABILITIES, Object, Rights};
 
 /// Where a capability is kept.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
     holder: u8,
     slot: u8,
@@ -61,12 +63,31 @@ impl Slot {
     };
 }
 
+#[derive(Clone)]
 #[repr(C)]
 pub(crate) struct Spaces<const PARTITIONS: usize> {
     slots: [[Slot; MAX_CAPABILITIES]; PARTITIONS],
     /// By holder, then granter.
     granted: [[u8; PARTITIONS]; PARTITIONS],
     last_grant: u32,
+}
+
+/// A free slot counts only by its last handle, so that a model checker sees fewer states.
+impl<const PARTITIONS: usize> Hash for Spaces<PARTITIONS> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        for space in &self.slots {
+            // Slots are taken lowest first, so those that were never used are at the end.
+            for slot in space.iter().take_while(|slot| slot.handle != Handle::NONE) {
+                (slot.handle, slot.rights).hash(state);
+                if slot.rights != Rights::NONE {
+                    (slot.object, slot.name.is_some(), slot.depth).hash(state);
+                    (slot.granter.map(|by| (by, slot.grant)), slot.next).hash(state);
+                }
+            }
+            Handle::NONE.hash(state);
+        }
+        (self.granted, self.last_grant).hash(state);
+    }
 }
 
 impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
@@ -113,6 +134,11 @@ impl<const PARTITIONS: usize> Spaces<PARTITIONS> {
             .iter()
             .find(named)
             .map(|slot| slot.handle)
+    }
+
+    pub fn held(&self, holder: usize) -> impl Iterator<Item = &Slot> {
+        let slots = self.slots[holder].iter();
+        slots.filter(|slot| slot.rights != Rights::NONE)
     }
 
     pub fn is_used(&self, place: Place) -> bool {

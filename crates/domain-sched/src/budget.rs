@@ -1,9 +1,11 @@
 //! The cycle of domains, and who pays for the time that passes.
 
+use core::hash::{Hash, Hasher};
+
 use crate::Timer;
 
 /// Which budgets are running down.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Meter {
     /// None: the alarm has rung.
     Stopped,
@@ -15,6 +17,7 @@ pub(crate) enum Meter {
     Zero,
 }
 
+#[derive(Clone)]
 pub(crate) struct Budgets<const N: usize> {
     meter: Meter,
     /// The owner of the current domain, or `None` in domain 0's turn.
@@ -32,6 +35,15 @@ pub(crate) struct Budgets<const N: usize> {
     next: usize,
     count: usize,
     domains: [(u8, u32); N],
+}
+
+/// The clock's reading is left out, so that a model checker sees a cycle repeat.
+impl<const N: usize> Hash for Budgets<N> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.meter, self.owner, self.next).hash(state);
+        (self.next_switch_is_free, self.owner_is_displaced).hash(state);
+        (self.own_left, self.zero_left, self.slice_left).hash(state);
+    }
 }
 
 impl<const N: usize> Budgets<N> {
@@ -96,7 +108,13 @@ impl<const N: usize> Budgets<N> {
     }
 
     /// Charges the time so far, and returns it.
+    #[inline(never)]
     pub fn stop(&mut self, timer: &mut impl Timer) -> u32 {
+        self.charge(timer)
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, timer: &mut impl Timer) -> u32 {
         let now = timer.now();
         let elapsed = now.wrapping_sub(core::mem::replace(&mut self.since, now));
         let charge = |left: &mut u32| *left = left.saturating_sub(elapsed);
@@ -135,7 +153,7 @@ impl<const N: usize> Budgets<N> {
 
     #[inline(never)]
     fn change_meter(&mut self, meter: Meter, timer: &mut impl Timer) {
-        self.stop(timer);
+        self.charge(timer);
         self.meter = meter;
         let ticks = match meter {
             Meter::Stopped | Meter::Own => self.own_left,

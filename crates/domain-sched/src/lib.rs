@@ -45,7 +45,7 @@ pub struct Expiry {
     pub new_cycle: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 #[repr(align(4))]
 struct Entry {
     /// The priority in the high byte. In the low byte, the place among equals: higher goes first.
@@ -55,6 +55,7 @@ struct Entry {
 }
 
 /// Schedules up to `N` partitions, numbered from 0. A number of `N` or more panics.
+#[derive(Clone, Hash)]
 #[repr(C)]
 pub struct Scheduler<const N: usize> {
     /// Who runs, as a set of one, for as long as nothing has happened to change that.
@@ -125,7 +126,7 @@ impl<const N: usize> Scheduler<N> {
     }
 
     /// The priority that `partition` was added with.
-    #[inline(never)]
+    #[inline(always)]
     pub fn priority(&self, partition: usize) -> u8 {
         (self.entries[partition].rank >> 8) as u8
     }
@@ -249,11 +250,17 @@ impl<const N: usize> Scheduler<N> {
     }
 
     /// Decides who runs now, if anyone, and sets the alarm that ends their turn.
-    #[inline(always)]
+    #[inline]
     pub fn schedule(&mut self, timer: &mut impl Timer) -> Option<usize> {
         if self.running == 0 {
             self.running = self.decide(timer).map_or(0, Self::bit);
         }
+        self.running()
+    }
+
+    /// Who runs, if the last decision chose someone and still holds.
+    #[inline(always)]
+    pub fn running(&self) -> Option<usize> {
         self.running.checked_ilog2().map(|running| running as usize)
     }
 
@@ -266,7 +273,7 @@ impl<const N: usize> Scheduler<N> {
         self.budgets.switched(began, timer);
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn decide(&mut self, timer: &mut impl Timer) -> Option<usize> {
         (self.lender, self.awaited) = (0, 0);
         let owner = self.budgets.owner();
@@ -283,7 +290,7 @@ impl<const N: usize> Scheduler<N> {
         let (mut best_rank, mut best_head, mut best_tail) = (0, 0, 0);
         let mut heads = (self.ready & members) | self.donating;
         while heads != 0 {
-            let head = heads.ilog2() as usize;
+            let head = heads.ilog2() as usize % N;
             heads ^= 1 << head;
             let rank = self.entries[head].rank;
             let (tail, chain) = self.follow(head);

@@ -1,16 +1,16 @@
 //! The calls. Every argument here comes from a partition, and is checked before it is used.
 
 use ravelin_cap_ipc::{Error, GrantId, Handle, MAX_MESSAGE, Object, Resource, Rights};
-use ravelin_domain_sched::Timer;
-use ravelin_tz_platform::config::{MAX_PARTITIONS, kind};
+use ravelin_tz_platform::config::kind;
 use ravelin_tz_sdk::abi::{Call, MAX_NAME};
 
+use crate::arch::Arch;
+use crate::kernel::Kernel;
 use crate::lifecycle::Fault;
 use crate::log::hexadecimal;
-use crate::{Kernel, gic};
 
 /// What the creator of a memory object may do with it.
-const CREATOR: Rights =
+const CREATOR_RIGHTS: Rights =
     Rights(Rights::READ.0 | Rights::WRITE.0 | Rights::GRANT.0 | Rights::REVOKE.0);
 
 /// What any call may pass, with its buffers checked.
@@ -25,10 +25,10 @@ struct Arguments<'a> {
     room: usize,
 }
 
-impl Kernel {
+impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS, PORTS> {
     /// Handles the current partition's call.
     #[inline(always)]
-    pub fn call(&mut self, caller: usize) {
+    pub(crate) fn call(&mut self, caller: usize) {
         let partition = &mut self.system.partitions[caller];
         let Some(calls_left) = partition.calls_left.checked_sub(1) else {
             return self.fault(caller, Fault::Flood);
@@ -45,6 +45,15 @@ impl Kernel {
             self.other_call(caller, number)
         };
         if let Err(error) = result {
+            if error != Error::Empty {
+                defmt::debug!(
+                    "{} is refused {} on handle {=u32:#x}: {}",
+                    self.system.name(caller),
+                    Call::from_register(number),
+                    self.system.partitions[caller].frame.r[1],
+                    error,
+                );
+            }
             self.system.partitions[caller].fail(error);
         }
     }
@@ -54,10 +63,9 @@ impl Kernel {
     fn call_or_reply(&mut self, caller: usize, is_reply: bool) -> Result<(), Error> {
         let partition = &mut self.system.partitions[caller];
         let (to, port) = (Handle(partition.frame.r[1]), Handle(partition.frame.r[2]));
-        partition.accept_buffer()?;
-        // SAFETY: the caller stays current for the whole call, and the bytes are only copied.
-        let bytes = unsafe { partition.sent() }?;
-        partition.stuck = 0;
+        partition.accept_receive_buffer()?;
+        let bytes = &*self.system.arch.read(partition.send_buffer()?);
+        partition.stuck_for = 0;
         let system = &mut self.system;
         match is_reply {
             true => self.ipc.reply_receive(caller, to, port, bytes, system),
@@ -70,17 +78,18 @@ impl Kernel {
     #[inline(never)]
     fn other_call(&mut self, caller: usize, number: u32) -> Result<(), Error> {
         let call = Call::from_register(number).ok_or(Error::UnknownCall)?;
-        let caller = caller % MAX_PARTITIONS;
+        let caller = caller % PARTITIONS;
         let partition = &mut self.system.partitions[caller];
         let [_, first, second, _, _, third, ..] = partition.frame.r;
+        let bytes = self.system.arch.read(partition.send_buffer()?);
+        partition.accept_receive_buffer()?;
         let arguments = Arguments {
             caller,
             handle: Handle(first),
             second,
             third,
-            // SAFETY: the caller stays current while they are used, and they are only copied.
-            bytes: unsafe { partition.sent() }?,
-            room: partition.accept_buffer()?,
+            bytes: &bytes,
+            room: partition.receive_buffer.size(),
         };
         let result = self.dispatch(call, arguments);
         self.system.apply_mappings();
@@ -101,7 +110,7 @@ impl Kernel {
             call,
             Call::Receive | Call::ReceiveBlocking | Call::SendReceive | Call::ReceiveDonate
         ) {
-            system.partitions[caller].stuck = 0;
+            system.partitions[caller].stuck_for = 0;
         }
         match call {
             Call::Send => ipc.send(caller, handle, bytes, system),
@@ -147,12 +156,8 @@ impl Kernel {
         if !self.ipc.is_privileged(port) {
             return Err(Error::Denied);
         }
-        let sender = self
-            .system
-            .boot
-            .config
-            .partitions()
-            .get(arguments.second as usize);
+        let partitions = self.system.boot.config.partitions();
+        let sender = partitions.get(arguments.second as usize);
         self.answer_with_bytes(arguments, sender.ok_or(Error::NotFound)?.name.as_bytes())
     }
 
@@ -161,14 +166,12 @@ impl Kernel {
         if self.ipc.check(caller, handle, Rights::USE)?.0 != Object::Gate {
             return Err(Error::WrongObject);
         }
-        let (partition, details) = (
-            &mut self.system.partitions[caller],
-            &mut self.system.details[caller],
-        );
+        let partition = &mut self.system.partitions[caller];
+        let context = &mut self.system.contexts[caller];
         match call {
-            Call::ConfigureEvents => (details.handler, details.gate) = (arguments.second, handle),
+            Call::ConfigureEvents => (context.handler, context.gate) = (arguments.second, handle),
             Call::FinishEvent => {
-                partition.frame = details.interrupted.take().ok_or(Error::Empty)?
+                partition.frame = context.interrupted.take().ok_or(Error::Empty)?
             }
             _ => {
                 let tag = self.ipc.take_event(caller).ok_or(Error::Empty)?;
@@ -176,7 +179,7 @@ impl Kernel {
             }
         }
         // Events may have come while it could not take them.
-        partition.needs_attention = true;
+        partition.has_pending_work = true;
         Ok(())
     }
 
@@ -203,12 +206,12 @@ impl Kernel {
         let is_guest = system.partitions[caller].is_guest;
         match (call, resource.kind) {
             (Call::Time, kind::PARTITION) => {
-                system.clock.now();
-                let (ticks, frequency) = (system.clock.ticks, system.clock.frequency);
+                let ticks = system.clock.read(system.arch.board());
+                let frequency = system.clock.frequency;
                 return self.answer(caller, [ticks as u32, (ticks >> 32) as u32, frequency]);
             }
             (Call::Sleep, kind::PARTITION) => {
-                system.partitions[caller].stuck = 0;
+                system.partitions[caller].stuck_for = 0;
                 system.scheduler.sleep(caller);
             }
             (Call::Exit, kind::PARTITION) => self.fault(caller, Fault::Exit(second)),
@@ -226,7 +229,7 @@ impl Kernel {
                     Call::CreatePages => system.pages(caller, second, third)?,
                     _ => system.slices(caller, second, third)?,
                 });
-                let handle = self.ipc.install(caller, None, object, CREATOR)?;
+                let handle = self.ipc.install(caller, None, object, CREATOR_RIGHTS)?;
                 return self.answer(caller, [handle.0]);
             }
             (Call::Bind, _) => {
@@ -243,8 +246,8 @@ impl Kernel {
                 if !rights.contains(Rights::CRITICAL) {
                     return Err(Error::Denied);
                 }
-                let critical = &mut system.details[caller].gic.critical;
-                gic::insert(critical, resource.start as usize, second != 0);
+                let critical = &mut system.contexts[caller].gic.critical;
+                critical.set(resource.start as usize, second != 0);
             }
             (Call::ReadLog, kind::LOG) => return self.read_log(arguments),
             (Call::Reset, kind::RESET) => system.reset(b"status ", &hexadecimal(second)),
@@ -288,8 +291,8 @@ impl Kernel {
         if arguments.room < bytes.len() {
             return Err(Error::TooLong);
         }
-        // SAFETY: the caller is the current partition.
-        unsafe { self.system.partitions[caller].fill_buffer(bytes) };
+        let buffer = self.system.partitions[caller].receive_buffer;
+        self.system.arch.write(buffer, bytes);
         self.answer(caller, [bytes.len() as u32])
     }
 }

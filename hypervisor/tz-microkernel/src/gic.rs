@@ -1,167 +1,181 @@
-//! The interrupt controller, of version 1 or 2. Group 0 is the kernel's and arrives as FIQ.
+//! The interrupt controller, as the kernel sees it. Group 0 is the kernel's and arrives as FIQ.
 //! Group 1 is the resident guest's, which programs it directly.
 
-use ravelin_tz_platform::config::INTERRUPTS;
-use ravelin_tz_platform::{Device, Layout};
+use core::ops::{BitAnd, Sub};
 
-pub const WORDS: usize = INTERRUPTS / 32;
+use ravelin_tz_platform::config::INTERRUPTS;
+
+/// The software-generated interrupts are numbered below this.
+pub const SOFTWARE_INTERRUPTS: usize = 16;
+/// The most urgent priority that a guest can set. All of the kernel's are lower numbers, and so
+/// more urgent.
+pub const GUEST_PRIORITY: u8 = 0x80;
+/// The running priority outside any handler, and the mask that lets everything through.
+pub const IDLE_PRIORITY: u8 = 0xff;
+
+/// The secure priority for an interrupt of a partition with this priority. It is less urgent than
+/// the alarm, which has 0.
+pub fn secure_priority(partition: u8) -> u8 {
+    (!partition / 2).max(8)
+}
 
 /// A bit for each interrupt.
-pub type Set = [u32; WORDS];
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct InterruptSet(pub [u32; INTERRUPTS / 32]);
 
-/// The distributor's arrays of one bit for each interrupt.
-#[derive(Clone, Copy)]
+impl InterruptSet {
+    /// Every interrupt that belongs to one core: those below 32.
+    pub const PRIVATE: Self = Self::private(u32::MAX);
+    /// The software-generated interrupts.
+    pub const SOFTWARE: Self = Self::private((1 << SOFTWARE_INTERRUPTS) - 1);
+
+    /// The interrupts below 32 that have their bit in `bits`.
+    pub const fn private(bits: u32) -> Self {
+        Self([bits, 0, 0])
+    }
+
+    /// Whether it has no member.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        let [first, second, third] = self.0;
+        first | second | third == 0
+    }
+
+    /// Whether `interrupt` is a member.
+    pub fn contains(&self, interrupt: usize) -> bool {
+        self.0[interrupt / 32] & 1 << (interrupt % 32) != 0
+    }
+
+    /// Adds or removes `interrupt`.
+    pub fn set(&mut self, interrupt: usize, is_member: bool) {
+        let (word, bit) = (&mut self.0[interrupt / 32], 1 << (interrupt % 32));
+        *word = if is_member { *word | bit } else { *word & !bit };
+    }
+
+    /// Takes the lowest member out.
+    #[inline(never)]
+    pub fn pop(&mut self) -> Option<usize> {
+        let word = self.0.iter().position(|&word| word != 0)?;
+        let bit = self.0[word].trailing_zeros() as usize;
+        self.0[word] &= !(1 << bit);
+        Some(word * 32 + bit)
+    }
+
+    /// Its members, lowest first.
+    pub fn members(mut self) -> impl Iterator<Item = usize> {
+        core::iter::from_fn(move || self.pop())
+    }
+}
+
+impl BitAnd for InterruptSet {
+    type Output = Self;
+
+    #[inline(always)]
+    fn bitand(self, Self(other): Self) -> Self {
+        let Self([first, second, third]) = self;
+        Self([first & other[0], second & other[1], third & other[2]])
+    }
+}
+
+impl Sub for InterruptSet {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, Self([first, second, third]): Self) -> Self {
+        self & Self([!first, !second, !third])
+    }
+}
+
+/// The distributor's arrays of one bit for each interrupt, by their offsets. In all but `Group`,
+/// writing a zero has no effect.
+#[derive(Clone, Copy, Debug)]
 pub enum Bits {
+    /// Set for group 1.
     Group = 0x080,
+    /// Reads which are enabled, and enables.
     Enabled = 0x100,
+    /// Disables.
     Disable = 0x180,
+    /// Reads which are pending, and raises any but the software-generated ones.
     Pending = 0x200,
+    /// Lowers any but the software-generated ones.
     ClearPending = 0x280,
+    /// Reads which are being handled.
     Active = 0x300,
 }
 
-pub const CONTROL: usize = 0x000;
-pub const PRIORITIES: usize = 0x400;
-const TARGETS: usize = 0x800;
-const TRIGGERS: usize = 0xc00;
-const SEND_SOFTWARE: usize = 0xf00;
-const TO_SELF_IN_GROUP_1: u32 = 2 << 24 | 1 << 15;
-
-pub const PRIORITY_MASK: usize = 0x04;
-const BINARY_POINT: usize = 0x08;
-const ACKNOWLEDGE: usize = 0x0c;
-const END: usize = 0x10;
-const RUNNING_PRIORITY: usize = 0x14;
-pub const GUEST_BINARY_POINT: usize = 0x1c;
-
-pub const ENABLE_GROUP_0: u32 = 1 << 0;
-pub const ENABLE_GROUP_1: u32 = 1 << 1;
-pub const ACKNOWLEDGE_GROUP_1: u32 = 1 << 2;
-pub const GROUP_0_IS_FIQ: u32 = 1 << 3;
-
-/// The most urgent priority that a guest can set. All of the kernel's are more urgent.
-pub const GUEST_PRIORITY: u8 = 0x80;
-pub const IDLE_PRIORITY: u32 = 0xff;
-
-#[derive(Clone, Copy)]
-pub struct Gic {
-    pub distributor: Device,
-    pub cpu: Device,
+/// The controller's settings that a guest can change, as the registers hold them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Controls {
+    /// GICD_CTLR.
+    pub distributor: u32,
+    /// GICC_CTLR.
+    pub cpu_interface: u32,
 }
 
-impl Gic {
-    pub fn initialise(layout: &Layout) -> Self {
-        let (distributor, cpu) = (layout.distributor, layout.cpu_interface);
-        let gic = Self { distributor, cpu };
-        gic.write_set(Bits::Disable, &[!0; WORDS]);
-        gic.write_set(Bits::ClearPending, &[!0; WORDS]);
-        gic.write_set(Bits::Group, &[0; WORDS]);
-        for interrupt in 0..INTERRUPTS {
-            gic.set_priority(interrupt, GUEST_PRIORITY);
-            distributor.write_byte(TARGETS + interrupt, 1);
-        }
-        gic.set_priority(layout.alarm, 0);
-        gic.set(Bits::Enabled, layout.alarm);
-        distributor.write(CONTROL, ENABLE_GROUP_0);
-        cpu.write(PRIORITY_MASK, IDLE_PRIORITY);
-        cpu.write(BINARY_POINT, 0);
-        cpu.write(CONTROL, ENABLE_GROUP_0 | GROUP_0_IS_FIQ);
-        gic
-    }
+/// A GIC of version 1 or 2, seen from the secure world.
+pub trait Gic {
+    /// Group 0 is on and signals FIQs, and group 1 is off.
+    const INITIAL_CONTROLS: Controls;
 
-    /// The secure priority for an interrupt of a partition with this priority: below the alarm's.
-    pub fn priority_for(partition: u8) -> u8 {
-        (!partition / 2).max(8)
-    }
+    /// Reads one of the arrays.
+    fn read_set(&self, bits: Bits) -> InterruptSet;
 
-    #[inline(never)]
-    pub fn read_set(self, bits: Bits) -> Set {
-        core::array::from_fn(|word| self.distributor.read(bits as usize + word * 4))
-    }
+    /// Writes one of the arrays.
+    fn write_set(&mut self, bits: Bits, set: &InterruptSet);
 
-    #[inline(never)]
-    pub fn write_set(self, bits: Bits, set: &Set) {
-        for (word, &value) in set.iter().enumerate() {
-            self.distributor.write(bits as usize + word * 4, value);
-        }
-    }
+    /// Writes a one for `interrupt`, in an array where zeros have no effect.
+    fn write_bit(&mut self, bits: Bits, interrupt: usize);
 
-    /// Writes one interrupt's bit, in an array where zeros have no effect.
-    #[inline(never)]
-    pub fn set(self, bits: Bits, interrupt: usize) {
-        let offset = bits as usize + interrupt / 32 * 4;
-        self.distributor.write(offset, 1 << (interrupt % 32));
-    }
+    /// An interrupt's priority.
+    fn priority(&self, interrupt: usize) -> u8;
 
-    pub fn priority(self, interrupt: usize) -> u8 {
-        self.distributor.read_byte(PRIORITIES + interrupt)
-    }
+    /// Sets it.
+    fn set_priority(&mut self, interrupt: usize, priority: u8);
 
-    pub fn set_priority(self, interrupt: usize, priority: u8) {
-        self.distributor
-            .write_byte(PRIORITIES + interrupt, priority);
-    }
+    /// The software-generated interrupts' priorities, four to a word.
+    fn software_priorities(&self) -> [u32; SOFTWARE_INTERRUPTS / 4];
 
-    pub fn is_edge(self, interrupt: usize) -> bool {
-        let (offset, bit) = Self::edge_bit(interrupt);
-        self.distributor.read(offset) & bit != 0
-    }
+    /// Sets them.
+    fn set_software_priorities(&mut self, priorities: &[u32; SOFTWARE_INTERRUPTS / 4]);
 
-    pub fn set_edge(self, interrupt: usize, edge: bool) {
-        let (offset, bit) = Self::edge_bit(interrupt);
-        let others = self.distributor.read(offset) & !bit;
-        self.distributor
-            .write(offset, if edge { others | bit } else { others });
-    }
+    /// Whether an interrupt is edge-triggered.
+    fn is_edge(&self, interrupt: usize) -> bool;
 
-    fn edge_bit(interrupt: usize) -> (usize, u32) {
-        (TRIGGERS + interrupt / 16 * 4, 2 << (interrupt % 16 * 2))
-    }
+    /// Makes it edge-triggered or level-sensitive.
+    fn set_edge(&mut self, interrupt: usize, is_edge: bool);
 
-    /// Makes an interrupt pending. A software-generated one is taken to be the guest's.
-    #[inline(never)]
-    pub fn raise(self, interrupt: usize) {
-        if interrupt < 16 {
-            let request = TO_SELF_IN_GROUP_1 | interrupt as u32;
-            self.distributor.write(SEND_SOFTWARE, request);
-        } else {
-            self.set(Bits::Pending, interrupt);
-        }
-    }
+    /// Makes an interrupt pending. A software-generated one is raised in group 1.
+    fn raise(&mut self, interrupt: usize);
 
-    pub fn acknowledge(self) -> Option<usize> {
-        // The bits above name the sending core, and only core 0 runs.
-        let interrupt = self.cpu.read(ACKNOWLEDGE) as usize & 0x3ff;
-        (interrupt < INTERRUPTS).then_some(interrupt)
-    }
+    /// Starts handling the most urgent pending interrupt.
+    fn acknowledge(&mut self) -> Option<usize>;
 
-    pub fn end(self, interrupt: usize) {
-        self.cpu.write(END, interrupt as u32);
-    }
+    /// Ends the handling of the interrupt that was acknowledged last.
+    fn end(&mut self, interrupt: usize);
 
-    pub fn is_in_handler(self) -> bool {
-        self.cpu.read(RUNNING_PRIORITY) != IDLE_PRIORITY
-    }
-}
+    /// Whether any interrupt is being handled.
+    fn is_in_handler(&self) -> bool;
 
-pub fn insert(set: &mut Set, interrupt: usize, member: bool) {
-    let (word, bit) = (&mut set[interrupt / 32], 1 << (interrupt % 32));
-    *word = if member { *word | bit } else { *word & !bit };
-}
+    /// Only priorities below this number are signalled.
+    fn priority_mask(&self) -> u8;
 
-/// Takes the lowest interrupt out of a set.
-pub fn pop(set: &mut Set) -> Option<usize> {
-    let word = set.iter().position(|&word| word != 0)?;
-    let bit = set[word].trailing_zeros() as usize;
-    set[word] &= !(1 << bit);
-    Some(word * 32 + bit)
-}
+    /// Sets it.
+    fn set_priority_mask(&mut self, mask: u8);
 
-pub fn combine(first: Set, second: Set, operation: impl Fn(u32, u32) -> u32) -> Set {
-    core::array::from_fn(|word| operation(first[word], second[word]))
-}
+    /// Group 1's binary point, which says how much of a priority decides preemption.
+    fn guest_binary_point(&self) -> u32;
 
-#[inline(always)]
-pub fn is_empty([first, second, third]: Set) -> bool {
-    first | second | third == 0
+    /// Sets it.
+    fn set_guest_binary_point(&mut self, binary_point: u32);
+
+    /// The control registers.
+    fn controls(&self) -> Controls;
+
+    /// Sets them.
+    fn set_controls(&mut self, controls: Controls);
+
+    /// Turns group 1 on and lets [`acknowledge`](Self::acknowledge) take its interrupts, or undoes
+    /// that in the CPU interface.
+    fn set_acknowledges_group_1(&mut self, acknowledges: bool);
 }

@@ -7,114 +7,97 @@
 use ravelin_tz_platform::config::INTERRUPTS;
 
 use crate::gic::{
-    ACKNOWLEDGE_GROUP_1, Bits, CONTROL, ENABLE_GROUP_0, ENABLE_GROUP_1, GROUP_0_IS_FIQ,
-    GUEST_BINARY_POINT, GUEST_PRIORITY, Gic, IDLE_PRIORITY, PRIORITIES, PRIORITY_MASK, Set, WORDS,
-    combine, insert, is_empty, pop,
+    Bits, Controls, GUEST_PRIORITY, Gic, IDLE_PRIORITY, InterruptSet, SOFTWARE_INTERRUPTS,
+    secure_priority,
 };
 
-const SOFTWARE_INTERRUPTS: usize = 16;
-const SOFTWARE: u32 = (1 << SOFTWARE_INTERRUPTS) - 1;
 /// A raised interrupt takes a few bus cycles to reach the CPU interface.
 const ACKNOWLEDGE_ATTEMPTS: usize = 32;
-const LOWEST_USUAL_MASK: u32 = 0xf0;
+/// A priority mask below this keeps out interrupts that a guest normally takes.
+const LOWEST_USUAL_MASK: u8 = 0xf0;
+const INITIAL_SOFTWARE_PRIORITIES: [u32; SOFTWARE_INTERRUPTS / 4] =
+    [u32::from_ne_bytes([GUEST_PRIORITY; 4]); _];
 
+#[derive(Clone, Hash)]
+#[repr(C)]
 pub struct GuestGic {
-    /// Its devices' interrupts, and in the first word those that every guest has a copy of.
-    owned: Set,
-    pub critical: Set,
-    /// Critical interrupts that go to the kernel for now.
-    diverted: Set,
-    enabled: Set,
-    pending: Set,
-    active: Set,
+    /// The interrupts that may preempt other partitions.
+    pub critical: InterruptSet,
+    /// Critical interrupts that go to the kernel while the guest does not run.
+    diverted: InterruptSet,
+    /// Its devices' interrupts, and the private ones of which every guest has a copy.
+    owned: InterruptSet,
+    enabled: InterruptSet,
+    pending: InterruptSet,
+    active: InterruptSet,
+    controls: Controls,
+    binary_point: u32,
+    priority_mask: u8,
     software_priorities: [u32; SOFTWARE_INTERRUPTS / 4],
     /// Of the timers and the diverted interrupts. The others' stay in the hardware.
     priorities: [u8; INTERRUPTS],
-    distributor_control: u32,
-    cpu_control: u32,
-    priority_mask: u32,
-    binary_point: u32,
 }
 
 impl GuestGic {
-    pub fn at_reset() -> Self {
+    /// The state after a reset, for a guest whose timers have these interrupts.
+    pub fn new<G: Gic>(timer_interrupts: u32) -> Self {
+        let none = InterruptSet::default();
         Self {
-            owned: [SOFTWARE, 0, 0],
-            critical: [0; WORDS],
-            diverted: [0; WORDS],
-            enabled: [0; WORDS],
-            pending: [0; WORDS],
-            active: [0; WORDS],
-            software_priorities: [u32::from_ne_bytes([GUEST_PRIORITY; 4]); SOFTWARE_INTERRUPTS / 4],
-            priorities: [GUEST_PRIORITY; INTERRUPTS],
-            distributor_control: ENABLE_GROUP_0,
-            cpu_control: ENABLE_GROUP_0 | GROUP_0_IS_FIQ,
-            priority_mask: IDLE_PRIORITY,
+            critical: none,
+            diverted: none,
+            owned: InterruptSet::private(InterruptSet::SOFTWARE.0[0] | timer_interrupts),
+            enabled: none,
+            pending: none,
+            active: none,
+            controls: G::INITIAL_CONTROLS,
             binary_point: 0,
+            priority_mask: IDLE_PRIORITY,
+            software_priorities: INITIAL_SOFTWARE_PRIORITIES,
+            priorities: [GUEST_PRIORITY; INTERRUPTS],
         }
     }
 
-    pub fn assign(&mut self, interrupt: usize, critical: bool) {
-        insert(&mut self.owned, interrupt, true);
-        insert(&mut self.critical, interrupt, critical);
-    }
-
-    pub fn assign_timers(&mut self, interrupts: u32) {
-        self.owned[0] |= interrupts;
-    }
-
-    fn timers(&self) -> impl Iterator<Item = usize> + use<> {
-        let mut rest = self.owned[0] & !SOFTWARE;
-        core::iter::from_fn(move || {
-            let interrupt = rest.checked_ilog2()?;
-            rest ^= 1 << interrupt;
-            Some(interrupt as usize)
-        })
-    }
-
-    fn clear_pending_timers(&self, gic: Gic) {
-        let timers = self.owned[0] & !SOFTWARE;
-        gic.distributor.write(Bits::ClearPending as usize, timers);
+    pub fn assign(&mut self, interrupt: usize, is_critical: bool) {
+        self.owned.set(interrupt, true);
+        self.critical.set(interrupt, is_critical);
     }
 
     /// Whether the running guest's handler or priority mask keeps interrupts out.
-    pub fn is_masked(gic: Gic) -> bool {
-        gic.is_in_handler() || gic.cpu.read(PRIORITY_MASK) < LOWEST_USUAL_MASK
+    pub fn is_masked(gic: &impl Gic) -> bool {
+        gic.is_in_handler() || gic.priority_mask() < LOWEST_USUAL_MASK
     }
 
     /// Sends the resident guest's critical interrupts to the kernel, as it stops running.
-    #[inline]
-    pub fn divert(&mut self, gic: Gic, priority: impl FnOnce() -> u8) {
-        if !is_empty(self.critical) {
-            self.divert_critical(gic, priority());
+    #[inline(always)]
+    pub fn divert(&mut self, gic: &mut impl Gic, guest_priority: impl FnOnce() -> u8) {
+        if !self.critical.is_empty() {
+            self.divert_critical(gic, guest_priority());
         }
     }
 
     #[inline(never)]
-    fn divert_critical(&mut self, gic: Gic, priority: u8) {
-        let (enabled, active) = (gic.read_set(Bits::Enabled), gic.read_set(Bits::Active));
-        let wanted = combine(enabled, active, |enabled, active| enabled & !active);
-        self.diverted = combine(self.critical, wanted, |critical, wanted| critical & wanted);
+    fn divert_critical(&mut self, gic: &mut impl Gic, guest_priority: u8) {
+        let awaited = gic.read_set(Bits::Enabled) - gic.read_set(Bits::Active);
+        self.diverted = self.critical & awaited;
         gic.write_set(Bits::Group, &self.direct());
-        let mut diverted = self.diverted;
-        while let Some(interrupt) = pop(&mut diverted) {
+        for interrupt in self.diverted.members() {
             self.priorities[interrupt] = gic.priority(interrupt);
-            gic.set_priority(interrupt, Gic::priority_for(priority));
+            gic.set_priority(interrupt, secure_priority(guest_priority));
         }
     }
 
     /// Undoes [`divert`](Self::divert), as the guest is about to run.
-    #[inline]
-    pub fn give_back(&mut self, gic: Gic) {
-        if !is_empty(self.diverted) {
-            self.give_back_critical(gic);
+    #[inline(always)]
+    pub fn undivert(&mut self, gic: &mut impl Gic) {
+        if !self.diverted.is_empty() {
+            self.undivert_critical(gic);
         }
     }
 
     #[inline(never)]
-    fn give_back_critical(&mut self, gic: Gic) {
-        let diverted = self.diverted;
-        while let Some(interrupt) = pop(&mut self.diverted) {
+    fn undivert_critical(&mut self, gic: &mut impl Gic) {
+        let diverted = core::mem::take(&mut self.diverted);
+        for interrupt in diverted.members() {
             gic.set_priority(interrupt, self.priorities[interrupt]);
         }
         gic.write_set(Bits::Group, &self.owned);
@@ -122,133 +105,133 @@ impl GuestGic {
     }
 
     /// Takes the guest's state out of the controller. Its timers have stopped.
-    pub fn evict(&mut self, gic: Gic) {
-        let direct = self.direct();
-        let own = |bits| combine(gic.read_set(bits), direct, |set, direct| set & direct);
-        (self.enabled, self.active) = (own(Bits::Enabled), own(Bits::Active));
+    pub fn save(&mut self, gic: &mut impl Gic) {
+        let (direct, timers) = (self.direct(), self.timers());
+        self.enabled = gic.read_set(Bits::Enabled) & direct;
+        self.active = gic.read_set(Bits::Active) & direct;
+        self.pending = gic.read_set(Bits::Pending) & direct;
         // A device's interrupt stays pending in the hardware, unless acknowledging it again
         // would swallow a second edge.
-        self.pending = own(Bits::Pending);
-        let mut devices = [0, self.pending[1], self.pending[2]];
-        while let Some(interrupt) = pop(&mut devices) {
-            let is_active = self.active[interrupt / 32] & 1 << (interrupt % 32) != 0;
-            insert(
-                &mut self.pending,
-                interrupt,
-                is_active && gic.is_edge(interrupt),
-            );
+        for interrupt in (self.pending - InterruptSet::PRIVATE).members() {
+            let is_second_edge = self.active.contains(interrupt) && gic.is_edge(interrupt);
+            self.pending.set(interrupt, is_second_edge);
         }
-        self.distributor_control = gic.distributor.read(CONTROL);
-        self.cpu_control = gic.cpu.read(CONTROL);
-        self.priority_mask = gic.cpu.read(PRIORITY_MASK);
-        self.binary_point = gic.cpu.read(GUEST_BINARY_POINT);
-        for interrupt in self.timers() {
+        self.controls = gic.controls();
+        self.priority_mask = gic.priority_mask();
+        self.binary_point = gic.guest_binary_point();
+        for interrupt in private_members(timers) {
             self.priorities[interrupt] = gic.priority(interrupt);
         }
-        for (word, priorities) in self.software_priorities.iter_mut().enumerate() {
-            *priorities = gic.distributor.read(PRIORITIES + word * 4);
-        }
+        self.software_priorities = gic.software_priorities();
 
         gic.write_set(Bits::Disable, &direct);
-        self.clear_pending_timers(gic);
-        if gic.is_in_handler() || self.pending[0] & SOFTWARE != 0 {
-            self.unwind(gic);
+        gic.write_set(Bits::ClearPending, &timers);
+        if gic.is_in_handler() || !(self.pending & InterruptSet::SOFTWARE).is_empty() {
+            self.end_handlers(gic);
         }
-        gic.write_set(Bits::Group, &[self.owned[0], 0, 0]);
+        gic.write_set(Bits::Group, &(self.owned & InterruptSet::PRIVATE));
     }
 
     /// Puts the guest's state back. Its timers start afterwards.
-    pub fn admit(&self, gic: Gic) {
+    pub fn restore(&self, gic: &mut impl Gic) {
         gic.write_set(Bits::Group, &self.direct());
         // Restoring a timer's event flag makes an edge that the guest may have had already.
-        self.clear_pending_timers(gic);
-        for interrupt in self.timers() {
+        gic.write_set(Bits::ClearPending, &self.timers());
+        for interrupt in private_members(self.timers()) {
             gic.set_priority(interrupt, self.priorities[interrupt]);
         }
-        for (word, &priorities) in self.software_priorities.iter().enumerate() {
-            gic.distributor.write(PRIORITIES + word * 4, priorities);
+        gic.set_software_priorities(&self.software_priorities);
+        gic.set_guest_binary_point(self.binary_point);
+        if !self.active.is_empty() {
+            self.reenter_handlers(gic);
         }
-        gic.cpu.write(GUEST_BINARY_POINT, self.binary_point);
-        if !is_empty(self.active) {
-            self.rewind(gic);
-        }
-        let mut pending = self.pending;
-        while let Some(interrupt) = pop(&mut pending) {
+        for interrupt in self.pending.members() {
             gic.raise(interrupt);
         }
         gic.write_set(Bits::Enabled, &self.enabled);
-        gic.cpu.write(PRIORITY_MASK, self.priority_mask);
-        gic.cpu.write(CONTROL, self.cpu_control);
-        gic.distributor.write(CONTROL, self.distributor_control);
+        gic.set_priority_mask(self.priority_mask);
+        gic.set_controls(self.controls);
     }
 
+    /// The interrupts that go straight to the guest while it is resident.
     #[inline(never)]
-    fn direct(&self) -> Set {
-        combine(self.owned, self.diverted, |owned, diverted| {
-            owned & !diverted
-        })
+    fn direct(&self) -> InterruptSet {
+        self.owned - self.diverted
+    }
+
+    fn timers(&self) -> InterruptSet {
+        self.owned & (InterruptSet::PRIVATE - InterruptSet::SOFTWARE)
     }
 
     /// Ends the active interrupts, innermost first, and clears the software-generated ones, which
     /// only acknowledging can do.
     #[inline(never)]
-    fn unwind(&self, gic: Gic) {
-        let others = take_over(gic);
+    fn end_handlers(&self, gic: &mut impl Gic) {
+        let others = begin_acknowledging(gic);
         let mut active = self.active;
-        while let Some(interrupt) = pop_by_priority(gic, &mut active, 0) {
+        while let Some(interrupt) = pop_nearest(gic, &mut active, 0) {
             gic.end(interrupt);
         }
-        (0..SOFTWARE_INTERRUPTS).for_each(|interrupt| gic.set_priority(interrupt, GUEST_PRIORITY));
-        for _ in 0..(self.pending[0] & SOFTWARE).count_ones() {
+        gic.set_software_priorities(&INITIAL_SOFTWARE_PRIORITIES);
+        for _ in (self.pending & InterruptSet::SOFTWARE).members() {
             if let Some(interrupt) = acknowledge(gic) {
                 gic.end(interrupt);
             }
         }
-        hand_back(gic, others);
+        finish_acknowledging(gic, &others);
     }
 
+    /// Makes the interrupts that were active so again, outermost first.
     #[inline(never)]
-    fn rewind(&self, gic: Gic) {
-        let others = take_over(gic);
+    fn reenter_handlers(&self, gic: &mut impl Gic) {
+        let others = begin_acknowledging(gic);
         let mut active = self.active;
-        while let Some(interrupt) = pop_by_priority(gic, &mut active, u8::MAX) {
-            gic.set(Bits::Enabled, interrupt);
+        while let Some(interrupt) = pop_nearest(gic, &mut active, u8::MAX) {
+            gic.write_bit(Bits::Enabled, interrupt);
             gic.raise(interrupt);
             acknowledge(gic);
-            gic.set(Bits::Disable, interrupt);
+            gic.write_bit(Bits::Disable, interrupt);
         }
-        hand_back(gic, others);
+        finish_acknowledging(gic, &others);
     }
 }
 
-/// Lets the kernel acknowledge guests' interrupts, with nothing else in the way.
-fn take_over(gic: Gic) -> Set {
+/// The members below 32, more cheaply than [`InterruptSet::members`].
+fn private_members(InterruptSet([mut rest, ..]): InterruptSet) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        let interrupt = rest.checked_ilog2()?;
+        rest ^= 1 << interrupt;
+        Some(interrupt as usize)
+    })
+}
+
+/// Lets the kernel acknowledge a guest's interrupts, with nothing else in the way. Returns the
+/// interrupts that it disabled for that.
+#[inline(never)]
+fn begin_acknowledging(gic: &mut impl Gic) -> InterruptSet {
     let enabled = gic.read_set(Bits::Enabled);
     gic.write_set(Bits::Disable, &enabled);
-    let both = ENABLE_GROUP_0 | ENABLE_GROUP_1;
-    gic.distributor.write(CONTROL, both);
-    gic.cpu
-        .write(CONTROL, both | GROUP_0_IS_FIQ | ACKNOWLEDGE_GROUP_1);
-    gic.cpu.write(PRIORITY_MASK, IDLE_PRIORITY);
+    gic.set_acknowledges_group_1(true);
+    gic.set_priority_mask(IDLE_PRIORITY);
     enabled
 }
 
 #[inline(never)]
-fn hand_back(gic: Gic, enabled: Set) {
-    gic.cpu.write(CONTROL, ENABLE_GROUP_0 | GROUP_0_IS_FIQ);
-    gic.write_set(Bits::Enabled, &enabled);
+fn finish_acknowledging(gic: &mut impl Gic, enabled: &InterruptSet) {
+    gic.set_acknowledges_group_1(false);
+    gic.write_set(Bits::Enabled, enabled);
 }
 
 #[inline(never)]
-fn acknowledge(gic: Gic) -> Option<usize> {
+fn acknowledge(gic: &mut impl Gic) -> Option<usize> {
     (0..ACKNOWLEDGE_ATTEMPTS).find_map(|_| gic.acknowledge())
 }
 
-/// Takes out the interrupt whose priority is nearest to `extreme`.
-fn pop_by_priority(gic: Gic, set: &mut Set, extreme: u8) -> Option<usize> {
-    let mut rest = *set;
-    let members = core::iter::from_fn(|| pop(&mut rest));
-    let interrupt = members.min_by_key(|&interrupt| gic.priority(interrupt) ^ extreme)?;
-    insert(set, interrupt, false);
+/// Takes out the interrupt whose priority is nearest to `extreme`, which is 0 or 255.
+#[inline(never)]
+fn pop_nearest(gic: &impl Gic, set: &mut InterruptSet, extreme: u8) -> Option<usize> {
+    let distance = |&interrupt: &usize| gic.priority(interrupt) ^ extreme;
+    let interrupt = set.members().min_by_key(distance)?;
+    set.set(interrupt, false);
     Some(interrupt)
 }

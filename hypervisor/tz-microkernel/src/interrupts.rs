@@ -1,200 +1,110 @@
-//! The alarm, tasks' interrupts, guests' critical interrupts, and idling.
+//! Handles the alarm, tasks' interrupts and guests' critical interrupts.
 
-use ravelin_cap_ipc::{Error, Resource};
-use ravelin_domain_sched::Timer;
-use ravelin_tz_platform::config::kind;
-use ravelin_tz_sdk::abi::LOG_NOTICE;
+use ravelin_tz_platform::Platform;
 
-use crate::gic::{Bits, GUEST_PRIORITY, Gic, PRIORITY_MASK};
+use crate::arch::Arch;
+use crate::gic::{Bits, Gic};
 use crate::guest_gic::GuestGic;
+use crate::kernel::Kernel;
 use crate::lifecycle::Fault;
-use crate::{Kernel, NOBODY, System, arch};
+use crate::system::{Route, System};
 
 /// The watchdog only samples, so it waits for at least this many bad samples in a row.
 const FEWEST_SAMPLES: u32 = 8;
 
-/// Where an interrupt that reaches the kernel goes.
-#[derive(Clone, Copy)]
-pub enum Route {
-    Unused,
-    Port(u8),
-    Guest(u8),
-}
-
-impl Kernel {
+impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS, PORTS> {
     /// Handles the most urgent of the kernel's interrupts, if any is pending.
     #[inline(never)]
-    pub fn interrupt(&mut self) {
-        let gic = self.system.gic;
+    pub(crate) fn interrupt(&mut self) {
+        let system = &mut self.system;
+        let gic = system.arch.gic();
         let Some(interrupt) = gic.acknowledge() else {
             return;
         };
-        if interrupt == self.system.clock.interrupt {
+        if interrupt == system.layout.alarm {
             gic.end(interrupt);
             return self.alarm();
         }
-        // It stays masked until its owner has run, so a device cannot storm the kernel.
-        gic.set(Bits::Disable, interrupt);
+        defmt::trace!("interrupt {=usize}", interrupt);
+        // It stays masked until its owner has run, so a device cannot flood the kernel.
+        gic.write_bit(Bits::Disable, interrupt);
         gic.end(interrupt);
-        match self.system.interrupts[interrupt] {
-            Route::Port(port) => self
-                .ipc
-                .notify(port.into(), interrupt as u8, &mut self.system),
-            Route::Guest(guest) => {
-                gic.raise(interrupt);
-                let system = &mut self.system;
-                system.scheduler.promote(guest.into(), &mut system.clock);
-                self.ipc.interrupt(guest.into(), &mut self.system);
+        match system.routes[interrupt] {
+            Route::Port(port) => {
+                self.ipc
+                    .notify(usize::from(port) % PORTS, interrupt as u8, system)
             }
+            Route::Guest(guest) => self.promote(guest.into(), interrupt),
             Route::Unused => {}
         }
     }
 
+    /// Lets a guest preempt others, to take its critical interrupt.
     #[inline(never)]
-    pub fn idle(&mut self) {
-        let current = self.system.current;
-        if current != NOBODY && arch::take_late_abort() {
-            return self.fault(current, Fault::RefusedWrite);
-        }
-        self.system.leave_current();
-        // The resident guest's interrupts would end the wait at once.
-        let cpu = self.system.gic.cpu;
-        let mask = cpu.read(PRIORITY_MASK);
-        cpu.write(PRIORITY_MASK, GUEST_PRIORITY.into());
-        arch::wait_for_interrupt();
-        cpu.write(PRIORITY_MASK, mask);
-        self.interrupt();
-    }
-
-    /// Has the log's reader told of new text. With no reader, prints what the console has room for.
-    pub fn publish_log(&mut self) {
+    fn promote(&mut self, guest: usize, interrupt: usize) {
         let system = &mut self.system;
-        system.log_has_news = false;
-        match system.log_reader {
-            _ if system.log.is_empty() => {}
-            Some((_, port)) => self.ipc.notify(port, LOG_NOTICE as u8, system),
-            None => system
-                .log
-                .drain(&mut |byte| system.platform.try_print(byte)),
-        }
+        system.arch.gic().raise(interrupt);
+        let (clock, board) = (&mut system.clock, system.arch.board());
+        system.scheduler.promote(guest, &mut clock.timer(board));
+        self.ipc.interrupt(guest, system);
     }
 
+    #[inline(never)]
     fn alarm(&mut self) {
         let (current, system) = (self.system.current, &mut self.system);
-        if current == system.resident && current < NOBODY {
-            match system
-                .platform
-                .tend_timers(&mut system.details[current].timers)
-            {
-                Some(patience) => {
-                    system.clock.now();
-                    system.clock.tend_within(patience);
+        if current == system.resident && current < PARTITIONS {
+            let board = system.arch.board();
+            match board.poll_timers(&mut system.contexts[current].timers) {
+                Some(until_poll) => {
+                    system.clock.read(board);
+                    system.clock.poll_within(until_poll);
                 }
                 None => self.fault(current, Fault::Watchdog),
             }
         }
         let system = &mut self.system;
+        let (clock, board) = (&mut system.clock, system.arch.board());
         // It rings early for a guest's timers, and in the middle of a long budget.
-        if let left @ 1.. = system.clock.time_left() {
-            return system.clock.ring_within(left);
+        if let left @ 1.. = clock.time_left(board) {
+            return clock.ring_within(board, left);
         }
-        let expiry = system.scheduler.expire(&mut system.clock);
+        let expiry = system.scheduler.expire(&mut clock.timer(board));
         if expiry.new_cycle {
             let configs = system.boot.config.partitions();
             for (partition, config) in system.partitions.iter_mut().zip(configs) {
                 partition.calls_left = config.max_calls;
             }
         }
-        if system.is_stuck(expiry.elapsed) {
+        if system.is_stuck_too_long(expiry.elapsed) {
             self.fault(self.system.current, Fault::Stuck);
         }
         self.system.report_denied_timer();
-        if self.system.log_has_news || self.system.log_reader.is_none() {
+        if self.system.log_is_unpublished || self.system.log_reader.is_none() {
             self.publish_log();
         }
     }
 }
 
-impl System {
-    /// Samples the partition that the alarm interrupted. A guest is stuck while it keeps its
-    /// interrupts out, and a task until it next receives or sleeps.
-    fn is_stuck(&mut self, elapsed: u32) -> bool {
+impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
+    /// Says whether the partition that the alarm interrupted has been stuck for too long. A guest
+    /// is stuck while it keeps its interrupts out, and a task until it next receives or sleeps.
+    fn is_stuck_too_long(&mut self, elapsed: u32) -> bool {
         let Some(partition) = self.partitions.get_mut(self.current) else {
             return false;
         };
         let limit = self.boot.config.partitions[self.current].watchdog;
-        if limit == 0 || self.details[self.current].loaded.is_some() {
+        if limit == 0 || self.contexts[self.current].loaded.is_some() {
             return false;
         }
-        let masked = || partition.frame.masks_interrupts() || GuestGic::is_masked(self.gic);
         let limit = self.clock.ticks_in(limit);
-        partition.stuck = match !partition.is_guest || masked() {
-            true => partition
-                .stuck
-                .saturating_add(elapsed.min(limit / FEWEST_SAMPLES)),
+        let is_stuck = !partition.is_guest
+            || partition.frame.masks_interrupts()
+            || GuestGic::is_masked(self.arch.gic());
+        let sample = elapsed.min(limit / FEWEST_SAMPLES);
+        partition.stuck_for = match is_stuck {
+            true => partition.stuck_for.saturating_add(sample),
             false => 0,
         };
-        partition.stuck >= limit
-    }
-
-    /// Sends a task's interrupt, or the log's notice, to one of its ports. Returns its number.
-    pub fn bind(
-        &mut self,
-        task: usize,
-        resource: Resource,
-        port: usize,
-        edge: bool,
-    ) -> Result<u32, Error> {
-        if resource.kind == kind::LOG {
-            self.log_reader = Some((task, port));
-            return Ok(LOG_NOTICE);
-        }
-        let interrupt = self.task_interrupt(task, resource)?;
-        self.interrupts[interrupt] = Route::Port(port as u8);
-        self.gic.set(Bits::Disable, interrupt);
-        self.gic.set_edge(interrupt, edge);
-        let priority = Gic::priority_for(self.scheduler.priority(task));
-        self.gic.set_priority(interrupt, priority);
-        self.gic.set(Bits::Enabled, interrupt);
-        Ok(resource.start)
-    }
-
-    /// Unmasks or masks a task's interrupt, once it is bound.
-    pub fn enable(&mut self, task: usize, resource: Resource, enable: bool) -> Result<(), Error> {
-        let interrupt = self.task_interrupt(task, resource)?;
-        let Route::Port(_) = self.interrupts[interrupt] else {
-            return Err(Error::NotFound);
-        };
-        self.gic.set(
-            if enable { Bits::Enabled } else { Bits::Disable },
-            interrupt,
-        );
-        Ok(())
-    }
-
-    /// Undoes [`bind`](Self::bind) when the capability goes. A guest's interrupts are part of its
-    /// machine, and stay.
-    pub fn withdraw_interrupt(&mut self, holder: usize, resource: Resource) {
-        if resource.kind == kind::LOG {
-            self.log_reader.take_if(|(reader, _)| *reader == holder);
-        } else if let Ok(interrupt) = self.task_interrupt(holder, resource) {
-            self.quieten(interrupt);
-        }
-    }
-
-    /// Returns an interrupt to its state at boot.
-    #[inline(never)]
-    pub fn quieten(&mut self, interrupt: usize) {
-        self.interrupts[interrupt] = Route::Unused;
-        self.gic.set(Bits::Disable, interrupt);
-        self.gic.set(Bits::ClearPending, interrupt);
-        self.gic.set_priority(interrupt, GUEST_PRIORITY);
-    }
-
-    #[inline(never)]
-    fn task_interrupt(&self, holder: usize, resource: Resource) -> Result<usize, Error> {
-        let fits = resource.kind == kind::INTERRUPT && !self.partitions[holder].is_guest;
-        fits.then_some(resource.start as usize)
-            .ok_or(Error::WrongObject)
+        partition.stuck_for >= limit
     }
 }

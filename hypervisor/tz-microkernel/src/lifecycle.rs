@@ -1,37 +1,78 @@
-//! Starting, loading, signalling and stopping partitions.
-
-use core::ptr;
+//! Starting, loading and stopping partitions.
 
 use ravelin_cap_ipc::{Object, Resource, Rights};
-use ravelin_tz_platform::Range;
-use ravelin_tz_platform::config::{Capability, MAX_PARTITIONS, TASK_BASE, kind};
-use ravelin_tz_sdk::abi::{EVENT_INTERRUPT, PAGE_SIZE};
+use ravelin_domain_sched::Domain;
+use ravelin_tz_platform::config::{Capability, TASK_BASE, kind};
+use ravelin_tz_platform::{Platform, Range};
+use ravelin_tz_sdk::abi::PAGE_SIZE;
 
-use crate::arch::{self, Frame, Trap, cache, mmu};
-use crate::interrupts::Route;
-use crate::log::{Log, hexadecimal};
-use crate::partition::{Details, Partition};
-use crate::{Kernel, NOBODY, System};
+use crate::arch::{Arch, Trap, UNCACHED_RAM};
+use crate::buffer::Buffer;
+use crate::frame::Frame;
+use crate::kernel::Kernel;
+use crate::log::hexadecimal;
+use crate::partition::{Context, Partition};
+use crate::system::{NOBODY, Route, System};
 
 /// Why a partition is stopped.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, defmt::Format)]
 pub enum Fault {
     Trap(Trap),
+    /// The bus refused one of its writes.
     RefusedWrite,
+    /// The kernel's watchdog saw it make no progress.
     Stuck,
+    /// A guest's own hardware watchdog ran out.
     Watchdog,
+    /// It made too many calls in a cycle.
     Flood,
     Exit(u32),
 }
 
-impl Kernel {
+impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS, PORTS> {
+    /// Creates the ports and the partitions, and starts the clock. Call it once.
+    #[inline(never)]
+    pub fn boot(&mut self) {
+        let config = self.system.boot.config;
+        for (number, port) in config.ports[..PORTS].iter().enumerate() {
+            self.ipc
+                .declare_port(number, port.owner.into(), port.privileged != 0);
+        }
+        for (number, partition) in config.partitions().iter().enumerate() {
+            let domain = match self.system.clock.ticks_in(partition.budget) {
+                0 => Domain::Zero,
+                budget => Domain::Own { budget },
+            };
+            self.system.scheduler.add(partition.priority, domain);
+            if !partition.is_guest() {
+                self.system.arch.map_program(number, partition);
+            }
+            self.start(number);
+        }
+        let system = &mut self.system;
+        system.apply_mappings();
+        let budget = system.clock.ticks_in(config.budget);
+        let slice = system.clock.ticks_in(config.slice);
+        system.scheduler.start(budget, slice);
+        system.log.line(&[b"microkernel started"]);
+        system.log.flush(system.arch.board());
+        system.arch.board().start_clock(system.boot);
+    }
+
     /// Gives a partition its first state. It loads when it is scheduled, on its own time.
     #[inline(never)]
-    pub fn start(&mut self, number: usize) {
+    fn start(&mut self, number: usize) {
         let system = &mut self.system;
-        let config = &system.boot.config.partitions[number];
+        let config = system.config(number);
+        defmt::info!(
+            "{} starts at {=u32:#010x} with {=u32} capabilities, after {=u32} restarts",
+            system.name(number),
+            config.entry,
+            config.capability_count,
+            system.restarts[number],
+        );
         let partition = &mut system.partitions[number];
-        *partition = Partition::EMPTY;
+        *partition = Partition::default();
         partition.is_guest = config.is_guest();
         partition.frame = match config.is_guest() {
             true => Frame::for_guest(config.entry),
@@ -39,15 +80,12 @@ impl Kernel {
         };
         partition.frame.r[0] = system.restarts[number];
         partition.frame.r[1] = system.clock.frequency;
-        partition.needs_attention = true;
+        partition.has_pending_work = true;
         partition.calls_left = config.max_calls;
         partition.readable = config.memory;
         partition.writable = Range::new(config.memory.start, config.writable_size);
-        partition.root = system.spaces[number].root();
-        system.details[number] = Details::at_reset();
-        let timer_interrupts = system.platform.layout().timer_interrupts;
-        system.details[number].gic.assign_timers(timer_interrupts);
-        system.living |= 1 << number;
+        system.contexts[number] = Context::new(system.layout.timer_interrupts);
+        system.alive |= 1 << number;
         system.scheduler.wake(number);
         self.ipc.start(number);
         for capability in config.capabilities() {
@@ -78,48 +116,23 @@ impl Kernel {
             system.map(holder, handle, resource, rights).ok()?;
         } else if system.partitions[holder].is_guest && capability.kind == kind::INTERRUPT {
             let interrupt = capability.start as usize;
-            system.interrupts[interrupt] = Route::Guest(holder as u8);
-            let critical = rights.contains(Rights::CRITICAL);
-            system.details[holder].gic.assign(interrupt, critical);
+            system.routes[interrupt] = Route::Guest(holder as u8);
+            let is_critical = rights.contains(Rights::CRITICAL);
+            system.contexts[holder].gic.assign(interrupt, is_critical);
         }
         Some(())
     }
 
-    /// Loads a little more of the current partition, or delivers its event. Says if it may run.
-    #[inline(never)]
-    pub fn attend_to(&mut self, number: usize) -> bool {
-        let (system, number) = (&mut self.system, number % MAX_PARTITIONS);
-        if let Some(loaded) = system.details[number].loaded {
-            system.details[number].loaded = system.load_page(number, loaded);
-            self.interrupt();
-            return false;
-        }
-        let (partition, details) = (&mut system.partitions[number], &mut system.details[number]);
-        partition.needs_attention = false;
-        if details.handler == 0 || details.interrupted.is_some() {
-            return true;
-        }
-        if partition.is_guest {
-            system.gic.raise(EVENT_INTERRUPT as usize);
-        } else if let Some(tag) = self.ipc.take_event(number) {
-            details.interrupted = Some(partition.frame);
-            partition.frame = partition.frame.for_handler(details.handler);
-            partition.frame.r[0] = tag;
-            partition.frame.r[1] = details.gate.0;
-        }
-        true
-    }
-
     /// Stops the current partition, and restarts it if its policy says so.
     #[inline(never)]
-    pub fn fault(&mut self, number: usize, fault: Fault) {
+    pub(crate) fn fault(&mut self, number: usize, fault: Fault) {
         let system = &mut self.system;
-        let config = &system.boot.config.partitions[number];
+        let config = system.config(number);
         let is_clean = matches!(fault, Fault::Exit(0));
         let restarts = !is_clean && system.restarts[number] < config.restarts;
         system.report(number, fault, restarts);
 
-        arch::take_late_abort();
+        system.arch.take_asynchronous_abort();
         system.leave_current();
         if system.resident == number {
             system.evict();
@@ -127,11 +140,11 @@ impl Kernel {
         if system.last_task == number {
             system.last_task = NOBODY;
         }
-        system.living &= !(1 << number);
+        system.alive &= !(1 << number);
         system.scheduler.demote(number);
         for capability in config.capabilities() {
             if capability.kind == kind::INTERRUPT {
-                system.quieten(capability.start as usize);
+                system.reset_interrupt(capability.start as usize);
             }
         }
         self.ipc.stop(number, system);
@@ -141,51 +154,48 @@ impl Kernel {
         }
         self.system.apply_mappings();
         self.publish_log();
-        if self.system.living == 0 {
+        if self.system.alive == 0 {
             self.system.reset(b"no partition is left", b"");
         }
     }
 }
 
-impl System {
-    pub fn reset(&mut self, reason: &[u8], detail: &[u8]) -> ! {
-        self.platform.stop_timers();
-        Log::take_console(self.platform);
-        self.log.flush(self.platform);
-        self.log.line(&[b"resetting: ", reason, detail]);
-        self.log.flush(self.platform);
-        self.platform.reset()
-    }
-
+impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
     fn report(&mut self, number: usize, fault: Fault, restarts: bool) {
-        let name = self.boot.config.partitions[number].name.as_bytes();
+        let name = self.config(number).name.as_bytes();
         let partition = &self.partitions[number];
         let pc = partition.frame.pc;
+        defmt::warn!(
+            "{} stops at {=u32:#010x}: {}. r0 to r12: {:#x}",
+            self.name(number),
+            pc,
+            fault,
+            partition.frame.r,
+        );
         let (what, value): (&[u8], _) = match fault {
             Fault::Exit(0) => return self.log.line(&[name, b" ended"]),
             Fault::Exit(status) => (b" exited with ", status),
             Fault::Trap(Trap::Undefined) => (b" ran an undefined instruction at ", pc),
             Fault::Trap(Trap::PrefetchAbort) => (b" may not execute ", pc),
-            Fault::Trap(_) if !partition.is_guest => (b" may not access ", arch::fault_address()),
+            Fault::Trap(_) if !partition.is_guest => {
+                (b" may not access ", self.arch.fault_address())
+            }
             Fault::Trap(_) | Fault::RefusedWrite => (b" was refused an access near ", pc),
             Fault::Stuck => (b" is stuck at ", pc),
             Fault::Watchdog => (b" let its watchdog run out at ", pc),
             Fault::Flood => (b" made too many calls at ", pc),
         };
-        let verdict: &[u8] = if restarts {
-            b": restarted"
-        } else {
-            b": halted"
+        let verdict: &[u8] = match restarts {
+            true => b": restarted",
+            false => b": halted",
         };
         self.log.line(&[name, what, &hexadecimal(value), verdict]);
     }
 
-    /// Resets the next page of the current partition, and returns how much is done if more is left.
-    fn load_page(&mut self, number: usize, loaded: u32) -> Option<u32> {
-        let (config, program) = (
-            &self.boot.config.partitions[number],
-            self.boot.programs[number],
-        );
+    /// Resets the page of the current partition that follows the first `loaded` bytes. Returns how
+    /// many bytes are then done, if more are left.
+    pub(crate) fn load_page(&mut self, number: usize, loaded: u32) -> Option<u32> {
+        let (config, program) = (self.config(number), self.boot.programs[number]);
         // DDR outlasts a warm reset, and the last image may have given these segments to another
         // guest. An emulator starts with zeros.
         let may_hold_leftovers = self.restarts[number] == 0 && self.boot.emulation == 0;
@@ -195,28 +205,22 @@ impl System {
         };
         let size = (cleared.size - loaded).min(PAGE_SIZE as u32);
         let page = Range::new(cleared.start + loaded, size);
-        let physical = config.physical_start + (page.start - config.memory.start);
-        // A guest starts with its caches off. They hold nothing of its memory since it was admitted.
-        let target = match config.is_guest() {
-            true => physical.wrapping_add(mmu::UNCACHED_RAM.wrapping_sub(self.ram)),
-            false => physical,
+        // A guest starts with its caches off, and they were flushed when it became resident.
+        let view = match config.is_guest() {
+            true => UNCACHED_RAM.wrapping_sub(self.ram),
+            false => 0,
+        };
+        let to_physical = config.physical_start.wrapping_sub(config.memory.start);
+        let Ok(target) = Buffer::check(page, config.memory, to_physical.wrapping_add(view)) else {
+            unreachable!("the tool places a program in its partition's memory");
         };
         // The part of the program that falls in this page, as offsets into each.
-        let into_page = config.load_address.saturating_sub(page.start).min(size) as usize;
-        let into_program = page
-            .start
-            .saturating_sub(config.load_address)
-            .min(program.size) as usize;
-        let count = (size as usize - into_page).min(program.size as usize - into_program);
-        let pointer = |address: u32| ptr::with_exposed_provenance_mut::<u8>(address as usize);
-        // SAFETY: the page is in the partition's own memory, and the copy lies within both the page
-        // and its program, which the loader put in secure memory.
-        unsafe {
-            pointer(target).write_bytes(0, size as usize);
-            let source = pointer(program.start).add(into_program);
-            ptr::copy_nonoverlapping(source, pointer(target).add(into_page), count);
-        }
-        cache::publish_code(target, size);
+        let into_page = config.load_address.saturating_sub(page.start).min(size);
+        let into_program = page.start.saturating_sub(config.load_address);
+        let into_program = into_program.min(program.size);
+        let count = (size - into_page).min(program.size - into_program);
+        let source = Range::new(program.start + into_program, count);
+        self.arch.load_page(target, into_page, source);
         Some(loaded + size).filter(|&loaded| loaded < cleared.size)
     }
 }

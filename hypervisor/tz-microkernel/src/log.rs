@@ -1,12 +1,13 @@
 //! The kernel's log. Writing never waits for the console, which would spend others' budgets.
 
-use ravelin_tz_platform::Platform;
+use ravelin_tz_platform::Console;
 
 const SIZE: usize = 2048;
 /// How often a full console is tried again, as its owner can stall it for good. On a board that
 /// is longer than the whole log takes at 115200 baud.
-const PATIENCE: u32 = 4_000_000;
+const MAX_ATTEMPTS: u32 = 4_000_000;
 
+#[derive(Clone)]
 pub struct Log {
     bytes: [u8; SIZE],
     first: usize,
@@ -55,18 +56,18 @@ impl Log {
         }
     }
 
-    /// Ends whatever line a partition was printing, so that the kernel's last words start their own.
-    pub fn take_console(platform: &dyn Platform) {
+    /// Ends whatever line a partition was printing, so that the kernel's next message starts its own.
+    pub fn end_line(console: &mut impl Console) {
         for byte in *b"\r\n" {
-            (0..PATIENCE).any(|_| platform.try_print(byte));
+            (0..MAX_ATTEMPTS).any(|_| console.try_print(byte));
         }
     }
 
     /// Prints everything, unless the console stalls.
     #[inline(never)]
-    pub fn flush(&mut self, platform: &dyn Platform) {
-        (0..PATIENCE).any(|_| {
-            self.drain(&mut |byte| platform.try_print(byte));
+    pub fn flush(&mut self, console: &mut impl Console) {
+        (0..MAX_ATTEMPTS).any(|_| {
+            self.drain(&mut |byte| console.try_print(byte));
             self.is_empty()
         });
     }
@@ -79,4 +80,63 @@ pub fn hexadecimal(value: u32) -> [u8; 10] {
         *digit = b"0123456789abcdef"[(value >> (place * 4)) as usize & 0xf];
     }
     text
+}
+
+/// Consoles that QEMU cannot play: a slow one and a stalled one.
+#[cfg(test)]
+mod tests {
+    extern crate std;
+
+    use std::vec::Vec;
+
+    use super::*;
+
+    /// Has room at every hundredth attempt, until it has taken `room` bytes.
+    #[derive(Default)]
+    struct SlowConsole {
+        room: usize,
+        attempts: u32,
+        printed: Vec<u8>,
+    }
+
+    impl Console for SlowConsole {
+        fn try_print(&mut self, byte: u8) -> bool {
+            self.attempts += 1;
+            assert!(self.attempts < 20_000_000, "the kernel waits for ever");
+            let has_room = self.attempts.is_multiple_of(100) && self.printed.len() < self.room;
+            if has_room {
+                self.printed.push(byte);
+            }
+            has_room
+        }
+    }
+
+    fn final_message(room: usize) -> Vec<u8> {
+        let mut console = SlowConsole {
+            room,
+            ..SlowConsole::default()
+        };
+        let mut log = Log::new();
+        log.line(&[b"fatal at ", &hexadecimal(0xbad)]);
+        Log::end_line(&mut console);
+        log.flush(&mut console);
+        console.printed
+    }
+
+    #[test]
+    fn slow_console_gets_everything() {
+        assert_eq!(final_message(99), b"\r\nravelin: fatal at 0x00000bad\r\n");
+    }
+
+    #[test]
+    fn stalled_console_is_given_up() {
+        assert_eq!(final_message(1), b"\r");
+    }
+
+    #[test]
+    fn line_that_does_not_fit_is_dropped_whole() {
+        let mut log = Log::new();
+        log.line(&[&[b'x'; SIZE]]);
+        assert!(log.is_empty());
+    }
 }

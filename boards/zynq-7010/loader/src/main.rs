@@ -10,10 +10,11 @@
 use core::fmt::{self, Write};
 use core::{ptr, slice};
 
+use aarch32_cpu::register::Sctlr;
 use ravelin_signed_image::{Error, Kind, MAX_HEAD_SIZE, Policy, Unverified};
 use ravelin_tz_platform::config::{Boot, Config, FORMAT, MAX_PARTITIONS};
-use ravelin_tz_platform::{Platform, Range};
-use ravelin_zynq_7010::{BOARD, KERNEL, Machine, Trust};
+use ravelin_tz_platform::{Console, Range};
+use ravelin_zynq_7010::{BOARD, Board, KERNEL, LOADER_FRAME_MARK, Machine, Trust, developer_log};
 use zerocopy::{FromBytes, FromZeros};
 
 core::arch::global_asm!(
@@ -28,11 +29,12 @@ core::arch::global_asm!(
     "    mcr p15, 0, r0, c7, c5, 0", // Empty the instruction cache and the predictor, and use them.
     "    mcr p15, 0, r0, c7, c5, 6",
     "    mrc p15, 0, r0, c1, c0, 0",
-    "    orr r0, r0, #0b11 << 11",
+    "    orr r0, r0, #{cache_and_predictor}",
     "    mcr p15, 0, r0, c1, c0, 0",
     "    isb",
     "    ldr sp, =__stack_top",
     "    b {main}",
+    cache_and_predictor = const Sctlr::new_with_raw_value(0).with_i(true).with_z(true).raw_value(),
     main = sym main,
 );
 
@@ -60,9 +62,10 @@ impl From<Error> for Refusal {
     }
 }
 
-struct Console(&'static dyn Platform);
+/// The console, waiting for room.
+struct Printer(Board);
 
-impl Write for Console {
+impl Write for Printer {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         text.bytes()
             .for_each(|byte| while !self.0.try_print(byte) {});
@@ -71,7 +74,8 @@ impl Write for Console {
 }
 
 fn read_trust() -> (Trust, Machine) {
-    // SAFETY: nothing else runs. The read is volatile because the tool changed the value.
+    // SAFETY: one core runs, with interrupts masked, and no reference to `TRUST` exists. The read
+    // is volatile because the tool changes the value after linking.
     let trust = unsafe { (&raw const TRUST).read_volatile() };
     let is_virt = trust.machine == Machine::Virt as u32;
     (
@@ -87,13 +91,12 @@ fn read_trust() -> (Trust, Machine) {
 /// Stops for good: a reset would only find the same image.
 fn refuse(reason: &dyn fmt::Display) -> ! {
     let (trust, machine) = read_trust();
-    let mut console = Console(machine.platform(trust.console));
+    let mut console = Printer(Board::new(machine, trust.console));
     write!(console, "ravelin: refusing to boot: {reason}\r\n").ok();
-    // SAFETY: nothing else runs, or will.
+    // SAFETY: one core runs, with interrupts masked, and no reference to `TRUST` exists.
     unsafe { (&raw mut TRUST).write_volatile(Trust::new_zeroed()) };
     loop {
-        // SAFETY: it only waits.
-        unsafe { core::arch::asm!("wfi") };
+        aarch32_cpu::asm::wfi();
     }
 }
 
@@ -106,19 +109,21 @@ fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
 /// The range must be RAM that nothing else refers to.
 unsafe fn memory(range: Range) -> &'static mut [u8] {
     let start = ptr::with_exposed_provenance_mut(range.start as usize);
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller vouches that the range is RAM to which no other reference exists.
     unsafe { slice::from_raw_parts_mut(start, range.size as usize) }
 }
 
 extern "C" fn main() -> ! {
     let (trust, machine) = read_trust();
-    // SAFETY: the memory map gives each of these a range of its own.
+    developer_log::start(machine, trust.console, LOADER_FRAME_MARK);
+    // SAFETY: both are secure RAM, and overlap neither each other nor `LOADER`, where this runs.
     let (image, kernel) = unsafe { (memory(machine.image()), memory(KERNEL)) };
     let boot = match load(&trust, image, kernel) {
         Ok(boot) => boot,
         Err(Refusal::Image(error)) => refuse(&error),
         Err(Refusal::Unfit(reason)) => refuse(&reason),
     };
+    defmt::info!("entering the kernel at {=u32:#010x}", KERNEL.start);
     // SAFETY: the verified kernel starts at its first byte. It has a stack of its own, so `boot`
     // stays where it is.
     unsafe {
@@ -145,9 +150,11 @@ fn load(trust: &Trust, image: &'static mut [u8], kernel: &mut [u8]) -> Result<Bo
         keys: &[trust.public_key],
         lowest_version: trust.lowest_version,
     })?;
+    defmt::info!("the image's signature is good");
     for part in manifest.parts() {
         let stored = image.get_mut(part.range()).ok_or(Error::TooLarge)?;
         part.open(stored, &trust.encryption_key)?;
+        defmt::debug!("checked and decrypted {}", part);
     }
 
     let image = &*image;
@@ -165,6 +172,11 @@ fn load(trust: &Trust, image: &'static mut [u8], kernel: &mut [u8]) -> Result<Bo
     if config.machine != trust.machine {
         return Err(Refusal::Unfit("the image is for another machine"));
     }
+    defmt::info!(
+        "the system has {=u32} partitions, in format {=u32}",
+        config.partition_count,
+        config.format,
+    );
     let code = find(Kind::HYPERVISOR, b"kernel")?;
     kernel
         .get_mut(..code.len())

@@ -1,23 +1,16 @@
 //! A guest's global timer. It runs on while its guest is resident, and its counter is moved to the
 //! present when the guest returns from a switch.
 
-use zerocopy::{FromBytes, IntoBytes};
+use super::common::{CONTROL, CatchUp, Control, EVENT, GLOBAL, counts_in, handling_time, prescale};
+use crate::clock::Clock;
 
-use super::{
-    CONTROL, CatchUp, ENABLE, EVENT, GLOBAL, INTERRUPT, counts_in, handling_time, prescale,
-};
-use crate::clock;
-
-const COUNTER: usize = 0x00;
-const COMPARATOR: usize = 0x10;
-const INCREMENT: usize = 0x18;
-const COMPARE: u32 = 1 << 1;
-const PERIODIC: u32 = ENABLE | COMPARE | 1 << 3;
+const COUNTER: u32 = 0x00;
+const COMPARATOR: u32 = 0x10;
+const INCREMENT: u32 = 0x18;
 /// The most ticks by which reading the counter and reading the kernel's clock may differ.
 const JITTER: u32 = 4096;
 
-#[derive(FromBytes, IntoBytes)]
-#[repr(C)]
+#[derive(Clone, Default, Hash)]
 pub struct Global {
     counter: u64,
     /// A value of the counter, and the kernel's time at that value. Keeping them across switches
@@ -29,14 +22,14 @@ pub struct Global {
     lag: u64,
     increment: u32,
     control: u32,
-    /// Not zero if the event flag was set when the guest stopped running.
-    was_raised: u32,
-    /// Not zero if the hardware is yet to be given this state.
-    must_start: u32,
+    /// The event flag was set when the guest stopped running.
+    was_raised: bool,
+    /// The hardware is yet to be given this state.
+    must_start: bool,
 }
 
 #[inline(never)]
-fn read_pair(offset: usize) -> u64 {
+fn read_64(offset: u32) -> u64 {
     let high_before = GLOBAL.read(offset + 4);
     let (low, high) = (GLOBAL.read(offset), GLOBAL.read(offset + 4));
     let low = if high == high_before {
@@ -47,14 +40,15 @@ fn read_pair(offset: usize) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-fn write_pair(offset: usize, value: u64) {
+fn write_64(offset: u32, value: u64) {
     GLOBAL.write(offset, value as u32);
     GLOBAL.write(offset + 4, (value >> 32) as u32);
 }
 
 impl Global {
     fn is_periodic(&self) -> bool {
-        self.control & PERIODIC == PERIODIC && self.increment != 0
+        let periodic = Control::ENABLE::SET + Control::COMPARE::SET + Control::AUTO_INCREMENT::SET;
+        periodic.matches_all(self.control) && self.increment != 0
     }
 
     /// A guest that has reprogrammed the timer is owed nothing from before.
@@ -76,11 +70,11 @@ impl Global {
     pub fn pause(&mut self) {
         self.read_settings();
         if self.is_periodic() {
-            self.due = read_pair(COMPARATOR);
-            self.was_raised = GLOBAL.read(EVENT);
-            if self.was_raised != 0 {
+            self.due = read_64(COMPARATOR);
+            self.was_raised = GLOBAL.read(EVENT) != 0;
+            if self.was_raised {
                 // The event may have come just after the first reading.
-                self.due = read_pair(COMPARATOR);
+                self.due = read_64(COMPARATOR);
             }
         }
     }
@@ -91,25 +85,21 @@ impl Global {
         let mut due = self.due;
         for _ in 0..2 {
             GLOBAL.write(EVENT, 1);
-            due = read_pair(COMPARATOR);
+            due = read_64(COMPARATOR);
             if GLOBAL.read(EVENT) == 0 {
                 break;
             }
         }
-        let raised = if self.was_raised != 0 {
-            self.increment
-        } else {
-            0
-        };
+        let raised = if self.was_raised { self.increment } else { 0 };
         let passed = due.saturating_sub(self.due).saturating_add(raised.into());
-        (self.due, self.lag, self.was_raised) = (due, self.lag.saturating_add(passed), 0);
+        (self.due, self.lag, self.was_raised) = (due, self.lag.saturating_add(passed), false);
     }
 
     /// Says whether there is lag to make up.
     #[inline(always)]
-    pub fn resume(&mut self) -> bool {
-        if self.must_start != 0 {
-            self.start();
+    pub fn resume(&mut self, clock: &mut Clock) -> bool {
+        if self.must_start {
+            self.start(clock);
         }
         if !self.is_periodic() {
             return false;
@@ -118,14 +108,14 @@ impl Global {
         self.lag != 0
     }
 
-    pub fn save(&mut self) {
-        let now = clock::now();
-        self.counter = read_pair(COUNTER);
+    pub fn save(&mut self, clock: &mut Clock) {
+        let now = clock.now();
+        self.counter = read_64(COUNTER);
         GLOBAL.write(CONTROL, 0);
         if self.is_periodic() {
             self.collect_events();
         }
-        self.due = read_pair(COMPARATOR);
+        self.due = read_64(COMPARATOR);
         let error = self.counter.abs_diff(self.counter_at(now));
         if error > u64::from(JITTER >> prescale(self.control).ilog2()) {
             self.anchor = [self.counter, now];
@@ -135,14 +125,14 @@ impl Global {
     /// The timer starts only when the guest resumes. By then the interrupt controller is the
     /// guest's, and cannot miss an edge.
     pub fn restore(&mut self) {
-        self.must_start = 1;
+        self.must_start = true;
     }
 
     #[inline(never)]
-    fn start(&mut self) {
-        self.must_start = 0;
-        if self.control & ENABLE != 0 {
-            self.counter = self.counter.max(self.counter_at(clock::now()));
+    fn start(&mut self, clock: &mut Clock) {
+        self.must_start = false;
+        if Control::ENABLE.is_set(self.control) {
+            self.counter = self.counter.max(self.counter_at(clock.now()));
         }
         if self.is_periodic()
             && let Some(overdue) = self.counter.checked_sub(self.due)
@@ -152,34 +142,34 @@ impl Global {
             self.due = self.due.wrapping_add(missed);
             self.lag = self.lag.saturating_add(missed);
         }
-        write_pair(COUNTER, self.counter);
-        write_pair(COMPARATOR, self.due);
+        write_64(COUNTER, self.counter);
+        write_64(COMPARATOR, self.due);
         GLOBAL.write(INCREMENT, self.increment);
         GLOBAL.write(CONTROL, self.control);
     }
 
-    pub(super) fn catch_up(&mut self) -> CatchUp {
+    pub fn catch_up(&mut self, clock: &Clock) -> CatchUp {
         if self.lag != 0 {
             self.read_settings();
         }
         if self.lag == 0 {
             return CatchUp::Done;
         }
-        let (period, due) = (u64::from(self.increment), read_pair(COMPARATOR));
-        if self.control & INTERRUPT == 0 {
+        let (period, due) = (u64::from(self.increment), read_64(COMPARATOR));
+        if !Control::INTERRUPT.is_set(self.control) {
             // Nothing says that the guest will ever clear the flag, so it is set just once.
             self.lag = period;
         } else {
             // A tick that is raised just before the timer's own would merge with it.
-            let clearance = handling_time() >> prescale(self.control).ilog2();
-            let left = due.saturating_sub(read_pair(COUNTER));
+            let clearance = handling_time(clock) >> prescale(self.control).ilog2();
+            let left = due.saturating_sub(read_64(COUNTER));
             if GLOBAL.read(EVENT) != 0 || left < clearance.min(self.increment / 4).into() {
                 return CatchUp::Waiting;
             }
         }
         // No write can set the flag. The last event recurs if the comparator steps back to it.
-        GLOBAL.write(CONTROL, self.control & !COMPARE);
-        write_pair(COMPARATOR, due.saturating_sub(period));
+        GLOBAL.write(CONTROL, Control::COMPARE::CLEAR.modify(self.control));
+        write_64(COMPARATOR, due.saturating_sub(period));
         GLOBAL.write(CONTROL, self.control);
         self.lag = self.lag.saturating_sub(period);
         CatchUp::Advanced

@@ -5,64 +5,23 @@
 //! and makes it up when the guest is back: it raises one more tick each time that it finds the
 //! last one acknowledged.
 
+mod common;
 mod global;
 mod private;
 
+use common::{CONTROL, CatchUp, EVENT, GLOBAL, TIMER, WATCHDOG, handling_time};
 use global::Global;
 use private::Private;
-use ravelin_tz_platform::{Device, TimerState};
-use zerocopy::{FromBytes, IntoBytes};
 
-use crate::clock;
+use crate::clock::Clock;
 
 /// The private timer's and the watchdog's.
 pub const PRIVATE_INTERRUPTS: u32 = 1 << 29 | 1 << 30;
 /// Those, and the global timer's.
 pub const INTERRUPTS: u32 = 1 << 27 | PRIVATE_INTERRUPTS;
 
-// SAFETY: these are the three timers' registers, in a mebibyte that the kernel maps.
-const GLOBAL: Device = unsafe { Device::at(0xf8f0_0200) };
-// SAFETY: as above.
-const TIMER: Device = unsafe { Device::at(0xf8f0_0600) };
-// SAFETY: as above.
-const WATCHDOG: Device = unsafe { Device::at(0xf8f0_0620) };
-
-// All three have these two registers.
-const CONTROL: usize = 0x08;
-const EVENT: usize = 0x0c;
-const ENABLE: u32 = 1 << 0;
-const INTERRUPT: u32 = 1 << 2;
-
-/// The ticks in one count of a timer with this control register.
-fn prescale(control: u32) -> u32 {
-    (control >> 8 & 0xff) + 1
-}
-
-/// Divides by [`prescale`], which is nearly always 1. The Cortex-A9 divides in software.
-#[inline(never)]
-fn counts_in(ticks: u64, control: u32) -> u64 {
-    match prescale(control) {
-        1 => ticks,
-        prescale => ticks / u64::from(prescale),
-    }
-}
-
-/// The time that a guest is given to handle one tick that is made up: 20 µs.
-fn handling_time() -> u32 {
-    clock::millisecond() / 50
-}
-
-/// How making up a timer's lag went. The greatest of a guest's three decides when to try again.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum CatchUp {
-    Done,
-    Waiting,
-    Advanced,
-}
-
-/// One guest's timers. All zeros is the state after a reset.
-#[derive(FromBytes, IntoBytes)]
-#[repr(C)]
+/// One guest's timers. The default is their state after a reset.
+#[derive(Clone, Default, Hash)]
 pub struct Timers {
     global: Global,
     timer: Private,
@@ -70,15 +29,11 @@ pub struct Timers {
     paused_at: u64,
     /// The time between attempts to catch up. It grows while the guest acknowledges nothing.
     interval: u32,
-    /// Not zero once the watchdog has run out.
-    has_expired: u32,
+    /// The watchdog has run out.
+    has_expired: bool,
 }
 
 impl Timers {
-    pub fn of(state: &mut TimerState) -> &mut Self {
-        zerocopy::transmute_mut!(state)
-    }
-
     /// Stops all three, whatever they were doing.
     pub fn clear_hardware() {
         GLOBAL.write(CONTROL, 0);
@@ -87,30 +42,30 @@ impl Timers {
         private::clear(WATCHDOG);
     }
 
-    pub fn pause(&mut self) {
+    pub fn pause(&mut self, clock: &mut Clock) {
         self.global.pause();
         if self.timer.pause(TIMER) | self.watchdog.pause(WATCHDOG) {
-            self.paused_at = clock::now();
+            self.paused_at = clock.now();
         }
     }
 
-    pub fn resume(&mut self) -> Option<u32> {
-        let is_behind = self.global.resume();
+    pub fn resume(&mut self, clock: &mut Clock) -> Option<u32> {
+        let is_behind = self.global.resume(clock);
         if self.timer.is_enabled() || self.watchdog.is_enabled() {
-            self.timer.resume(TIMER);
-            self.has_expired |= u32::from(!self.watchdog.resume(WATCHDOG));
-            let absence = clock::now().wrapping_sub(self.paused_at);
+            self.timer.resume(TIMER, clock);
+            self.has_expired |= !self.watchdog.resume(WATCHDOG, clock);
+            let absence = clock.now().wrapping_sub(self.paused_at);
             self.timer.fall_behind(absence);
             self.watchdog.fall_behind(absence);
-        } else if !is_behind && self.has_expired == 0 {
+        } else if !is_behind && !self.has_expired {
             return Some(u32::MAX);
         }
         self.interval = 0;
-        self.tend()
+        self.poll(clock)
     }
 
-    pub fn save(&mut self) {
-        self.global.save();
+    pub fn save(&mut self, clock: &mut Clock) {
+        self.global.save(clock);
         self.timer.save(TIMER);
         self.watchdog.save(WATCHDOG);
         Self::clear_hardware();
@@ -123,15 +78,15 @@ impl Timers {
     }
 
     #[inline(never)]
-    pub fn tend(&mut self) -> Option<u32> {
-        let until_expiry = private::until_expiry(WATCHDOG).filter(|_| self.has_expired == 0)?;
+    pub fn poll(&mut self, clock: &Clock) -> Option<u32> {
+        let until_expiry = private::until_expiry(WATCHDOG, clock).filter(|_| !self.has_expired)?;
         let private = (self.timer.catch_up(TIMER)).max(self.watchdog.catch_up(WATCHDOG));
-        self.interval = match self.global.catch_up().max(private) {
+        self.interval = match self.global.catch_up(clock).max(private) {
             CatchUp::Done => return Some(until_expiry),
-            CatchUp::Waiting => self.interval.saturating_mul(2).min(clock::millisecond()),
+            CatchUp::Waiting => self.interval.saturating_mul(2).min(clock.millisecond()),
             CatchUp::Advanced => 0,
         }
-        .max(handling_time());
+        .max(handling_time(clock));
         Some(self.interval.min(until_expiry))
     }
 }

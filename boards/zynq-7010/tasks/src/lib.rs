@@ -5,31 +5,15 @@
 pub mod qspi;
 pub mod vault;
 
+use ravelin_hal::Mmio;
 use ravelin_tz_sdk::{Capability, Error};
 
-/// A device's registers, mapped for as long as the task runs.
-pub struct Registers(*mut [u8]);
-
-impl Registers {
-    /// Maps the device that board.toml gives the task under `name`.
-    pub fn map(name: &str) -> Result<Self, Error> {
-        Capability::look_up(name)?.map().map(Self)
-    }
-
-    /// Reads the register at `offset`.
-    pub fn read(&self, offset: usize) -> u32 {
-        // SAFETY: the register is aligned and inside the mapping.
-        unsafe { self.register(offset).read_volatile() }
-    }
-
-    /// Writes the register at `offset`.
-    pub fn write(&self, offset: usize, value: u32) {
-        // SAFETY: the register is aligned and inside the mapping.
-        unsafe { self.register(offset).write_volatile(value) }
-    }
-
-    fn register(&self, offset: usize) -> *mut u32 {
-        assert!(offset.is_multiple_of(4) && offset < self.0.len());
-        self.0.cast::<u32>().wrapping_byte_add(offset)
-    }
+/// Maps the first page of the device that board.toml gives the task under `name`, for as long as
+/// the task runs.
+pub fn map_device(name: &str) -> Result<Mmio, Error> {
+    let start = Capability::look_up(name)?.map()?.cast::<u8>();
+    // SAFETY: a capability with a name can be mapped only if it is a device, which the kernel maps
+    // as device memory. Nobody can revoke such a capability, and no stock task unmaps one. A bus
+    // master is non-secure, so it cannot reach a task's memory.
+    Ok(unsafe { Mmio::new(start.expose_provenance() as u64) })
 }

@@ -1,26 +1,35 @@
 //! A NOR flash behind the Zynq's QSPI controller, with the commands that every such flash has.
 
-use crate::Registers;
+use ravelin_hal::{FieldValue, Mmio, Register, register_bitfields};
+
 use crate::vault::{BANK_SIZE, Flash, PAGE_SIZE, Status};
 
 /// Polls that outlast the slowest erase.
-const PATIENCE: usize = 8_000_000;
+const MAX_POLLS: usize = 8_000_000;
 
-const CONFIG: usize = 0x00;
-const STATUS: usize = 0x04;
-const ENABLE: usize = 0x14;
-const TRANSMIT: usize = 0x1c;
-const RECEIVE: usize = 0x20;
-const RECEIVE_THRESHOLD: usize = 0x2c;
-const LINEAR_CONFIG: usize = 0xa0;
-const HAS_RECEIVED: u32 = 1 << 4;
-/// Flash interface, HOLD driven, manual chip select, 32-bit FIFO, an eighth of the clock, master.
-const SETTINGS: u32 = 1 << 31 | 1 << 19 | 1 << 14 | 0b11 << 6 | 0b010 << 3 | 1;
-/// Deselects the chips that are not ours.
-const SELECTED: u32 = 0b1110 << 10;
-const DESELECTED: u32 = 0b1111 << 10;
+register_bitfields![u32,
+    Config [
+        MASTER OFFSET(0) NUMBITS(1) [],
+        CLOCK OFFSET(3) NUMBITS(3) [Eighth = 0b010],
+        FIFO_WIDTH OFFSET(6) NUMBITS(2) [Word = 0b11],
+        /// A clear bit selects its chip.
+        CHIP_SELECT OFFSET(10) NUMBITS(4) [First = 0b1110, Nobody = 0b1111],
+        MANUAL_CHIP_SELECT OFFSET(14) NUMBITS(1) [],
+        DRIVE_HOLD OFFSET(19) NUMBITS(1) [],
+        FLASH_INTERFACE OFFSET(31) NUMBITS(1) [],
+    ],
+    Interrupts [HAS_RECEIVED 4],
+];
+
+const CONFIG: Register<Config::Register> = Register::at(0x00);
+const STATUS: Register<Interrupts::Register> = Register::at(0x04);
+const ENABLE: u32 = 0x14;
+const TRANSMIT: u32 = 0x1c;
+const RECEIVE: u32 = 0x20;
+const RECEIVE_THRESHOLD: u32 = 0x2c;
+const LINEAR_CONFIG: u32 = 0xa0;
 /// Sends the low byte alone.
-const TRANSMIT_ONE: usize = 0x80;
+const TRANSMIT_ONE: u32 = 0x80;
 
 const PROGRAM: u8 = 0x02;
 const READ: u8 = 0x03;
@@ -35,17 +44,17 @@ type Result<T> = core::result::Result<T, Status>;
 
 /// The flash.
 pub struct Qspi {
-    registers: Registers,
+    registers: Mmio,
     /// Known once the flash has answered.
     sector_size: Option<u32>,
 }
 
 impl Qspi {
     /// Takes over the controller.
-    pub fn new(registers: Registers) -> Self {
+    pub fn new(registers: Mmio) -> Self {
         registers.write(ENABLE, 0);
         registers.write(LINEAR_CONFIG, 0);
-        registers.write(CONFIG, SETTINGS | DESELECTED);
+        configure(registers, Config::CHIP_SELECT::Nobody);
         registers.write(RECEIVE_THRESHOLD, 1);
         registers.write(ENABLE, 1);
         Self {
@@ -68,9 +77,10 @@ impl Qspi {
         self.sector_size.ok_or(Status::FlashFailed)
     }
 
-    fn exchange(&self, register: usize, word: [u8; 4]) -> Result<[u8; 4]> {
+    fn exchange(&self, register: u32, word: [u8; 4]) -> Result<[u8; 4]> {
         self.registers.write(register, u32::from_le_bytes(word));
-        let arrived = (0..PATIENCE).any(|_| self.registers.read(STATUS) & HAS_RECEIVED != 0);
+        let arrived =
+            (0..MAX_POLLS).any(|_| STATUS.read(self.registers).is_set(Interrupts::HAS_RECEIVED));
         let word = arrived.then(|| self.registers.read(RECEIVE).to_le_bytes());
         word.ok_or(Status::FlashFailed)
     }
@@ -83,9 +93,9 @@ impl Qspi {
     }
 
     fn selected<T>(&self, transfer: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.registers.write(CONFIG, SETTINGS | SELECTED);
+        configure(self.registers, Config::CHIP_SELECT::First);
         let result = transfer();
-        self.registers.write(CONFIG, SETTINGS | DESELECTED);
+        configure(self.registers, Config::CHIP_SELECT::Nobody);
         result
     }
 
@@ -105,7 +115,7 @@ impl Qspi {
     }
 
     fn wait_until_idle(&self) -> Result<()> {
-        for _ in 0..PATIENCE {
+        for _ in 0..MAX_POLLS {
             let [_, status, ..] =
                 self.selected(|| self.exchange(TRANSMIT, [READ_STATUS, 0, 0, 0]))?;
             if status & BUSY == 0 {
@@ -114,6 +124,16 @@ impl Qspi {
         }
         Err(Status::FlashFailed)
     }
+}
+
+fn configure(registers: Mmio, chip_select: FieldValue<u32, Config::Register>) {
+    let settings = Config::MASTER::SET
+        + Config::CLOCK::Eighth
+        + Config::FIFO_WIDTH::Word
+        + Config::MANUAL_CHIP_SELECT::SET
+        + Config::DRIVE_HOLD::SET
+        + Config::FLASH_INTERFACE::SET;
+    CONFIG.write(registers, settings + chip_select);
 }
 
 /// How much [`ERASE_SECTOR`] erases, given the flash's JEDEC identifier.
@@ -151,12 +171,12 @@ mod tests {
 
     #[test]
     fn read_sends_nothing_of_what_the_buffer_held() {
-        let mut words = [0u32; 64];
-        let registers = Registers(core::ptr::slice_from_raw_parts_mut(
-            words.as_mut_ptr().cast(),
-            256,
-        ));
-        registers.write(STATUS, HAS_RECEIVED);
+        #[repr(align(4096))]
+        struct Page(#[expect(dead_code)] [u8; 4096]);
+        let mut page = Page([0; _]);
+        // SAFETY: the page is this test's own RAM, which it reaches only through `registers`.
+        let registers = unsafe { Mmio::new((&raw mut page).expose_provenance() as u64) };
+        STATUS.write(registers, Interrupts::HAS_RECEIVED::SET);
         registers.write(RECEIVE, u32::from_le_bytes(*b"byte"));
         let mut flash = Qspi {
             registers,

@@ -4,7 +4,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// A range of addresses that does not wrap.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, FromBytes, IntoBytes, Immutable, KnownLayout,
 )]
 #[repr(C)]
 pub struct Range {
@@ -29,7 +29,7 @@ impl Range {
     #[inline(always)]
     pub fn holds(self, start: u32, size: u32) -> bool {
         let offset = start.wrapping_sub(self.start);
-        offset <= self.size && size <= self.size - offset
+        matches!(self.size.checked_sub(size), Some(last) if offset <= last)
     }
 }
 

@@ -10,6 +10,7 @@ mod encfs;
 mod image;
 mod kage;
 mod kv;
+mod microkernel;
 mod slots;
 mod storage;
 mod ta_files;
@@ -43,6 +44,7 @@ pub fn targets() -> impl Iterator<Item = &'static Target> {
         card_guards::TARGETS,
         el2::TARGETS,
         capabilities::TARGETS,
+        microkernel::TARGETS,
         kage::TARGETS,
     ]
     .into_iter()

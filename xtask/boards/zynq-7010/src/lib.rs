@@ -2,6 +2,7 @@
 
 mod bootgen;
 mod capabilities;
+mod developer_log;
 mod image;
 mod placement;
 mod presets;

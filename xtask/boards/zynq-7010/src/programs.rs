@@ -66,7 +66,7 @@ pub fn kernel() -> Result<Firmware> {
     let small =
         |firmware: Firmware, package| firmware.profile(&format!("package.{package}.opt-level='s'"));
     let firmware = KERNEL_PACKAGES.into_iter().fold(firmware, small);
-    Ok(linked_at(firmware, script, KERNEL))
+    Ok(linked_at(firmware, script, KERNEL).link_arg("-Tdefmt.x"))
 }
 
 pub fn loader() -> Result<Firmware> {
@@ -74,7 +74,7 @@ pub fn loader() -> Result<Firmware> {
         .bin("zynq-loader")
         .feature("firmware");
     let script = workspace::package_dir(LOADER_PACKAGE)?.join("loader.ld");
-    Ok(linked_at(firmware, script, LOADER))
+    Ok(linked_at(firmware, script, LOADER).link_arg("-Tdefmt.x"))
 }
 
 pub fn guests_dir() -> Result<PathBuf> {

@@ -12,6 +12,7 @@ use ravelin_tool_qemu::{Event, Qemu, print_bytes, with_path};
 use ravelin_tz_platform::config::Partition;
 use ravelin_zynq_7010::{Emulation, LOADER, Machine, Trust};
 
+use super::developer_log::DeveloperLog;
 use super::image::Built;
 use super::programs;
 
@@ -85,6 +86,7 @@ pub fn run(built: &Built, build: &BuildOptions, options: &RunOptions) -> Result<
     follow(
         qemu.run_options(&options.emulator),
         built.system.console as usize,
+        DeveloperLog::of(built)?,
     )
 }
 
@@ -156,7 +158,7 @@ fn prepare_flash(path: &Path) -> Result<()> {
 }
 
 /// Shows the console, and takes the exit status from the kernel's last words.
-fn follow(qemu: Qemu, console: usize) -> Result<u8> {
+fn follow(qemu: Qemu, console: usize, mut log: Option<DeveloperLog>) -> Result<u8> {
     let mut machine = qemu.start()?;
     machine.attach_stdin(console);
     let (mut line, mut status) = (Vec::new(), 0);
@@ -164,6 +166,10 @@ fn follow(qemu: Qemu, console: usize) -> Result<u8> {
         let (port, bytes) = match machine.next_event()? {
             Event::Output { port, bytes } => (port, bytes),
             Event::Stopped(stop) => return Ok(machine.finish(stop)?.max(status)),
+        };
+        let bytes = match &mut log {
+            Some(log) if port == console => log.decode(&bytes),
+            _ => bytes,
         };
         machine.record(&bytes);
         print_bytes(&bytes)?;

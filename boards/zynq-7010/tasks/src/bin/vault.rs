@@ -3,7 +3,7 @@
 #![cfg_attr(target_os = "none", no_std, no_main)]
 
 use ravelin_tz_sdk::{Capability, Error, task};
-use ravelin_zynq_tasks::Registers;
+use ravelin_zynq_tasks::map_device;
 use ravelin_zynq_tasks::qspi::Qspi;
 use ravelin_zynq_tasks::vault::{self, FlashVault, Keys, Status, TABLE_SIZE};
 
@@ -15,7 +15,7 @@ fn start() -> Result<(), Error> {
         device: own.secret().ok(),
         image: own.image_secret()?,
     };
-    let Ok(registers) = Registers::map("qspi") else {
+    let Ok(registers) = map_device("qspi") else {
         return vault::serve(|_, _, _| Err(Status::FlashFailed));
     };
     let mut memory = [0; TABLE_SIZE];

@@ -8,9 +8,9 @@
 
 .equ MONITOR, 0x16
 .equ FIQ_MASKED, 1 << 6
-.equ FRAME_PC, 60
-.equ KERNEL_SP, 8                       @ from `pc`
-.equ GUEST_SCTLR, 12                    @ from `pc`
+.equ FRAME_PC, {FRAME_PC}
+.equ KERNEL_SP, {FRAME_KERNEL_SP} - FRAME_PC
+.equ GUEST_SCTLR, {FRAME_SCTLR} - FRAME_PC
 
 @ A partition can train the branch predictor to steer the kernel, or the next task (Spectre
 @ variant 2). So every trap empties it, before any indirect branch.
@@ -113,9 +113,9 @@ fault:
     bne leave
     ldr r0, [sp]
     ldr sp, =__stack_top
-    b {kernel_fault}
+    b kernel_abort
 
-@ fn(frame) -> Trap
+@ Both are fn(*mut Frame) -> Trap.
 .global enter_guest, enter_task
 enter_guest:
     mov r1, #{SCR_GUEST}
@@ -131,10 +131,10 @@ resume:
 
 @ Takes a pending asynchronous abort through a vector that only carries on.
 .balign 32
-.global absorb_abort
-absorb_abort:
+.global absorb_asynchronous_abort
+absorb_asynchronous_abort:
     mov r1, lr
-    adr r0, absorb_abort
+    adr r0, absorb_asynchronous_abort
     b 1f
     b .
     b 2f                                @ the data abort's vector

@@ -8,31 +8,22 @@
 .equ FPU_ENABLE, 1 << 30
 .equ COUNTERS, 6
 
-@ The modes' own registers are not banked by world, so a task's traps overwrite them.
-.macro each_mode action
-    .irp mode, 0x13, 0x17, 0x1b, 0x12, 0x11
-        cps #\mode
-        \action
-    .endr
-.endm
+.equ FIQ, 0x11
+.equ IRQ, 0x12
+.equ SUPERVISOR, 0x13
+.equ ABORT, 0x17
+.equ UNDEFINED, 0x1b
 
-.macro save_mode
-    mrs r1, spsr
-    mov r2, sp
-    stmia r0!, {{r1, r2, lr}}
-.endm
-
-.macro load_mode
-    ldmia r0!, {{r1, r2, lr}}
-    mov sp, r2
-    msr spsr_fsxc, r1
-.endm
-
+@ The modes' own registers are not banked by world. A task's traps overwrite the SPSR and LR of
+@ three modes, and only another guest changes the rest.
 .text
-.global save_shared, load_shared
-save_shared:
-    each_mode save_mode
-    stmia r0!, {{r8-r12}}
+.global save_mode_registers, load_mode_registers
+save_mode_registers:
+    .irp mode, SUPERVISOR, ABORT, UNDEFINED
+        cps #\mode
+        mrs r1, spsr
+        stmia r0!, {{r1, lr}}
+    .endr
     cps #MONITOR
     mrc p15, 0, r1, c1, c0, 2           @ CPACR
     mrc p15, 0, r2, c9, c14, 0          @ PMUSERENR
@@ -44,9 +35,12 @@ save_shared:
     mov r3, #1
     b 1f
 
-load_shared:
-    each_mode load_mode
-    ldmia r0!, {{r8-r12}}
+load_mode_registers:
+    .irp mode, SUPERVISOR, ABORT, UNDEFINED
+        cps #\mode
+        ldmia r0!, {{r1, lr}}
+        msr spsr_fsxc, r1
+    .endr
     cps #MONITOR
     ldmia r0, {{r1-r3}}
 1:  mcr p15, 0, r1, c1, c0, 2
@@ -58,7 +52,7 @@ load_shared:
     .ifc \move, mcr
         ldmia r0!, {{r1-r10}}
     .endif
-    \move p15, 0, r1, c1, c0, 0         @ SCTLR, first so that a new record can set it
+    \move p15, 0, r1, c1, c0, 0         @ SCTLR
     \move p15, 2, r2, c0, c0, 0         @ CSSELR
     \move p15, 0, r3, c2, c0, 2         @ TTBCR
     \move p15, 0, r4, c2, c0, 0         @ TTBR0
@@ -120,8 +114,18 @@ load_shared:
     mov r12, #FPU_ENABLE
 .endm
 
-.global save_private, load_private
-save_private:
+.global save_system_registers, load_system_registers
+save_system_registers:
+    .irp mode, SUPERVISOR, ABORT, UNDEFINED, IRQ, FIQ
+        cps #\mode
+        str sp, [r0], #4
+    .endr
+    mrs r1, spsr
+    stmia r0!, {{r1, r8-r12, lr}}
+    cps #IRQ
+    mrs r1, spsr
+    stmia r0!, {{r1, lr}}
+    cps #MONITOR
     begin
     each_system_register mrc
     vmrs r1, fpexc
@@ -142,7 +146,17 @@ save_private:
     str r3, [r0]
     b finish
 
-load_private:
+load_system_registers:
+    .irp mode, SUPERVISOR, ABORT, UNDEFINED, IRQ, FIQ
+        cps #\mode
+        ldr sp, [r0], #4
+    .endr
+    ldmia r0!, {{r1, r8-r12, lr}}
+    msr spsr_fsxc, r1
+    cps #IRQ
+    ldmia r0!, {{r1, lr}}
+    msr spsr_fsxc, r1
+    cps #MONITOR
     begin
     each_system_register mcr
     ldmia r0!, {{r1, r2}}
