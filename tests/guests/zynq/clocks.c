@@ -109,7 +109,12 @@ static void spin(uint32_t duration)
 static void check_periodic_timers(void)
 {
     uint32_t period = is_leader ? 1000 : 730, slow_period = 2 * period + 100;
+    /* Nothing would move FreeRTOS's comparator on, so its next tick would interrupt for ever. */
+    __asm__ volatile("cpsid i");
+    GLOBAL(CONTROL) = COUNT_ONLY;
+    GLOBAL(EVENT) = 1;
     board_handle(TZ_TIMER_INTERRUPT, BOARD_PRIORITY_TICK, on_global);
+    __asm__ volatile("cpsie i");
     board_handle(29, BOARD_PRIORITY_DEVICE, on_timer);
     board_handle(30, BOARD_PRIORITY_DEVICE, on_watchdog);
     uint32_t start = settle(), first_count = GLOBAL(GLOBAL_COUNTER);
