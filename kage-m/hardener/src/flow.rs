@@ -3,6 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 
 use crate::instruction::Instruction;
+use crate::layout::is_debug_label;
 use crate::mnemonics::Class;
 use crate::registers::{IP, LR, PC, Set};
 use crate::source::{Function, Item, symbols};
@@ -52,6 +53,9 @@ pub fn fold_switches(function: &mut Function) -> Result<(), Error> {
         for item in &mut function.items[index + 1..] {
             match item {
                 Item::Data(text, _) => targets.extend(symbols(text).nth(1).map(String::from)),
+                // Debug information may point between the branch and its table.
+                Item::Label(name) if is_debug_label(name) => continue,
+                Item::Other(_) if targets.is_empty() => continue,
                 Item::Align(..) | Item::Label(_) if targets.is_empty() => {}
                 _ => break,
             }
