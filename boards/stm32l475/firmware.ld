@@ -20,6 +20,8 @@ SECTIONS {
         __kage_stack_top = .;
         . += 512;
         __kage_fault_stack_top = .;
+        . += 96;
+        __kage_nmi_stack_top = .;
     } > RAM
 
     .data : ALIGN(8) {
@@ -36,6 +38,8 @@ SECTIONS {
         __bss_end = .;
     } > RAM
 
+    __kage_ram_start = RAM_START;
+    __kage_ram_end = RAM_START + RAM_SIZE;
     __kage_shadows_start = __bss_end;
     __kage_shadows_end = RAM_START + RAM_SIZE;
     __kage_program = CODE_START + CODE_SIZE;

@@ -1,4 +1,5 @@
-/* A Kage-M image. The tool defines the names in capitals, and names each object after its group. */
+/* A Kage-M image. The tool defines the names in capitals, and names each object after its group.
+   A colon before a pattern keeps it from matching the members of an archive. */
 MEMORY {
     BOOT (rx) : ORIGIN = LOADER_START, LENGTH = MANIFEST_START - LOADER_START
     FLASH (rx) : ORIGIN = MANIFEST_START, LENGTH = FLASH_END - MANIFEST_START
@@ -18,11 +19,11 @@ SECTIONS {
     .kage.program : { KEEP(firmware.o(.kage.program)) } > FLASH
     .kage.trusted . : {
         __kage_trusted_start = .;
-        INPUT_SECTION_FLAGS(SHF_EXECINSTR) trusted-*(*)
+        INPUT_SECTION_FLAGS(SHF_EXECINSTR) :trusted-*(*)
     } > FLASH
     .kage.untrusted . : {
         __kage_untrusted_start = .;
-        INPUT_SECTION_FLAGS(SHF_EXECINSTR) untrusted-*(*)
+        INPUT_SECTION_FLAGS(SHF_EXECINSTR) :untrusted-*(*)
     } > FLASH
     .text . : {
         __text_start = .;

@@ -10,6 +10,7 @@ typedef TickType_t EventBits_t;
 /* With no room given, it allocates it. */
 EventGroupHandle_t xEventGroupCreateStatic(StaticEventGroup_t *room);
 #define xEventGroupCreate() xEventGroupCreateStatic(NULL)
+BaseType_t xEventGroupGetStaticBuffer(EventGroupHandle_t group, StaticEventGroup_t **room);
 void vEventGroupDelete(EventGroupHandle_t group);
 
 EventBits_t xEventGroupWaitBits(EventGroupHandle_t group, EventBits_t bits, BaseType_t clear, BaseType_t all,

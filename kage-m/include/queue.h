@@ -12,6 +12,7 @@ typedef struct QueueDefinition *QueueHandle_t, *QueueSetHandle_t, *QueueSetMembe
 
 QueueHandle_t xQueueCreate(UBaseType_t length, UBaseType_t item_size);
 QueueHandle_t xQueueCreateStatic(UBaseType_t length, UBaseType_t item_size, uint8_t *storage, StaticQueue_t *room);
+BaseType_t xQueueGetStaticBuffers(QueueHandle_t queue, uint8_t **storage, StaticQueue_t **room);
 void vQueueDelete(QueueHandle_t queue);
 BaseType_t xQueueReset(QueueHandle_t queue);
 

@@ -16,6 +16,7 @@ SemaphoreHandle_t xSemaphoreCreateMutexStatic(StaticSemaphore_t *room);
 #define xSemaphoreCreateMutex() xSemaphoreCreateMutexStatic(NULL)
 #define xSemaphoreCreateRecursiveMutex xSemaphoreCreateMutex
 #define xSemaphoreCreateRecursiveMutexStatic xSemaphoreCreateMutexStatic
+#define xSemaphoreGetStaticBuffer(semaphore, room) xQueueGetStaticBuffers(semaphore, NULL, room)
 #define vSemaphoreDelete vQueueDelete
 
 BaseType_t xSemaphoreTake(SemaphoreHandle_t semaphore, TickType_t ticks);
@@ -27,6 +28,8 @@ BaseType_t xSemaphoreGiveRecursive(SemaphoreHandle_t mutex);
 
 TaskHandle_t xSemaphoreGetMutexHolder(SemaphoreHandle_t mutex);
 #define xSemaphoreGetMutexHolderFromISR xSemaphoreGetMutexHolder
+#define xQueueGetMutexHolder xSemaphoreGetMutexHolder
+#define xQueueGetMutexHolderFromISR xSemaphoreGetMutexHolder
 #define uxSemaphoreGetCount uxQueueMessagesWaiting
 #define uxSemaphoreGetCountFromISR uxQueueMessagesWaiting
 

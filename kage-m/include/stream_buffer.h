@@ -15,12 +15,17 @@ StreamBufferHandle_t kage_buffer_create(enum kage_buffer_kind kind, size_t size,
 #define xStreamBufferCreateStatic(...) kage_buffer_create(KAGE_STREAM, __VA_ARGS__)
 #define xStreamBatchingBufferCreate(size, trigger) kage_buffer_create(KAGE_BATCHES, size, trigger, NULL, NULL)
 #define xStreamBatchingBufferCreateStatic(...) kage_buffer_create(KAGE_BATCHES, __VA_ARGS__)
+BaseType_t xStreamBufferGetStaticBuffers(StreamBufferHandle_t buffer, uint8_t **storage, StaticStreamBuffer_t **room);
 void vStreamBufferDelete(StreamBufferHandle_t buffer);
 
 size_t xStreamBufferSend(StreamBufferHandle_t buffer, const void *data, size_t size, TickType_t ticks);
 size_t xStreamBufferSendFromISR(StreamBufferHandle_t buffer, const void *data, size_t size, BaseType_t *woken);
 size_t xStreamBufferReceive(StreamBufferHandle_t buffer, void *data, size_t room, TickType_t ticks);
 size_t xStreamBufferReceiveFromISR(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken);
+
+/* For a program whose sbSEND_COMPLETED or sbRECEIVE_COMPLETED has put off waking the other side. */
+BaseType_t xStreamBufferSendCompletedFromISR(StreamBufferHandle_t buffer, BaseType_t *woken);
+BaseType_t xStreamBufferReceiveCompletedFromISR(StreamBufferHandle_t buffer, BaseType_t *woken);
 
 size_t xStreamBufferBytesAvailable(StreamBufferHandle_t buffer);
 size_t xStreamBufferSpacesAvailable(StreamBufferHandle_t buffer);

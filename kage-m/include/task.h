@@ -3,6 +3,7 @@
 #define INC_TASK_H
 
 #include "FreeRTOS.h"
+#include "list.h"
 
 /* The release whose API this follows. */
 #define tskKERNEL_VERSION_NUMBER "V11.2.0"
@@ -11,10 +12,11 @@
 #define tskKERNEL_VERSION_BUILD 0
 
 #define tskIDLE_PRIORITY ((UBaseType_t)0)
+#define tskNO_AFFINITY ((UBaseType_t)-1)
 #define tskDEFAULT_INDEX_TO_NOTIFY 0
-#define taskSCHEDULER_SUSPENDED ((BaseType_t)0)
-#define taskSCHEDULER_NOT_STARTED ((BaseType_t)1)
-#define taskSCHEDULER_RUNNING ((BaseType_t)2)
+#define taskSCHEDULER_SUSPENDED ((BaseType_t)KAGE_SCHEDULER_SUSPENDED)
+#define taskSCHEDULER_NOT_STARTED ((BaseType_t)KAGE_SCHEDULER_NOT_STARTED)
+#define taskSCHEDULER_RUNNING ((BaseType_t)KAGE_SCHEDULER_RUNNING)
 
 #define taskYIELD() portYIELD()
 #define taskENTER_CRITICAL() portENTER_CRITICAL()
@@ -26,8 +28,23 @@
 
 typedef kage_handle TaskHandle_t;
 typedef BaseType_t (*TaskHookFunction_t)(void *);
-typedef enum { eRunning, eReady, eBlocked, eSuspended, eDeleted, eInvalid } eTaskState;
-typedef enum { eNoAction, eSetBits, eIncrement, eSetValueWithOverwrite, eSetValueWithoutOverwrite } eNotifyAction;
+
+typedef enum {
+    eRunning = KAGE_STATE_RUNNING,
+    eReady = KAGE_STATE_READY,
+    eBlocked = KAGE_STATE_BLOCKED,
+    eSuspended = KAGE_STATE_SUSPENDED,
+    eDeleted = KAGE_STATE_DELETED,
+    eInvalid
+} eTaskState;
+
+typedef enum {
+    eNoAction = KAGE_NOTIFY_NO_ACTION,
+    eSetBits = KAGE_NOTIFY_SET_BITS,
+    eIncrement = KAGE_NOTIFY_INCREMENT,
+    eSetValueWithOverwrite = KAGE_NOTIFY_OVERWRITE,
+    eSetValueWithoutOverwrite = KAGE_NOTIFY_WRITE_IF_READ
+} eNotifyAction;
 
 typedef struct {
     TickType_t xTimeOnEntering;
@@ -106,6 +123,8 @@ void vTaskListTasks(char *text, size_t room);
 #define vTaskList(text) vTaskListTasks(text, 0xffff)
 void vTaskSetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index, void *value);
 void *pvTaskGetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index);
+void vTaskSetTaskNumber(TaskHandle_t task, UBaseType_t number);
+UBaseType_t uxTaskGetTaskNumber(TaskHandle_t task);
 void vTaskSetApplicationTaskTag(TaskHandle_t task, TaskHookFunction_t tag);
 TaskHookFunction_t xTaskGetApplicationTaskTag(TaskHandle_t task);
 #define xTaskGetApplicationTaskTagFromISR xTaskGetApplicationTaskTag
@@ -142,10 +161,14 @@ uint32_t ulTaskNotifyValueClearIndexed(TaskHandle_t task, UBaseType_t index, uin
 
 void vApplicationIdleHook(void);
 void vApplicationTickHook(void);
+void vApplicationStackOverflowHook(TaskHandle_t task, char *name);
+void vApplicationGetIdleTaskMemory(StaticTask_t **state, StackType_t **stack, configSTACK_DEPTH_TYPE *words);
 
 KAGE_UNSUPPORTED("call exit() instead") void vTaskEndScheduler(void);
 KAGE_UNSUPPORTED("the trusted kernel owns the tick") void vTaskStepTick(TickType_t ticks);
 KAGE_UNSUPPORTED("the trusted kernel owns the tick") BaseType_t xTaskCatchUpTicks(TickType_t ticks);
+KAGE_UNSUPPORTED("the trusted kernel places every stack and control block")
+BaseType_t xTaskGetStaticBuffers(TaskHandle_t task, StackType_t **stack, StaticTask_t **state);
 KAGE_UNSUPPORTED("run time is not measured") void vTaskGetRunTimeStats(char *text);
 
 #endif

@@ -1,5 +1,7 @@
 /* The board under FreeRTOS itself: start-up, and the few of Kage-M's calls that the C library and
  * the CMSIS header make, with no checks. */
+#include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -92,7 +94,7 @@ uint32_t kage_any_raise_mask(uint32_t level)
     return old;
 }
 
-void kage_any_nvic(enum kage_nvic_change change, uint32_t line)
+void kage_any_nvic(uint32_t change, uint32_t line)
 {
     REGISTER(NVIC_BANKS + 0x80 * change + line / 32 * 4) = 1u << line % 32;
     __DSB();
@@ -115,11 +117,38 @@ void kage_any_exit(int status)
         __asm__ volatile("mov r1, %0\n movs r0, #0x20\n bkpt #0xab" ::"r"(block) : "r0", "r1", "memory");
 }
 
-int *__errno(void)
+/* What the stock C library's allocator needs: memory, and a lock that nests. */
+void *_sbrk(ptrdiff_t change)
 {
-    static int error;
-    return &error;
+    extern char __heap_start[], __heap_end[];
+    static char *end = __heap_start;
+    if (change > __heap_end - end) {
+        errno = ENOMEM;
+        return (void *)-1;
+    }
+    end += change;
+    return end - change;
 }
+
+static uint32_t heap_locks, mask_before_heap_lock;
+
+void __malloc_lock(struct _reent *unused)
+{
+    (void)unused;
+    uint32_t mask = kage_any_raise_mask(KAGE_PRIORITY_LEAST_URGENT << KAGE_PRIORITY_SHIFT);
+    if (heap_locks++ == 0)
+        mask_before_heap_lock = mask;
+}
+
+void __malloc_unlock(struct _reent *unused)
+{
+    (void)unused;
+    if (--heap_locks == 0)
+        kage_any_mask(mask_before_heap_lock);
+}
+
+/* Its exit refers to this, which the compiler's start-up files would define. */
+void _fini(void) {}
 
 /* Kage-M's Rust interface calls this by name, and FreeRTOS has only a macro for it. */
 struct QueueDefinition *xQueueGenericCreate(UBaseType_t length, UBaseType_t item_size, uint8_t type);

@@ -1,61 +1,73 @@
 //! The console: USART1 on PB6 and PB7, which the Discovery board wires to its USB serial port.
 
-use ravelin_kage_trusted::machine::Register;
+use ravelin_hal::{Mmio, Register, register_bitfields};
 
-use crate::devices::Bus;
+use crate::devices::{GPIOB_CLOCK, USART1_CLOCK};
 use crate::{CLOCK, rcc};
 
 const BAUD: u32 = 115_200;
 
-// SAFETY: USART1, which cannot write memory.
-const CR1: Register = unsafe { Register::new(0x4001_3800) };
-const BRR: Register = CR1.at(0x0c);
-const ISR: Register = CR1.at(0x1c);
-const TDR: Register = CR1.at(0x28);
-const ON_AND_SENDING: u32 = 1 << 3 | 1;
-const COMPLETE: u32 = 1 << 6;
-const EMPTY: u32 = 1 << 7;
+register_bitfields![u32,
+    CR1 [
+        UE OFFSET(0) NUMBITS(1) [],
+        TE OFFSET(3) NUMBITS(1) [],
+    ],
+    ISR [
+        TC OFFSET(6) NUMBITS(1) [],
+        TXE OFFSET(7) NUMBITS(1) [],
+    ],
+    MODER [
+        MODE6 OFFSET(12) NUMBITS(2) [Alternate = 0b10],
+        MODE7 OFFSET(14) NUMBITS(2) [Alternate = 0b10],
+    ],
+    AFRL [
+        AFSEL6 OFFSET(24) NUMBITS(4) [Usart1 = 7],
+        AFSEL7 OFFSET(28) NUMBITS(4) [Usart1 = 7],
+    ],
+];
 
-// SAFETY: GPIOB, which cannot write memory.
-const MODER: Register = unsafe { Register::new(0x4800_0400) };
-const AFRL: Register = MODER.at(0x20);
+// SAFETY: these are USART1's registers. Their page holds only devices, and a USART cannot reach memory.
+const USART1: Mmio = unsafe { Mmio::new(0x4001_3800) };
+const CONTROL: Register<CR1::Register> = Register::at(0x00);
+const BAUD_DIVISOR: u32 = 0x0c;
+const STATUS: Register<ISR::Register> = Register::at(0x1c);
+const TRANSMIT: u32 = 0x28;
+
+// SAFETY: these are GPIOB's registers. Their page holds only ports, which cannot reach memory.
+const GPIOB: Mmio = unsafe { Mmio::new(0x4800_0400) };
+const PIN_MODES: Register<MODER::Register> = Register::at(0x00);
+const PIN_FUNCTIONS: Register<AFRL::Register> = Register::at(0x20);
 
 /// Sets up the pins and the port, once the clock is at [`CLOCK`].
 pub fn start() {
-    const USART1_CLOCK: u32 = 1 << 14;
-    const GPIOB_CLOCK: u32 = 1 << 1;
-    rcc::enable(Bus::Apb2 as u32, USART1_CLOCK);
-    rcc::enable(Bus::Ahb2 as u32, GPIOB_CLOCK);
-    // Alternate function 7 on pins 6 and 7.
-    AFRL.update(0xff << 24, 0x77 << 24);
-    MODER.update(0xf << 12, 0b1010 << 12);
-    BRR.write(CLOCK / BAUD);
-    CR1.write(ON_AND_SENDING);
+    rcc::enable(USART1_CLOCK);
+    rcc::enable(GPIOB_CLOCK);
+    PIN_FUNCTIONS.modify(GPIOB, AFRL::AFSEL6::Usart1 + AFRL::AFSEL7::Usart1);
+    PIN_MODES.modify(GPIOB, MODER::MODE6::Alternate + MODER::MODE7::Alternate);
+    USART1.write(BAUD_DIVISOR, CLOCK / BAUD);
+    CONTROL.write(USART1, CR1::UE::SET + CR1::TE::SET);
 }
 
 /// Sends a byte if there is room. A program that is granted the port may have turned it off,
 /// which must not keep a report from ending.
 pub fn try_put(byte: u8) -> bool {
-    if CR1.read() & ON_AND_SENDING != ON_AND_SENDING {
-        CR1.update(0, ON_AND_SENDING);
+    let sending = CR1::UE::SET + CR1::TE::SET;
+    if !CONTROL.read(USART1).matches_all(sending) {
+        CONTROL.modify(USART1, sending);
     }
-    let room = wait_for(EMPTY, 1);
-    if room {
-        TDR.write(byte.into());
+    let has_room = STATUS.read(USART1).is_set(ISR::TXE);
+    if has_room {
+        USART1.write(TRANSMIT, byte.into());
     }
-    room
+    has_room
 }
 
 /// Waits for the last byte to leave, but not for ever.
 pub fn flush() {
-    wait_for(COMPLETE, CLOCK / 100);
+    let _ = (0..CLOCK / 100).any(|_| STATUS.read(USART1).is_set(ISR::TC));
 }
 
-fn wait_for(flag: u32, attempts: u32) -> bool {
-    (0..attempts).any(|_| ISR.read() & flag != 0)
-}
-
-/// Sends text.
-pub fn print(text: &str) {
-    text.bytes().for_each(|byte| while !try_put(byte) {});
+/// Sends bytes, however long that takes.
+pub fn send(bytes: &[u8]) {
+    bytes.iter().for_each(|byte| while !try_put(*byte) {});
 }

@@ -1,6 +1,6 @@
 //! The peripherals that a program can be granted, and the names of the interrupts.
 
-use ravelin_kage_trusted::program::INTERRUPTS;
+use ravelin_kage_abi::{INTERRUPTS, Program};
 
 /// A clock enable register, counted in words from RCC_AHB1ENR.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +13,30 @@ pub enum Bus {
     Apb2 = 6,
 }
 
+/// The register and the bit that turn a peripheral's bus clock on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Clock(pub Bus, pub u32);
+
+impl Clock {
+    /// Whether `program` was granted the peripheral.
+    pub fn is_granted(self, program: &Program) -> bool {
+        program.clocks[self.0 as usize] & 1 << self.1 != 0
+    }
+
+    /// Records in `program` that the peripheral is granted.
+    pub fn grant(self, program: &mut Program) {
+        program.clocks[self.0 as usize] |= 1 << self.1;
+    }
+}
+
+pub(crate) const DMA_CLOCKS: [Clock; 2] = [Clock(Bus::Ahb1, 0), Clock(Bus::Ahb1, 1)];
+pub(crate) const GPIOB_CLOCK: Clock = Clock(Bus::Ahb2, 1);
+pub(crate) const GPIOG_CLOCK: Clock = Clock(Bus::Ahb2, 6);
+pub(crate) const ADC_CLOCK: Clock = Clock(Bus::Ahb2, 13);
+pub(crate) const RNG_CLOCK: Clock = Clock(Bus::Ahb2, 18);
+pub(crate) const USART1_CLOCK: Clock = Clock(Bus::Apb2, 14);
+pub(crate) const SAI_CLOCKS: [Clock; 2] = [Clock(Bus::Apb2, 21), Clock(Bus::Apb2, 22)];
+
 /// A peripheral.
 #[derive(Clone, Copy, Debug)]
 pub struct Device {
@@ -21,14 +45,14 @@ pub struct Device {
     /// Its registers, unless only checked calls may reach them.
     pub base: Option<u32>,
     /// The bit that turns its clock on, if it has one.
-    pub clock: Option<(Bus, u32)>,
+    pub clock: Option<Clock>,
 }
 
-const fn device(name: &'static str, base: u32, bus: Bus, bit: u32) -> Device {
+const fn device(name: &'static str, base: u32, clock: Clock) -> Device {
     Device {
         name,
         base: Some(base),
-        clock: Some((bus, bit)),
+        clock: Some(clock),
     }
 }
 
@@ -36,53 +60,56 @@ const fn device(name: &'static str, base: u32, bus: Bus, bit: u32) -> Device {
 /// PWR, the firewall, and the registers of the flash and DMA controllers.
 #[rustfmt::skip]
 pub const DEVICES: &[Device] = &[
-    Device { name: "dma1", base: None, clock: Some((Bus::Ahb1, 0)) },
-    Device { name: "dma2", base: None, clock: Some((Bus::Ahb1, 1)) },
+    Device { name: "dma1", base: None, clock: Some(DMA_CLOCKS[0]) },
+    Device { name: "dma2", base: None, clock: Some(DMA_CLOCKS[1]) },
     Device { name: "exti", base: Some(0x4001_0400), clock: None },
     Device { name: "iwdg", base: Some(0x4000_3000), clock: None },
-    device("tim2", 0x4000_0000, Bus::Apb1, 0),
-    device("tim3", 0x4000_0400, Bus::Apb1, 1),
-    device("tim4", 0x4000_0800, Bus::Apb1, 2),
-    device("tim5", 0x4000_0c00, Bus::Apb1, 3),
-    device("tim6", 0x4000_1000, Bus::Apb1, 4),
-    device("tim7", 0x4000_1400, Bus::Apb1, 5),
-    device("wwdg", 0x4000_2c00, Bus::Apb1, 11),
-    device("spi2", 0x4000_3800, Bus::Apb1, 14),
-    device("spi3", 0x4000_3c00, Bus::Apb1, 15),
-    device("usart2", 0x4000_4400, Bus::Apb1, 17),
-    device("usart3", 0x4000_4800, Bus::Apb1, 18),
-    device("uart4", 0x4000_4c00, Bus::Apb1, 19),
-    device("uart5", 0x4000_5000, Bus::Apb1, 20),
-    device("i2c1", 0x4000_5400, Bus::Apb1, 21),
-    device("i2c2", 0x4000_5800, Bus::Apb1, 22),
-    device("i2c3", 0x4000_5c00, Bus::Apb1, 23),
-    device("can1", 0x4000_6400, Bus::Apb1, 25),
-    device("dac1", 0x4000_7400, Bus::Apb1, 29),
-    device("opamp", 0x4000_7800, Bus::Apb1, 30),
-    device("lptim1", 0x4000_7c00, Bus::Apb1, 31),
-    device("lpuart1", 0x4000_8000, Bus::Apb1Second, 0),
-    device("lptim2", 0x4000_9400, Bus::Apb1Second, 5),
-    device("tim1", 0x4001_2c00, Bus::Apb2, 11),
-    device("spi1", 0x4001_3000, Bus::Apb2, 12),
-    device("tim8", 0x4001_3400, Bus::Apb2, 13),
-    device("usart1", 0x4001_3800, Bus::Apb2, 14),
-    device("tim15", 0x4001_4000, Bus::Apb2, 16),
-    device("tim16", 0x4001_4400, Bus::Apb2, 17),
-    device("tim17", 0x4001_4800, Bus::Apb2, 18),
-    device("sai1", 0x4001_5400, Bus::Apb2, 21),
-    device("sai2", 0x4001_5800, Bus::Apb2, 22),
-    device("crc", 0x4002_3000, Bus::Ahb1, 12),
-    device("gpioa", 0x4800_0000, Bus::Ahb2, 0),
-    device("gpiob", 0x4800_0400, Bus::Ahb2, 1),
-    device("gpioc", 0x4800_0800, Bus::Ahb2, 2),
-    device("gpiod", 0x4800_0c00, Bus::Ahb2, 3),
-    device("gpioe", 0x4800_1000, Bus::Ahb2, 4),
-    device("gpiof", 0x4800_1400, Bus::Ahb2, 5),
-    device("gpiog", 0x4800_1800, Bus::Ahb2, 6),
-    device("gpioh", 0x4800_1c00, Bus::Ahb2, 7),
-    device("adc", 0x5004_0000, Bus::Ahb2, 13),
-    device("rng", 0x5006_0800, Bus::Ahb2, 18),
+    device("tim2", 0x4000_0000, Clock(Bus::Apb1, 0)),
+    device("tim3", 0x4000_0400, Clock(Bus::Apb1, 1)),
+    device("tim4", 0x4000_0800, Clock(Bus::Apb1, 2)),
+    device("tim5", 0x4000_0c00, Clock(Bus::Apb1, 3)),
+    device("tim6", 0x4000_1000, Clock(Bus::Apb1, 4)),
+    device("tim7", 0x4000_1400, Clock(Bus::Apb1, 5)),
+    device("wwdg", 0x4000_2c00, Clock(Bus::Apb1, 11)),
+    device("spi2", 0x4000_3800, Clock(Bus::Apb1, 14)),
+    device("spi3", 0x4000_3c00, Clock(Bus::Apb1, 15)),
+    device("usart2", 0x4000_4400, Clock(Bus::Apb1, 17)),
+    device("usart3", 0x4000_4800, Clock(Bus::Apb1, 18)),
+    device("uart4", 0x4000_4c00, Clock(Bus::Apb1, 19)),
+    device("uart5", 0x4000_5000, Clock(Bus::Apb1, 20)),
+    device("i2c1", 0x4000_5400, Clock(Bus::Apb1, 21)),
+    device("i2c2", 0x4000_5800, Clock(Bus::Apb1, 22)),
+    device("i2c3", 0x4000_5c00, Clock(Bus::Apb1, 23)),
+    device("can1", 0x4000_6400, Clock(Bus::Apb1, 25)),
+    device("dac1", 0x4000_7400, Clock(Bus::Apb1, 29)),
+    device("opamp", 0x4000_7800, Clock(Bus::Apb1, 30)),
+    device("lptim1", 0x4000_7c00, Clock(Bus::Apb1, 31)),
+    device("lpuart1", 0x4000_8000, Clock(Bus::Apb1Second, 0)),
+    device("lptim2", 0x4000_9400, Clock(Bus::Apb1Second, 5)),
+    device("tim1", 0x4001_2c00, Clock(Bus::Apb2, 11)),
+    device("spi1", 0x4001_3000, Clock(Bus::Apb2, 12)),
+    device("tim8", 0x4001_3400, Clock(Bus::Apb2, 13)),
+    device("usart1", 0x4001_3800, USART1_CLOCK),
+    device("tim15", 0x4001_4000, Clock(Bus::Apb2, 16)),
+    device("tim16", 0x4001_4400, Clock(Bus::Apb2, 17)),
+    device("tim17", 0x4001_4800, Clock(Bus::Apb2, 18)),
+    device("sai1", 0x4001_5400, SAI_CLOCKS[0]),
+    device("sai2", 0x4001_5800, SAI_CLOCKS[1]),
+    device("crc", 0x4002_3000, Clock(Bus::Ahb1, 12)),
+    device("gpioa", 0x4800_0000, Clock(Bus::Ahb2, 0)),
+    device("gpiob", 0x4800_0400, GPIOB_CLOCK),
+    device("gpioc", 0x4800_0800, Clock(Bus::Ahb2, 2)),
+    device("gpiod", 0x4800_0c00, Clock(Bus::Ahb2, 3)),
+    device("gpioe", 0x4800_1000, Clock(Bus::Ahb2, 4)),
+    device("gpiof", 0x4800_1400, Clock(Bus::Ahb2, 5)),
+    device("gpiog", 0x4800_1800, GPIOG_CLOCK),
+    device("gpioh", 0x4800_1c00, Clock(Bus::Ahb2, 7)),
+    device("adc", 0x5004_0000, ADC_CLOCK),
+    device("rng", 0x5006_0800, RNG_CLOCK),
 ];
+
+/// A line with no device, on which the tick hook runs.
+pub const TICK_HOOK_LINE: u32 = 79;
 
 /// Each line's name. Its handler is the function `NAME_IRQHandler`.
 #[rustfmt::skip]

@@ -3,14 +3,15 @@
 
 #[cfg(target_os = "none")]
 pub mod console;
+#[cfg(target_os = "none")]
+mod developer_log;
 pub mod devices;
 pub mod dma;
-#[cfg(target_os = "none")]
-mod flash;
-#[cfg(target_os = "none")]
+pub mod flash;
 pub mod rcc;
 
-use ravelin_kage_trusted::program::Span;
+use ravelin_kage_abi::Span;
+use ravelin_kage_trusted::mpu;
 
 /// The board's name in signed images.
 pub const NAME: &str = "stm32l475";
@@ -37,5 +38,12 @@ pub const PROGRAM: Span = Span {
 };
 /// The unit in which flash is erased.
 pub const FLASH_PAGE: u32 = 2 << 10;
+/// SRAM1, which holds the program's stacks, data and heap.
+pub const RAM: Span = Span::new(0x2000_0000, 96 << 10);
+/// The stacks' share of [`RAM`] is a multiple of this.
+pub const STACKS_STEP: u32 = mpu::stacks_step(RAM);
 /// SRAM2, which only trusted code writes. It has no bit-band alias.
 pub const PROTECTED_RAM: Span = Span::new(0x1000_0000, 32 << 10);
+
+/// The bytes that start a line of the loader's and of the kernel's `defmt` log on the console.
+pub const LOG_MARKS: [u8; 2] = [0x1d, 0x1e];

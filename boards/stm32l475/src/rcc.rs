@@ -1,36 +1,104 @@
-//! Clocks.
+//! The reset and clock controller: the processor's clock, and those of granted peripherals.
 
-use ravelin_kage_trusted::machine::Register;
+use ravelin_hal::{Mmio, Register, register_bitfields};
+use ravelin_kage_abi::Program;
 
-use crate::flash;
+use crate::devices::{ADC_CLOCK, Bus, Clock, GPIOG_CLOCK, RNG_CLOCK, SAI_CLOCKS};
 
-// SAFETY: the reset and clock controller, which cannot write memory.
-const CR: Register = unsafe { Register::new(0x4002_1000) };
-const CFGR: Register = CR.at(0x08);
-const PLLCFGR: Register = CR.at(0x0c);
-const AHB1ENR: Register = CR.at(0x48);
+register_bitfields![u32,
+    CR [
+        PLLON OFFSET(24) NUMBITS(1) [],
+        PLLRDY OFFSET(25) NUMBITS(1) [],
+        PLLSAI1ON OFFSET(26) NUMBITS(1) [],
+        PLLSAI1RDY OFFSET(27) NUMBITS(1) [],
+    ],
+    CFGR [
+        SW OFFSET(0) NUMBITS(2) [Pll = 0b11],
+        SWS OFFSET(2) NUMBITS(2) [Pll = 0b11],
+    ],
+    // PLLSAI1CFGR has the same fields, but takes its source from the main PLL's register.
+    PLLCFGR [
+        SRC OFFSET(0) NUMBITS(2) [Msi = 0b01],
+        N OFFSET(8) NUMBITS(7) [],
+        PEN OFFSET(16) NUMBITS(1) [],
+        P OFFSET(17) NUMBITS(1) [Over17 = 1],
+        QEN OFFSET(20) NUMBITS(1) [],
+        Q OFFSET(21) NUMBITS(2) [Over4 = 0b01],
+        REN OFFSET(24) NUMBITS(1) [],
+        R OFFSET(25) NUMBITS(2) [Over2 = 0b00, Over4 = 0b01],
+    ],
+    CCIPR [
+        SAI1SEL OFFSET(22) NUMBITS(2) [PllSai1 = 0b00],
+        SAI2SEL OFFSET(24) NUMBITS(2) [PllSai1 = 0b00],
+        CLK48SEL OFFSET(26) NUMBITS(2) [PllSai1 = 0b01],
+        ADCSEL OFFSET(28) NUMBITS(2) [PllSai1 = 0b01],
+    ],
+    PWR_CR2 [
+        IOSV OFFSET(9) NUMBITS(1) [],
+    ],
+];
 
-/// Goes from the 4 MHz of reset to 80 MHz.
+// SAFETY: this page holds only the clock controller, which cannot reach memory.
+const RCC: Mmio = unsafe { Mmio::new(0x4002_1000) };
+const CONTROL: Register<CR::Register> = Register::at(0x00);
+const CONFIGURATION: Register<CFGR::Register> = Register::at(0x08);
+const MAIN_PLL: Register<PLLCFGR::Register> = Register::at(0x0c);
+const PERIPHERAL_PLL: Register<PLLCFGR::Register> = Register::at(0x10);
+const FIRST_ENABLE_REGISTER: u32 = 0x48;
+const CLOCK_SOURCES: Register<CCIPR::Register> = Register::at(0x88);
+
+// SAFETY: these are the power controller's registers. No device in their page can reach memory.
+const PWR: Mmio = unsafe { Mmio::new(0x4000_7000) };
+const SUPPLIES: Register<PWR_CR2::Register> = Register::at(0x04);
+const PWR_CLOCK: Clock = Clock(Bus::Apb1, 28);
+
+/// Goes from the 4 MHz of reset to 80 MHz. The flash's wait states must be set first.
 pub fn start_pll() {
-    /// The internal 4 MHz, times 40, over 2.
-    const FROM_MSI_TIMES_20: u32 = 1 << 24 | 40 << 8 | 1;
-    const PLL_ON: u32 = 1 << 24;
-    const PLL_READY: u32 = 1 << 25;
-    const USE_PLL: u32 = 0b11;
-    flash::set_wait_states(4);
-    PLLCFGR.write(FROM_MSI_TIMES_20);
-    CR.update(0, PLL_ON);
-    while CR.read() & PLL_READY == 0 {}
-    CFGR.update(0, USE_PLL);
-    while CFGR.read() >> 2 & USE_PLL != USE_PLL {}
+    let times_20 = PLLCFGR::N.val(40) + PLLCFGR::R::Over2 + PLLCFGR::REN::SET;
+    MAIN_PLL.write(RCC, PLLCFGR::SRC::Msi + times_20);
+    CONTROL.modify(RCC, CR::PLLON::SET);
+    while !CONTROL.read(RCC).is_set(CR::PLLRDY) {}
+    CONFIGURATION.modify(RCC, CFGR::SW::Pll);
+    while !CONFIGURATION.read(RCC).matches_all(CFGR::SWS::Pll) {}
 }
 
-/// Turns clocks on in the register that a [`crate::devices::Bus`] numbers.
-pub fn enable(bus: u32, clocks: u32) {
-    if clocks != 0 {
-        let register = AHB1ENR.at(4 * (bus % 8));
-        register.update(0, clocks);
-        // A peripheral needs two cycles of its clock before it can be written.
-        register.read();
+fn enable_bits(register: u32, bits: u32) {
+    let offset = FIRST_ENABLE_REGISTER + 4 * register;
+    RCC.write(offset, RCC.read(offset) | bits);
+    // A peripheral needs two cycles of its clock before it can be written.
+    RCC.read(offset);
+}
+
+/// Turns a peripheral's bus clock on.
+pub fn enable(Clock(bus, bit): Clock) {
+    enable_bits(bus as u32, 1 << bit);
+}
+
+/// Gives each granted peripheral what it needs to work, since the program cannot write RCC or PWR.
+pub fn start_granted(program: &Program) {
+    let registers = (0..).zip(program.clocks).filter(|(_, bits)| *bits != 0);
+    registers.for_each(|(register, bits)| enable_bits(register, bits));
+    let need_the_pll = [RNG_CLOCK, ADC_CLOCK, SAI_CLOCKS[0], SAI_CLOCKS[1]];
+    if need_the_pll.iter().any(|clock| clock.is_granted(program)) {
+        start_peripheral_pll();
     }
+    // Most of port G has a supply of its own, and is isolated until that is declared valid.
+    if GPIOG_CLOCK.is_granted(program) {
+        enable(PWR_CLOCK);
+        SUPPLIES.modify(PWR, PWR_CR2::IOSV::SET);
+    }
+}
+
+/// From 192 MHz: 48 MHz for the RNG and the ADCs, and 11.294 MHz (256 times 44.1 kHz) for audio.
+fn start_peripheral_pll() {
+    let dividers = PLLCFGR::P::Over17 + PLLCFGR::Q::Over4 + PLLCFGR::R::Over4;
+    let outputs = PLLCFGR::PEN::SET + PLLCFGR::QEN::SET + PLLCFGR::REN::SET;
+    PERIPHERAL_PLL.write(RCC, PLLCFGR::N.val(48) + dividers + outputs);
+    CONTROL.modify(RCC, CR::PLLSAI1ON::SET);
+    while !CONTROL.read(RCC).is_set(CR::PLLSAI1RDY) {}
+    let audio = CCIPR::SAI1SEL::PllSai1 + CCIPR::SAI2SEL::PllSai1;
+    CLOCK_SOURCES.modify(
+        RCC,
+        audio + CCIPR::CLK48SEL::PllSai1 + CCIPR::ADCSEL::PllSai1,
+    );
 }

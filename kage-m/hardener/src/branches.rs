@@ -1,12 +1,14 @@
 //! Checks on indirect branches and on `sp`, and long forms of what no longer reaches.
 
+use ravelin_kage_abi::{LABEL, LABEL_OFFSET, trap};
+
+use crate::Problem;
 use crate::frames::{SHADOW_PUSH, SHADOW_RETURN};
 use crate::instruction::Instruction;
 use crate::mnemonics::Class;
 use crate::registers::{IP, LR, Register, SP};
 use crate::rewrite::{Rewriter, emit};
 use crate::source::Item;
-use crate::{LABEL, Problem, trap};
 
 impl Rewriter<'_> {
     /// Lets an indirect call or tail call go only to an address that follows a label.
@@ -24,7 +26,7 @@ impl Rewriter<'_> {
             if as_call {
                 this.assemble(SHADOW_PUSH);
             }
-            emit!(this, "ldr {scratch}, [{target}, #-5]");
+            emit!(this, "ldr {scratch}, [{target}, #-{LABEL_OFFSET}]");
             emit!(this, "cmp {scratch}, #{LABEL}");
             this.trap_unless("eq", trap::INDIRECT_BRANCH + target.0);
             emit!(

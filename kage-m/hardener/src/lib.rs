@@ -21,6 +21,7 @@ pub use error::{Error, Problem};
 use flow::Flow;
 use frames::Frame;
 use mnemonics::Class;
+use ravelin_kage_abi::LABEL;
 use rewrite::Rewriter;
 use source::{Function, Item, Piece, Source};
 
@@ -51,21 +52,6 @@ pub const RUSTC_FLAGS: &[&str] = &[
     "-Cjump-tables=no",
     "-Cllvm-args=-enable-machine-outliner=never",
 ];
-
-/// The word before every function that an indirect branch may reach. It is no instruction.
-const LABEL: u32 = 0xb7b7_b7b7;
-/// The RAM that holds nothing of the trusted kernel's.
-const RAM_START: u32 = 0x2000_0000;
-const RAM_SIZE: u32 = 0x1_8000;
-
-/// The operands of `udf`, which tell the kernel what failed.
-mod trap {
-    pub const UNREACHABLE: u8 = 0x01;
-    /// Plus the register that holds the target.
-    pub const INDIRECT_BRANCH: u8 = 0x10;
-    /// Plus the register that holds the address.
-    pub const EXCLUSIVE_STORE: u8 = 0x20;
-}
 
 /// Hardens one file of assembly, compiled with [`GCC_FLAGS`] or [`RUSTC_FLAGS`].
 pub fn harden(assembly: &str) -> Result<String, Error> {

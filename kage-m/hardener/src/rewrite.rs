@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
+use ravelin_kage_abi::trap;
+
 use crate::flow::{Flow, is_direct};
 use crate::frames::{Frame, SHADOW_POP};
 use crate::instruction::{Instruction, immediate};
 use crate::mnemonics::{Class, Condition};
 use crate::registers::{LR, PC, Register, SHADOW, SP, Set};
 use crate::source::{Function, Item};
-use crate::{Error, Problem, trap};
+use crate::{Error, Problem};
 
 /// The state of one pass over a function.
 pub struct Rewriter<'a> {
@@ -104,6 +106,7 @@ impl Rewriter<'_> {
             Class::CompareBranch if far => self.far_compare_branch(code),
             _ if writes.has(PC) => return Err(Problem::ComputedJump),
             _ if writes.has(SP) && !moves_stack_by_constant(code) => self.set_stack(code)?,
+            _ if self.is_alloca(code) => self.set_stack(code)?,
             _ => match code.literal() {
                 Some(literal) if far || literal.starts_with('=') => {
                     self.far_literal(code, literal)?
@@ -117,6 +120,21 @@ impl Rewriter<'_> {
             },
         }
         Ok(())
+    }
+
+    /// Whether `code` is an `alloca` of a constant size, which a loop can repeat without limit. It
+    /// lowers `sp` after the frame pointer is set, in a function that restores `sp` from that.
+    fn is_alloca(&self, code: &Instruction) -> bool {
+        const FRAME_POINTER: Register = Register(7);
+        let copies = |items: &[Item], to, from| {
+            items.iter().any(|item| {
+                matches!(item, Item::Code(code) if matches!(code.name, "mov" | "add")
+                    && (code.register(0), code.register(1)) == (Some(to), Some(from)))
+            })
+        };
+        stack_step(code).is_some_and(|step| step < 0)
+            && copies(&self.function.items[..self.index], FRAME_POINTER, SP)
+            && copies(&self.function.items, SP, FRAME_POINTER)
     }
 
     pub fn push(&mut self, item: Item) {

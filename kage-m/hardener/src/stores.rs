@@ -1,11 +1,11 @@
 //! Turns every store into `strt`, which takes only a base and an offset from 0 to 255.
 
+use crate::Problem;
 use crate::instruction::{Address, Instruction, Offset, float_words};
 use crate::mnemonics::Class;
 use crate::registers::{Register, SP, Set};
 use crate::rewrite::{Rewriter, emit};
 use crate::source::Item;
-use crate::{Problem, RAM_SIZE, RAM_START, trap};
 
 pub const REACH: i32 = 255;
 
@@ -233,31 +233,32 @@ impl Rewriter<'_> {
         }
     }
 
-    /// `strex` has no unprivileged form, so its address is checked to lie in untrusted RAM.
+    /// `strex` has no unprivileged form, so an unprivileged load of its address goes first. The MPU
+    /// allows that load exactly where it allows an unprivileged store.
     pub fn exclusive_store(&mut self, code: &Instruction) -> Result<(), Problem> {
         let (status, address) = code
             .register(0)
             .zip(code.address())
             .ok_or(Problem::UnknownOperands)?;
-        let keeps_flags = self.live_after().has(Set::FLAGS);
+        let (base, Offset::Immediate(offset @ 0..)) = (address.base, address.offset) else {
+            return Err(Problem::UnknownOperands);
+        };
+        // A peripheral may refuse an access that is wider than its register.
+        let load = match code.name {
+            "strexb" => "ldrbt",
+            "strexh" => "ldrht",
+            _ => "ldrt",
+        };
         self.branching(|this| {
-            this.with_scratch(code, usize::from(keeps_flags), |this, saved, spilled| {
-                let mut store = code.clone();
-                store.condition = None;
-                if let (SP, Offset::Immediate(offset)) = (address.base, &address.offset) {
-                    store.operands[2] = format!("[sp, #{}]", offset + spilled);
-                }
-                saved
-                    .iter()
-                    .for_each(|saved| emit!(this, "mrs {saved}, apsr"));
-                emit!(this, "sub {status}, {}, #{RAM_START}", address.base);
-                emit!(this, "cmp {status}, #{RAM_SIZE}");
-                this.trap_unless("cc", trap::EXCLUSIVE_STORE + address.base.0);
-                this.keep(&store);
-                saved
-                    .iter()
-                    .for_each(|saved| emit!(this, "msr apsr_nzcvq, {saved}"));
-            });
+            if offset <= REACH {
+                emit!(this, "{load} {status}, [{base}, #{offset}]");
+            } else {
+                emit!(this, "addw {status}, {base}, #{offset}");
+                emit!(this, "{load} {status}, [{status}, #0]");
+            }
+            let mut store = code.clone();
+            store.condition = None;
+            this.keep(&store);
         });
         Ok(())
     }

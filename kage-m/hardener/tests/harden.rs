@@ -79,6 +79,34 @@ fn trusted_code_differs_only_in_its_privileges() {
 }
 
 #[test]
+fn exclusive_store_follows_an_unprivileged_load_of_its_address() {
+    assert_eq!(
+        hardened("strexb r0, r1, [r2]; strex r3, r1, [r2, #256]; bx lr"),
+        "ldrbt r0, [r2, #0]; strexb r0, r1, [r2]; addw r3, r2, #256; ldrt r3, [r3, #0]; strex r3, r1, [r2, #256]; bx lr"
+    );
+}
+
+#[test]
+fn debug_information_between_a_table_branch_and_its_table_is_kept() {
+    let source = ".thumb_func\nf: cmp r0, #0; bhi .L1; tbb [pc, r0]; .LVL7: .loc 1 2 3; \
+                  .L2: .byte (.L1-.L2)/2; .p2align 1; .L1: bx lr";
+    let text = harden(source).unwrap();
+    assert!(
+        text.contains(".LVL7:") && text.contains(".loc 1 2 3"),
+        "{text}"
+    );
+    assert_eq!(text.matches(".byte (.L1-").count(), 1, "{text}");
+}
+
+#[test]
+fn kernel_checks_an_alloca_of_a_constant_size() {
+    let text = hardened(
+        "push {r7, lr}; add r7, sp, #0; 1: sub sp, sp, #8; bl g; cbz r0, 2f; b 1b; 2: mov sp, r7; pop {r7, pc}",
+    );
+    assert_eq!(text.matches("svc").count(), 2, "{text}");
+}
+
+#[test]
 fn kernel_checks_a_large_frame() {
     assert!(hardened("sub sp, #8192; bx lr").starts_with("sub sp, #8192;"));
     assert!(hardened("sub sp, #16384; bx lr").starts_with("sub r12, sp, #16384; svc #12;"));

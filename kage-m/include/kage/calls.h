@@ -7,11 +7,10 @@
 
 #include <stdint.h>
 
-#define KAGE_TASKS 32
-#define KAGE_PRIORITIES 32
-#define KAGE_NOTIFICATIONS 5
-#define KAGE_NAME_SIZE 32
-#define KAGE_MASK_ALL 0x20u
+#include "abi.h"
+
+/* The BASEPRI that masks every untrusted handler. */
+#define KAGE_MASK_ALL ((uint32_t)KAGE_PRIORITY_MOST_URGENT << KAGE_PRIORITY_SHIFT)
 
 #define KAGE_READ_SPECIAL(name)                                                                    \
     __extension__({                                                                                \
@@ -35,21 +34,6 @@ struct kage_task {
     char name[KAGE_NAME_SIZE];
 };
 
-enum kage_question {
-    KAGE_ASK_SCHEDULER,
-    KAGE_ASK_HAS_PEERS,
-    KAGE_ASK_NTH_TASK,
-    KAGE_ASK_STATE,
-    KAGE_ASK_NUMBER,
-    KAGE_ASK_PRIORITY,
-    KAGE_ASK_BASE_PRIORITY,
-    KAGE_ASK_NAME,
-    KAGE_ASK_STACK,
-    KAGE_ASK_ABORTED
-};
-
-enum kage_nvic_change { KAGE_NVIC_ENABLE, KAGE_NVIC_DISABLE, KAGE_NVIC_PEND, KAGE_NVIC_UNPEND };
-
 kage_handle kage_task_create(const struct kage_task *description);
 void kage_task_set_regions(kage_handle task, const void *regions);
 void kage_task_delete(kage_handle task);
@@ -72,10 +56,10 @@ uint64_t kage_handler_send_notification(kage_handle task, uint32_t index, uint32
 long kage_handler_resume_task(kage_handle task);
 
 void kage_kernel_configure(uint32_t priorities, uint32_t preemptive, uint32_t time_slicing, uint32_t first_tick);
-void kage_kernel_start(uint32_t tick_rate);
+void kage_kernel_start(uint32_t tick_rate, uint32_t has_tick_hook);
 long kage_kernel_wait(const volatile void *key, uint32_t ticks, uint32_t start);
 long kage_kernel_wake(const volatile void *key);
-void kage_kernel_preempt(void);
+void kage_kernel_end_tick_hook(void);
 kage_handle kage_kernel_mutex_taken(void);
 void kage_kernel_mutex_given(kage_handle holder);
 void kage_kernel_inherit(kage_handle holder, const volatile void *key, uint32_t timed_out);
@@ -84,10 +68,11 @@ void kage_any_yield(void);
 uint32_t kage_any_mask(uint32_t level);
 uint32_t kage_any_raise_mask(uint32_t level);
 uint64_t kage_any_now(void);
-uint32_t kage_any_ask(enum kage_question question, const void *subject);
+uint32_t kage_any_ask(uint32_t question, const void *subject);
 long kage_any_put(uint32_t byte);
-void kage_any_nvic(enum kage_nvic_change change, uint32_t line);
+void kage_any_nvic(uint32_t change, uint32_t line);
 void kage_any_nvic_priority(uint32_t line, uint32_t priority);
+uint32_t kage_any_flash_read_errors(void);
 void kage_any_dma_start(uint32_t controller, uint32_t channel, const void *transfer);
 uint64_t kage_any_dma_status(uint32_t controller, uint32_t channel, uint32_t stop);
 __attribute__((noreturn)) void kage_any_exit(int status);

@@ -77,9 +77,17 @@
 #ifndef configCHECK_FOR_STACK_OVERFLOW
 #define configCHECK_FOR_STACK_OVERFLOW 0
 #endif
-#ifndef configASSERT
+#ifdef configASSERT
+#define configASSERT_DEFINED 1
+#else
 #define configASSERT(condition) ((void)0)
+#define configASSERT_DEFINED 0
 #endif
+#if !defined(INCLUDE_xTaskDelayUntil) && defined(INCLUDE_vTaskDelayUntil)
+#define INCLUDE_xTaskDelayUntil INCLUDE_vTaskDelayUntil
+#endif
+
+#include "defaults.h"
 
 #if configUSE_CO_ROUTINES
 #error "Kage-M does not support configUSE_CO_ROUTINES: use tasks"
@@ -102,8 +110,8 @@
 #if defined(traceTASK_SWITCHED_IN) || defined(traceTASK_SWITCHED_OUT)
 #error "Kage-M does not support traceTASK_SWITCHED_IN or traceTASK_SWITCHED_OUT: no untrusted code runs in a context switch"
 #endif
-#if configUSE_SB_COMPLETED_CALLBACK || defined(sbSEND_COMPLETED) || defined(sbRECEIVE_COMPLETED)
-#error "Kage-M does not support configUSE_SB_COMPLETED_CALLBACK, sbSEND_COMPLETED or sbRECEIVE_COMPLETED: call your function after the send or receive"
+#if configUSE_SB_COMPLETED_CALLBACK
+#error "Kage-M does not support configUSE_SB_COMPLETED_CALLBACK: define sbSEND_COMPLETED or sbRECEIVE_COMPLETED"
 #endif
 #if configAPPLICATION_ALLOCATED_HEAP
 #error "Kage-M does not support configAPPLICATION_ALLOCATED_HEAP: the heap is the RAM that data leaves free"

@@ -45,6 +45,7 @@ pub enum Op {
     ShadowReturn(u8),
     ExclusiveStore {
         base: u32,
+        offset: u32,
         status: u32,
     },
     SetStack(u32),
@@ -252,6 +253,7 @@ fn dual_or_exclusive(code: u32) -> Op {
         (_, false, is_narrow @ false, _) | (_, false, is_narrow @ true, 4 | 5) => {
             Op::ExclusiveStore {
                 base,
+                offset: if is_narrow { 0 } else { 4 * (code & 0xff) },
                 status: bits(code, if is_narrow { 0 } else { 8 }, 4),
             }
         }

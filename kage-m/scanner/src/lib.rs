@@ -1,7 +1,7 @@
 //! Checks a linked Kage-M image against the rules that its protection rests on.
 //!
-//! It reads machine code, and shares nothing with the hardener: a mistake there, or an object that
-//! never went through it, is refused here.
+//! It reads machine code, and shares no logic with the hardener, only the label's value. So a
+//! mistake there, or an object that never went through it, is refused here.
 #![forbid(unsafe_code)]
 
 mod decode;
@@ -12,9 +12,6 @@ mod walk;
 use std::fmt;
 
 use image::Image;
-
-/// The word before every function that an indirect branch may reach.
-const LABEL: u32 = 0xb7b7_b7b7;
 
 /// A rule for hardened code. Trusted files are exempt from the first two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,15 +1,12 @@
 //! The checked sequences. Each is accepted only whole, from its first instruction, so a branch
 //! into the middle of one meets the bare dangerous instruction and is refused.
 
-use crate::LABEL;
+use ravelin_kage_abi::LABEL;
+
 use crate::decode::{LR, Op, PC, SHADOW, SP, bits, modified_immediate};
 use crate::image::{Image, Instruction};
 
-const RAM_START: u32 = 0x2000_0000;
-const RAM_SIZE: u32 = 0x1_8000;
-
 const EQUAL: u32 = 0;
-const LOWER: u32 = 3;
 const HIGHER: u32 = 8;
 
 /// What a whole sequence does.
@@ -88,17 +85,47 @@ fn indirect(image: &Image, load: Instruction) -> Option<Sequence> {
     }
 }
 
-/// `sub status, base, #RAM_START`, guarded by the RAM's size, then `strex status, value, [base]`.
-/// The store's own offset reaches at most 1 KiB past the RAM, where there is no memory.
-fn exclusive_store(image: &Image, subtract: Instruction) -> Option<Sequence> {
-    let (base, status) = (bits(subtract.code, 16, 4), bits(subtract.code, 8, 4));
-    let subtracts = subtract.code & 0xfbf0_8000 == 0xf1a0_0000
-        && modified_immediate(subtract.code) == RAM_START;
-    if !subtracts || status == base || base == PC || !is_general(status) {
-        return None;
-    }
-    let store = guarded(image, subtract.next, (status, RAM_SIZE), LOWER)?;
-    (store.op == Op::ExclusiveStore { base, status })
+/// The destination, base and offset of `ldrt`, `ldrht` or `ldrbt`.
+fn unprivileged_load(load: Instruction) -> Option<(u32, u32, u32)> {
+    let matches = matches!(
+        load.code & 0xfff0_0f00,
+        0xf810_0e00 | 0xf830_0e00 | 0xf850_0e00
+    );
+    matches.then(|| {
+        (
+            bits(load.code, 12, 4),
+            bits(load.code, 16, 4),
+            load.code & 0xff,
+        )
+    })
+}
+
+/// The destination, base and constant of `addw`.
+fn wide_addition(add: Instruction) -> Option<(u32, u32, u32)> {
+    let constant = bits(add.code, 26, 1) << 11 | bits(add.code, 12, 3) << 8 | add.code & 0xff;
+    (add.code & 0xfbf0_8000 == 0xf200_0000)
+        .then(|| (bits(add.code, 8, 4), bits(add.code, 16, 4), constant))
+}
+
+/// `ldrt status, [base, #offset]`, which faults unless hardened code may write there, then
+/// `strex status, value, [base, #offset]`. An offset that `ldrt` cannot hold is added first.
+/// The store is aligned or faults, so it stays in the MPU region of its first byte.
+fn exclusive_store(image: &Image, first: Instruction) -> Option<Sequence> {
+    let (load, (status, base, offset)) = match wide_addition(first) {
+        Some(address @ (sum, ..)) => {
+            let load = image.instruction(first.next)?;
+            (unprivileged_load(load)? == (sum, sum, 0)).then_some((load, address))?
+        }
+        None => (first, unprivileged_load(first)?),
+    };
+    let store = image.instruction(load.next)?;
+    let is_checked = store.op
+        == Op::ExclusiveStore {
+            base,
+            offset,
+            status,
+        };
+    (is_checked && status != base && base != PC && is_general(status))
         .then_some(Sequence::Step(1 << status, store.next))
 }
 

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use ravelin_kage_abi::LABEL;
+
+use crate::Rule;
 use crate::decode::{self, LR, Op, PC, SHADOW, SP};
 use crate::image::{Area, Image};
 use crate::sequences::{self, Sequence};
-use crate::{LABEL, Rule};
 
 /// How far a function may move `sp` unchecked, either way. An interrupt pushes with privilege, so
 /// `sp` must never cross the 255 MiB to the kernel's RAM. That RAM has room for fewer than 8,192

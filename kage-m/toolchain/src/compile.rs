@@ -33,7 +33,13 @@ pub struct Compiler {
 
 /// GCC, set to this processor.
 pub fn gcc() -> Result<Command> {
-    let mut gcc = process::command(Gcc::ArmBareMetal.path()?);
+    // Finding it runs it, which would double the cost of a small file.
+    static PATH: OnceLock<PathBuf> = OnceLock::new();
+    let path = PATH
+        .get()
+        .cloned()
+        .map_or_else(|| Gcc::ArmBareMetal.path(), Ok)?;
+    let mut gcc = process::command(PATH.get_or_init(|| path));
     gcc.args(GCC_TARGET);
     Ok(gcc)
 }
@@ -49,7 +55,7 @@ pub fn include_dirs() -> Result<[PathBuf; 2]> {
     Ok([include.clone(), include.join("default")])
 }
 
-/// The C files of one part of the untrusted runtime: `kernel` or `libc`.
+/// The C files of one part of the untrusted runtime: `kernel`, `libc` or `system`.
 pub fn runtime_files(part: &str) -> Result<Vec<PathBuf>> {
     let mut found = files::walk(untrusted_dir()?.join(part))?;
     found.retain(|file| has_extension(file, &["c"]));
@@ -60,7 +66,9 @@ pub fn runtime_files(part: &str) -> Result<Vec<PathBuf>> {
 fn tools() -> Result<&'static str> {
     static TOOLS: OnceLock<String> = OnceLock::new();
     if TOOLS.get().is_none() {
-        let hardener = files::walk(workspace::package_dir("ravelin-kage-hardener")?.join("src"))?;
+        let mut hardener =
+            files::walk(workspace::package_dir("ravelin-kage-hardener")?.join("src"))?;
+        hardener.push(workspace::package_dir("ravelin-kage-abi")?.join("src/lib.rs"));
         let mut parts: Vec<_> = hardener.iter().map(files::read).collect::<Result<_>>()?;
         parts.push(process::output(gcc()?.arg("--version"))?);
         return Ok(TOOLS.get_or_init(|| files::fingerprint(parts)));
@@ -80,20 +88,42 @@ fn cached(key: &[&[u8]], make: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
     Ok(object)
 }
 
-fn assemble_in(scratch: &Path, assembly: &str, treatment: Treatment) -> Result<()> {
+/// [`cached`], for slow work that only one of several builds should do.
+pub(crate) fn cached_once(
+    key: &[&[u8]],
+    subject: &str,
+    make: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let lock = workspace::output_dir()?
+        .join("kage-objects")
+        .join(files::fingerprint(key));
+    let _lock = files::lock(&lock.with_extension("lock"), subject)?;
+    cached(key, |scratch| {
+        process::status("Preparing", subject);
+        make(scratch)
+    })
+}
+
+/// Assembles text into `object`, and leaves what was assembled beside it.
+pub(crate) fn assemble_to(object: &Path, assembly: &str, treatment: Treatment) -> Result<()> {
     let text = match treatment {
         Treatment::Hardened => ravelin_kage_hardener::harden(assembly)?,
         Treatment::Trusted => ravelin_kage_hardener::harden_trusted(assembly)?,
         Treatment::Plain => assembly.to_owned(),
     };
-    files::write(scratch.join("out.s"), text)?;
-    process::output(gcc()?.args(["-c", "out.s"]).current_dir(scratch)).map(drop)
+    let source = object.with_extension("s");
+    std::fs::write(&source, text)?;
+    let mut gcc = gcc()?;
+    gcc.arg("-c").arg(source.file_name().unwrap_or_default());
+    process::output(gcc.current_dir(files::directory_of(object))).map(drop)
 }
 
 /// Assembles text, such as `rustc`'s.
 pub fn assemble(assembly: &str, treatment: Treatment) -> Result<PathBuf> {
     let key = [assembly.as_bytes(), &[treatment as u8]];
-    cached(&key, |scratch| assemble_in(scratch, assembly, treatment))
+    cached(&key, |scratch| {
+        assemble_to(&scratch.join("out.o"), assembly, treatment)
+    })
 }
 
 impl Compiler {
@@ -165,7 +195,11 @@ impl Compiler {
             let output = command()?.args(["-S", "-o", "-"]).output()?;
             std::io::stderr().write_all(&output.stderr)?;
             ensure!(output.status.success(), "the compiler failed");
-            assemble_in(scratch, &String::from_utf8_lossy(&output.stdout), treatment)
+            assemble_to(
+                &scratch.join("out.o"),
+                &String::from_utf8_lossy(&output.stdout),
+                treatment,
+            )
         })
     }
 

@@ -8,7 +8,7 @@ use object::{
     Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, SectionKind,
     SymbolKind, elf,
 };
-use ravelin_kage_trusted::program::{LABEL, Program, Span, Symbol};
+use ravelin_kage_abi::{LABEL, LABEL_OFFSET, Program, Span, Symbol};
 use ravelin_tool_firmware::Elf;
 use ravelin_tool_host::files;
 use zerocopy::IntoBytes;
@@ -179,8 +179,10 @@ pub fn finish(
         .chain([program.entry, program.overflow_hook])
         .filter(|entry| *entry != 0)
     {
-        let labelled =
-            program.code.holds(entry, 1) && image.at(entry - 5)?.starts_with(&LABEL.to_le_bytes());
+        let labelled = program.code.holds(entry, 1)
+            && image
+                .at(entry - LABEL_OFFSET)?
+                .starts_with(&LABEL.to_le_bytes());
         ensure!(
             labelled,
             "the interrupt handler at {entry:#x} is not hardened: compile it with kage-cc"

@@ -4,5 +4,6 @@
 pub mod compile;
 pub mod image;
 pub mod link;
+pub mod newlib;
 pub mod rust;
 pub mod sources;

@@ -30,6 +30,8 @@ impl Linker {
             "-Wl,--gc-sections,--emit-relocs,-z,noexecstack,-z,max-page-size=4",
         ];
         let mut arguments = fixed.map(String::from).to_vec();
+        // See kage-m/untrusted/system/console.c.
+        arguments.push("-Wl,--wrap=__swbuf_r".into());
         // Rust's enums are as wide as `int`, and GCC's as narrow as they can be.
         arguments.push("-Wl,--no-enum-size-warning".into());
         Ok(Self {
@@ -101,7 +103,9 @@ impl Linker {
         if output.status.success() {
             return Elf::read(self.output());
         }
-        let hint = if messages.contains("undefined reference") {
+        let hint = if messages.contains("undefined reference to `_") && messages.contains("_r':") {
+            "\nthe C library needs these system calls for what the program uses: define them, or do without"
+        } else if messages.contains("undefined reference") {
             "\nneither the program nor Kage-M defines these; docs/boards/stm32l475.md lists the calls that exist"
         } else if messages.contains("RAM") {
             "\nthe data does not fit beside the stacks: lower `total` under [stacks] in board.toml"

@@ -90,16 +90,22 @@ fn assemble(path: &Path, treatment: Treatment) -> Result<PathBuf> {
     compile::assemble(&String::from_utf8_lossy(&files::read(path)?), treatment)
 }
 
-/// 64-bit division, double precision and the mathematical functions, hardened.
+/// 64-bit division, double precision and the compiler's other support routines, hardened.
 pub fn support_routines() -> Result<PathBuf> {
-    process::status("Preparing", "the compiler's support routines");
-    let _lock = files::lock(
-        &target_dir()?.join("lock"),
-        "the hardened Rust's build directory",
-    )?;
-    let mut cargo = cargo(&compile::untrusted_dir()?.join("Cargo.toml"), "2")?;
-    cargo.arg("--lib");
-    assemble(&build(cargo)?, Treatment::Hardened).context("cannot harden compiler_builtins")
+    let compiler = process::output(process::cargo().args(["--version", "--verbose"]))?;
+    let settings = format!("routines {PROFILE:?}");
+    let key = [&compiler, settings.as_bytes()];
+    compile::cached_once(&key, "the compiler's support routines", |scratch| {
+        let _lock = files::lock(
+            &target_dir()?.join("lock"),
+            "the hardened Rust's build directory",
+        )?;
+        let mut cargo = cargo(&compile::untrusted_dir()?.join("Cargo.toml"), "2")?;
+        cargo.arg("--lib");
+        let object = assemble(&build(cargo)?, Treatment::Hardened)
+            .context("cannot harden compiler_builtins")?;
+        files::write(scratch.join("out.o"), files::read(object)?)
+    })
 }
 
 /// The program with all that it uses of its dependencies and `core`, then the support routines.

@@ -1,6 +1,11 @@
 //! The MPU's regions, and the placing of stacks so that one region covers each.
+//!
+//! Every region gives unprivileged accesses either full access or none. Hardened code reads with
+//! privilege, so this hides nothing from it, and an unprivileged load can test whether a store
+//! would be allowed. The check before `strex` relies on that.
 
-use crate::program::{RAM, STACKS_STEP, Span, WINDOW_SIZE, Window};
+use ravelin_hal::{FieldValue, register_bitfields};
+use ravelin_kage_abi::{Span, WINDOW_SIZE, Window};
 
 /// Region numbers. Where regions overlap, the higher one decides.
 mod number {
@@ -20,73 +25,86 @@ pub const SHADOW_GUARD_SIZE: u32 = 32;
 /// The smallest region that has subregions, and the read-only gap below a shared stack.
 pub const SMALLEST_STACK: u32 = 256;
 
-const VALID: u32 = 1 << 4;
-const ENABLE: u32 = 1;
-const NEVER_EXECUTE: u32 = 1 << 28;
-const NO_ACCESS: u32 = NEVER_EXECUTE;
-const TRUSTED_WRITES: u32 = 0b010 << 24 | NEVER_EXECUTE;
-const ANYONE_WRITES: u32 = 0b011 << 24 | NEVER_EXECUTE;
-const EXECUTE: u32 = 0b110 << 24;
-const MEMORY: u32 = 0b010 << 16;
-const DEVICE: u32 = 0b101 << 16;
+// Armv7-M Architecture Reference Manual, B3.5.8 and B3.5.9.
+register_bitfields![u32,
+    pub(crate) RBAR [
+        REGION OFFSET(0) NUMBITS(4) [],
+        VALID OFFSET(4) NUMBITS(1) [],
+    ],
+    RASR [
+        ENABLE OFFSET(0) NUMBITS(1) [],
+        SIZE OFFSET(1) NUMBITS(5) [],
+        SRD OFFSET(8) NUMBITS(8) [],
+        SCB OFFSET(16) NUMBITS(3) [WriteThrough = 0b010, SharedDevice = 0b101],
+        AP OFFSET(24) NUMBITS(3) [
+            NoAccess = 0b000,
+            PrivilegedOnly = 0b001,
+            FullAccess = 0b011,
+            PrivilegedReadOnly = 0b101,
+        ],
+        XN OFFSET(28) NUMBITS(1) [],
+    ],
+];
 
-/// The values of RBAR and RASR.
+type Attributes = FieldValue<u32, RASR::Register>;
+
+/// Memory that cannot be executed.
+fn data(access: Attributes) -> Attributes {
+    access + RASR::XN::SET + RASR::SCB::WriteThrough
+}
+
+/// The step in which `ram` can be divided between stacks and data: one subregion.
+pub const fn stacks_step(ram: Span) -> u32 {
+    ram.size().next_power_of_two() / 8
+}
+
+/// The values of RBAR and RASR, which `exceptions.S` stores as a pair.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub struct Region(pub u32, pub u32);
 
 impl Region {
     /// What a task without a read-only region loads in its place.
-    pub const NO_READ_ONLY: Self = Self(VALID | number::READ_ONLY, 0);
+    pub const NO_READ_ONLY: Self = Self(RBAR::VALID::SET.value | number::READ_ONLY, 0);
 
-    /// Only trusted code writes, and nothing runs. The device ranges are left to the default map,
-    /// which says the same.
-    pub const BACKGROUND: Self = Self::new(
-        number::BACKGROUND,
-        0,
-        32,
-        0b0001_1011,
-        TRUSTED_WRITES | MEMORY,
-    );
+    /// Covers all memory: only trusted code writes, and nothing runs. The device ranges are left to
+    /// the default map, which says the same.
+    pub fn background() -> Self {
+        /// The code, SRAM and external RAM parts of the address space.
+        const MEMORY_EIGHTHS: u32 = 0b0001_1011;
+        let access = data(RASR::AP::PrivilegedOnly);
+        Self::new(number::BACKGROUND, 0, 32, MEMORY_EIGHTHS, access)
+    }
 
-    const fn new(number: u32, base: u32, order: u32, eighths: u32, access: u32) -> Self {
-        Self(
-            base | VALID | number,
-            access | (!eighths & 0xff) << 8 | (order - 1) << 1 | ENABLE,
-        )
+    /// A region of `2^order` bytes, with a bit in `eighths` for each subregion that is enabled.
+    fn new(number: u32, base: u32, order: u32, eighths: u32, access: Attributes) -> Self {
+        let place = RBAR::VALID::SET + RBAR::REGION.val(number);
+        let extent = RASR::SIZE.val(order - 1) + RASR::SRD.val(!eighths) + RASR::ENABLE::SET;
+        Self(base | place.value, (access + extent).value)
     }
 
     /// The region that covers exactly `span`, if there is one.
-    fn exactly(number: u32, span: Span, access: u32) -> Option<Self> {
+    fn exactly(number: u32, span: Span, access: Attributes) -> Option<Self> {
         (8..=20).find_map(|order| {
             let (base, eighth) = (span.start >> order << order, 1 << (order - 3));
             let (first, last) = ((span.start - base) / eighth, (span.end - base) / eighth);
             let fits = (span.start | span.end).is_multiple_of(eighth) && first < last && last <= 8;
-            fits.then(|| {
-                Self::new(
-                    number,
-                    base,
-                    order,
-                    (1 << last) - (1 << first),
-                    access | MEMORY,
-                )
-            })
+            fits.then(|| Self::new(number, base, order, (1 << last) - (1 << first), access))
         })
     }
 
     /// The only memory that can be executed.
     pub fn code(span: Span) -> Option<Self> {
-        Self::exactly(number::CODE, span, EXECUTE)
+        Self::exactly(
+            number::CODE,
+            span,
+            RASR::AP::PrivilegedReadOnly + RASR::SCB::WriteThrough,
+        )
     }
 
-    /// The RAM from `start` up, which any task may write.
-    pub fn data(start: u32) -> Option<Self> {
-        let span = Span {
-            start,
-            end: RAM.end,
-        };
-        Self::exactly(number::DATA, span, ANYONE_WRITES)
-            .filter(|_| start.is_multiple_of(STACKS_STEP))
+    /// The RAM that every task may write.
+    pub fn data(span: Span) -> Option<Self> {
+        Self::exactly(number::DATA, span, data(RASR::AP::FullAccess))
     }
 
     /// Granted peripherals, in one of the [`WINDOW_SLOTS`].
@@ -97,13 +115,13 @@ impl Region {
             window.base,
             WINDOW_SIZE.ilog2(),
             window.granted,
-            ANYONE_WRITES | DEVICE,
+            RASR::AP::FullAccess + RASR::XN::SET + RASR::SCB::SharedDevice,
         )
     }
 
     /// Data that one task gives up the right to write.
     pub fn read_only(span: Span) -> Option<Self> {
-        Self::exactly(number::READ_ONLY, span, TRUSTED_WRITES)
+        Self::exactly(number::READ_ONLY, span, data(RASR::AP::PrivilegedOnly))
     }
 
     /// Opens a private stack, or closes the gap below a shared one.
@@ -112,16 +130,22 @@ impl Region {
             true => Self::exactly(
                 number::STACK,
                 Span::new(stack.start - SMALLEST_STACK, SMALLEST_STACK),
-                TRUSTED_WRITES,
+                data(RASR::AP::PrivilegedOnly),
             ),
-            false => Self::exactly(number::STACK, stack, ANYONE_WRITES),
+            false => Self::exactly(number::STACK, stack, data(RASR::AP::FullAccess)),
         }
     }
 
     /// Stops even privileged stores below the shadow stack that starts at `start`.
     pub fn shadow_guard(start: u32) -> Self {
         let (base, order) = (start - SHADOW_GUARD_SIZE, SHADOW_GUARD_SIZE.ilog2());
-        Self::new(number::SHADOW_GUARD, base, order, 0xff, NO_ACCESS | MEMORY)
+        Self::new(
+            number::SHADOW_GUARD,
+            base,
+            order,
+            0xff,
+            data(RASR::AP::NoAccess),
+        )
     }
 }
 
@@ -160,6 +184,8 @@ pub fn place_stack(free: Span, size: u32, shared: bool) -> Option<Span> {
 mod tests {
     use super::*;
 
+    const RAM: Span = Span::new(0x2000_0000, 96 << 10);
+
     /// The architecture's matching rule.
     fn covers(Region(base, attributes): Region, address: u32) -> bool {
         let order = (attributes >> 1 & 31) + 1;
@@ -193,10 +219,31 @@ mod tests {
 
     #[test]
     fn data_region_leaves_out_the_stacks_and_the_bit_band_alias() {
-        let region = Region::data(RAM.start + 2 * STACKS_STEP).unwrap();
-        assert!(covers(region, RAM.start + 2 * STACKS_STEP) && covers(region, RAM.end - 1));
-        for address in [RAM.start + 2 * STACKS_STEP - 1, RAM.end, 0x2200_0000] {
-            assert!(!covers(region, address));
+        let step = stacks_step(RAM);
+        for start in (RAM.start..RAM.end).step_by(step as usize) {
+            let region = Region::data(Span { start, ..RAM }).unwrap();
+            assert!(covers(region, start) && covers(region, RAM.end - 1));
+            for address in [start - 1, RAM.end, 0x2200_0000] {
+                assert!(!covers(region, address));
+            }
+        }
+    }
+
+    #[test]
+    fn no_region_allows_an_unprivileged_load_without_the_store() {
+        let span = Span::new(RAM.start + 1024, 1024);
+        let regions = [
+            Some(Region::background()),
+            Region::code(span),
+            Region::data(span),
+            Some(Region::window(0, &Window::default())),
+            Region::read_only(span),
+            Region::stack(span, false),
+            Region::stack(span, true),
+            Some(Region::shadow_guard(span.start)),
+        ];
+        for Region(_, attributes) in regions.map(Option::unwrap) {
+            assert!(!matches!(attributes >> 24 & 7, 0b010 | 0b110 | 0b111));
         }
     }
 }

@@ -14,7 +14,7 @@ pub enum Violation {
     StackPointer,
     /// An indirect branch to an address without a label.
     IndirectBranch,
-    /// `strex` outside untrusted RAM.
+    /// An atomic operation on memory that hardened code may not write.
     ExclusiveStore,
     /// Code ran that the compiler took to be unreachable.
     Trap,

@@ -25,6 +25,13 @@ EventGroupHandle_t xEventGroupCreateStatic(StaticEventGroup_t *room)
     return group;
 }
 
+BaseType_t xEventGroupGetStaticBuffer(EventGroupHandle_t group, StaticEventGroup_t **room)
+{
+    if (!group->allocated)
+        *room = (StaticEventGroup_t *)group;
+    return !group->allocated;
+}
+
 static bool satisfies(EventBits_t bits, const struct event_wait *wait)
 {
     return wait->all ? (bits & wait->bits) == wait->bits : (bits & wait->bits) != 0;

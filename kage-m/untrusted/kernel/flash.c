@@ -46,8 +46,12 @@ static int32_t flash_read(uint32_t address, void *data, uint32_t count)
     const uint8_t *flash = flash_at(address, count, 1);
     if (!flash)
         return ARM_DRIVER_ERROR_PARAMETER;
+    /* A word whose writing or erasing was cut short fails its ECC check. */
+    uint32_t errors = kage_any_flash_read_errors();
     memcpy(data, flash, count);
-    return (int32_t)count;
+    /* The NMI that counts an error must have been taken before the count is read. */
+    __asm__ volatile("dsb\n isb" ::: "memory");
+    return kage_any_flash_read_errors() == errors ? (int32_t)count : ARM_DRIVER_ERROR;
 }
 
 static int32_t flash_program(uint32_t address, const void *data, uint32_t count)
@@ -56,12 +60,13 @@ static int32_t flash_program(uint32_t address, const void *data, uint32_t count)
     if (!flash)
         return ARM_DRIVER_ERROR_PARAMETER;
     for (uint32_t done = 0; done < count; done += FLASH_UNIT) {
-        uint32_t words[2];
+        uint32_t words[2], written[2];
         memcpy(words, (const uint8_t *)data + done, sizeof words);
         while (!kage_task_flash_write((uintptr_t)flash + done, words[0], words[1]))
             continue;
         flash_finish();
-        if ((flash_failed |= memcmp(flash + done, words, sizeof words) != 0))
+        flash_failed |= flash_read(address + done, written, sizeof written) < 0 || memcmp(written, words, sizeof words) != 0;
+        if (flash_failed)
             return ARM_DRIVER_ERROR;
     }
     return (int32_t)count;

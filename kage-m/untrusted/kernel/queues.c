@@ -28,6 +28,16 @@ QueueHandle_t xQueueCreate(UBaseType_t length, UBaseType_t item_size)
     return queue;
 }
 
+BaseType_t xQueueGetStaticBuffers(QueueHandle_t queue, uint8_t **storage, StaticQueue_t **room)
+{
+    if (queue->allocated)
+        return pdFALSE;
+    if (storage)
+        *storage = queue->storage;
+    *room = (StaticQueue_t *)queue;
+    return pdTRUE;
+}
+
 void vQueueDelete(QueueHandle_t queue)
 {
     if (queue->allocated)

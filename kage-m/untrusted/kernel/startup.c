@@ -15,7 +15,9 @@ _Static_assert((configMAX_SYSCALL_INTERRUPT_PRIORITY & 0xf0) != 0,
 
 typedef void task_memory_hook(StaticTask_t **state, StackType_t **stack, configSTACK_DEPTH_TYPE *words);
 
-__attribute__((weak)) task_memory_hook vApplicationGetIdleTaskMemory, vApplicationGetTimerTaskMemory;
+#pragma weak vApplicationGetIdleTaskMemory
+#pragma weak vApplicationGetTimerTaskMemory
+
 __attribute__((noreturn)) void __kage_run_main(void);
 void __kage_prepare_memory(void);
 BaseType_t kage_timers_start(configSTACK_DEPTH_TYPE words);
@@ -34,14 +36,13 @@ void TickHook_IRQHandler(void)
 {
     uint32_t mask = lock();
     vApplicationTickHook();
-    /* The hook has no way to ask for a switch, so the tick does it for any task that it woke. */
-    kage_kernel_preempt();
+    kage_kernel_end_tick_hook();
     unlock(mask);
 }
 #endif
 
 #if configCHECK_FOR_STACK_OVERFLOW
-__attribute__((weak)) void vApplicationStackOverflowHook(TaskHandle_t task, char *name);
+#pragma weak vApplicationStackOverflowHook
 
 void __kage_overflow_hook(TaskHandle_t task, char *name)
 {
@@ -86,7 +87,7 @@ void vTaskStartScheduler(void)
     if (kage_timers_start(stack_words(vApplicationGetTimerTaskMemory, configTIMER_TASK_STACK_DEPTH)) != pdPASS)
         return;
 #endif
-    kage_kernel_start(configTICK_RATE_HZ);
+    kage_kernel_start(configTICK_RATE_HZ, configUSE_TICK_HOOK);
     unlock(0);
 }
 

@@ -40,6 +40,13 @@ StreamBufferHandle_t kage_buffer_create(enum kage_buffer_kind kind, size_t size,
     return buffer;
 }
 
+BaseType_t xStreamBufferGetStaticBuffers(StreamBufferHandle_t buffer, uint8_t **storage, StaticStreamBuffer_t **room)
+{
+    if (!buffer->allocated)
+        *storage = buffer->storage, *room = (StaticStreamBuffer_t *)buffer;
+    return !buffer->allocated;
+}
+
 void vStreamBufferDelete(StreamBufferHandle_t buffer)
 {
     if (buffer->allocated)
@@ -73,7 +80,32 @@ ALWAYS_INLINE size_t copy_from_ring(StreamBufferHandle_t buffer, size_t at, void
     return count < to_end ? at + count : count - to_end;
 }
 
-size_t xStreamBufferSendFromISR(StreamBufferHandle_t buffer, const void *data, size_t size, BaseType_t *woken)
+/* FreeRTOSConfig.h may replace what follows a send or a receive, for instance to signal another core. */
+#if defined(sbSEND_COMPLETED) || defined(sbSEND_COMPLETE_FROM_ISR)
+#define HAS_SEND_HOOK true
+#else
+#define HAS_SEND_HOOK false
+#endif
+#if defined(sbRECEIVE_COMPLETED) || defined(sbRECEIVE_COMPLETED_FROM_ISR)
+#define HAS_RECEIVE_HOOK true
+#else
+#define HAS_RECEIVE_HOOK false
+#endif
+#ifndef sbSEND_COMPLETED
+#define sbSEND_COMPLETED(buffer) wake(&(buffer)->reader, NULL)
+#endif
+#ifndef sbSEND_COMPLETE_FROM_ISR
+#define sbSEND_COMPLETE_FROM_ISR(buffer, woken) wake(&(buffer)->reader, woken)
+#endif
+#ifndef sbRECEIVE_COMPLETED
+#define sbRECEIVE_COMPLETED(buffer) wake(&(buffer)->writer, NULL)
+#endif
+#ifndef sbRECEIVE_COMPLETED_FROM_ISR
+#define sbRECEIVE_COMPLETED_FROM_ISR(buffer, woken) wake(&(buffer)->writer, woken)
+#endif
+
+/* `in_task` says which of the two forms of the call this is. */
+static size_t send_now(StreamBufferHandle_t buffer, const void *data, size_t size, BaseType_t *woken, bool in_task)
 {
     size_t room = bytes_free(buffer), head = buffer->head;
     if (buffer->header) {
@@ -87,9 +119,19 @@ size_t xStreamBufferSendFromISR(StreamBufferHandle_t buffer, const void *data, s
     head = copy_to_ring(buffer, head, data, size);
     portMEMORY_BARRIER();
     buffer->head = head;
-    if (buffer->reader && size != 0 && bytes_held(buffer) >= buffer->trigger + buffer->batches)
-        wake(&buffer->reader, woken);
+    if ((HAS_SEND_HOOK || buffer->reader) && size != 0 && bytes_held(buffer) >= buffer->trigger + buffer->batches) {
+        if (HAS_SEND_HOOK && in_task) {
+            sbSEND_COMPLETED(buffer);
+        } else {
+            sbSEND_COMPLETE_FROM_ISR(buffer, woken);
+        }
+    }
     return size;
+}
+
+size_t xStreamBufferSendFromISR(StreamBufferHandle_t buffer, const void *data, size_t size, BaseType_t *woken)
+{
+    return send_now(buffer, data, size, woken, false);
 }
 
 static __attribute__((noinline)) void await_room(StreamBufferHandle_t buffer, size_t size, TickType_t ticks)
@@ -109,10 +151,10 @@ size_t xStreamBufferSend(StreamBufferHandle_t buffer, const void *data, size_t s
 {
     if (ticks != 0 && bytes_free(buffer) < size + buffer->header)
         await_room(buffer, size, ticks);
-    return xStreamBufferSendFromISR(buffer, data, size, NULL);
+    return send_now(buffer, data, size, NULL, true);
 }
 
-size_t xStreamBufferReceiveFromISR(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken)
+static size_t receive_now(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken, bool in_task)
 {
     size_t size = bytes_held(buffer), tail = buffer->tail;
     portMEMORY_BARRIER();
@@ -130,8 +172,31 @@ size_t xStreamBufferReceiveFromISR(StreamBufferHandle_t buffer, void *data, size
     tail = copy_from_ring(buffer, tail, data, size);
     portMEMORY_BARRIER();
     buffer->tail = tail;
-    wake(&buffer->writer, woken);
+    if (HAS_RECEIVE_HOOK && in_task) {
+        sbRECEIVE_COMPLETED(buffer);
+    } else {
+        sbRECEIVE_COMPLETED_FROM_ISR(buffer, woken);
+    }
     return size;
+}
+
+size_t xStreamBufferReceiveFromISR(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken)
+{
+    return receive_now(buffer, data, room, woken, false);
+}
+
+BaseType_t xStreamBufferSendCompletedFromISR(StreamBufferHandle_t buffer, BaseType_t *woken)
+{
+    bool is_awaited = buffer->reader != 0;
+    wake(&buffer->reader, woken);
+    return is_awaited;
+}
+
+BaseType_t xStreamBufferReceiveCompletedFromISR(StreamBufferHandle_t buffer, BaseType_t *woken)
+{
+    bool is_awaited = buffer->writer != 0;
+    wake(&buffer->writer, woken);
+    return is_awaited;
 }
 
 static __attribute__((noinline)) size_t receive_after_wait(StreamBufferHandle_t buffer, void *data, size_t room,
@@ -143,29 +208,42 @@ static __attribute__((noinline)) size_t receive_after_wait(StreamBufferHandle_t 
     if (bytes_held(buffer) <= too_few)
         kage_wait(&buffer->reader, &timeout, mask);
     unlock(mask);
-    return bytes_held(buffer) > too_few ? xStreamBufferReceiveFromISR(buffer, data, room, NULL) : 0;
+    return bytes_held(buffer) > too_few ? receive_now(buffer, data, room, NULL, true) : 0;
 }
 
 size_t xStreamBufferReceive(StreamBufferHandle_t buffer, void *data, size_t room, TickType_t ticks)
 {
     if (buffer->head == buffer->tail || buffer->batches)
         return receive_after_wait(buffer, data, room, ticks);
-    return xStreamBufferReceiveFromISR(buffer, data, room, NULL);
+    return receive_now(buffer, data, room, NULL, true);
 }
 
-size_t xStreamBufferBytesAvailable(StreamBufferHandle_t buffer) { return bytes_held(buffer); }
+/* Code that is neither the writer nor the reader may ask these, and both ends can move between its
+ * read of the head and its read of the tail. So they mask. */
+size_t xStreamBufferBytesAvailable(StreamBufferHandle_t buffer)
+{
+    uint32_t mask = lock();
+    size_t held = bytes_held(buffer);
+    unlock(mask);
+    return held;
+}
 
-size_t xStreamBufferSpacesAvailable(StreamBufferHandle_t buffer) { return bytes_free(buffer); }
+size_t xStreamBufferSpacesAvailable(StreamBufferHandle_t buffer)
+{
+    return buffer->size - 1 - xStreamBufferBytesAvailable(buffer);
+}
 
 size_t xStreamBufferNextMessageLengthBytes(StreamBufferHandle_t buffer)
 {
     message_length_t length = 0;
+    uint32_t mask = lock();
     if (buffer->header && bytes_held(buffer) > buffer->header)
         copy_from_ring(buffer, buffer->tail, &length, sizeof length);
+    unlock(mask);
     return length;
 }
 
-BaseType_t xStreamBufferIsFull(StreamBufferHandle_t buffer) { return bytes_free(buffer) <= buffer->header; }
+BaseType_t xStreamBufferIsFull(StreamBufferHandle_t buffer) { return xStreamBufferSpacesAvailable(buffer) <= buffer->header; }
 
 BaseType_t xStreamBufferSetTriggerLevel(StreamBufferHandle_t buffer, size_t trigger)
 {

@@ -3,12 +3,10 @@
 
 #include "wait.h"
 
-#define UNUSED_STACK 0xa5a5a5a5u
-
 /* One spare pointer, as C has no empty arrays. */
 static void *local_storage[KAGE_TASKS][configNUM_THREAD_LOCAL_STORAGE_POINTERS + 1];
 static TaskHookFunction_t task_tags[KAGE_TASKS];
-static int task_errors[KAGE_TASKS];
+static UBaseType_t trace_numbers[KAGE_TASKS];
 
 BaseType_t xTaskGetSchedulerState(void) { return (BaseType_t)kage_any_ask(KAGE_ASK_SCHEDULER, NULL); }
 
@@ -35,8 +33,10 @@ static TaskHandle_t next_task(uint32_t *number)
 UBaseType_t uxTaskGetNumberOfTasks(void)
 {
     UBaseType_t count = 0;
+    uint32_t mask = lock();
     for (uint32_t number = 0; next_task(&number);)
         count++;
+    unlock(mask);
     return count;
 }
 
@@ -55,13 +55,14 @@ UBaseType_t uxTaskGetStackHighWaterMark(TaskHandle_t task)
 {
     const uint32_t *stack = (const uint32_t *)kage_any_ask(KAGE_ASK_STACK, task);
     UBaseType_t words = 0;
-    while (stack[words] == UNUSED_STACK)
+    while (stack[words] == KAGE_STACK_FILL)
         words++;
     return words;
 }
 
 void vTaskGetInfo(TaskHandle_t task, TaskStatus_t *status, BaseType_t measure_stack, eTaskState state)
 {
+    vTaskSuspendAll();
     *status = (TaskStatus_t){
         .xHandle = task ? task : xTaskGetCurrentTaskHandle(),
         .pcTaskName = pcTaskGetName(task),
@@ -72,6 +73,7 @@ void vTaskGetInfo(TaskHandle_t task, TaskStatus_t *status, BaseType_t measure_st
         .pxStackBase = (StackType_t *)kage_any_ask(KAGE_ASK_STACK, task),
         .usStackHighWaterMark = measure_stack ? uxTaskGetStackHighWaterMark(task) : 0,
     };
+    xTaskResumeAll();
 }
 
 UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, uint32_t *total_run_time)
@@ -129,4 +131,10 @@ BaseType_t xTaskCallApplicationTaskHook(TaskHandle_t task, void *argument)
     return tag ? tag(argument) : pdFAIL;
 }
 
-int *__errno(void) { return &task_errors[xTaskGetSchedulerState() == taskSCHEDULER_NOT_STARTED ? 0 : task_number(NULL)]; }
+void vTaskSetTaskNumber(TaskHandle_t task, UBaseType_t number)
+{
+    if (task)
+        trace_numbers[task_number(task)] = number;
+}
+
+UBaseType_t uxTaskGetTaskNumber(TaskHandle_t task) { return task ? trace_numbers[task_number(task)] : 0; }

@@ -1,4 +1,4 @@
-/* Software timers. One task owns the running timers, and takes orders through a queue. */
+/* Software timers. One task owns the running timers, and takes commands through a queue. */
 #include "queue_state.h"
 #include "timers.h"
 
@@ -15,8 +15,8 @@ struct tmrTimerControl {
 
 _Static_assert(sizeof(struct tmrTimerControl) <= sizeof(StaticTimer_t), "a timer fits its static room");
 
-struct timer_order {
-    enum kage_timer_order kind;
+struct timer_command {
+    enum kage_timer_command kind;
     void *subject;
     uint32_t value;
     PendedFunction_t function;
@@ -25,9 +25,9 @@ struct timer_order {
 static TimerHandle_t running_timers;
 static TaskHandle_t timer_task;
 
-static QueueHandle_t timer_orders(void)
+static QueueHandle_t command_queue(void)
 {
-    static struct timer_order storage[configTIMER_QUEUE_LENGTH];
+    static struct timer_command storage[configTIMER_QUEUE_LENGTH];
     static StaticQueue_t room;
     static QueueHandle_t queue;
     /* The first call comes before the scheduler starts. */
@@ -36,25 +36,25 @@ static QueueHandle_t timer_orders(void)
     return queue;
 }
 
-static BaseType_t send_order(const struct timer_order *order, TickType_t ticks, BaseType_t *woken)
+static BaseType_t send_command(const struct timer_command *command, TickType_t ticks, BaseType_t *woken)
 {
     if (ticks == 0 || xTaskGetSchedulerState() != taskSCHEDULER_RUNNING)
-        return xQueueSendFromISR(timer_orders(), order, woken);
-    return xQueueSend(timer_orders(), order, ticks);
+        return xQueueSendFromISR(command_queue(), command, woken);
+    return xQueueSend(command_queue(), command, ticks);
 }
 
-BaseType_t kage_timer_order(TimerHandle_t timer, enum kage_timer_order kind, TickType_t period, TickType_t ticks,
+BaseType_t kage_timer_command(TimerHandle_t timer, enum kage_timer_command kind, TickType_t period, TickType_t ticks,
                             BaseType_t *woken)
 {
-    struct timer_order order = {kind, timer, kind == KAGE_TIMER_START ? xTaskGetTickCount() : period, NULL};
+    struct timer_command command = {kind, timer, kind == KAGE_TIMER_START ? xTaskGetTickCount() : period, NULL};
     configASSERT(kind != KAGE_TIMER_PERIOD || period > 0);
-    return timer && (kind != KAGE_TIMER_PERIOD || period > 0) && send_order(&order, ticks, woken);
+    return timer && (kind != KAGE_TIMER_PERIOD || period > 0) && send_command(&command, ticks, woken);
 }
 
 BaseType_t kage_timer_call(PendedFunction_t function, void *first, uint32_t second, TickType_t ticks,
                            BaseType_t *woken)
 {
-    return send_order(&(struct timer_order){KAGE_TIMER_CALL, first, second, function}, ticks, woken);
+    return send_command(&(struct timer_command){KAGE_TIMER_CALL, first, second, function}, ticks, woken);
 }
 
 /* Stops a timer, or puts it behind the others that are due at the same tick. */
@@ -73,24 +73,33 @@ static void schedule_timer(TimerHandle_t timer, bool active, TickType_t start)
         timer->start = start;
 }
 
-static void obey(const struct timer_order *order)
+/* Masked, so that xTimerGetExpiryTime never adds the new period to the old start. */
+static void change_period(TimerHandle_t timer, TickType_t period)
 {
-    TimerHandle_t timer = order->subject;
-    switch (order->kind) {
+    uint32_t mask = lock();
+    timer->period = period;
+    timer->start = xTaskGetTickCount();
+    unlock(mask);
+    schedule_timer(timer, true, timer->start);
+}
+
+static void run_command(const struct timer_command *command)
+{
+    TimerHandle_t timer = command->subject;
+    switch (command->kind) {
     case KAGE_TIMER_CALL:
-        order->function(order->subject, order->value);
+        command->function(command->subject, command->value);
         break;
     case KAGE_TIMER_START:
-        schedule_timer(timer, true, order->value);
+        schedule_timer(timer, true, command->value);
         break;
     case KAGE_TIMER_PERIOD:
-        timer->period = order->value;
-        schedule_timer(timer, true, xTaskGetTickCount());
+        change_period(timer, command->value);
         break;
     case KAGE_TIMER_STOP:
     case KAGE_TIMER_DELETE:
         schedule_timer(timer, false, 0);
-        if (order->kind == KAGE_TIMER_DELETE && timer->allocated)
+        if (command->kind == KAGE_TIMER_DELETE && timer->allocated)
             vPortFree(timer);
     }
 }
@@ -119,21 +128,21 @@ static void serve_timers(void *unused)
             /* The wait counts from `now`, however long this task was preempted since. */
             struct timeout timeout = {(TickType_t)least, now, true};
             uint32_t mask = lock();
-            if (timer_orders()->count == 0)
-                kage_wait(&timer_orders()->receivers, &timeout, mask);
+            if (command_queue()->count == 0)
+                kage_wait(&command_queue()->receivers, &timeout, mask);
             unlock(mask);
-            /* Timers that fell due meanwhile go before the orders. */
+            /* Timers that fell due meanwhile go before the commands. */
             if (soonest && xTaskGetTickCount() - now >= least)
                 continue;
         }
-        for (struct timer_order order; xQueueReceive(timer_orders(), &order, 0);)
-            obey(&order);
+        for (struct timer_command command; xQueueReceive(command_queue(), &command, 0);)
+            run_command(&command);
     }
 }
 
 BaseType_t kage_timers_start(configSTACK_DEPTH_TYPE words)
 {
-    timer_orders();
+    command_queue();
     return xTaskCreate(serve_timers, configTIMER_SERVICE_TASK_NAME, words, NULL, configTIMER_TASK_PRIORITY, &timer_task);
 }
 
@@ -160,7 +169,20 @@ const char *pcTimerGetName(TimerHandle_t timer) { return timer->name; }
 
 TickType_t xTimerGetPeriod(TimerHandle_t timer) { return timer->period; }
 
-TickType_t xTimerGetExpiryTime(TimerHandle_t timer) { return timer->start + timer->period; }
+TickType_t xTimerGetExpiryTime(TimerHandle_t timer)
+{
+    uint32_t mask = lock();
+    TickType_t time = timer->start + timer->period;
+    unlock(mask);
+    return time;
+}
+
+BaseType_t xTimerGetStaticBuffer(TimerHandle_t timer, StaticTimer_t **room)
+{
+    if (!timer->allocated)
+        *room = (StaticTimer_t *)timer;
+    return !timer->allocated;
+}
 
 void vTimerSetReloadMode(TimerHandle_t timer, BaseType_t reloads) { timer->reloads = reloads; }
 

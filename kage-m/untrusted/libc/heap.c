@@ -1,10 +1,15 @@
 /* The heap: first fit over a list of free blocks, sorted by address so that neighbours merge. */
+#include <errno.h>
 #include <malloc.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "heap.h"
 #include "kage/calls.h"
+
+/* Keeps the other functions here from inlining one that the program may replace. */
+#define REPLACEABLE __attribute__((weak))
 
 struct block {
     size_t size; /* with this header */
@@ -22,14 +27,36 @@ static size_t heap_size(void) { return (uintptr_t)__heap_end - (uintptr_t)__heap
 static struct block *after(struct block *block) { return (struct block *)((char *)block + block->size); }
 
 /* Keeps other tasks out, and lets every handler in but the least urgent. */
-static uint32_t lock_heap(void) { return kage_any_raise_mask(0xf0); }
+static uint32_t lock_heap(void) { return kage_any_raise_mask(KAGE_PRIORITY_LEAST_URGENT << KAGE_PRIORITY_SHIFT); }
 
 size_t __kage_heap_free(void) { return heap_size() - heap_used; }
 
-void *malloc(size_t size)
+struct kage_free_blocks __kage_heap_free_blocks(void)
+{
+    if (!heap_ready)
+        return (struct kage_free_blocks){1, heap_size(), heap_size()};
+    struct kage_free_blocks found = {0};
+    uint32_t mask = lock_heap();
+    for (struct block *block = free_blocks; block; block = block->next) {
+        if (found.count++ == 0 || block->size < found.smallest)
+            found.smallest = block->size;
+        if (block->size > found.largest)
+            found.largest = block->size;
+    }
+    kage_any_mask(mask);
+    return found;
+}
+
+static void *out_of_memory(void)
+{
+    errno = ENOMEM;
+    return NULL;
+}
+
+REPLACEABLE void *malloc(size_t size)
 {
     if (size > heap_size() || heap_size() < 2 * sizeof(struct block))
-        return NULL;
+        return out_of_memory();
     size = (size + 2 * sizeof(struct block) - 1) & -sizeof(struct block);
     uint32_t mask = lock_heap();
     if (!heap_ready) {
@@ -52,7 +79,7 @@ void *malloc(size_t size)
         heap_used += size;
     }
     kage_any_mask(mask);
-    return block ? block + 1 : NULL;
+    return block ? block + 1 : out_of_memory();
 }
 
 static void merge_with_next(struct block *block)
@@ -61,7 +88,7 @@ static void merge_with_next(struct block *block)
         *block = (struct block){block->size + block->next->size, block->next->next};
 }
 
-void free(void *memory)
+REPLACEABLE void free(void *memory)
 {
     if (!memory)
         return;
@@ -79,13 +106,13 @@ void free(void *memory)
 
 size_t malloc_usable_size(void *memory) { return memory ? ((struct block *)memory - 1)->size - sizeof(struct block) : 0; }
 
-void *calloc(size_t count, size_t size)
+REPLACEABLE void *calloc(size_t count, size_t size)
 {
-    void *memory = __builtin_mul_overflow(count, size, &size) ? NULL : malloc(size);
+    void *memory = __builtin_mul_overflow(count, size, &size) ? out_of_memory() : malloc(size);
     return memory ? memset(memory, 0, size) : NULL;
 }
 
-void *realloc(void *memory, size_t size)
+REPLACEABLE void *realloc(void *memory, size_t size)
 {
     size_t held = malloc_usable_size(memory);
     if (memory && size <= held)
@@ -97,3 +124,31 @@ void *realloc(void *memory, size_t size)
     }
     return larger;
 }
+
+/* `alignment` is a power of two. The bytes before the aligned address go back to the heap. */
+REPLACEABLE void *memalign(size_t alignment, size_t size)
+{
+    if (alignment <= sizeof(struct block))
+        return malloc(size);
+    char *memory = __builtin_add_overflow(size, alignment, &size) ? out_of_memory() : malloc(size);
+    size_t skipped = -(uintptr_t)memory & (alignment - 1);
+    char *aligned = (char *)((uintptr_t)memory + skipped);
+    if (skipped != 0) {
+        struct block *before = (struct block *)memory - 1;
+        ((struct block *)aligned - 1)->size = before->size - skipped;
+        before->size = skipped;
+        free(before + 1);
+    }
+    return aligned;
+}
+
+/* The names by which newlib calls its allocator. */
+void *_malloc_r(struct _reent *unused, size_t size) { return (void)unused, malloc(size); }
+
+void *_calloc_r(struct _reent *unused, size_t count, size_t size) { return (void)unused, calloc(count, size); }
+
+void *_realloc_r(struct _reent *unused, void *memory, size_t size) { return (void)unused, realloc(memory, size); }
+
+void *_memalign_r(struct _reent *unused, size_t alignment, size_t size) { return (void)unused, memalign(alignment, size); }
+
+void _free_r(struct _reent *unused, void *memory) { (void)unused, free(memory); }

@@ -1,4 +1,5 @@
-/* Copying, filling and comparing memory. The Cortex-M4 loads and stores words at any address. */
+/* Copying, filling and comparing memory. The Cortex-M4 loads and stores words at any address, which
+ * newlib's portable versions do not use. */
 #include <stdint.h>
 #include <string.h>
 
@@ -65,12 +66,4 @@ int memcmp(const void *first, const void *second, size_t size)
         if (*left != *right)
             return *left - *right;
     return 0;
-}
-
-void *memchr(const void *memory, int value, size_t size)
-{
-    for (const uint8_t *at = memory; size; size--, at++)
-        if (*at == (uint8_t)value)
-            return (void *)at;
-    return NULL;
 }

@@ -59,6 +59,8 @@ const AREAS: &[&[Scenario]] = &[
     update::SCENARIOS,
     kage::bugs::SCENARIOS,
     kage::building::SCENARIOS,
+    kage::compiler_output::SCENARIOS,
+    kage::headers::SCENARIOS,
     kage::programs::SCENARIOS,
 ];
 

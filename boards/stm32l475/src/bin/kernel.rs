@@ -3,7 +3,7 @@
 #![no_main]
 
 use ravelin_kage_trusted::machine::{self, Board};
-use ravelin_stm32l475::{CLOCK, console, rcc};
+use ravelin_stm32l475::{CLOCK, console, devices, rcc};
 
 core::arch::global_asm!(include_str!("../start.S"), start = sym start);
 
@@ -11,13 +11,13 @@ static BOARD: Board = Board {
     clock: CLOCK,
     try_put: console::try_put,
     flush: console::flush,
+    tick_hook_line: devices::TICK_HOOK_LINE,
 };
 
 extern "C" fn start() -> ! {
-    for (bus, clocks) in (0..).zip(machine::program().clocks) {
-        rcc::enable(bus, clocks);
-    }
-    // SAFETY: the loader verified the image, and the reset handler masked interrupts.
+    rcc::start_granted(machine::program());
+    // SAFETY: only the reset handler calls this, with interrupts masked, and only the loader enters
+    // that handler, once it has verified the image.
     unsafe { machine::boot(&BOARD) }
 }
 

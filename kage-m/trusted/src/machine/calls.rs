@@ -2,9 +2,13 @@
 //!
 //! No call writes through a pointer: results come back in registers, flags in the upper word.
 
-use super::context::{self, Context, NAME_SIZE, copy_in};
-use super::{Kernel, Refusal, interrupts, program, report, system};
-use crate::program::TICK_HOOK_INTERRUPT;
+use cortex_m::peripheral::SCB;
+use ravelin_kage_abi::calls::limits::NAME_SIZE;
+use ravelin_kage_abi::calls::{question, scheduler_state, task_state};
+
+use super::context::{self, Context, copy_in};
+use super::interrupts::Line;
+use super::{Kernel, Refusal, report, system};
 use crate::scheduler::{Reason, Receive, State, TaskId};
 use crate::{Violation, gates};
 
@@ -20,20 +24,6 @@ struct NewTask {
     name: [u8; NAME_SIZE],
 }
 
-/// `enum kage_question`.
-mod question {
-    pub const SCHEDULER: u32 = 0;
-    pub const HAS_PEERS: u32 = 1;
-    pub const NTH_TASK: u32 = 2;
-    pub const STATE: u32 = 3;
-    pub const NUMBER: u32 = 4;
-    pub const PRIORITY: u32 = 5;
-    pub const BASE_PRIORITY: u32 = 6;
-    pub const NAME: u32 = 7;
-    pub const STACK: u32 = 8;
-    pub const ABORTED: u32 = 9;
-}
-
 fn with_flags(value: u32, first: bool, second: bool) -> u64 {
     u64::from(value) | u64::from(first) << 32 | u64::from(second) << 33
 }
@@ -46,8 +36,8 @@ fn receive(as_event: u32) -> Receive {
     }
 }
 
-/// Pairs a violation with the value to blame.
-fn blame(value: u32) -> impl Fn(Violation) -> Refusal {
+/// Pairs a violation with the argument that caused it.
+fn caused_by(value: u32) -> impl Fn(Violation) -> Refusal {
     move |violation| (violation, value)
 }
 
@@ -83,13 +73,15 @@ impl Kernel {
         let (old, accepted, urgent) = self
             .scheduler
             .notify(task, index, action, value)
-            .map_err(blame(index))?;
+            .map_err(caused_by(index))?;
         self.preempting(with_flags(old, accepted, urgent))
     }
 
     fn stop(&mut self, handle: u32, state: State) -> Result<u64, Refusal> {
         let task = self.live_task(handle)?;
-        self.scheduler.stop(task, state).map_err(blame(handle))?;
+        self.scheduler
+            .stop(task, state)
+            .map_err(caused_by(handle))?;
         Ok(0)
     }
 
@@ -112,7 +104,7 @@ gates! {
     task fn create(kernel, description) {
         let new: NewTask = copy_in(description)?;
         context::check_entry(new.entry)?;
-        let priority = kernel.scheduler.priority(new.priority).map_err(blame(new.priority))?;
+        let priority = kernel.scheduler.priority(new.priority).map_err(caused_by(new.priority))?;
         let read_only = context::check_regions(new.regions)?;
         if kernel.scheduler.started() {
             return Ok(0);
@@ -121,6 +113,10 @@ gates! {
         let Some(task) = kernel.scheduler.create(priority) else { return Ok(0) };
         context.regions[0] = read_only;
         context.start_at(new.entry, new.argument);
+        defmt::debug!(
+            "kernel: task {=usize} starts at {=u32:#x}, priority {=u8}, stack {=u32:#x} to {=u32:#x}",
+            task.index(), new.entry, priority, context.stack.start, context.stack.end
+        );
         kernel.contexts[task.index()] = context;
         Ok(kernel.handle(task).into())
     }
@@ -148,7 +144,7 @@ gates! {
 
     task fn set_priority(kernel, handle, priority) {
         let task = kernel.live_task(handle)?;
-        let priority = kernel.scheduler.priority(priority).map_err(blame(priority))?;
+        let priority = kernel.scheduler.priority(priority).map_err(caused_by(priority))?;
         kernel.scheduler.set_priority(task, priority);
         kernel.preempting(true)
     }
@@ -157,7 +153,7 @@ gates! {
     task fn delay(kernel, ticks, start, from_now) {
         let passed = if from_now != 0 { 0 } else { kernel.scheduler.now().wrapping_sub(start) };
         if passed < ticks {
-            kernel.scheduler.block(Reason::Delay, ticks - passed).map_err(blame(ticks))?;
+            kernel.scheduler.block(Reason::Delay, ticks - passed).map_err(caused_by(ticks))?;
         }
         kernel.scheduler.switch_due = true;
         Ok((passed < ticks).into())
@@ -176,7 +172,7 @@ gates! {
 
     /// Returns whether another task ran.
     task fn unlock(kernel) {
-        kernel.scheduler.unlock().map_err(blame(0))?;
+        kernel.scheduler.unlock().map_err(caused_by(0))?;
         Ok(kernel.scheduler.switch_due.into())
     }
 
@@ -185,18 +181,18 @@ gates! {
     }
 
     task fn await_notification(kernel, index, as_event, clear, ticks) {
-        kernel.scheduler.await_notification(index, receive(as_event), clear, ticks).map_err(blame(index))?;
+        kernel.scheduler.await_notification(index, receive(as_event), clear, ticks).map_err(caused_by(index))?;
         Ok(0)
     }
 
     task fn receive_notification(kernel, index, as_event, clear) {
-        let (value, pending) = kernel.scheduler.receive_notification(index, receive(as_event), clear).map_err(blame(index))?;
+        let (value, pending) = kernel.scheduler.receive_notification(index, receive(as_event), clear).map_err(caused_by(index))?;
         Ok(with_flags(value, pending, false))
     }
 
     task fn clear_notification(kernel, handle, index, bits, state) {
         let task = kernel.live_task(handle)?;
-        let (value, pending) = kernel.scheduler.clear_notification(task, index, bits, state != 0).map_err(blame(index))?;
+        let (value, pending) = kernel.scheduler.clear_notification(task, index, bits, state != 0).map_err(caused_by(index))?;
         Ok(with_flags(value, pending, false))
     }
 
@@ -209,20 +205,22 @@ gates! {
     }
 
     kernel fn configure(kernel, priorities, preemptive, time_slicing, first_tick) {
-        kernel.scheduler.configure(priorities, preemptive != 0, time_slicing != 0, first_tick).map_err(blame(priorities))?;
+        kernel.scheduler.configure(priorities, preemptive != 0, time_slicing != 0, first_tick).map_err(caused_by(priorities))?;
         Ok(0)
     }
 
-    kernel fn start(kernel, tick_rate) {
+    kernel fn start(kernel, tick_rate, has_tick_hook) {
         in_task()?;
-        kernel.scheduler.start().map_err(blame(0))?;
+        kernel.scheduler.start().map_err(caused_by(0))?;
         kernel.share_out_shadows();
         let period = kernel.board.and_then(|board| board.clock.checked_div(tick_rate));
         period.and_then(system::start_tick).ok_or((Violation::BadArgument, tick_rate))?;
-        kernel.tick_hook = program().handlers[TICK_HOOK_INTERRUPT] != 0;
-        if kernel.tick_hook {
-            interrupts::enable(TICK_HOOK_INTERRUPT as u32);
+        if let Some(board) = kernel.board.filter(|_| has_tick_hook != 0) {
+            let line = Line::new(board.tick_hook_line)?;
+            line.enable()?;
+            kernel.tick_hook = Some(line);
         }
+        defmt::info!("kernel: scheduler started, {=u32} ticks a second", tick_rate);
         Ok(0)
     }
 
@@ -231,7 +229,7 @@ gates! {
         in_task()?;
         let passed = if ticks == u32::MAX { 0 } else { kernel.scheduler.now().wrapping_sub(start) };
         if passed < ticks {
-            kernel.scheduler.block(Reason::Key(key), ticks - passed).map_err(blame(ticks))?;
+            kernel.scheduler.block(Reason::Key(key), ticks - passed).map_err(caused_by(ticks))?;
         }
         Ok((passed < ticks).into())
     }
@@ -242,8 +240,9 @@ gates! {
         kernel.preempting(urgent)
     }
 
-    /// Switches, even from a handler, if a more urgent task has become ready.
-    kernel fn preempt(kernel) {
+    /// Asks for the switch that the tick or its hook has made necessary, if there is one.
+    kernel fn end_tick_hook(kernel) {
+        kernel.scheduler.switch_due |= core::mem::take(&mut kernel.switch_after_hook);
         kernel.scheduler.preempt();
         Ok(0)
     }
@@ -264,7 +263,7 @@ gates! {
         kernel.preempting(true)
     }
 
-    /// Lends `holder` the running task's priority, or takes it back after a wait on `key`.
+    /// Raises `holder` to the running task's priority, or undoes that after a wait on `key`.
     kernel fn inherit(kernel, holder, key, timed_out) {
         in_task()?;
         match holder == kernel.handle(TaskId::MAIN) {
@@ -284,12 +283,13 @@ gates! {
         let scheduler = &kernel.scheduler;
         let live = || kernel.live_task(subject);
         Ok(u64::from(match question {
-            question::SCHEDULER if !scheduler.started() => 1,
-            question::SCHEDULER => if scheduler.locked() { 0 } else { 2 },
+            question::SCHEDULER if !scheduler.started() => scheduler_state::NOT_STARTED,
+            question::SCHEDULER if scheduler.locked() => scheduler_state::SUSPENDED,
+            question::SCHEDULER => scheduler_state::RUNNING,
             question::HAS_PEERS => scheduler.has_peers().into(),
             question::NTH_TASK => scheduler.find(subject).map_or(0, |task| kernel.handle(task)),
             question::STATE => match (kernel.any_task(subject)?, scheduler.current()) {
-                (task, current) if task == current => 0,
+                (task, current) if task == current => task_state::RUNNING,
                 (task, _) => scheduler.task(task).state as u32,
             },
             question::NUMBER => kernel.any_task(subject)?.index() as u32,
@@ -298,6 +298,7 @@ gates! {
             question::NAME => kernel.context(live()?).name.as_ptr() as u32,
             question::STACK => kernel.context(live()?).stack.start,
             question::ABORTED => scheduler.task(scheduler.current()).aborted.into(),
+            question::RUNNING_NUMBER => scheduler.current().index() as u32,
             _ => return Err((Violation::BadArgument, question)),
         }))
     }
@@ -314,6 +315,6 @@ gates! {
 
     any fn reset(kernel) {
         report::flush(kernel);
-        system::reset()
+        SCB::sys_reset()
     }
 }

@@ -1,12 +1,13 @@
 //! A task's protected state: registers, stacks and regions.
 
+use ravelin_kage_abi::calls::limits::{NAME_SIZE, REGIONS};
+use ravelin_kage_abi::calls::{region, stack};
+use ravelin_kage_abi::{LABEL, LABEL_OFFSET, Span};
+
 use super::{Kernel, Refusal, program};
 use crate::Violation;
 use crate::mpu::{self, Region, SHADOW_GUARD_SIZE};
-use crate::program::{LABEL, Span};
 
-/// The longest name, with its final zero.
-pub const NAME_SIZE: usize = 32;
 /// The size of the frame that the processor pushes, without the FPU's part.
 pub const FRAME_SIZE: u32 = 32;
 
@@ -35,13 +36,6 @@ struct RequestedRegion {
     access: u32,
 }
 
-/// The values of `portMPU_REGION_*`.
-mod access {
-    pub const READ_WRITE: u32 = 0x03 << 24;
-    pub const READ_ONLY: u32 = 0x06 << 24;
-    pub const PERMISSIONS: u32 = 0x07 << 24;
-}
-
 unsafe extern "C" {
     fn __kage_task_returned();
 }
@@ -53,13 +47,14 @@ pub fn copy_in<T: zerocopy::FromBytes>(address: u32) -> Result<T, Refusal> {
     {
         return Err((Violation::BadPointer, address));
     }
-    // SAFETY: it is aligned RAM or flash, and any bytes are a valid `T`.
+    // SAFETY: the bytes were just checked to be aligned and to lie in the program's RAM or flash.
+    // `FromBytes` makes any contents a valid `T`.
     Ok(unsafe { (address as *const T).read_volatile() })
 }
 
 /// Checks that `entry` is a function which hardened code could call through a pointer.
 pub fn check_entry(entry: u32) -> Result<(), Refusal> {
-    let label = entry.wrapping_sub(5);
+    let label = entry.wrapping_sub(LABEL_OFFSET);
     let labelled = entry % 2 == 1
         && program().code.holds(label, 6)
         && u32::from_le_bytes(copy_in(label)?) == LABEL;
@@ -75,13 +70,13 @@ pub fn check_regions(address: u32) -> Result<Region, Refusal> {
     if address == 0 {
         return Ok(result);
     }
-    for RequestedRegion { base, size, access } in copy_in::<[RequestedRegion; 3]>(address)? {
+    for RequestedRegion { base, size, access } in copy_in::<[RequestedRegion; REGIONS]>(address)? {
         let refusal = (Violation::BadRegion, base);
-        match access & access::PERMISSIONS {
+        match access & region::ACCESS_MASK {
             _ if size == 0 => {}
-            access::READ_WRITE if program().may_write(base, size) => {}
-            access::READ_ONLY if program().image.holds(base, size) => {}
-            access::READ_ONLY
+            region::READ_WRITE if program().may_write(base, size) => {}
+            region::READ_ONLY if program().image.holds(base, size) => {}
+            region::READ_ONLY
                 if program().data.holds(base, size) && result == Region::NO_READ_ONLY =>
             {
                 result = Region::read_only(Span::new(base, size)).ok_or(refusal)?;
@@ -145,8 +140,6 @@ impl Kernel {
 
     /// Takes a stack. The context has no shadow stack yet.
     pub(super) fn new_context(&mut self, size: u32, name: &[u8]) -> Option<Context> {
-        /// For `uxTaskGetStackHighWaterMark`.
-        const UNUSED: u8 = 0xa5;
         let shared = program().shared_stacks != 0;
         let stack = mpu::place_stack(self.free_stacks, size, shared)?;
         let mut context = Context {
@@ -160,8 +153,9 @@ impl Kernel {
             .zip(name)
             .for_each(|(to, from)| *to = *from);
         self.free_stacks.start = stack.end;
-        // SAFETY: the stack is untrusted RAM that nothing uses yet.
-        unsafe { (stack.start as *mut u8).write_bytes(UNUSED, stack.size() as usize) };
+        // SAFETY: `place_stack` chose these bytes from the free part of the program's RAM, where the
+        // kernel keeps no object.
+        unsafe { (stack.start as *mut u8).write_bytes(stack::FILL as u8, stack.size() as usize) };
         Some(context)
     }
 }

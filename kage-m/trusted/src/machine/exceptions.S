@@ -20,8 +20,11 @@
 .global __kernel_vectors
 __kernel_vectors:
     .reloc ., R_ARM_NONE, kage_any_yield // keeps the gates, which only programs call
-    .word __kage_stack_top, __kage_reset
-    .rept 12                    // NMI, the faults and SVC
+    // The reset handler sets its own stack. A boot ROM that looks for a stack pointer here finds
+    // none, and so never starts this kernel without the loader.
+    .word 0, __kage_reset
+    .word non_maskable
+    .rept 11                    // the faults and SVC
     .word fault
     .endr
     .word context_switch, system_tick
@@ -175,7 +178,7 @@ dispatch:
     dsb
     bx lr
 
-// No untrusted code can preempt these two, so their frames need no copy.
+// No untrusted code can preempt these three, so their frames need no copy.
 .thumb_func
 system_tick:
     mov r1, sp
@@ -188,8 +191,23 @@ system_tick:
     mov sp, r1
     bx lr
 
+// The board's __kage_recover_from_nmi says whether the interrupted code may go on. It can preempt
+// the kernel anywhere, so it has a stack of its own and gets none of the kernel's state.
+.thumb_func
+non_maskable:
+    mov r1, sp
+    ldr r0, =__kage_nmi_stack_top
+    mov sp, r0
+    push {{r1, lr}}
+    bl __kage_recover_from_nmi
+    pop {{r1, lr}}
+    mov sp, r1
+    cbz r0, .Lfault
+    bx lr
+
 .thumb_func
 fault:
+.Lfault:
     mov r1, sp
     ldr r0, =__kage_fault_stack_top
     mov sp, r0
@@ -216,7 +234,7 @@ __kage_enter_main:
 .global __kage_task_returned
 .thumb_func
 __kage_task_returned:
-    udf #2
+    udf #{task_returned}
 .ltorg
 
 // Calls r2(r0, r1) afresh on the stacks of the context at r3, then halts.

@@ -1,11 +1,14 @@
-//! Faults and SVC: the two that resume, and naming the rest.
+//! Faults and SVC. Two cases resume the program: a new stack pointer that passes its check, and a
+//! granted peripheral that has to be mapped. The rest are violations, which this file classifies.
+
+use cortex_m::register::psp;
+use ravelin_kage_abi::trap;
 
 use super::context::{FRAME_SIZE, copy_in};
-use super::system::{self, BFAR, CFSR, MMFAR};
+use super::system::{self, CFSR, Fault};
 use super::{kernel, program, report};
 use crate::Violation;
 use crate::mpu::SHADOW_GUARD_SIZE;
-use crate::program::RAM;
 
 /// What the entry in `exceptions.S` pushes.
 #[repr(C)]
@@ -18,36 +21,26 @@ pub struct Saved {
 pub const MEMORY_FAULT: u32 = 4;
 const SUPERVISOR_CALL: u32 = 11;
 const FIRST_INTERRUPT: u32 = 16;
-
-/// Bits of CFSR.
-mod status {
-    pub const STORE_DENIED: u32 = 1 << 7 | 1 << 1;
-    pub const BUS_ADDRESS_VALID: u32 = 1 << 15;
-    pub const STACKING_FAILED: u32 = 1 << 12 | 1 << 4;
-    pub const UNDEFINED: u32 = 1 << 16;
-}
-
-/// The operands of the `udf` instructions that the hardener plants.
-mod trap {
-    pub const TASK_RETURNED: u8 = 0x02;
-    pub const INDIRECT_BRANCH: u8 = 0x10;
-    pub const EXCLUSIVE_STORE: u8 = 0x20;
-}
+/// The bit of EXC_RETURN that says a task was interrupted.
+const FROM_TASK: u32 = 1 << 2;
 
 const SYSTEM_SPACE: u32 = 0xe000_0000;
 /// The most that the dispatcher saves for one interrupt.
 const LARGEST_SHADOW_PUSH: u32 = 244;
 
+/// Whether the instruction at `pc` is `ldrt`, `ldrht` or `ldrbt`.
+fn is_unprivileged_load(pc: u32) -> bool {
+    copy_in::<[u16; 2]>(pc)
+        .is_ok_and(|[first, second]| first & 0xff90 == 0xf810 && second & 0x0f00 == 0x0e00)
+}
+
 pub extern "C" fn handle(saved: &Saved) {
-    // SAFETY: the two cases that return come from hardened code, which never runs while the kernel
-    // does, and nothing preempts them. All others end here.
+    // SAFETY: a fault in the kernel itself never returns. The two cases that do return come from
+    // hardened code, so no other reference is in use, and no other entry can preempt a fault.
     let kernel = unsafe { kernel() };
-    let from_task = saved.exception_return & 1 << 2 != 0;
+    let from_task = saved.exception_return & FROM_TASK != 0;
     let (context, stack_pointer) = match from_task {
-        true => (
-            kernel.context(kernel.scheduler.current()),
-            system::task_stack_pointer(),
-        ),
+        true => (kernel.context(kernel.scheduler.current()), psp::read()),
         false => (&kernel.handlers, saved.handler_stack_pointer),
     };
     let frame: [u32; 8] = copy_in(stack_pointer).unwrap_or_default();
@@ -60,13 +53,20 @@ pub extern "C" fn handle(saved: &Saved) {
         _ => stack_pointer.wrapping_add(FRAME_SIZE),
     };
     let operand = |address: u32| copy_in::<u8>(address).unwrap_or(0);
-    let (exception, status) = (system::exception(), CFSR.read());
-    let denied = (status & status::STORE_DENIED == status::STORE_DENIED).then(|| MMFAR.read());
-    let overflowed = stack_pointer < context.stack.start && stack_pointer >= RAM.start - RAM.size();
+    let (exception, fault, ram) = (system::exception(), Fault::read(), program().ram);
+    // A pointer that is far below the RAM did not get there by a stack growing.
+    let is_below_stack = |pointer| (ram.start - ram.size()..context.stack.start).contains(&pointer);
+    // Hardened code has an unprivileged load only as the check before `strex`.
+    let store = match is_unprivileged_load(pc) {
+        true => Violation::ExclusiveStore,
+        false => Violation::Store,
+    };
 
-    let (violation, address) = match denied {
-        _ if overflowed
-            || status & status::STACKING_FAILED != 0
+    let (violation, address) = match fault.denied_by_mpu {
+        _ if is_below_stack(stack_pointer)
+            || fault
+                .status
+                .any_matching_bits_set(CFSR::MSTKERR::SET + CFSR::STKERR::SET)
             || exception >= FIRST_INTERRUPT =>
         {
             (Violation::StackOverflow, stack_pointer)
@@ -76,21 +76,16 @@ pub extern "C" fn handle(saved: &Saved) {
             if context.stack.holds(value, 0) && value.is_multiple_of(4) {
                 return;
             }
-            let below = value < context.stack.start && value >= RAM.start - RAM.size();
-            (
-                if below {
-                    Violation::StackOverflow
-                } else {
-                    Violation::StackPointer
-                },
-                value,
-            )
+            match is_below_stack(value) {
+                true => (Violation::StackOverflow, value),
+                false => (Violation::StackPointer, value),
+            }
         }
         Some(address) => match program().window(address, 1) {
             // Two regions serve all the granted peripherals: map this one, and retry the store.
             Some(window) if exception == MEMORY_FAULT && !kernel.windows.contains(&window.base) => {
                 kernel.map_window(window);
-                return CFSR.write(status);
+                return fault.clear();
             }
             _ if (1..=SHADOW_GUARD_SIZE).contains(&context.shadow.start.wrapping_sub(address)) => {
                 let pushing = register(9).wrapping_sub(address) <= LARGEST_SHADOW_PUSH;
@@ -98,32 +93,28 @@ pub extern "C" fn handle(saved: &Saved) {
                     if pushing {
                         Violation::StackOverflow
                     } else {
-                        Violation::Store
+                        store
                     },
                     address,
                 )
             }
-            _ if (RAM.start..program().data.start).contains(&address) => {
+            _ if (ram.start..program().data.start).contains(&address) => {
                 (Violation::ForeignStack, address)
             }
-            _ => (Violation::Store, address),
+            _ => (store, address),
         },
-        None if status & status::UNDEFINED != 0 => match operand(pc) {
+        None if fault.status.is_set(CFSR::UNDEFINSTR) => match operand(pc) {
             code if code & 0xf0 == trap::INDIRECT_BRANCH => {
                 (Violation::IndirectBranch, register(code))
-            }
-            code if code & 0xf0 == trap::EXCLUSIVE_STORE => {
-                (Violation::ExclusiveStore, register(code))
             }
             trap::TASK_RETURNED => (Violation::TaskReturned, 0),
             _ => (Violation::Trap, pc),
         },
         // The MPU does not cover the system registers: the bus refuses unprivileged stores there.
-        None if status & status::BUS_ADDRESS_VALID != 0 => match BFAR.read() {
-            address if address >= SYSTEM_SPACE => (Violation::Store, address),
-            address => (Violation::Fault, address),
+        None => match fault.refused_by_bus {
+            Some(address @ SYSTEM_SPACE..) => (store, address),
+            address => (Violation::Fault, address.unwrap_or(pc)),
         },
-        None => (Violation::Fault, pc),
     };
     let place = report::Place {
         pc,

@@ -2,78 +2,101 @@
 //!
 //! Faults and SVC have priority 0 and the tick has 1. Untrusted handlers get 2 to 15.
 
-use super::system::{self, NVIC_IPR, NVIC_ISER, SHPR3};
-use super::{Refusal, program};
-use crate::program::INTERRUPTS;
+use cortex_m::interrupt::InterruptNumber;
+use cortex_m::peripheral::NVIC;
+use cortex_m::peripheral::scb::SystemHandler;
+use ravelin_kage_abi::INTERRUPTS;
+use ravelin_kage_abi::calls::nvic as change;
+use ravelin_kage_abi::calls::priority::{LEAST_URGENT, MOST_URGENT, SHIFT};
+
+use super::{Refusal, program, system};
 use crate::{Violation, gates};
 
-/// The most urgent priority of an untrusted handler.
-pub const MOST_URGENT: u32 = 2;
-const LEAST_URGENT: u32 = 15;
-const TICK_PRIORITY: u32 = 1;
-/// Only the upper four bits of a priority exist.
-pub const PRIORITY_SHIFT: u32 = 4;
+const TICK_PRIORITY: u32 = MOST_URGENT - 1;
 
-/// `enum kage_nvic_change`: which of the NVIC's banks of bits to write.
-mod bank {
-    pub const ENABLE: u32 = 0;
-    pub const DISABLE: u32 = 1;
-    pub const COUNT: u32 = 4;
-    pub const SIZE: u32 = 0x80;
+/// An interrupt line that exists.
+#[derive(Clone, Copy)]
+pub struct Line(u16);
+
+// SAFETY: a `Line` never changes, and its constructors keep it below `INTERRUPTS`.
+unsafe impl InterruptNumber for Line {
+    fn number(self) -> u16 {
+        self.0
+    }
 }
 
+impl Line {
+    /// Checks a line's number.
+    #[inline(always)]
+    pub fn new(number: u32) -> Result<Self, Refusal> {
+        let exists = number < INTERRUPTS as u32;
+        exists
+            .then_some(Self(number as u16))
+            .ok_or((Violation::BadArgument, number))
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        (0..INTERRUPTS as u16).map(Self)
+    }
+
+    /// Enables it, unless the program has no handler for it.
+    pub fn enable(self) -> Result<(), Refusal> {
+        if program().handlers[usize::from(self.0)] == 0 {
+            return Err((Violation::BadArgument, self.0.into()));
+        }
+        // SAFETY: the kernel's critical sections mask all interrupts, not single lines.
+        unsafe { NVIC::unmask(self) };
+        Ok(())
+    }
+
+    fn set_priority(self, priority: u32) {
+        // SAFETY: every caller gives a priority below the tick's, so no handler preempts the kernel.
+        unsafe {
+            system::core()
+                .NVIC
+                .set_priority(self, (priority << SHIFT) as u8)
+        };
+    }
+}
+
+/// Sets the priorities of the tick and the context switch, and gives every line the lowest.
 pub fn prepare() {
-    SHPR3.write((TICK_PRIORITY << 24 | LEAST_URGENT << 16) << PRIORITY_SHIFT);
-    (0..INTERRUPTS as u32).for_each(|line| set_priority(line, LEAST_URGENT));
-}
-
-pub fn enable(line: u32) {
-    write_bit(bank::ENABLE, line);
+    let mut scb = system::core().SCB;
+    // SAFETY: interrupts are masked during boot, so no critical section depends on the old values.
+    unsafe {
+        scb.set_priority(SystemHandler::SysTick, (TICK_PRIORITY << SHIFT) as u8);
+        scb.set_priority(SystemHandler::PendSV, (LEAST_URGENT << SHIFT) as u8);
+    }
+    Line::all().for_each(|line| line.set_priority(LEAST_URGENT));
+    system::synchronise();
 }
 
 pub fn disable_all() {
-    (0..INTERRUPTS as u32).for_each(|line| write_bit(bank::DISABLE, line));
-}
-
-fn write_bit(bank: u32, line: u32) {
-    NVIC_ISER
-        .at(bank * bank::SIZE + line / 32 * 4)
-        .write(1 << (line % 32));
+    Line::all().for_each(NVIC::mask);
     system::synchronise();
-}
-
-fn set_priority(line: u32, priority: u32) {
-    let shift = line % 4 * 8;
-    NVIC_IPR
-        .at(line & !3)
-        .update(0xff << shift, priority << PRIORITY_SHIFT << shift);
-    system::synchronise();
-}
-
-fn handler(line: u32) -> Result<u32, Refusal> {
-    program()
-        .handlers
-        .get(line as usize)
-        .copied()
-        .ok_or((Violation::BadArgument, line))
 }
 
 gates! {
-    any fn nvic(_, change, line) {
-        let unhandled = handler(line)? == 0;
-        if change >= bank::COUNT || unhandled && change == bank::ENABLE {
-            return Err((Violation::BadArgument, line));
+    any fn nvic(_, action, number) {
+        let line = Line::new(number)?;
+        match action {
+            change::PEND => NVIC::pend(line),
+            change::UNPEND => NVIC::unpend(line),
+            change::ENABLE => line.enable()?,
+            change::DISABLE => NVIC::mask(line),
+            _ => return Err((Violation::BadArgument, action)),
         }
-        write_bit(change, line);
+        system::synchronise();
         Ok(0)
     }
 
-    any fn nvic_priority(_, line, priority) {
-        handler(line)?;
+    any fn nvic_priority(_, number, priority) {
+        let line = Line::new(number)?;
         if !(MOST_URGENT..=LEAST_URGENT).contains(&priority) {
             return Err((Violation::BadPriority, priority));
         }
-        set_priority(line, priority);
+        line.set_priority(priority);
+        system::synchronise();
         Ok(0)
     }
 }

@@ -11,13 +11,17 @@ use core::cell::UnsafeCell;
 
 use context::Context;
 pub use context::copy_in;
+use cortex_m::peripheral::NVIC;
+use interrupts::Line;
+use ravelin_kage_abi::calls::limits::TASKS;
+use ravelin_kage_abi::calls::priority;
+use ravelin_kage_abi::{INTERRUPTS, Program, Span, Window, status, trap};
 pub use report::panic;
-pub use system::{Register, halt};
+pub use system::halt;
 
 use crate::Violation;
 use crate::mpu::{Region, WINDOW_SLOTS};
-use crate::program::{Program, RAM, Span, TICK_HOOK_INTERRUPT, Window};
-use crate::scheduler::{Scheduler, TASKS, TaskId};
+use crate::scheduler::{Scheduler, TaskId};
 
 core::arch::global_asm!(
     include_str!("exceptions.S"),
@@ -27,9 +31,10 @@ core::arch::global_asm!(
     regions = const core::mem::offset_of!(Context, regions),
     stack = const core::mem::offset_of!(Context, stack),
     shadow = const core::mem::offset_of!(Context, shadow),
-    interrupts = const crate::program::INTERRUPTS,
-    most_urgent = const interrupts::MOST_URGENT << interrupts::PRIORITY_SHIFT,
-    violation_status = const crate::program::VIOLATION_STATUS,
+    interrupts = const INTERRUPTS,
+    most_urgent = const priority::MOST_URGENT << priority::SHIFT,
+    violation_status = const status::VIOLATION,
+    task_returned = const trap::TASK_RETURNED,
     switch = sym switch,
     tick = sym tick,
     fault = sym faults::handle,
@@ -46,6 +51,8 @@ pub struct Board {
     pub try_put: fn(u8) -> bool,
     /// Waits until the console has sent everything.
     pub flush: fn(),
+    /// An interrupt line with no device, on which the program's tick hook runs.
+    pub tick_hook_line: u32,
 }
 
 /// Everything that the kernel keeps. It lies in protected RAM.
@@ -54,7 +61,10 @@ pub struct Kernel {
     /// The address of the running task's context.
     current: u32,
     board: Option<&'static Board>,
-    tick_hook: bool,
+    /// The line of the tick hook, if the program has one.
+    tick_hook: Option<Line>,
+    /// Whether a tick asked for a switch, which waits until the tick hook has run.
+    switch_after_hook: bool,
     /// The base of the window of peripherals in each slot, and the slot to fill next.
     windows: [u32; WINDOW_SLOTS as usize],
     next_window: u32,
@@ -67,15 +77,17 @@ pub struct Kernel {
 }
 
 #[repr(transparent)]
-struct Shared(UnsafeCell<Kernel>);
+struct KernelCell(UnsafeCell<Kernel>);
 
-// SAFETY: there is one core, and `kernel` states how its users exclude each other.
-unsafe impl Sync for Shared {}
+// SAFETY: there is one core, and the cell is opened only by `kernel`, whose callers cannot preempt
+// each other.
+unsafe impl Sync for KernelCell {}
 
-static KERNEL: Shared = Shared(UnsafeCell::new(Kernel {
+static KERNEL: KernelCell = KernelCell(UnsafeCell::new(Kernel {
     current: 0,
     board: None,
-    tick_hook: false,
+    tick_hook: None,
+    switch_after_hook: false,
     windows: [0; WINDOW_SLOTS as usize],
     next_window: 0,
     free_stacks: Span::new(0, 0),
@@ -100,10 +112,11 @@ pub fn program() -> &'static Program {
 /// The kernel's state.
 ///
 /// # Safety
-/// Call it once per entry to the kernel, where nothing else that calls it can preempt: in a gate,
-/// with interrupts masked, or in a trusted exception. A fault may, if it never returns.
+/// 1. It is called at most once for each entry to the kernel.
+/// 2. While the result is in use, no other caller can preempt this one, unless that caller is a
+///    fault which never returns. This holds with interrupts masked, and in the tick and faults.
 unsafe fn kernel() -> &'static mut Kernel {
-    // SAFETY: by the caller's promise, no other reference is in use.
+    // SAFETY: by the two conditions, no other reference to the state is used while this one is.
     unsafe { &mut *KERNEL.0.get() }
 }
 
@@ -171,11 +184,11 @@ macro_rules! gates {
 /// Runs the body of a gate.
 ///
 /// # Safety
-/// Only a gate may call it.
+/// Interrupts are masked, and the caller holds no reference to the kernel's state.
 #[doc(hidden)]
 #[inline(always)]
 pub unsafe fn serve(allowed: bool, body: impl FnOnce(&mut Kernel) -> Result<u64, Refusal>) -> u64 {
-    // SAFETY: the gate has masked interrupts.
+    // SAFETY: interrupts are masked, and this is the gate's one reference to the state.
     let kernel = unsafe { kernel() };
     let result = if allowed {
         body(kernel)
@@ -209,6 +222,7 @@ impl Kernel {
     fn map_window(&mut self, window: &Window) {
         let slot = self.next_window % WINDOW_SLOTS;
         (self.windows[slot as usize], self.next_window) = (window.base, slot + 1);
+        defmt::trace!("kernel: mapping the peripherals at {=u32:#x}", window.base);
         system::load(Region::window(slot, window));
     }
 
@@ -231,15 +245,22 @@ impl Kernel {
 /// Sets up protection and runs the program's entry point.
 ///
 /// # Safety
-/// Call it once, from the reset handler, with interrupts masked and the image verified.
+/// 1. It is called once, from the reset handler, with interrupts masked.
+/// 2. The image's signature has been verified, so that [`program`] describes scanned code.
 pub unsafe fn boot(board: &'static Board) -> ! {
-    // SAFETY: interrupts are masked.
+    // SAFETY: interrupts are masked, and nothing has used the state yet.
     let kernel = unsafe { kernel() };
     kernel.board = Some(board);
     let Some(()) = kernel.prepare(program()) else {
         report::fatal(kernel, "the program's stacks do not fit its memory layout");
     };
     let main = kernel.context(TaskId::MAIN);
+    defmt::info!(
+        "kernel: code ends at {=u32:#x}, data starts at {=u32:#x}, {=u32} bytes of shadow stack",
+        program().code.end,
+        program().data.start,
+        kernel.free_shadows.size()
+    );
     // SAFETY: the stacks were just made, the MPU is on, and the entry is in the signed image.
     unsafe {
         __kage_enter_main(
@@ -254,7 +275,7 @@ pub unsafe fn boot(board: &'static Board) -> ! {
 impl Kernel {
     fn prepare(&mut self, program: &Program) -> Option<()> {
         self.free_stacks = Span {
-            start: RAM.start,
+            start: program.ram.start,
             end: program.data.start,
         };
         self.free_shadows = Span {
@@ -266,21 +287,25 @@ impl Kernel {
         self.handlers
             .take_shadow(&mut self.free_shadows, HANDLERS_SHADOW);
         self.contexts[TaskId::MAIN.index()] = self.new_context(program.main_stack, b"main")?;
-        let mut lent = self.free_shadows;
-        self.contexts[TaskId::MAIN.index()].take_shadow(&mut lent, self.free_shadows.size());
+        // `main` uses all the rest, which stays free: no task runs until `main` has ended.
+        let mut rest = self.free_shadows;
+        self.contexts[TaskId::MAIN.index()].take_shadow(&mut rest, self.free_shadows.size());
         self.current = self.handle(TaskId::MAIN);
 
         let writable = if program.shared_stacks != 0 {
-            RAM.start
+            program.ram
         } else {
-            program.data.start
+            program.data
         };
         let fixed = [
-            Region::BACKGROUND,
+            Region::background(),
             Region::code(program.code)?,
             Region::data(writable)?,
         ];
-        system::protect(fixed.into_iter().chain(self.context(TaskId::MAIN).regions));
+        system::protect(
+            program.code.start,
+            fixed.into_iter().chain(self.context(TaskId::MAIN).regions),
+        );
         interrupts::prepare();
         Some(())
     }
@@ -288,7 +313,7 @@ impl Kernel {
 
 /// Picks the next task, and returns the address of its context. PendSV calls it, masked.
 extern "C" fn switch(stack_pointer: u32) -> u32 {
-    // SAFETY: PendSV has masked interrupts.
+    // SAFETY: only PendSV's entry calls this, with interrupts masked.
     let kernel = unsafe { kernel() };
     kernel.check_task_stack(stack_pointer);
     match kernel.scheduler.switch() {
@@ -309,8 +334,13 @@ extern "C" fn tick(task_stack_pointer: u32) {
     let kernel = unsafe { kernel() };
     kernel.check_task_stack(task_stack_pointer);
     kernel.scheduler.tick();
-    kernel.pend_switch();
-    if kernel.tick_hook {
-        system::STIR.write(TICK_HOOK_INTERRUPT as u32);
+    match kernel.tick_hook {
+        // The hook may wake a task, so the switch waits for it. Two switches for one tick would
+        // give a task its turn and take it away before it had run.
+        Some(line) => {
+            kernel.switch_after_hook |= core::mem::take(&mut kernel.scheduler.switch_due);
+            NVIC::pend(line);
+        }
+        None => kernel.pend_switch(),
     }
 }

@@ -1,16 +1,18 @@
 //! Reports a violation on the console, then halts or resets.
 
+use cortex_m::peripheral::SCB;
+use ravelin_kage_abi::{Symbol, status};
+
 use super::context::{Context, copy_in};
 use super::faults::MEMORY_FAULT;
 use super::{Kernel, interrupts, kernel, program, system};
 use crate::Violation;
-use crate::program::{Symbol, VIOLATION_STATUS};
 
 /// How many return addresses a report shows.
 const DEEPEST_TRACE: usize = 8;
 
 /// How often a byte is offered to the console: about a hundred times as long as one takes.
-const PATIENCE: u32 = 50_000;
+const SEND_ATTEMPTS: u32 = 50_000;
 
 unsafe extern "C" {
     fn __kage_enter_hook(task: u32, name: *const u8, hook: u32, stacks: *const u8) -> !;
@@ -34,7 +36,7 @@ impl Console<'_> {
             // A program that is granted the console could stall it, and so put off the reset.
             bytes
                 .into_iter()
-                .for_each(|byte| _ = (0..PATIENCE).any(|_| (board.try_put)(byte)));
+                .for_each(|byte| _ = (0..SEND_ATTEMPTS).any(|_| (board.try_put)(byte)));
         }
         self
     }
@@ -106,9 +108,9 @@ fn stop(kernel: &Kernel) -> ! {
     });
     flush(kernel);
     if resets {
-        system::reset()
+        SCB::sys_reset()
     } else {
-        system::halt(VIOLATION_STATUS.into())
+        system::halt(status::VIOLATION.into())
     }
 }
 
@@ -149,7 +151,8 @@ pub fn violation(
     console.text("\n");
     if context.shadow.holds(shadow_pointer, 0) && shadow_pointer.is_multiple_of(4) {
         let slots = (shadow_pointer..context.shadow.end).step_by(4);
-        // SAFETY: each is an aligned word of a shadow stack.
+        // SAFETY: `shadow_pointer` was just checked to be aligned and inside this shadow stack, and
+        // the slots end where the stack does.
         let words = slots.map(|slot| unsafe { (slot as *const u32).read() });
         // The first address in the kernel is where a handler was entered.
         let callers = words.filter(|word| follows_call(*word));
@@ -205,6 +208,6 @@ pub fn fatal(kernel: &Kernel, message: &str) -> ! {
 
 /// For the board's panic handler.
 pub fn panic() -> ! {
-    // SAFETY: the interrupted user of the state never resumes.
+    // SAFETY: `fatal` does not return, so the code that panicked never uses its own reference again.
     fatal(unsafe { kernel() }, "the trusted kernel panicked")
 }

@@ -1,74 +1,62 @@
-//! The processor's system registers.
+//! The processor's system registers: those that `cortex-m` has calls for, and typed fields for the
+//! rest. Section numbers refer to the Armv7-M Architecture Reference Manual.
 
 use core::arch::asm;
 
-use crate::mpu::Region;
+use cortex_m::peripheral::scb::Exception;
+use cortex_m::peripheral::syst::SystClkSource;
+use cortex_m::peripheral::{Peripherals, SCB};
+use ravelin_hal::{LocalRegisterCopy, Mmio, Register, register_bitfields};
 
-/// A memory-mapped register that trusted code owns.
-#[derive(Clone, Copy)]
-pub struct Register(u32);
+use crate::mpu::{RBAR, Region};
 
-impl Register {
-    /// The register at `address`.
-    ///
-    /// # Safety
-    /// It, and any that [`Self::at`] derives from it, must be an aligned device register, and its
-    /// users must not program it to write memory that Rust owns.
-    pub const unsafe fn new(address: u32) -> Self {
-        Self(address)
-    }
+register_bitfields![u32,
+    // B3.2.15
+    pub CFSR [
+        DACCVIOL OFFSET(1) NUMBITS(1) [],
+        MSTKERR OFFSET(4) NUMBITS(1) [],
+        MMARVALID OFFSET(7) NUMBITS(1) [],
+        STKERR OFFSET(12) NUMBITS(1) [],
+        BFARVALID OFFSET(15) NUMBITS(1) [],
+        UNDEFINSTR OFFSET(16) NUMBITS(1) [],
+    ],
+    // B3.2.21
+    FPCCR [
+        LSPEN OFFSET(30) NUMBITS(1) [],
+        ASPEN OFFSET(31) NUMBITS(1) [],
+    ],
+    // B3.5.6
+    MPU_CTRL [
+        ENABLE OFFSET(0) NUMBITS(1) [],
+        PRIVDEFENA OFFSET(2) NUMBITS(1) [],
+    ],
+];
 
-    /// The register `offset` bytes on, in the same device.
-    pub const fn at(self, offset: u32) -> Self {
-        Self(self.0 + offset)
-    }
+// SAFETY: this page is the System Control Space. It holds no Rust object, and none of its registers
+// starts a transfer to memory.
+const SYSTEM: Mmio = unsafe { Mmio::new(0xe000_e000) };
+const VTOR: u32 = 0xd08;
+const FAULT_STATUS: Register<CFSR::Register> = Register::at(0xd28);
+const MMFAR: u32 = 0xd34;
+const BFAR: u32 = 0xd38;
+const MPU_CONTROL: Register<MPU_CTRL::Register> = Register::at(0xd94);
+const MPU_RNR: u32 = 0xd98;
+const MPU_RBAR: u32 = 0xd9c;
+const MPU_RASR: u32 = 0xda0;
+const FPU_CONTEXT_CONTROL: Register<FPCCR::Register> = Register::at(0xf34);
 
-    /// Reads it.
-    pub fn read(self) -> u32 {
-        // SAFETY: `new` was promised a device register.
-        unsafe { (self.0 as *const u32).read_volatile() }
-    }
-
-    /// Writes it.
-    pub fn write(self, value: u32) {
-        // SAFETY: `new` was promised a device register.
-        unsafe { (self.0 as *mut u32).write_volatile(value) }
-    }
-
-    /// Replaces the bits in `mask`.
-    pub fn update(self, mask: u32, value: u32) {
-        self.write(self.read() & !mask | value);
-    }
+/// The processor's own peripherals.
+#[inline(always)]
+pub fn core() -> Peripherals {
+    // SAFETY: only this kernel can write them, and its entries do not preempt each other.
+    unsafe { Peripherals::steal() }
 }
-
-// SAFETY: the System Control Space, which the kernel alone writes.
-const SYSTEM: Register = unsafe { Register::new(0xe000_e000) };
-const SYST_CSR: Register = SYSTEM.at(0x010);
-const SYST_RVR: Register = SYSTEM.at(0x014);
-const SYST_CVR: Register = SYSTEM.at(0x018);
-pub const NVIC_ISER: Register = SYSTEM.at(0x100);
-pub const NVIC_IPR: Register = SYSTEM.at(0x400);
-const ICSR: Register = SYSTEM.at(0xd04);
-const VTOR: Register = SYSTEM.at(0xd08);
-const AIRCR: Register = SYSTEM.at(0xd0c);
-pub const SHPR3: Register = SYSTEM.at(0xd20);
-const SHCSR: Register = SYSTEM.at(0xd24);
-pub const CFSR: Register = SYSTEM.at(0xd28);
-pub const MMFAR: Register = SYSTEM.at(0xd34);
-pub const BFAR: Register = SYSTEM.at(0xd38);
-const CPACR: Register = SYSTEM.at(0xd88);
-const MPU_CTRL: Register = SYSTEM.at(0xd94);
-const MPU_RNR: Register = SYSTEM.at(0xd98);
-const MPU_RBAR: Register = SYSTEM.at(0xd9c);
-const MPU_RASR: Register = SYSTEM.at(0xda0);
-pub const STIR: Register = SYSTEM.at(0xf00);
-const FPCCR: Register = SYSTEM.at(0xf34);
 
 /// The number of the exception being handled, or zero in a task.
 #[inline(always)]
 pub fn exception() -> u32 {
     let number;
-    // SAFETY: reading IPSR has no effect.
+    // SAFETY: reading IPSR changes nothing.
     unsafe { asm!("mrs {}, ipsr", out(reg) number, options(nomem, nostack, preserves_flags)) };
     number
 }
@@ -79,78 +67,91 @@ pub fn in_handler() -> bool {
     exception() != 0
 }
 
-pub fn task_stack_pointer() -> u32 {
-    let pointer;
-    // SAFETY: reading PSP has no effect.
-    unsafe { asm!("mrs {}, psp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
-    pointer
-}
-
+/// Makes earlier writes to system registers take effect before the next instruction.
 #[inline(always)]
 pub fn synchronise() {
-    // SAFETY: barriers have no other effect.
-    unsafe { asm!("dsb", "isb", options(nostack, preserves_flags)) };
+    cortex_m::asm::dsb();
+    cortex_m::asm::isb();
 }
 
+/// Asks for a context switch, which happens once nothing masks PendSV.
 #[inline(always)]
 pub fn pend_switch() {
-    const PENDSVSET: u32 = 1 << 28;
-    ICSR.write(PENDSVSET);
+    SCB::set_pendsv();
     synchronise();
 }
 
+/// What the processor recorded about a fault.
+pub struct Fault {
+    pub status: LocalRegisterCopy<u32, CFSR::Register>,
+    /// The address of a data access that the MPU denied.
+    pub denied_by_mpu: Option<u32>,
+    /// The address of a data access that the bus refused.
+    pub refused_by_bus: Option<u32>,
+}
+
+impl Fault {
+    pub fn read() -> Self {
+        let status = FAULT_STATUS.read(SYSTEM);
+        let is_denied = status.matches_all(CFSR::DACCVIOL::SET + CFSR::MMARVALID::SET);
+        Self {
+            status,
+            denied_by_mpu: is_denied.then(|| SYSTEM.read(MMFAR)),
+            refused_by_bus: status.is_set(CFSR::BFARVALID).then(|| SYSTEM.read(BFAR)),
+        }
+    }
+
+    /// Clears the record, so that the next fault is not confused with this one.
+    pub fn clear(self) {
+        SYSTEM.write(FAULT_STATUS.offset, self.status.get());
+    }
+}
+
+/// Replaces one MPU region.
 pub fn load(Region(base, attributes): Region) {
     // Off while it moves, so that the old size never applies at the new base.
-    MPU_RNR.write(base % 8);
-    MPU_RASR.write(0);
-    MPU_RBAR.write(base);
-    MPU_RASR.write(attributes);
+    SYSTEM.write(MPU_RNR, RBAR::REGION.read(base));
+    SYSTEM.write(MPU_RASR, 0);
+    SYSTEM.write(MPU_RBAR, base);
+    SYSTEM.write(MPU_RASR, attributes);
     synchronise();
 }
 
-/// Takes over the exceptions, and turns the FPU and the MPU on.
-pub fn protect(regions: impl Iterator<Item = Region>) {
-    const ALL_FAULTS: u32 = 0b111 << 16;
-    const FULL_FPU_ACCESS: u32 = 0xf << 20;
-    /// Not lazily: a lazy push would come after the frame was copied.
-    const SAVE_FPU_ON_ENTRY: u32 = 1 << 31;
-    const ENABLE_OVER_DEFAULT_MAP: u32 = 0b101;
-    VTOR.write(super::program().code.start);
-    SHCSR.write(ALL_FAULTS);
-    CPACR.write(FULL_FPU_ACCESS);
-    FPCCR.write(SAVE_FPU_ON_ENTRY);
+/// Takes over the exceptions with the table at `vectors`, and turns the FPU and the MPU on.
+pub fn protect(vectors: u32, regions: impl Iterator<Item = Region>) {
+    let mut scb = core().SCB;
+    SYSTEM.write(VTOR, vectors);
+    scb.enable(Exception::MemoryManagement);
+    scb.enable(Exception::BusFault);
+    scb.enable(Exception::UsageFault);
+    scb.set_fpu_access_mode(cortex_m::peripheral::scb::FpuAccessMode::Enabled);
+    // A lazy push of the FPU's registers would come after the frame was copied.
+    FPU_CONTEXT_CONTROL.write(SYSTEM, FPCCR::ASPEN::SET + FPCCR::LSPEN::CLEAR);
     regions.for_each(load);
-    MPU_CTRL.write(ENABLE_OVER_DEFAULT_MAP);
+    MPU_CONTROL.write(SYSTEM, MPU_CTRL::ENABLE::SET + MPU_CTRL::PRIVDEFENA::SET);
     synchronise();
 }
 
 /// Starts a tick every `period` cycles, if SysTick can count that and leave time for tasks.
 pub fn start_tick(period: u32) -> Option<()> {
-    const CORE_CLOCK: u32 = 1 << 2;
-    const INTERRUPT_AND_RUN: u32 = 0b11;
-    SYST_RVR.write(Some(period).filter(|period| (500..=1 << 24).contains(period))? - 1);
-    SYST_CVR.write(0);
-    SYST_CSR.write(0);
-    SYST_CSR.write(CORE_CLOCK | INTERRUPT_AND_RUN);
+    let period = Some(period).filter(|period| (500..=1 << 24).contains(period))?;
+    let mut timer = core().SYST;
+    timer.disable_counter();
+    // QEMU selects its clock only when this bit changes, whatever it reads as after a reset.
+    timer.set_clock_source(SystClkSource::External);
+    timer.set_clock_source(SystClkSource::Core);
+    timer.set_reload(period - 1);
+    timer.clear_current();
+    timer.enable_interrupt();
+    timer.enable_counter();
     Some(())
 }
 
 /// Stops the tick, and forgets one that is pending.
 pub fn stop_tick() {
-    const PENDSTCLR: u32 = 1 << 25;
-    const CORE_CLOCK: u32 = 1 << 2;
-    SYST_CSR.write(CORE_CLOCK);
-    ICSR.write(PENDSTCLR);
+    core().SYST.disable_counter();
+    SCB::clear_pendst();
     synchronise();
-}
-
-pub fn reset() -> ! {
-    const KEY_AND_SYSRESETREQ: u32 = 0x05fa_0004;
-    synchronise();
-    AIRCR.write(KEY_AND_SYSRESETREQ);
-    loop {
-        synchronise();
-    }
 }
 
 /// Gives an emulator or debugger the exit status. With neither, the core locks up, as a halt.

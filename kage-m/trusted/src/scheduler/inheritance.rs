@@ -40,7 +40,7 @@ impl Scheduler {
         }
     }
 
-    /// Lends the running task's priority to the holder of a mutex that it wants.
+    /// Raises the holder of a mutex to the priority of the running task, which wants it.
     pub fn inherit(&mut self, holder: TaskId) {
         let priority = self.task(self.current).priority;
         if self.task(holder).priority < priority {

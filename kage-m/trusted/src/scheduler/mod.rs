@@ -10,15 +10,13 @@ mod ready;
 mod tests;
 
 use notifications::Notification;
-pub use notifications::{NOTIFICATIONS, Receive};
+pub use notifications::Receive;
+use ravelin_kage_abi::calls::limits::{NOTIFICATIONS, PRIORITIES, TASKS};
+use ravelin_kage_abi::calls::task_state;
 use ready::Ready;
 
 use crate::Violation;
 
-/// How many tasks there can be. `main` counts as the first.
-pub const TASKS: usize = 32;
-/// How many priorities there can be.
-pub const PRIORITIES: usize = 32;
 /// The timeout that never ends.
 pub const FOREVER: u32 = u32::MAX;
 
@@ -40,15 +38,15 @@ impl TaskId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     /// It is `main`, which is in no ring.
-    Main = 0,
+    Main = task_state::RUNNING as isize,
     /// It runs, or could.
-    Ready = 1,
+    Ready = task_state::READY as isize,
     /// It waits for a key, a notification or a time.
-    Blocked = 2,
+    Blocked = task_state::BLOCKED as isize,
     /// It waits to be resumed.
-    Suspended = 3,
+    Suspended = task_state::SUSPENDED as isize,
     /// It is gone. Its number is never used again.
-    Deleted = 4,
+    Deleted = task_state::DELETED as isize,
 }
 
 /// What a blocked task waits for, besides its deadline.
@@ -76,8 +74,8 @@ pub struct Task {
     mutexes: u16,
     reason: Reason,
     deadline: u64,
-    /// Orders the tasks that are blocked.
-    ticket: u64,
+    /// Counts up with each wait, so that the task which has waited longest has the lowest.
+    wait_order: u64,
     notifications: [Notification; NOTIFICATIONS],
 }
 
@@ -103,7 +101,7 @@ pub struct Scheduler {
     blocked: u32,
     now: u64,
     next_deadline: u64,
-    tickets: u64,
+    waits: u64,
     ready: Ready,
     tasks: [Task; TASKS],
 }
@@ -125,7 +123,7 @@ impl Scheduler {
             mutexes: 0,
             reason: Reason::Delay,
             deadline: 0,
-            ticket: 0,
+            wait_order: 0,
             notifications: [Notification::NONE; NOTIFICATIONS],
         };
         Self {
@@ -143,7 +141,7 @@ impl Scheduler {
             blocked: 0,
             now: 0,
             next_deadline: 0,
-            tickets: 0,
+            waits: 0,
             ready: Ready::new(),
             tasks: [task; TASKS],
         }
@@ -267,7 +265,7 @@ impl Scheduler {
         }
         self.now += 1;
         while self.now >= self.next_deadline {
-            let order = |task: &TaskId| (self.task(*task).deadline, self.task(*task).ticket);
+            let order = |task: &TaskId| (self.task(*task).deadline, self.task(*task).wait_order);
             let earliest = self.blocked_tasks().min_by_key(order);
             self.next_deadline = earliest.map_or(u64::MAX, |task| self.task(task).deadline);
             if let Some(task) = earliest.filter(|_| self.now >= self.next_deadline) {
@@ -312,7 +310,7 @@ impl Scheduler {
         let waiters = self
             .blocked_tasks()
             .filter(|task| self.task(*task).reason == Reason::Key(key));
-        waiters.min_by_key(|task| (!self.task(*task).priority, self.task(*task).ticket))
+        waiters.min_by_key(|task| (!self.task(*task).priority, self.task(*task).wait_order))
     }
 
     fn set_state(&mut self, task: TaskId, state: State) {
@@ -356,10 +354,10 @@ impl Scheduler {
                 self.now + u64::from(ticks)
             };
             self.next_deadline = self.next_deadline.min(deadline);
-            self.tickets += 1;
+            self.waits += 1;
             let task = &mut self.tasks[self.current.index()];
-            (task.reason, task.deadline, task.ticket, task.aborted) =
-                (reason, deadline, self.tickets, false);
+            (task.reason, task.deadline, task.wait_order, task.aborted) =
+                (reason, deadline, self.waits, false);
             self.set_state(self.current, State::Blocked);
         }
         Ok(())

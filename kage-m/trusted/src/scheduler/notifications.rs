@@ -1,10 +1,9 @@
 //! Direct-to-task notifications.
 
+use ravelin_kage_abi::calls::notify;
+
 use super::{Reason, Scheduler, State, TaskId};
 use crate::Violation;
-
-/// How many notifications each task has.
-pub const NOTIFICATIONS: usize = 5;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Notification {
@@ -34,15 +33,6 @@ pub enum Receive {
     Event,
 }
 
-/// The values of `eNotifyAction`.
-mod action {
-    pub const NONE: u32 = 0;
-    pub const SET_BITS: u32 = 1;
-    pub const INCREMENT: u32 = 2;
-    pub const OVERWRITE: u32 = 3;
-    pub const WRITE_IF_READ: u32 = 4;
-}
-
 impl Scheduler {
     fn notification(&mut self, task: TaskId, index: u32) -> Result<&mut Notification, Violation> {
         let notifications = &mut self.task_mut(task).notifications;
@@ -63,11 +53,11 @@ impl Scheduler {
         let slot = self.notification(task, index)?;
         let old = *slot;
         slot.value = match action {
-            action::NONE => old.value,
-            action::SET_BITS => old.value | value,
-            action::INCREMENT => old.value.wrapping_add(1),
-            action::WRITE_IF_READ if old.pending => return Ok((old.value, false, false)),
-            action::OVERWRITE | action::WRITE_IF_READ => value,
+            notify::NO_ACTION => old.value,
+            notify::SET_BITS => old.value | value,
+            notify::INCREMENT => old.value.wrapping_add(1),
+            notify::WRITE_IF_READ if old.pending => return Ok((old.value, false, false)),
+            notify::OVERWRITE | notify::WRITE_IF_READ => value,
             _ => return Err(Violation::BadArgument),
         };
         (slot.pending, slot.awaited) = (true, false);

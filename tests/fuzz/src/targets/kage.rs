@@ -56,8 +56,7 @@ const CODE: [&[u16]; 3] = [
         0xf859, 0xfb04,
     ],
     &[
-        0x2801, 0xd802, 0xe8df, 0xf000, 0x0101, 0xf1a2, 0x5000, 0xf5b0, 0x3fc0, 0xd300, 0xde22,
-        0xe842, 0x1000, 0x4770,
+        0x2801, 0xd802, 0xe8df, 0xf000, 0x0101, 0xf852, 0x0e00, 0xe842, 0x1000, 0x4770,
     ],
 ];
 
@@ -146,6 +145,7 @@ fn scanner(code: &[u8]) -> bool {
         .0
         .iter()
         .map(|&half| u16::from_le_bytes(half));
+    let mut follows_probe = false;
     while let Some(first) = halves.next() {
         let second = if first >= 0xe800 {
             halves.next().unwrap()
@@ -162,6 +162,8 @@ fn scanner(code: &[u8]) -> bool {
             0xf000..0xf800 if second & 0x8000 != 0 => break,
             0xe8b9 | 0xf859 => break,
             0xe929 => false,
+            // `strex`, `strexb` and `strexh` are allowed only just after an unprivileged load.
+            0xe840..0xe850 | 0xe8c0..0xe8d0 => !follows_probe,
             0xf849 if second == 0xed04 => false,
             0xe800..0xea00 => first & 0x10 == 0,
             0xec00..0xee00 => first & 0x10 == 0 && first & 0xffe0 != 0xec40,
@@ -169,6 +171,7 @@ fn scanner(code: &[u8]) -> bool {
             _ => false,
         };
         assert!(!is_forbidden, "{first:04x} {second:04x}");
+        follows_probe = first & 0xff90 == 0xf810 && second & 0x0f00 == 0x0e00;
     }
     true
 }

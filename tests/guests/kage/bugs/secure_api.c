@@ -1,5 +1,6 @@
 /* Calls to the secure API that it must refuse. FreeRTOS has nothing like them. */
 #include "bugs.h"
+#include "hal.h"
 
 #ifdef KAGE_M
 
@@ -56,6 +57,14 @@ BUG(store_to_own_read_only_region)
     vTaskDelay(1);
     WORD(table) = 2;
 }
+
+BUG(atomic_on_own_read_only_region)
+{
+    set_region(table, sizeof table, portMPU_REGION_READ_ONLY);
+    __atomic_fetch_add(table, 1, __ATOMIC_RELAXED);
+}
+
+BUG(nmi_that_is_no_flash_error) { hal_raise_nmi(); }
 
 static void delay(void) { vTaskDelay(1); }
 

@@ -25,6 +25,24 @@ BUG(store_to_peripheral_bit_band) { WORD(0x42000000 + 0x20008 * 32) = 0; }
 
 BUG(store_to_nvic) { WORD(0xe000e400) = 0; }
 
+static void or_atomically(volatile void *word) { __atomic_fetch_or((volatile uint32_t *)word, 0, __ATOMIC_RELAXED); }
+
+BUG(atomic_on_peripheral_that_is_not_granted) { or_atomically(&USART2->BRR); }
+
+BUG(atomic_on_clock_controller) { or_atomically((void *)0x40021048); }
+
+BUG(atomic_on_mpu_registers) { or_atomically((void *)0xe000ed94); }
+
+BUG(atomic_on_bit_band_alias) { or_atomically((void *)0x22200000); }
+
+BUG(atomic_on_foreign_stack) { or_atomically(victim_stack); }
+
+/* The check must include an offset that is too large for the check's own instruction. */
+BUG(atomic_with_offset)
+{
+    __asm__ volatile("ldrex r1, [%0, #1020]\n strex r2, r1, [%0, #1020]" ::"r"(0x40004404) : "r1", "r2", "memory");
+}
+
 #ifdef KAGE_M
 BUG(store_to_shadow_stack)
 {

@@ -5,6 +5,9 @@
 #include "stm32l475xx.h"
 
 #define EXTI_IMR1 (*(volatile uint32_t *)0x40010400)
+#define RCC_CR (*(volatile uint32_t *)0x40021000)
+#define RCC_PLLSAI1CFGR (*(volatile uint32_t *)0x40021010)
+#define RCC_CCIPR (*(volatile uint32_t *)0x40021088)
 
 uint32_t hal_enable_port(uint32_t port, void (*done)(void));
 
@@ -24,6 +27,16 @@ int main(void)
         USART1->RTOR = round;
         printf("registers: %lx %lx %lx\n", GPIOA->ODR, USART2->BRR, EXTI_IMR1 & 3);
     }
+
+    /* As ST's drivers set bits, here in windows that are not mapped yet. */
+    __atomic_fetch_or(&GPIOA->ODR, 0x10, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&USART2->BRR, 0x10, __ATOMIC_RELAXED);
+    __atomic_fetch_or(&EXTI_IMR1, 0x10, __ATOMIC_RELAXED);
+    printf("atomic: %lx %lx %lx\n", GPIOA->ODR, USART2->BRR, EXTI_IMR1 & 0x13);
+
+    /* PLLSAI1 is locked, its Q output is on, and CLK48SEL picks that output. */
+    uint32_t pll = RCC_PLLSAI1CFGR, is_selected = RCC_CR >> 27 & pll >> 20 & ((RCC_CCIPR >> 26 & 3) == 1);
+    printf("rng: %lu MHz\n", is_selected * 4 * (pll >> 8 & 127) / (2 + 2 * (pll >> 21 & 3)));
 
     DMA_Start(1, 5, &(DMA_Transfer){DMA_CCR_MINC, sizeof received, &USART1->RDR, received, 2});
     DMA_Abort(1, 5);

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <wchar.h>
 
 static uint64_t random_bits(void)
 {
@@ -56,6 +58,55 @@ static void parsing(void)
     char word[8] = "", set[8] = "";
     int count = sscanf("id=-17 ff,2.5e-1 hello abc9", "id=%d %x,%f %7s %7[a-c]%n", &number, &code, &ratio, word, set, &used);
     printf("%d %d %u %g %s %s %d %d %g\n", count, number, code, (double)ratio, word, set, used, sscanf("", "%d", &number), atof("-1.25e2"));
+}
+
+static void exact_conversions(void)
+{
+    static const char *const texts[] = {
+        "1.7976931348623157e308", "1.8e308", "2.2250738585072014e-308", "5e-324", "1e23", "9007199254740993",
+        "0.1000000000000000055511151231257827", "0x1.8p-3", "-inf", "6.02214076e23", ".e5",
+    };
+    for (size_t index = 0; index < sizeof texts / sizeof *texts; index++) {
+        char *end;
+        double value = strtod(texts[index], &end);
+        uint64_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        printf("%016llx '%s' %.9g\n", (unsigned long long)bits, end, (double)strtof(texts[index], NULL));
+    }
+    int changed = 0;
+    for (int round = 0; round < 300; round++) {
+        uint64_t bits = random_bits() & ~(1ull << 52);
+        double value;
+        char text[40];
+        memcpy(&value, &bits, sizeof value);
+        snprintf(text, sizeof text, round % 2 ? "%.17g" : "%a", value);
+        changed += strtod(text, NULL) != value;
+    }
+    printf("%d changed; %a then %.1f, %A\n", changed, 0.5, 2.0, -1000.25);
+}
+
+static void other_headers(void)
+{
+    char text[64];
+    wchar_t wide[16];
+    time_t moment = 1709210096;
+    strftime(text, sizeof text, "%F %T %j %a", gmtime(&moment));
+    swprintf(wide, 16, L"%05d", 42);
+    volatile double half = 0.5;
+    printf("%s %ls %.12g %.12g %.12g\n", text, wide, tgamma(half), erf(half), atan2(half, -half));
+    FILE *stream = fmemopen(text, sizeof text, "w+");
+    fputs("one\ntwo", stream);
+    putc('!', stream);
+    fseek(stream, 4, SEEK_SET);
+    char line[8];
+    printf("%s %s\n", fgets(line, sizeof line, stream), strerror(EINVAL));
+    fclose(stream);
+    for (size_t alignment = 8; alignment <= 1024; alignment *= 2) {
+        char *block = aligned_alloc(alignment, alignment);
+        printf("%d", (int)((uintptr_t)memset(block, 1, alignment) % alignment));
+        free(block);
+    }
+    putchar('\n');
 }
 
 static void strings(void)
@@ -115,5 +166,7 @@ int main(void)
     parsing();
     strings();
     heap();
+    exact_conversions();
+    other_headers();
     return 0;
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ravelin_kage_trusted::program::VIOLATION_STATUS;
+use ravelin_kage_abi::status;
 use ravelin_scenarios::{Case, Invocation, Result, Scenario, ensure, scenario};
 
 use super::{BOARD, finish, machine};
@@ -10,7 +10,7 @@ use super::{BOARD, finish, machine};
 pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, bugs_that_divert_freertos_do_not_divert_kage),
     scenario!(BOARD, stores_overflows_and_bad_calls_are_reported),
-    scenario!(BOARD, violation_resets_the_device_if_the_policy_says_so),
+    scenario!(BOARD, violation_resets_the_device_by_default),
     scenario!(BOARD, overflow_hook_runs_once_and_undisturbed),
 ];
 
@@ -63,6 +63,17 @@ const STORES: &[&str] = &[
     "store_to_dma_registers", "store_to_peripheral_bit_band", "store_to_nvic",
 ];
 
+/// Atomic operations that succeed on FreeRTOS, and how each is reported.
+#[rustfmt::skip]
+const ATOMICS: &[(&str, &str)] = &[
+    ("atomic_on_peripheral_that_is_not_granted", "exclusive-store address=0x4000440c"),
+    ("atomic_on_clock_controller", "exclusive-store address=0x40021048"),
+    ("atomic_on_mpu_registers", "exclusive-store address=0xe000ed94"),
+    ("atomic_on_bit_band_alias", "exclusive-store"),
+    ("atomic_on_foreign_stack", "foreign-stack"),
+    ("atomic_with_offset", "exclusive-store address=0x40004800"),
+];
+
 #[rustfmt::skip]
 const REFUSALS: &[(&str, Outcome)] = &[
     ("store_to_shadow_stack", Violation("store")),
@@ -87,6 +98,8 @@ const REFUSALS: &[(&str, Outcome)] = &[
     ("region_over_stacks", Violation("bad-region")),
     ("region_that_wraps", Violation("bad-region")),
     ("store_to_own_read_only_region", Violation("store")),
+    ("atomic_on_own_read_only_region", Violation("exclusive-store")),
+    ("nmi_that_is_no_flash_error", Violation("fault")),
     ("task_call_from_handler", Violation("wrong-context")),
     ("handler_call_from_task", Violation("wrong-context")),
     ("masking_the_trusted_tick", Intact),
@@ -102,7 +115,8 @@ fn run(case: &Case, changes: &str) -> Result<Invocation> {
 
 /// Builds the program, by running it with no bug chosen.
 fn build(case: &Case, changes: &str, native: bool) -> Result<PathBuf> {
-    let invocation = run(case, changes)?.args(native.then_some("--native"));
+    let invocation =
+        run(case, &format!("on_violation = 'halt'\n{changes}"))?.args(native.then_some("--native"));
     let elf = invocation
         .dir()
         .join(if native { "native.elf" } else { "ravelin.elf" });
@@ -134,7 +148,7 @@ fn expect(case: &Case, elf: &Path, bug: &str, outcome: Outcome) -> Result<String
     let (wanted_status, wanted) = match outcome {
         Diverted => (66, "diverted\n".to_owned()),
         Intact => (0, "intact\n".to_owned()),
-        Violation(kind) => (VIOLATION_STATUS, format!(" kind={kind}")),
+        Violation(kind) => (status::VIOLATION, format!(" kind={kind}")),
     };
     ensure!(
         status == wanted_status && console.contains(&wanted),
@@ -179,21 +193,20 @@ fn stores_overflows_and_bad_calls_are_reported(case: &Case) -> Result<()> {
         expect(case, &native, bug, Intact)?;
         expect(case, &hardened, bug, Violation("store"))?;
     }
+    for (bug, kind) in ATOMICS {
+        expect(case, &native, bug, Intact)?;
+        expect(case, &hardened, bug, Violation(kind))?;
+    }
     REFUSALS
         .iter()
         .try_for_each(|&(bug, outcome)| expect(case, &hardened, bug, outcome).map(drop))
 }
 
-fn violation_resets_the_device_if_the_policy_says_so(case: &Case) -> Result<()> {
+fn violation_resets_the_device_by_default(case: &Case) -> Result<()> {
     let device = chooser("function_pointer");
-    let output = run(case, "on_violation = 'reset'")?
-        .qemu(&device)
-        .output()?;
-    output.expect_status(VIOLATION_STATUS.into())?;
-    let mut session = run(case, "on_violation = 'reset'")?
-        .qemu(&device)
-        .arg("--reboot")
-        .spawn()?;
+    let output = run(case, "")?.qemu(&device).output()?;
+    output.expect_status(status::VIOLATION.into())?;
+    let mut session = run(case, "")?.qemu(&device).arg("--reboot").spawn()?;
     for _boot in 0..2 {
         session.wait_for("kind=indirect-branch")?;
         session.wait_for("kage: resetting")?;
@@ -202,10 +215,10 @@ fn violation_resets_the_device_if_the_policy_says_so(case: &Case) -> Result<()> 
 }
 
 fn overflow_hook_runs_once_and_undisturbed(case: &Case) -> Result<()> {
-    let output = super::run(case, "slow_hook", "")?
+    let output = super::run(case, "slow_hook", "on_violation = 'halt'")?
         .arg("--icount")
         .output()?;
     output.expect_stdout("task=deep kind=stack-overflow")?;
     output.expect_stdout("hooks 1, interrupts 0")?;
-    output.expect_status(VIOLATION_STATUS.into())
+    output.expect_status(status::VIOLATION.into())
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use ravelin_scenarios::kage::program;
 use ravelin_scenarios::{Case, Context, Result, Scenario, ensure, scenario};
+use ravelin_tool::build::Elf;
 use ravelin_tool::provision::Gcc;
 use ravelin_tool::{files, process, workspace};
 
@@ -12,6 +13,7 @@ use super::{BOARD, example, finish, machine};
 pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, scanner_refuses_an_image_for_each_rule),
     scenario!(BOARD, scanner_refuses_a_stack_pointer_that_drifts),
+    scenario!(BOARD, scanner_refuses_an_exclusive_store_with_a_wrong_check),
     scenario!(BOARD, scanner_reads_what_only_a_trusted_file_calls),
     scenario!(BOARD, unsupported_options_and_calls_are_named),
     scenario!(BOARD, makefile_builds_with_the_compiler_wrapper),
@@ -48,6 +50,12 @@ const DRIFTS: &[&str] = &[
     "recurses_without_the_shadow_stack", "recurses_with_large_frames", "changes_the_flags_in_between",
 ];
 
+#[rustfmt::skip]
+const WRONG_CHECKS: &[&str] = &[
+    "other_offset", "other_base", "privileged_load", "load_replaces_the_base", "other_sum",
+    "conditional_load", "skips_the_load",
+];
+
 /// Compiles `source` without the hardener.
 fn unhardened(case: &Case, source: &Path) -> Result<PathBuf> {
     let object = case.path("unhardened.o");
@@ -59,13 +67,22 @@ fn unhardened(case: &Case, source: &Path) -> Result<PathBuf> {
 }
 
 fn scanner_refuses_a_stack_pointer_that_drifts(case: &Case) -> Result<()> {
-    let object = unhardened(case, &program("refused/stack.s")?)?;
+    expect_findings(case, "refused/stack.s", "unchecked write to sp", DRIFTS)
+}
+
+fn scanner_refuses_an_exclusive_store_with_a_wrong_check(case: &Case) -> Result<()> {
+    expect_findings(case, "refused/atomics.s", "privileged store", WRONG_CHECKS)
+}
+
+/// Expects exactly these functions of `source` to break `rule`.
+fn expect_findings(case: &Case, source: &str, rule: &str, expected: &[&str]) -> Result<()> {
+    let object = unhardened(case, &program(source)?)?;
     let build = case.build().flag("--app", object);
     let output = build.refuse("the scanner refuses the image")?;
-    let findings = (output.stderr.lines()).filter(|line| line.contains("unchecked write to sp"));
+    let findings = (output.stderr.lines()).filter(|line| line.contains(rule));
     let mut functions: Vec<_> = findings.filter_map(|line| line.split('`').nth(1)).collect();
     functions.dedup();
-    output.check(functions == DRIFTS, format_args!("expected {DRIFTS:?}"))
+    output.check(functions == expected, format_args!("expected {expected:?}"))
 }
 
 fn scanner_reads_what_only_a_trusted_file_calls(case: &Case) -> Result<()> {
@@ -114,8 +131,8 @@ fn unsupported_options_and_calls_are_named(case: &Case) -> Result<()> {
         ("", "vTaskEndScheduler();", "vTaskEndScheduler"),
         (
             "",
-            "extern int getchar(void); getchar();",
-            "undefined reference to `getchar'",
+            "extern long time(void *); time(0);",
+            "undefined reference to `_gettimeofday'",
         ),
         (
             "",
@@ -179,6 +196,13 @@ fn changed_image_does_not_boot(case: &Case) -> Result<()> {
     ensure!(
         status == 0 && console.contains("hundredths"),
         "the unchanged image gave {status}:\n{console}"
+    );
+
+    // With the option byte BFB2, the boot ROM starts a second bank whose first word points to RAM.
+    let kernel = Elf::read(elf.with_file_name("kernel.elf"))?.to_binary()?.1;
+    ensure!(
+        kernel.starts_with(&[0; 4]),
+        "the kernel could boot without the loader"
     );
 
     let (original, image) = (files::read(&elf)?, files::read(image)?);

@@ -2,7 +2,9 @@
 
 pub mod bugs;
 pub mod building;
+pub mod compiler_output;
 mod forms;
+pub mod headers;
 pub mod programs;
 
 use std::path::{Path, PathBuf};

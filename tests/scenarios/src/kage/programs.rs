@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ravelin_kage_trusted::program::VIOLATION_STATUS;
+use ravelin_kage_abi::status;
 use ravelin_scenarios::kage::{self, LIBRARIES, program};
 use ravelin_scenarios::{Case, Invocation, Result, Scenario, scenario};
 use ravelin_tool::{files, process};
@@ -12,6 +12,10 @@ use super::{BOARD, STRICT, example, expect_same, forms, run};
 pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, suite_prints_the_same_as_on_freertos),
     scenario!(BOARD, options_and_hooks_work_as_on_freertos),
+    scenario!(BOARD, lists_atomics_and_statistics_work_as_on_freertos),
+    scenario!(BOARD, tick_hook_leaves_equal_tasks_their_turns),
+    scenario!(BOARD, preempted_calls_give_right_answers),
+    scenario!(BOARD, developer_log_is_decoded).slow(),
     scenario!(BOARD, eight_tasks_with_2_kib_stacks_fit),
     scenario!(BOARD, every_form_of_store_keeps_its_meaning),
     scenario!(BOARD, c_library_prints_the_same_as_the_hosts),
@@ -62,7 +66,7 @@ fn suite_prints_the_same_as_on_freertos(case: &Case) -> Result<()> {
 fn options_and_hooks_work_as_on_freertos(case: &Case) -> Result<()> {
     let native = run(case, "options", "")?.arg("--native").output()?;
     native.expect_status(9)?;
-    let hardened = run(case, "options", "")?.output()?;
+    let hardened = run(case, "options", "on_violation = 'halt'")?.output()?;
     hardened.expect_status(9)?;
     hardened.expect_stdout("task=patie kind=stack-overflow")?;
     let own = hardened
@@ -75,9 +79,36 @@ fn options_and_hooks_work_as_on_freertos(case: &Case) -> Result<()> {
         &own.collect::<Vec<_>>().join("\n"),
     )?;
     // The hook must not be able to put off a reset.
-    run(case, "options", "on_violation = 'reset'")?
+    run(case, "options", "")?
         .output()?
-        .expect_status(VIOLATION_STATUS.into())
+        .expect_status(status::VIOLATION.into())
+}
+
+fn lists_atomics_and_statistics_work_as_on_freertos(case: &Case) -> Result<()> {
+    compare("utilities", 0, || run(case, "utilities", "")).map(drop)
+}
+
+fn tick_hook_leaves_equal_tasks_their_turns(case: &Case) -> Result<()> {
+    let output = compare("tick hook", 0, || run(case, "tick_hook", ""))?;
+    let expected = "idle hook: fair\nwaking hook: fair\nwaking hook and critical sections: fair";
+    expect_same("tick hook", expected, &output)
+}
+
+fn preempted_calls_give_right_answers(case: &Case) -> Result<()> {
+    let output = run(case, "preempted", "")?.succeed()?;
+    output.expect_stdout("buffer: 0 wrong\n\nconversions: 0 wrong\n\nerrno: 0 wrong\n")?;
+    let marks = |mark| output.stdout.matches(mark).count().to_string();
+    output.expect_values(&[("urgent:", &marks('#')), ("interrupted:", &marks('*'))])
+}
+
+fn developer_log_is_decoded(case: &Case) -> Result<()> {
+    let output = case.run().env("DEFMT_LOG", "debug").succeed()?;
+    output.expect_stderr("loader: signature verified")?;
+    output.expect_stderr("kernel: task 1 starts at 0x8")?;
+    output.check(
+        output.stdout.starts_with("tick 0: 2150"),
+        "frames must not reach stdout",
+    )
 }
 
 fn eight_tasks_with_2_kib_stacks_fit(case: &Case) -> Result<()> {
@@ -107,7 +138,8 @@ fn c_library_prints_the_same_as_the_hosts(case: &Case) -> Result<()> {
             .arg(&host),
     )?;
     let expected = process::text(&mut process::command(host))?;
-    expect_same("libc", &expected, &run(case, "libc", "")?.succeed()?.stdout)
+    let output = compare("libc", 0, || run(case, "libc", ""))?;
+    expect_same("libc", &expected, &output)
 }
 
 fn c_libraries_give_the_same_results_hardened(case: &Case) -> Result<()> {
@@ -181,12 +213,15 @@ fn granted_hardware_and_trusted_files_work(case: &Case) -> Result<()> {
     output.expect_stdout(
         "called back\ncalled back\nclock: 2\nregisters: 1 100 1\nregisters: 2 200 2\n",
     )?;
+    output.expect_stdout("atomic: 12 210 12\nrng: 48 MHz\n")?;
     output.expect_stdout("sectors: 2\nerase: 0 -5\nmisaligned: -5\nprogram: 16 -1\n")?;
     let log = String::from_utf8(files::read(log)?)?;
     for (device, offset, value) in [
         ("DMA1", 0x60, "0x40013824"),
         ("DMA1", 0x64, output.value("dma:")?),
         ("DMA1", 0x58, "0x00000081"),
+        // Port G's supply is declared valid.
+        ("PWR", 0x04, "0x00000200"),
         // Page 33 of the first bank.
         ("FLASH", 0x14, "0x0000010a"),
     ] {

@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ravelin_kage_trusted::program::{
-    PERIPHERAL_SIZE, Program, RAM, STACKS_STEP, Span, WINDOW_SIZE,
-};
+use ravelin_kage_abi::{PERIPHERAL_SIZE, Program, Span, WINDOW_SIZE};
 use ravelin_stm32l475::devices::DEVICES;
-use ravelin_stm32l475::{FLASH_DATA, FLASH_PAGE};
+use ravelin_stm32l475::{FLASH_DATA, FLASH_PAGE, RAM, STACKS_STEP};
 use ravelin_tool_config::{Size, Source, Spanned};
 use serde::Deserialize;
 use zerocopy::FromZeros;
@@ -26,8 +24,8 @@ pub struct File {
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum Policy {
-    #[default]
     Halt,
+    #[default]
     Reset,
 }
 
@@ -155,6 +153,7 @@ fn lay_out_stacks(source: &Source, stacks: &Stacks, program: &mut Program) -> Re
     program.handler_stack = size(source, &stacks.handlers, 2 << 10, 8, 512..=total)?;
     program.main_stack = size(source, &stacks.main, 4 << 10, 8, 512..=total)?;
     program.shared_stacks = stacks.shared.into();
+    program.ram = RAM;
     program.data = Span::new(RAM.start + total, RAM.size() - total);
     let mut free = Span::new(RAM.start, total);
     for wanted in [program.handler_stack, program.main_stack] {
@@ -184,8 +183,8 @@ fn grant(source: &Source, name: &Spanned<String>, program: &mut Program) -> Resu
         );
         return Err(source.error(name.span(), message));
     };
-    if let Some((bus, bit)) = device.clock {
-        program.clocks[bus as usize] |= 1 << bit;
+    if let Some(clock) = device.clock {
+        clock.grant(program);
     }
     if let Some(address) = device.base {
         let base = address - address % WINDOW_SIZE;

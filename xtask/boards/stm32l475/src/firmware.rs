@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use object::{Object, ObjectSymbol, SymbolKind};
-use ravelin_kage_trusted::program::{Program, Span};
+use ravelin_kage_abi::{Program, Span};
 use ravelin_signed_image::PublicKey;
 use ravelin_stm32l475::{KERNEL, LOADER, LOADER_KEY, MANIFEST, PROTECTED_RAM};
 use ravelin_tool_firmware::{Elf, Firmware, THUMBV7EM};
@@ -31,6 +31,7 @@ fn build(name: &str, code: Span, stack: u32, out: &Path) -> Result<Elf> {
     firmware
         .bin(&format!("stm32l475-{name}"))
         .link_arg(format!("--undefined=__{name}_vectors"))
+        .link_arg("-Tdefmt.x")
         .profile("opt-level=2")
         .profile("package.curve25519-dalek.opt-level='s'")
         .linker_script(workspace::package_dir(BOARD_PACKAGE)?.join("firmware.ld"))

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection, ObjectSymbol};
+use ravelin_kage_abi::Program;
 use ravelin_kage_toolchain::compile::{self, Compiler, Treatment};
+use ravelin_kage_toolchain::newlib;
 use ravelin_kage_toolchain::{image, rust};
-use ravelin_kage_trusted::program::{Program, RAM};
 use ravelin_signed_image::{Kind, NewPart};
-use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROGRAM};
+use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROGRAM, RAM};
 use ravelin_tool_firmware::Elf;
 use ravelin_tool_host::{files, process};
 use ravelin_tool_signing::{IMAGE_NAME, Signer};
@@ -93,11 +94,14 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
         .with([project.runtime_level()])
         .runtime("kernel", Treatment::Hardened)?;
     linker.add("untrusted", "kernel".as_ref(), &kernel)?;
-    linker.add(
-        "program",
-        "libc".as_ref(),
-        &project.libc(Treatment::Hardened)?,
-    )?;
+    for part in ["system", "libc"] {
+        linker.add(
+            "program",
+            part.as_ref(),
+            &project.runtime(part, Treatment::Hardened)?,
+        )?;
+    }
+    linker.add("program", "newlib".as_ref(), &newlib::hardened()?)?;
 
     let trusted = Trusted::build(out)?;
     files::write(
@@ -121,7 +125,7 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
     for root in handler_names().chain([image::ENTRY, image::OVERFLOW_HOOK].map(String::from)) {
         linker.argument(format!("-u{root}"));
     }
-    // Most C programs need none of these routines, which take a while to build the first time.
+    // These routines take a while to build the first time, and some programs need none of them.
     if routines.is_none() && linker.lacks_symbols()? {
         routines = Some(rust::support_routines()?);
     }

@@ -1,6 +1,7 @@
 //! The STM32L475 with Kage-M.
 
 mod config;
+mod console;
 mod firmware;
 mod hardened;
 mod native;
@@ -9,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use config::Config;
+use ravelin_kage_abi::status;
 use ravelin_kage_toolchain::compile::{self, Compiler, Treatment};
 use ravelin_kage_toolchain::link::Linker;
 use ravelin_kage_toolchain::sources::{self, Sources};
-use ravelin_kage_trusted::program::{RAM, VIOLATION_STATUS};
 use ravelin_stm32l475::devices::INTERRUPT_NAMES;
-use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROTECTED_RAM};
+use ravelin_stm32l475::{KERNEL, LOADER, MANIFEST, NAME, PROTECTED_RAM, RAM};
 use ravelin_tool_board::{Board, BuildOptions, RunOptions};
 use ravelin_tool_config::Source;
 use ravelin_tool_firmware::{Elf, Firmware, THUMBV7EM};
@@ -62,10 +63,11 @@ impl Project {
         }
     }
 
-    fn libc(&self, treatment: Treatment) -> Result<PathBuf> {
+    /// A part of the untrusted runtime that does not depend on the program's options.
+    fn runtime(&self, part: &str, treatment: Treatment) -> Result<PathBuf> {
         Compiler::new("2", compile::include_dirs()?)
             .with([self.runtime_level()])
-            .runtime("libc", treatment)
+            .runtime(part, treatment)
     }
 }
 
@@ -168,10 +170,13 @@ impl Board for Stm32l475 {
             };
             qemu = qemu.option("-icount", format!("shift=4,sleep={sleep}"));
         }
-        let status = qemu.run_console(0)?;
+        let status = match std::env::var_os("DEFMT_LOG").filter(|_| !run.native) {
+            Some(_) => console::run_with_logs(qemu, &build.out_dir()?)?,
+            None => qemu.run_console(0)?,
+        };
         let reset_by_policy = files::read(build.console_log()?)?.ends_with(b"kage: resetting\n");
         Ok(if status == 0 && reset_by_policy {
-            VIOLATION_STATUS
+            status::VIOLATION
         } else {
             status
         })
@@ -197,6 +202,7 @@ impl Board for Stm32l475 {
             [
                 compile::runtime_files("kernel")?,
                 compile::runtime_files("libc")?,
+                compile::runtime_files("system")?,
                 examples,
             ]
             .concat(),
@@ -238,7 +244,9 @@ impl Board for Stm32l475 {
                 )
             },
             Component {
-                sources: vec![untrusted.join("kernel"), untrusted.join("libc")],
+                sources: ["kernel", "libc", "system"]
+                    .map(|part| untrusted.join(part))
+                    .into(),
                 ..component(
                     "untrusted kernel and C library",
                     "hardened",

@@ -75,7 +75,11 @@ pub fn build(project: &Project, out: &Path) -> Result<Elf> {
                 .compile(&file, Treatment::Plain)?,
         )?;
     }
-    linker.add("program", "libc".as_ref(), &project.libc(Treatment::Plain)?)?;
+    linker.add(
+        "program",
+        "system".as_ref(),
+        &project.runtime("system", Treatment::Plain)?,
+    )?;
     if let Some(manifest) = &sources.manifest {
         for object in rust::program(manifest, &config.optimize, Treatment::Plain)? {
             linker.add("program", "rust".as_ref(), &object)?;
@@ -88,9 +92,10 @@ pub fn build(project: &Project, out: &Path) -> Result<Elf> {
         "interrupts",
         &format!(".section .vectors.interrupts, \"a\"\n{vectors}"),
     )?;
-    // Rust brings its own routines.
+    linker.argument("-lm");
+    linker.argument("-lc");
+    // Rust brings its own support routines.
     if sources.manifest.is_none() {
-        linker.argument("-lm");
         linker.argument("-lgcc");
     }
     let path = out.join("native.elf");

@@ -14,3 +14,9 @@ void hal_complete(struct hal_handle *handle)
     __asm__ volatile("cpsie i" ::: "memory");
     callback();
 }
+
+void hal_raise_nmi(void)
+{
+    *(volatile uint32_t *)0xe000ed04 = 1u << 31;
+    __asm__ volatile("dsb\n isb");
+}

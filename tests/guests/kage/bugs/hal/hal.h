@@ -9,3 +9,4 @@ struct hal_handle {
 /* Has `fill` write four words, and returns the first. */
 uint32_t hal_transmit(void (*fill)(uint32_t *words));
 void hal_complete(struct hal_handle *handle);
+void hal_raise_nmi(void);

@@ -2,22 +2,12 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// The word before every function that an indirect branch may reach.
-pub const LABEL: u32 = 0xb7b7_b7b7;
-/// The RAM that untrusted code uses: stacks first, then its data and heap.
-pub const RAM: Span = Span::new(0x2000_0000, 96 << 10);
-/// The stacks' share of [`RAM`] is a multiple of this.
-pub const STACKS_STEP: u32 = 16 << 10;
-/// How many interrupt lines there are.
+/// The most interrupt lines that a board can have.
 pub const INTERRUPTS: usize = 82;
-/// A line with no device, on which the kernel has the tick hook dispatched.
-pub const TICK_HOOK_INTERRUPT: usize = 79;
 /// Peripherals are granted in blocks of this size.
 pub const PERIPHERAL_SIZE: u32 = 1 << 10;
 /// One MPU region covers a window of eight peripherals.
 pub const WINDOW_SIZE: u32 = 8 * PERIPHERAL_SIZE;
-/// The status with which a halt after a violation ends an emulator's run.
-pub const VIOLATION_STATUS: u8 = 70;
 
 /// A range of addresses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -85,7 +75,9 @@ pub struct Program {
     pub image: Span,
     /// The symbols, sorted by address. Their names follow.
     pub symbols: Span,
-    /// The part of [`RAM`] for data and heap. The stacks lie below it.
+    /// The board's RAM for untrusted code: stacks first, then data and heap.
+    pub ram: Span,
+    /// The part of [`Self::ram`] for data and heap. The stacks lie below it.
     pub data: Span,
     /// The size of the stack on which `main` runs.
     pub main_stack: u32,
@@ -99,7 +91,8 @@ pub struct Program {
     pub windows: [Window; 12],
     /// The flash that the program may erase and write.
     pub flash_data: Span,
-    /// The clocks to turn on, in the board's own terms. They also say which DMA is granted.
+    /// The bits to set in each of the board's clock enable registers. A DMA controller is granted
+    /// if its clock is.
     pub clocks: [u32; 8],
 }
 
@@ -113,14 +106,14 @@ impl Program {
             .find(|window| in_one && window.base == base && window.granted & bit != 0)
     }
 
-    /// Whether any task may write there, so that the kernel or a device may do it for them.
+    /// Whether every task may write these bytes, so that the kernel or a device may do it for one.
     pub fn may_write(&self, address: u32, size: u32) -> bool {
         self.data.holds(address, size) || self.window(address, size).is_some()
     }
 
-    /// Whether that is the program's own memory.
+    /// Whether these bytes lie wholly in the program's RAM, its image or its granted flash.
     pub fn owns(&self, address: u32, size: u32) -> bool {
-        [RAM, self.image, self.flash_data]
+        [self.ram, self.image, self.flash_data]
             .iter()
             .any(|span| span.holds(address, size))
     }
