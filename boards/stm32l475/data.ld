@@ -4,6 +4,9 @@
     __init_array_start = .;
     KEEP(*(.preinit_array)) KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*))) KEEP(*(.init_array))
     __init_array_end = .;
+    __kage_task_functions_start = .;
+    KEEP(*(.kage.task_functions))
+    __kage_task_functions_end = .;
     INPUT_SECTION_FLAGS(SHF_ALLOC & !SHF_WRITE) EXCLUDE_FILE(symbols.o) *(*)
     . = ALIGN(8);
 } > FLASH

@@ -77,13 +77,27 @@ typedef struct {
     configSTACK_DEPTH_TYPE usStackHighWaterMark;
 } TaskStatus_t;
 
-/* These fail once the scheduler runs. The trusted kernel places every stack itself. */
+/* The trusted kernel places every stack itself, and takes it back when the task is deleted. */
 BaseType_t xTaskCreate(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
                        UBaseType_t priority, TaskHandle_t *created);
 TaskHandle_t xTaskCreateStatic(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
                                UBaseType_t priority, StackType_t *stack, StaticTask_t *state);
 BaseType_t xTaskCreateRestricted(const TaskParameters_t *parameters, TaskHandle_t *created);
 #define xTaskCreateRestrictedStatic xTaskCreateRestricted
+
+/* Once the scheduler runs, a task can start only at a function that the build saw used as a task.
+ * The two macros below record a function that is named in the call. For one that reaches the call
+ * through a variable, write KAGE_TASK_FUNCTION(name); after its declaration. */
+#define KAGE_TASK_RECORD(name) static const TaskFunction_t name __attribute__((used, section(".kage.task_functions")))
+#define KAGE_TASK_FUNCTION(function) KAGE_TASK_RECORD(kage_task_##function) = (TaskFunction_t)(function)
+#define KAGE_RECORD_IF_CONSTANT(code)                                                              \
+    __extension__({                                                                                \
+        _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Waddress\"")             \
+        KAGE_TASK_RECORD(kage_task) = __builtin_constant_p(!(code)) ? (TaskFunction_t)(code) : 0;  \
+        _Pragma("GCC diagnostic pop") (void)0;                                                     \
+    })
+#define xTaskCreate(code, ...) (KAGE_RECORD_IF_CONSTANT(code), xTaskCreate(code, __VA_ARGS__))
+#define xTaskCreateStatic(code, ...) (KAGE_RECORD_IF_CONSTANT(code), xTaskCreateStatic(code, __VA_ARGS__))
 
 void vTaskAllocateMPURegions(TaskHandle_t task, const MemoryRegion_t *regions);
 void vTaskStartScheduler(void);

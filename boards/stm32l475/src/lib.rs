@@ -30,7 +30,7 @@ pub const FLASH_DATA: Span = Span {
 /// The signed image's manifest, in the last page of the first bank.
 pub const MANIFEST: Span = Span::new(0x0807_f800, FLASH_PAGE);
 /// The trusted kernel, which starts the signed part and the second bank.
-pub const KERNEL: Span = Span::new(MANIFEST.end, 24 << 10);
+pub const KERNEL: Span = Span::new(MANIFEST.end, 32 << 10);
 /// The program: its description, code, constants and initial data.
 pub const PROGRAM: Span = Span {
     start: KERNEL.end,

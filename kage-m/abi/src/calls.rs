@@ -22,7 +22,7 @@ shared_with_c! {
         /// How many tasks there can be. `main` counts as the first.
         TASKS: usize = 32;
         /// How many task priorities there can be.
-        PRIORITIES: usize = 32;
+        PRIORITIES: usize = 64;
         /// How many notifications each task has.
         NOTIFICATIONS: usize = 5;
         /// The size of a task's name, with its final zero.
@@ -65,6 +65,18 @@ shared_with_c! {
         ABORTED: u32 = 9;
         /// The running task's number, which is zero for `main`.
         RUNNING_NUMBER: u32 = 10;
+    }
+
+    /// Why `kage_task_create` made no task.
+    mod create_failure as "KAGE_CREATE_" {
+        /// Every task's number is in use.
+        TOO_MANY_TASKS: u32 = 1;
+        /// The stacks' RAM has no gap that is large enough.
+        NO_STACK: u32 = 2;
+        /// The shadow stacks' RAM has no gap that is large enough.
+        NO_SHADOW_STACK: u32 = 3;
+        /// The scheduler is running, and the build did not see the function used as a task.
+        UNKNOWN_FUNCTION: u32 = 4;
     }
 
     /// The scheduler's states, numbered as in FreeRTOS.

@@ -33,6 +33,11 @@ impl Span {
         self.end - self.start
     }
 
+    /// Whether some address lies in both.
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start.max(other.start) < self.end.min(other.end)
+    }
+
     /// Whether it holds all `size` bytes at `address`.
     pub fn holds(self, address: u32, size: u32) -> bool {
         (self.start..=self.end).contains(&address) && size <= self.end - address
@@ -75,6 +80,8 @@ pub struct Program {
     pub image: Span,
     /// The symbols, sorted by address. Their names follow.
     pub symbols: Span,
+    /// The addresses of the functions at which a task may be created once the scheduler runs.
+    pub task_functions: Span,
     /// The board's RAM for untrusted code: stacks first, then data and heap.
     pub ram: Span,
     /// The part of [`Self::ram`] for data and heap. The stacks lie below it.

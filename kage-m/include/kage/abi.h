@@ -4,7 +4,7 @@
 
 /* The sizes of the trusted kernel's tables. */
 #define KAGE_TASKS 32
-#define KAGE_PRIORITIES 32
+#define KAGE_PRIORITIES 64
 #define KAGE_NOTIFICATIONS 5
 #define KAGE_NAME_SIZE 32
 #define KAGE_REGIONS 3
@@ -26,6 +26,12 @@
 #define KAGE_ASK_STACK 8
 #define KAGE_ASK_ABORTED 9
 #define KAGE_ASK_RUNNING_NUMBER 10
+
+/* Why `kage_task_create` made no task. */
+#define KAGE_CREATE_TOO_MANY_TASKS 1
+#define KAGE_CREATE_NO_STACK 2
+#define KAGE_CREATE_NO_SHADOW_STACK 3
+#define KAGE_CREATE_UNKNOWN_FUNCTION 4
 
 /* The scheduler's states, numbered as in FreeRTOS. */
 #define KAGE_SCHEDULER_SUSPENDED 0

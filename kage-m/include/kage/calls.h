@@ -34,7 +34,8 @@ struct kage_task {
     char name[KAGE_NAME_SIZE];
 };
 
-kage_handle kage_task_create(const struct kage_task *description);
+/* Returns the handle, or zero with one of KAGE_CREATE_* in the upper word. */
+uint64_t kage_task_create(const struct kage_task *description);
 void kage_task_set_regions(kage_handle task, const void *regions);
 void kage_task_delete(kage_handle task);
 void kage_task_suspend(kage_handle task);

@@ -164,6 +164,10 @@ pub fn finish(
     program.entry = required(ENTRY)? | 1;
     program.code = from_kernel(required("__kage_code_end")?);
     program.image = from_kernel(required("__kage_image_end")?);
+    program.task_functions = Span {
+        start: required("__kage_task_functions_start")?,
+        end: required("__kage_task_functions_end")?,
+    };
     program.symbols = Span::new(
         required("__kage_symbols")?,
         required("__kage_symbols_size")?,

@@ -4,13 +4,14 @@
 //! MPU keeps it out of the RAM that holds this kernel's data, every shadow stack and every saved
 //! context. It enters the kernel through gates, which mask interrupts and change stacks.
 //!
-//! [`scheduler`] and [`mpu`] are plain logic and run on the host too.
+//! [`scheduler`], [`stacks`] and [`mpu`] are plain logic and run on the host too.
 #![no_std]
 
 #[cfg(target_os = "none")]
 pub mod machine;
 pub mod mpu;
 pub mod scheduler;
+pub mod stacks;
 mod violation;
 
 pub use violation::Violation;

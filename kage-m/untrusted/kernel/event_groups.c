@@ -1,6 +1,6 @@
 /* Event groups. Each waiting task has a record, in which the task that sets bits leaves its answer. */
 #include "event_groups.h"
-#include "wait.h"
+#include "task_data.h"
 
 struct EventGroupDef_t {
     EventBits_t bits;
@@ -42,9 +42,10 @@ static void answer_waits(EventGroupHandle_t group, bool everyone)
 {
     EventBits_t cleared = 0;
     for (struct event_wait *wait = first_event_wait; wait; wait = wait->next) {
-        /* A task that was deleted in its wait takes no bits. */
+        /* A task that was deleted in its wait takes no bits, and nor does a later one with its number. */
         TaskHandle_t task = (TaskHandle_t)kage_any_ask(KAGE_ASK_NTH_TASK, (void *)(wait - event_waits));
-        if (wait->group != group || !(everyone || satisfies(group->bits, wait)) || eTaskGetState(task) != eBlocked)
+        if (wait->group != group || !(everyone || satisfies(group->bits, wait)) || eTaskGetState(task) != eBlocked ||
+            !task_data(task)->awaits_event_bits)
             continue;
         cleared |= wait->clear ? wait->bits : 0;
         wait->bits = everyone ? 0 : group->bits;
@@ -82,11 +83,11 @@ EventBits_t xEventGroupClearBits(EventGroupHandle_t group, EventBits_t bits)
     return before;
 }
 
-/* The link that points at `wait`, or the last link for null. */
+/* The link that points at `wait`, or the last link if none does. */
 static struct event_wait **link_to(const struct event_wait *wait)
 {
     struct event_wait **link = &first_event_wait;
-    while (*link != wait)
+    while (*link && *link != wait)
         link = &(*link)->next;
     return link;
 }
@@ -102,9 +103,14 @@ static EventBits_t set_and_wait(EventBits_t set, struct event_wait wanted, TickT
     if (!satisfies(seen, &wanted) && ticks != 0) {
         struct event_wait *wait = &event_waits[task_number(NULL)];
         struct timeout timeout = {.ticks = ticks};
+        /* A deleted task may have left the record in the list. */
+        if (*link_to(wait))
+            *link_to(wait) = wait->next;
         *wait = wanted;
         *link_to(NULL) = wait;
+        task_data(NULL)->awaits_event_bits = true;
         kage_wait(&wait->waiters, &timeout, mask);
+        task_data(NULL)->awaits_event_bits = false;
         *link_to(wait) = wait->next;
         if (!wait->group) {
             unlock(mask);

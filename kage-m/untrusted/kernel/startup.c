@@ -4,7 +4,7 @@
 #include "timers.h"
 #include "wait.h"
 
-_Static_assert(configMAX_PRIORITIES <= KAGE_PRIORITIES, "Kage-M does not support configMAX_PRIORITIES above 32");
+_Static_assert(configMAX_PRIORITIES <= KAGE_PRIORITIES, "Kage-M does not support configMAX_PRIORITIES above 64");
 _Static_assert(configMAX_TASK_NAME_LEN <= KAGE_NAME_SIZE, "Kage-M does not support configMAX_TASK_NAME_LEN above 32");
 _Static_assert(configTASK_NOTIFICATION_ARRAY_ENTRIES <= KAGE_NOTIFICATIONS,
                "Kage-M does not support configTASK_NOTIFICATION_ARRAY_ENTRIES above 5");
@@ -81,7 +81,7 @@ static configSTACK_DEPTH_TYPE stack_words(task_memory_hook *volatile hook, confi
 void vTaskStartScheduler(void)
 {
     configSTACK_DEPTH_TYPE words = stack_words(vApplicationGetIdleTaskMemory, configMINIMAL_STACK_SIZE);
-    if (xTaskCreate(idle, configIDLE_TASK_NAME, words, NULL, tskIDLE_PRIORITY, &idle_task) != pdPASS)
+    if ((xTaskCreate)(idle, configIDLE_TASK_NAME, words, NULL, tskIDLE_PRIORITY, &idle_task) != pdPASS)
         return;
 #if configUSE_TIMERS
     if (kage_timers_start(stack_words(vApplicationGetTimerTaskMemory, configTIMER_TASK_STACK_DEPTH)) != pdPASS)

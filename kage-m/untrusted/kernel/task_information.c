@@ -1,12 +1,9 @@
 /* What a program can learn about tasks, and the values that it can attach to them. */
 #include <stdio.h>
 
-#include "wait.h"
+#include "task_data.h"
 
-/* One spare pointer, as C has no empty arrays. */
-static void *local_storage[KAGE_TASKS][configNUM_THREAD_LOCAL_STORAGE_POINTERS + 1];
-static TaskHookFunction_t task_tags[KAGE_TASKS];
-static UBaseType_t trace_numbers[KAGE_TASKS];
+struct task_data kage_task_data[KAGE_TASKS];
 
 BaseType_t xTaskGetSchedulerState(void) { return (BaseType_t)kage_any_ask(KAGE_ASK_SCHEDULER, NULL); }
 
@@ -105,7 +102,7 @@ void vTaskListTasks(char *text, size_t room)
 static void **local_pointer(TaskHandle_t task, BaseType_t index)
 {
     bool exists = index >= 0 && index < configNUM_THREAD_LOCAL_STORAGE_POINTERS;
-    return exists ? &local_storage[task_number(task)][index] : NULL;
+    return exists ? task_data(task)->local_storage + index : NULL;
 }
 
 void vTaskSetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index, void *value)
@@ -121,9 +118,9 @@ void *pvTaskGetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index)
     return pointer ? *pointer : NULL;
 }
 
-void vTaskSetApplicationTaskTag(TaskHandle_t task, TaskHookFunction_t tag) { task_tags[task_number(task)] = tag; }
+void vTaskSetApplicationTaskTag(TaskHandle_t task, TaskHookFunction_t tag) { task_data(task)->tag = tag; }
 
-TaskHookFunction_t xTaskGetApplicationTaskTag(TaskHandle_t task) { return task_tags[task_number(task)]; }
+TaskHookFunction_t xTaskGetApplicationTaskTag(TaskHandle_t task) { return task_data(task)->tag; }
 
 BaseType_t xTaskCallApplicationTaskHook(TaskHandle_t task, void *argument)
 {
@@ -134,7 +131,7 @@ BaseType_t xTaskCallApplicationTaskHook(TaskHandle_t task, void *argument)
 void vTaskSetTaskNumber(TaskHandle_t task, UBaseType_t number)
 {
     if (task)
-        trace_numbers[task_number(task)] = number;
+        task_data(task)->trace_number = number;
 }
 
-UBaseType_t uxTaskGetTaskNumber(TaskHandle_t task) { return task ? trace_numbers[task_number(task)] : 0; }
+UBaseType_t uxTaskGetTaskNumber(TaskHandle_t task) { return task ? task_data(task)->trace_number : 0; }

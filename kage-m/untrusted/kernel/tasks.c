@@ -1,7 +1,15 @@
 /* FreeRTOS's task calls, over the secure API. */
 #include <stdio.h>
 
+#include "task_data.h"
 #include "wait.h"
+
+static const char *const create_failures[] = {
+    [KAGE_CREATE_TOO_MANY_TASKS] = ": there can be 31 tasks\n",
+    [KAGE_CREATE_NO_STACK] = ": raise `total` under [stacks] in board.toml\n",
+    [KAGE_CREATE_NO_SHADOW_STACK] = ": no shadow stack is left; create it before the scheduler starts\n",
+    [KAGE_CREATE_UNKNOWN_FUNCTION] = ": name its function in the call, or in KAGE_TASK_FUNCTION\n",
+};
 
 static uint32_t checked_priority(UBaseType_t priority)
 {
@@ -15,32 +23,36 @@ static BaseType_t create_task(struct kage_task *task, const char *name, size_t w
     if (name)
         memcpy(task->name, name, strnlen(name, configMAX_TASK_NAME_LEN - 1));
     task->stack_size = words < UINT32_MAX / sizeof(StackType_t) ? words * sizeof(StackType_t) : UINT32_MAX;
-    TaskHandle_t handle = kage_task_create(task);
+    /* Masked, so that a more urgent task does not run before its handle is stored. */
+    uint32_t mask = lock();
+    uint64_t result = kage_task_create(task);
+    TaskHandle_t handle = (TaskHandle_t)(uintptr_t)result;
+    if (handle)
+        *task_data(handle) = (struct task_data){0};
     if (handle && created)
         *created = handle;
+    unlock(mask);
     if (handle)
         return pdPASS;
     fputs("kage: cannot create the task ", stderr);
     fputs(task->name, stderr);
-    puts(xTaskGetSchedulerState() != taskSCHEDULER_NOT_STARTED ? ": create tasks before the scheduler starts"
-         : kage_any_ask(KAGE_ASK_NTH_TASK, (void *)(KAGE_TASKS - 1)) ? ": there can be 31 tasks"
-                                                                     : ": raise `total` under [stacks] in board.toml");
+    fputs(create_failures[result >> 32], stderr);
     return errCOULD_NOT_ALLOCATE_REQUIRED_MEMORY;
 }
 
-BaseType_t xTaskCreate(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
+BaseType_t (xTaskCreate)(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
                        UBaseType_t priority, TaskHandle_t *created)
 {
     struct kage_task task = {.entry = code, .argument = argument, .priority = checked_priority(priority)};
     return create_task(&task, name, words, created);
 }
 
-TaskHandle_t xTaskCreateStatic(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
+TaskHandle_t (xTaskCreateStatic)(TaskFunction_t code, const char *name, configSTACK_DEPTH_TYPE words, void *argument,
                                UBaseType_t priority, StackType_t *stack, StaticTask_t *state)
 {
     TaskHandle_t created = NULL;
     if (stack && state)
-        xTaskCreate(code, name, words, argument, priority, &created);
+        (xTaskCreate)(code, name, words, argument, priority, &created);
     return created;
 }
 

@@ -143,7 +143,7 @@ static void serve_timers(void *unused)
 BaseType_t kage_timers_start(configSTACK_DEPTH_TYPE words)
 {
     command_queue();
-    return xTaskCreate(serve_timers, configTIMER_SERVICE_TASK_NAME, words, NULL, configTIMER_TASK_PRIORITY, &timer_task);
+    return (xTaskCreate)(serve_timers, configTIMER_SERVICE_TASK_NAME, words, NULL, configTIMER_TASK_PRIORITY, &timer_task);
 }
 
 TimerHandle_t xTimerCreateStatic(const char *name, TickType_t period, BaseType_t reloads, void *id,

@@ -66,7 +66,7 @@ pub fn exit(status: i32) -> ! {
     c::exit(status)
 }
 
-/// Creates a task that runs `body`, and says whether it could. Call it before [`start`].
+/// Creates a task that runs `body`, and says whether it could.
 #[must_use]
 pub fn spawn<F: FnOnce() + Send + 'static>(
     name: &CStr,
@@ -80,6 +80,15 @@ pub fn spawn<F: FnOnce() + Send + 'static>(
             body.cast::<F>().read_unaligned()();
             c::vTaskDelete(ptr::null_mut());
         }
+    }
+    // Tells the kernel that `run` is a task's function, so that it may start after the scheduler.
+    #[cfg(target_os = "none")]
+    // SAFETY: this adds a constant to another section, and no instruction.
+    unsafe {
+        core::arch::asm!(
+            ".pushsection .kage.task_functions, \"a\"", ".p2align 2", ".word {}", ".popsection",
+            sym run::<F>, options(nomem, nostack, preserves_flags)
+        );
     }
     // SAFETY: the block is large enough for an `F`, and the name is copied before the call returns.
     unsafe {

@@ -3,7 +3,6 @@
 //! No call writes through a pointer: results come back in registers, flags in the upper word.
 
 use cortex_m::peripheral::SCB;
-use ravelin_kage_abi::calls::limits::NAME_SIZE;
 use ravelin_kage_abi::calls::{question, scheduler_state, task_state};
 
 use super::context::{self, Context, copy_in};
@@ -11,18 +10,6 @@ use super::interrupts::Line;
 use super::{Kernel, Refusal, report, system};
 use crate::scheduler::{Reason, Receive, State, TaskId};
 use crate::{Violation, gates};
-
-/// `struct kage_task`.
-#[derive(zerocopy::FromBytes)]
-#[repr(C)]
-struct NewTask {
-    entry: u32,
-    argument: u32,
-    stack_size: u32,
-    priority: u32,
-    regions: u32,
-    name: [u8; NAME_SIZE],
-}
 
 fn with_flags(value: u32, first: bool, second: bool) -> u64 {
     u64::from(value) | u64::from(first) << 32 | u64::from(second) << 33
@@ -100,25 +87,11 @@ fn in_task() -> Result<(), Refusal> {
 }
 
 gates! {
-    /// Returns the new task's handle, or zero if the scheduler has started or nothing is left.
+    /// Returns the new task's handle, or zero with the reason in the upper word.
     task fn create(kernel, description) {
-        let new: NewTask = copy_in(description)?;
-        context::check_entry(new.entry)?;
-        let priority = kernel.scheduler.priority(new.priority).map_err(caused_by(new.priority))?;
-        let read_only = context::check_regions(new.regions)?;
-        if kernel.scheduler.started() {
-            return Ok(0);
-        }
-        let Some(mut context) = kernel.new_context(new.stack_size, &new.name) else { return Ok(0) };
-        let Some(task) = kernel.scheduler.create(priority) else { return Ok(0) };
-        context.regions[0] = read_only;
-        context.start_at(new.entry, new.argument);
-        defmt::debug!(
-            "kernel: task {=usize} starts at {=u32:#x}, priority {=u8}, stack {=u32:#x} to {=u32:#x}",
-            task.index(), new.entry, priority, context.stack.start, context.stack.end
-        );
-        kernel.contexts[task.index()] = context;
-        Ok(kernel.handle(task).into())
+        let created = kernel.create_task(&copy_in(description)?)?;
+        let result = created.map_or_else(|reason| u64::from(reason) << 32, |task| kernel.handle(task).into());
+        kernel.preempting(result)
     }
 
     task fn set_regions(kernel, handle, regions) {
@@ -212,7 +185,7 @@ gates! {
     kernel fn start(kernel, tick_rate, has_tick_hook) {
         in_task()?;
         kernel.scheduler.start().map_err(caused_by(0))?;
-        kernel.share_out_shadows();
+        kernel.share_out_shadows().ok_or((Violation::StackOverflow, 0))?;
         let period = kernel.board.and_then(|board| board.clock.checked_div(tick_rate));
         period.and_then(system::start_tick).ok_or((Violation::BadArgument, tick_rate))?;
         if let Some(board) = kernel.board.filter(|_| has_tick_hook != 0) {

@@ -4,9 +4,9 @@ use ravelin_kage_abi::calls::limits::{NAME_SIZE, REGIONS};
 use ravelin_kage_abi::calls::{region, stack};
 use ravelin_kage_abi::{LABEL, LABEL_OFFSET, Span};
 
-use super::{Kernel, Refusal, program};
+use super::{Refusal, program};
 use crate::Violation;
-use crate::mpu::{self, Region, SHADOW_GUARD_SIZE};
+use crate::mpu::Region;
 
 /// The size of the frame that the processor pushes, without the FPU's part.
 pub const FRAME_SIZE: u32 = 32;
@@ -100,15 +100,28 @@ impl Context {
         name: [0; NAME_SIZE],
     };
 
-    /// Gives it the `size` bytes at the start of `free`, the lowest of them as the guard.
-    pub fn take_shadow(&mut self, free: &mut Span, size: u32) {
-        self.shadow = Span::new(
-            free.start + SHADOW_GUARD_SIZE,
-            (size / SHADOW_GUARD_SIZE - 1) * SHADOW_GUARD_SIZE,
-        );
-        self.regions[2] = Region::shadow_guard(self.shadow.start);
-        self.r4_to_r11[9 - 4] = self.shadow.end;
-        free.start = self.shadow.end;
+    /// Gives it a shadow stack, whose guard is the bytes below.
+    pub fn set_shadow(&mut self, shadow: Span) {
+        self.shadow = shadow;
+        self.regions[2] = Region::shadow_guard(shadow.start);
+        self.r4_to_r11[9 - 4] = shadow.end;
+    }
+
+    /// Makes it a fresh context on `stack`, which the caller has found to be free.
+    pub fn reset(&mut self, stack: Span, name: &[u8]) -> Option<()> {
+        *self = Self::EMPTY;
+        self.stack = stack;
+        self.regions[0] = Region::NO_READ_ONLY;
+        self.regions[1] = Region::stack(stack, program().shared_stacks != 0)?;
+        let kept = self.name[..NAME_SIZE - 1].iter_mut().zip(name);
+        kept.for_each(|(to, from)| *to = *from);
+        if !program().ram.holds(stack.start, stack.size()) {
+            return None;
+        }
+        // SAFETY: the bytes were just checked to lie in the program's RAM, where the kernel keeps
+        // no object.
+        unsafe { (stack.start as *mut u8).write_bytes(stack::FILL as u8, stack.size() as usize) };
+        Some(())
     }
 
     /// Makes the first switch to it call `entry(argument)`.
@@ -119,43 +132,5 @@ impl Context {
         self.stack_pointer = self.stack.end - FRAME_SIZE;
         self.exception_return = TO_TASK_WITHOUT_FPU;
         self.frame = [argument, 0, 0, 0, 0, returned, entry & !1, THUMB];
-    }
-}
-
-impl Kernel {
-    /// Divides the shadow stacks' RAM among the tasks, in proportion to their stacks. `main` had it
-    /// all so far, and never resumes once a task has run.
-    pub(super) fn share_out_shadows(&mut self) {
-        /// A guard, and enough for a task to start.
-        const LEAST: u32 = 4 * SHADOW_GUARD_SIZE;
-        let count = (1..).map_while(|index| self.scheduler.find(index)).count();
-        let tasks = &mut self.contexts[1..=count];
-        let total: u32 = tasks.iter().map(|task| task.stack.size()).sum();
-        let room = self.free_shadows.size() - LEAST * count as u32;
-        for task in tasks {
-            let share = task.stack.size() * room / total;
-            task.take_shadow(&mut self.free_shadows, LEAST + share);
-        }
-    }
-
-    /// Takes a stack. The context has no shadow stack yet.
-    pub(super) fn new_context(&mut self, size: u32, name: &[u8]) -> Option<Context> {
-        let shared = program().shared_stacks != 0;
-        let stack = mpu::place_stack(self.free_stacks, size, shared)?;
-        let mut context = Context {
-            stack,
-            ..Context::EMPTY
-        };
-        context.regions[0] = Region::NO_READ_ONLY;
-        context.regions[1] = Region::stack(stack, shared)?;
-        context.name[..NAME_SIZE - 1]
-            .iter_mut()
-            .zip(name)
-            .for_each(|(to, from)| *to = *from);
-        self.free_stacks.start = stack.end;
-        // SAFETY: `place_stack` chose these bytes from the free part of the program's RAM, where the
-        // kernel keeps no object.
-        unsafe { (stack.start as *mut u8).write_bytes(stack::FILL as u8, stack.size() as usize) };
-        Some(context)
     }
 }

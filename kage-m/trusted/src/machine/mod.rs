@@ -2,6 +2,7 @@
 
 mod calls;
 mod context;
+mod creation;
 mod faults;
 mod interrupts;
 mod report;
@@ -22,6 +23,7 @@ pub use system::halt;
 use crate::Violation;
 use crate::mpu::{Region, WINDOW_SLOTS};
 use crate::scheduler::{Scheduler, TaskId};
+use crate::stacks::ShadowShare;
 
 core::arch::global_asm!(
     include_str!("exceptions.S"),
@@ -39,9 +41,6 @@ core::arch::global_asm!(
     tick = sym tick,
     fault = sym faults::handle,
 );
-
-/// The handlers' shadow stack, which also holds the states that nested interrupts save.
-const HANDLERS_SHADOW: u32 = 2560;
 
 /// What the kernel needs from a board.
 pub struct Board {
@@ -68,8 +67,10 @@ pub struct Kernel {
     /// The base of the window of peripherals in each slot, and the slot to fill next.
     windows: [u32; WINDOW_SLOTS as usize],
     next_window: u32,
-    free_stacks: Span,
-    free_shadows: Span,
+    /// The RAM for the tasks' stacks, and for their shadow stacks.
+    stack_area: Span,
+    shadow_area: Span,
+    shadow_share: ShadowShare,
     scheduler: Scheduler,
     /// The stacks and regions that interrupt handlers share.
     handlers: Context,
@@ -90,8 +91,9 @@ static KERNEL: KernelCell = KernelCell(UnsafeCell::new(Kernel {
     switch_after_hook: false,
     windows: [0; WINDOW_SLOTS as usize],
     next_window: 0,
-    free_stacks: Span::new(0, 0),
-    free_shadows: Span::new(0, 0),
+    stack_area: Span::new(0, 0),
+    shadow_area: Span::new(0, 0),
+    shadow_share: ShadowShare::NONE,
     scheduler: Scheduler::new(),
     handlers: Context::EMPTY,
     contexts: [Context::EMPTY; TASKS],
@@ -259,7 +261,7 @@ pub unsafe fn boot(board: &'static Board) -> ! {
         "kernel: code ends at {=u32:#x}, data starts at {=u32:#x}, {=u32} bytes of shadow stack",
         program().code.end,
         program().data.start,
-        kernel.free_shadows.size()
+        kernel.shadow_area.size()
     );
     // SAFETY: the stacks were just made, the MPU is on, and the entry is in the signed image.
     unsafe {
@@ -274,22 +276,10 @@ pub unsafe fn boot(board: &'static Board) -> ! {
 
 impl Kernel {
     fn prepare(&mut self, program: &Program) -> Option<()> {
-        self.free_stacks = Span {
-            start: program.ram.start,
-            end: program.data.start,
-        };
-        self.free_shadows = Span {
+        self.prepare_stacks(Span {
             start: &raw const __kage_shadows_start as u32,
             end: &raw const __kage_shadows_end as u32,
-        };
-        // Lowest of all, so that its overflow meets no memory.
-        self.handlers = self.new_context(program.handler_stack, b"")?;
-        self.handlers
-            .take_shadow(&mut self.free_shadows, HANDLERS_SHADOW);
-        self.contexts[TaskId::MAIN.index()] = self.new_context(program.main_stack, b"main")?;
-        // `main` uses all the rest, which stays free: no task runs until `main` has ended.
-        let mut rest = self.free_shadows;
-        self.contexts[TaskId::MAIN.index()].take_shadow(&mut rest, self.free_shadows.size());
+        })?;
         self.current = self.handle(TaskId::MAIN);
 
         let writable = if program.shared_stacks != 0 {

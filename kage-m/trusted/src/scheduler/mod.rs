@@ -45,7 +45,7 @@ pub enum State {
     Blocked = task_state::BLOCKED as isize,
     /// It waits to be resumed.
     Suspended = task_state::SUSPENDED as isize,
-    /// It is gone. Its number is never used again.
+    /// It is gone. A later task may get its number.
     Deleted = task_state::DELETED as isize,
 }
 
@@ -79,6 +79,20 @@ pub struct Task {
     notifications: [Notification; NOTIFICATIONS],
 }
 
+impl Task {
+    const NEW: Self = Self {
+        state: State::Main,
+        priority: 0,
+        base_priority: 0,
+        aborted: false,
+        mutexes: 0,
+        reason: Reason::Delay,
+        deadline: 0,
+        wait_order: 0,
+        notifications: [Notification::NONE; NOTIFICATIONS],
+    };
+}
+
 /// The scheduler.
 #[derive(Debug)]
 pub struct Scheduler {
@@ -91,6 +105,7 @@ pub struct Scheduler {
     time_slicing: bool,
     started: bool,
     priorities: u8,
+    /// The highest number that a task has had.
     created: u8,
     /// The task that runs first: the last one created with the highest priority.
     first: Option<TaskId>,
@@ -115,17 +130,6 @@ impl Default for Scheduler {
 impl Scheduler {
     /// A scheduler that has only `main`.
     pub const fn new() -> Self {
-        let task = Task {
-            state: State::Main,
-            priority: 0,
-            base_priority: 0,
-            aborted: false,
-            mutexes: 0,
-            reason: Reason::Delay,
-            deadline: 0,
-            wait_order: 0,
-            notifications: [Notification::NONE; NOTIFICATIONS],
-        };
         Self {
             current: TaskId::MAIN,
             switch_due: false,
@@ -143,7 +147,7 @@ impl Scheduler {
             next_deadline: 0,
             waits: 0,
             ready: Ready::new(),
-            tasks: [task; TASKS],
+            tasks: [Task::NEW; TASKS],
         }
     }
 
@@ -215,17 +219,26 @@ impl Scheduler {
             .ok_or(Violation::BadPriority)
     }
 
-    /// Adds a ready task, unless the scheduler has started or is full.
+    /// The tasks whose stacks are in use. A task that deletes itself runs until the next switch.
+    pub fn live_tasks(&self) -> impl Iterator<Item = TaskId> {
+        let tasks = (1..self.created + 1).map(TaskId);
+        tasks.filter(|task| self.is_live(*task))
+    }
+
+    fn is_live(&self, task: TaskId) -> bool {
+        task == self.current || self.task(task).state != State::Deleted
+    }
+
+    /// Adds a ready task under the lowest number that is free, if one is.
     pub fn create(&mut self, priority: u8) -> Option<TaskId> {
-        if self.started || usize::from(self.created) + 1 == TASKS {
-            return None;
-        }
-        self.created += 1;
-        let task = TaskId(self.created);
-        (
-            self.task_mut(task).priority,
-            self.task_mut(task).base_priority,
-        ) = (priority, priority);
+        let mut numbers = (1..TASKS as u8).map(TaskId);
+        let task = numbers.find(|task| task.0 > self.created || !self.is_live(*task))?;
+        self.created = self.created.max(task.0);
+        *self.task_mut(task) = Task {
+            priority,
+            base_priority: priority,
+            ..Task::NEW
+        };
         self.make_ready(task);
         Some(task)
     }

@@ -3,7 +3,8 @@
 use super::{PRIORITIES, TASKS, TaskId};
 
 /// Tasks are nodes `0..TASKS`. Each ring also holds one marker node, so it is never empty.
-const NODES: usize = TASKS + PRIORITIES;
+/// A power of two makes the checks on indices cheap.
+const NODES: usize = (TASKS + PRIORITIES).next_power_of_two();
 
 #[derive(Debug)]
 pub(super) struct Ready {
@@ -12,7 +13,9 @@ pub(super) struct Ready {
     cursor: [u8; PRIORITIES],
     lengths: [u8; PRIORITIES],
     /// One bit for each priority with a task.
-    occupied: u32,
+    occupied: u64,
+    /// The highest priority with a task, plus one. It saves each switch a search of 64 bits.
+    above_highest: u8,
 }
 
 impl Ready {
@@ -23,6 +26,7 @@ impl Ready {
             cursor: [0; PRIORITIES],
             lengths: [0; PRIORITIES],
             occupied: 0,
+            above_highest: 0,
         }
     }
 
@@ -34,6 +38,7 @@ impl Ready {
             self.link(marker as u8, marker as u8);
             self.cursor[ring] = marker as u8;
             self.occupied |= 1 << ring;
+            self.above_highest = self.above_highest.max(ring as u8 + 1);
         }
         let cursor = self.cursor[ring];
         self.link(self.previous[usize::from(cursor) % NODES], task.0);
@@ -51,6 +56,7 @@ impl Ready {
         self.lengths[ring] -= 1;
         if self.lengths[ring] == 0 {
             self.occupied &= !(1 << ring);
+            self.above_highest = (u64::BITS - self.occupied.leading_zeros()) as u8;
         }
     }
 
@@ -66,7 +72,7 @@ impl Ready {
     /// The task whose turn it is, at the highest priority that has one.
     #[inline]
     pub fn take_turn(&mut self) -> Option<TaskId> {
-        let ring = self.occupied.checked_ilog2()? as usize;
+        let ring = usize::from(self.above_highest).checked_sub(1)? % PRIORITIES;
         let mut node = self.next[usize::from(self.cursor[ring]) % NODES];
         if usize::from(node) >= TASKS {
             node = self.next[usize::from(node) % NODES];

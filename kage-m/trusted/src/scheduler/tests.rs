@@ -2,7 +2,7 @@ use super::*;
 
 fn started<const N: usize>(priorities: [u8; N]) -> (Scheduler, [TaskId; N]) {
     let mut scheduler = Scheduler::new();
-    scheduler.configure(8, true, true, u32::MAX - 2).unwrap();
+    scheduler.configure(64, true, true, u32::MAX - 2).unwrap();
     let tasks = priorities.map(|priority| scheduler.create(priority).unwrap());
     scheduler.start().unwrap();
     scheduler.switch().unwrap();
@@ -21,8 +21,24 @@ fn delay_ends_on_time_when_the_tick_count_wraps() {
 }
 
 #[test]
-fn no_task_is_created_after_the_start() {
-    assert_eq!(started([0]).0.create(1), None);
+fn deleted_task_keeps_its_number_until_it_has_stopped_running() {
+    let (mut scheduler, [idle, first]) = started([0, 1]);
+    scheduler.notify(first, 0, 2, 0).unwrap();
+    scheduler.stop(first, State::Deleted).unwrap();
+    let second = scheduler.create(63).unwrap();
+    assert_ne!(second, first);
+    assert!(scheduler.live_tasks().eq([idle, first, second]));
+    assert_eq!(scheduler.switch(), Ok(second));
+    assert_eq!(scheduler.create(0), Some(first));
+    assert_eq!(
+        scheduler.clear_notification(first, 0, 0, false),
+        Ok((0, false))
+    );
+}
+
+#[test]
+fn no_task_is_created_once_all_numbers_are_in_use() {
+    assert_eq!(started([0; TASKS - 1]).0.create(1), None);
 }
 
 #[test]
@@ -48,7 +64,7 @@ fn any_sequence_of_calls_leaves_the_most_urgent_ready_task_to_run() {
         (seed >> 8) % limit
     };
     for _ in 0..300 {
-        let (mut scheduler, tasks) = started([0, 1, 1, 2, 3, 3, 3, 7]);
+        let (mut scheduler, tasks) = started([0, 1, 1, 31, 32, 32, 32, 63]);
         for _ in 0..400 {
             let (task, small) = (tasks[random(8) as usize], random(4));
             let live = scheduler.task(task).state != State::Deleted;
@@ -58,8 +74,11 @@ fn any_sequence_of_calls_leaves_the_most_urgent_ready_task_to_run() {
                 2 | 3 => scheduler.tick(),
                 4 if live => _ = scheduler.stop(task, State::Suspended),
                 5 if random(20) == 0 => _ = scheduler.stop(task, State::Deleted),
+                5 if tasks.iter().any(|task| !scheduler.is_live(*task)) => {
+                    assert!(tasks.contains(&scheduler.create(random(64) as u8).unwrap()));
+                }
                 6 => _ = scheduler.resume(task),
-                7 => scheduler.set_priority(task, random(8) as u8),
+                7 => scheduler.set_priority(task, 9 * random(8) as u8),
                 8 => scheduler.inherit(task),
                 9 => scheduler.mutex_given(task),
                 10 => scheduler.disinherit(task, small),

@@ -16,6 +16,8 @@
 
 /* An address in the middle of a function. Running it prints "diverted" and exits. */
 uint32_t gadget(void);
+/* Prints "diverted" and exits. */
+void diverted(void);
 /* Prints "intact" and exits. */
 void intact(void);
 

@@ -32,12 +32,6 @@ BUG(description_in_protected_ram) { kage_task_create((const void *)PROTECTED); }
 
 BUG(entry_in_mid_function) { xTaskCreate((TaskFunction_t)gadget(), "late", 128, NULL, 1, NULL); }
 
-BUG(task_created_late)
-{
-    if (xTaskCreate(body, "late", 128, NULL, 3, NULL) == pdPASS)
-        exit(3);
-}
-
 static void set_region(void *base, uint32_t size, uint32_t access)
 {
     vTaskAllocateMPURegions(NULL, (MemoryRegion_t[3]){{base, size, access}});

@@ -124,9 +124,9 @@ fn unsupported_options_and_calls_are_named(case: &Case) -> Result<()> {
             "does not support configUSE_CO_ROUTINES",
         ),
         (
-            "#define configMAX_PRIORITIES 56",
+            "#define configMAX_PRIORITIES 65",
             "",
-            "configMAX_PRIORITIES above 32",
+            "configMAX_PRIORITIES above 64",
         ),
         ("", "vTaskEndScheduler();", "vTaskEndScheduler"),
         (

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ravelin_kage_abi::status;
 use ravelin_scenarios::kage::{self, LIBRARIES, program};
-use ravelin_scenarios::{Case, Invocation, Result, Scenario, scenario};
+use ravelin_scenarios::{Case, Invocation, Result, Scenario, ensure, scenario};
 use ravelin_tool::{files, process};
 
 use super::{BOARD, STRICT, example, expect_same, forms, run};
@@ -13,6 +13,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, suite_prints_the_same_as_on_freertos),
     scenario!(BOARD, options_and_hooks_work_as_on_freertos),
     scenario!(BOARD, lists_atomics_and_statistics_work_as_on_freertos),
+    scenario!(BOARD, tasks_come_and_go_as_on_freertos),
     scenario!(BOARD, tick_hook_leaves_equal_tasks_their_turns),
     scenario!(BOARD, preempted_calls_give_right_answers),
     scenario!(BOARD, developer_log_is_decoded).slow(),
@@ -88,8 +89,17 @@ fn lists_atomics_and_statistics_work_as_on_freertos(case: &Case) -> Result<()> {
     compare("utilities", 0, || run(case, "utilities", "")).map(drop)
 }
 
+fn tasks_come_and_go_as_on_freertos(case: &Case) -> Result<()> {
+    for changes in ["", "stacks.shared = true\nbuild.optimize = '0'"] {
+        let output = compare(changes, 0, || run(case, "late_tasks", changes))?;
+        ensure!(output.contains("\n0 failures"), "{output}");
+    }
+    Ok(())
+}
+
 fn tick_hook_leaves_equal_tasks_their_turns(case: &Case) -> Result<()> {
-    let output = compare("tick hook", 0, || run(case, "tick_hook", ""))?;
+    // FreeRTOS itself starves a task in the last of these.
+    let output = run(case, "tick_hook", "")?.succeed()?.stdout;
     let expected = "idle hook: fair\nwaking hook: fair\nwaking hook and critical sections: fair";
     expect_same("tick hook", expected, &output)
 }
@@ -138,8 +148,7 @@ fn c_library_prints_the_same_as_the_hosts(case: &Case) -> Result<()> {
             .arg(&host),
     )?;
     let expected = process::text(&mut process::command(host))?;
-    let output = compare("libc", 0, || run(case, "libc", ""))?;
-    expect_same("libc", &expected, &output)
+    expect_same("libc", &expected, &run(case, "libc", "")?.succeed()?.stdout)
 }
 
 fn c_libraries_give_the_same_results_hardened(case: &Case) -> Result<()> {
