@@ -15,37 +15,13 @@ use ravelin_loader::nodes::{
     Widths, get, has_cells_for, is_compatible, is_enabled, number, translate,
 };
 
-use crate::{BUS_MASTERS_KEY, Error, Ranges, memory};
+use crate::{BUS_MASTERS_KEY, Error, Ranges, Settings, memory};
 
 const PAGE: u64 = 4096;
 /// The hypervisor gives its guest this much address space.
 const LIMIT: u64 = 1 << 32;
 const GIC_V2: [&str; 3] = ["arm,gic-400", "arm,cortex-a15-gic", "arm,cortex-a7-gic"];
 const MOST_CORES: u64 = 8;
-
-/// Linux needs the HiKey's always-on controller for its clocks. But that also starts a
-/// microcontroller at any address in RAM, so Linux may write only these two words of clock gates.
-const ALWAYS_ON_CONTROLLER: &str = "hisilicon,hi6220-aoctrl";
-const CLOCK_GATES: Range<u64> = 0x630..0x638;
-
-/// Devices that cannot reach memory by themselves. Any other is taken to be a bus master.
-const HARMLESS: &[&str] = &[
-    "arm,pl011",
-    "arm,pl022",
-    "arm,pl031",
-    "arm,pl061",
-    "arm,sp804",
-    "arm,sp805",
-    "cfi-flash",
-    ALWAYS_ON_CONTROLLER,
-    "hisilicon,hi6220-pmctrl",
-    "hisilicon,hi6220-sysctrl",
-    "hisilicon,hi655x-pmic",
-    "hisilicon,tsensor",
-    "pinconf-single",
-    "pinctrl-single",
-    "snps,designware-i2c",
-];
 
 /// Each bank of RAM. It allocates nothing.
 pub fn ram(tree: Fdt<'_>, mut visit: impl FnMut(Range<u64>)) {
@@ -125,7 +101,7 @@ impl Devices {
     pub fn survey(
         tree: &DeviceTree,
         ram: Range<u64>,
-        withholds_bus_masters: bool,
+        settings: Settings<'_>,
         machine: &mut Machine,
         notes: &mut Vec<String>,
     ) -> Result<Self, Error> {
@@ -135,8 +111,8 @@ impl Devices {
                     .into(),
             );
         }
-        let mut all = Vec::new();
-        collect(&tree.root, "", &Some, &mut all);
+        let (mut all, withholds_bus_masters) = (Vec::new(), settings.withholds_bus_masters);
+        collect(&tree.root, "", &Some, settings, &mut all);
         all.retain(|device| {
             !device.path.starts_with("/reserved-memory") && !device.path.starts_with("/memory")
         });
@@ -206,12 +182,18 @@ impl Devices {
                     master.path
                 )));
             }
-            let is_always_on = |it: &&Device| {
-                it.is_enabled && node(it).is_some_and(|it| is_compatible(it, ALWAYS_ON_CONTROLLER))
-            };
-            for pages in all.iter().filter(is_always_on).flat_map(|it| &it.pages) {
-                read_only.add(pages.clone());
-                read_only.remove(pages.start + CLOCK_GATES.start..pages.start + CLOCK_GATES.end);
+            for kind in settings.harmless {
+                let Some(writable) = kind.confined_to() else {
+                    continue;
+                };
+                let is_of_kind = |it: &&Device| {
+                    it.is_enabled && node(it).is_some_and(|it| is_compatible(it, kind.compatible()))
+                };
+                for pages in all.iter().filter(is_of_kind).flat_map(|it| &it.pages) {
+                    let address = |offset| pages.start.saturating_add(offset).min(pages.end);
+                    read_only.add(pages.clone());
+                    read_only.remove(address(writable.start)..address(writable.end));
+                }
             }
             let count = masters().filter(|it| it.is_enabled).count();
             if count != 0 {
@@ -269,6 +251,7 @@ fn collect(
     bus: &DeviceTreeNode,
     path: &str,
     physical: &dyn Fn(u64) -> Option<u64>,
+    settings: Settings<'_>,
     all: &mut Vec<Device>,
 ) {
     let widths = Widths::of(bus);
@@ -285,7 +268,10 @@ fn collect(
                 .iter()
                 .map(|it| it.start / PAGE * PAGE..it.end.next_multiple_of(PAGE))
                 .collect();
-            let is_harmless = HARMLESS.iter().any(|name| is_compatible(node, name));
+            let is_harmless = settings
+                .harmless
+                .iter()
+                .any(|kind| is_compatible(node, kind.compatible()));
             all.push(Device {
                 path: path.clone(),
                 pages,
@@ -302,6 +288,6 @@ fn collect(
                 address,
             )?)
         };
-        collect(node, &path, &translated, all);
+        collect(node, &path, &translated, settings, all);
     }
 }

@@ -6,14 +6,13 @@ use core::ops::Range;
 
 use dtoolkit::fdt::Fdt;
 use dtoolkit::model::DeviceTree;
-use ravelin_abi::boot::MAGIC;
 use ravelin_abi::machine::Handover;
 use ravelin_loader::nodes::{get, is_compatible};
-use ravelin_loader::secret;
+use ravelin_loader::{Loaded, secret};
 use ravelin_loader_runtime::{SETTINGS, log, place, scrub};
 use ravelin_signed_image::{Builder, Image, Kind, Policy, Unverified, digest};
 use ravelin_xen_shim::{
-    BOARD, Chosen, Devices, Dom0, Error, Ranges, measure, prepare_tree, ram, reserved,
+    Chosen, Devices, Dom0, Error, Ranges, Settings, measure, prepare_tree, ram, reserved,
 };
 
 use crate::bytes;
@@ -21,15 +20,18 @@ use crate::tees::Tees;
 
 const BLOCK: u64 = 2 << 20;
 
+/// Checks that an image is signed by the shim's key, for this board.
 pub fn verify(
     bytes: &'static [u8],
+    board: &str,
     lowest_version: u64,
 ) -> Result<Image<'static>, ravelin_signed_image::Error> {
+    let keys = &[SETTINGS.key];
     Image::verify(
         bytes,
         &Policy {
-            board: BOARD,
-            keys: &[SETTINGS.key],
+            board,
+            keys,
             lowest_version,
         },
     )
@@ -44,15 +46,16 @@ pub fn prepare(
     in_use: [Range<u64>; 2],
     handover: &mut Handover,
 ) -> Result<u64, Error> {
-    let head = Unverified::parse(own);
-    let own =
-        verify(own, 0).map_err(|error| format!("the shim's own image is refused: {error}"))?;
+    let refused = |error| format!("the shim's own image is refused: {error}");
+    // Its signed manifest says which board this is. The TEEs' images must name the same one.
+    let head = Unverified::parse(own).map_err(refused)?;
+    let own = verify(own, head.board(), 0).map_err(refused)?;
     let (_, hypervisor) = own
         .find(Kind::HYPERVISOR)
         .ok_or("the shim's image has no hypervisor")?;
-    let withholds_bus_masters = own
-        .find(Kind::CONFIGURATION)
-        .is_none_or(|(_, flags)| flags != [0]);
+    let settings = (own.find(Kind::CONFIGURATION))
+        .and_then(|(_, part)| Settings::parse(part))
+        .ok_or("the shim's image has no settings for a shim: build it again")?;
     handover.machine.is_production = own.manifest().is_production().into();
     handover.image.version = own.manifest().version();
     handover.image.measurement = own.manifest().digest();
@@ -66,14 +69,12 @@ pub fn prepare(
     let mut devices = Devices::survey(
         &tree,
         span.clone(),
-        withholds_bus_masters,
+        settings,
         &mut handover.machine,
         &mut notes,
     )?;
     let tees = Tees::verify(
-        own.manifest()
-            .is_production()
-            .then_some(own.manifest().version()),
+        own.manifest(),
         &tree,
         &chosen,
         &mut devices,
@@ -87,27 +88,27 @@ pub fn prepare(
     unscrubbed.record(&mut handover.machine.unscrubbed, "the reserved regions")?;
     notes.iter().for_each(|note| log(format_args!("{note}")));
 
-    let (kernel, record) = (bytes(chosen.kernel.clone()), &mut handover.record);
-    if let (Ok(head), true) = (head, tees.has_trusted_os()) {
+    let (kernel, mut manifest) = (bytes(chosen.kernel.clone()), Vec::new());
+    if tees.has_trusted_os() {
         let dom0 = Dom0 {
             kernel,
             initramfs: chosen.initramfs.clone().map_or(&[], bytes),
             command_line: &chosen.command_line,
         };
-        keep_manifest(
-            &measure(&head, tees.measurements(), dom0),
-            &mut record.provenance.head,
-        )
-        .map_err(|error| format!("the boot cannot be measured: {error}"))?;
+        manifest = unsigned_manifest(&measure(&head, tees.measurements(), dom0))
+            .map_err(|error| format!("the boot cannot be measured: {error}"))?;
     }
-    record.kernel_address = kernel_address(kernel, &chosen.kernel, &mut free)?;
-    (record.kernel_source, record.kernel_size) = (chosen.kernel.start, kernel.len() as u64);
+    let kernel_address = kernel_address(kernel, &chosen.kernel, &mut free)?;
     let too_small = "there is too little free RAM for the hypervisor and the TEEs: give the domains less memory";
     let reserved = free.take(tees.size() + BLOCK).ok_or(too_small)?;
     let tree_address = free.take(BLOCK).ok_or(too_small)?.start;
-    (record.magic, record.size, record.kernel_width) = (MAGIC, size_of::<Handover>() as u32, 64);
-    (record.ram_start, record.ram_size, record.boot_data) =
-        (span.start, span.end - span.start, tree_address);
+    defmt::debug!(
+        "TEEs and hypervisor at {=u64:#x}..{=u64:#x}, kernel at {=u64:#x}, tree at {=u64:#x}",
+        reserved.start,
+        reserved.end,
+        kernel_address,
+        tree_address
+    );
 
     let property = |name| get(tree.find_node("/chosen")?, name);
     if let Some(secret) = secret::find(fdt).map_err(|error| format!("{error}"))? {
@@ -117,34 +118,43 @@ pub fn prepare(
     // Neither side can work out the other's seed from its own.
     let seed_for = |side: &[u8]| property("rng-seed").map(|seed| digest(&[side, seed].concat()));
     handover.seed = seed_for(b"TEEs").unwrap_or([0; _]);
-    let linuxs_seed = seed_for(b"Linux");
+    let guest_seed = seed_for(b"Linux");
 
     let blob = prepare_tree(
         tree,
         &chosen,
         &devices,
         &reserved,
-        linuxs_seed.as_ref().map(|seed| &seed[..]),
+        guest_seed.as_ref().map(|seed| &seed[..]),
     );
     if blob.len() as u64 > BLOCK {
         return Err("the device tree is over 2 MiB".into());
     }
     let entry = reserved.end - BLOCK;
-    // SAFETY: each place was taken from free RAM.
-    unsafe {
+    // SAFETY: the three ranges were taken from `free`, so they are RAM that nothing else uses. The
+    // tree fits in its block, and `reserved` has the TEEs' size and a block for the hypervisor.
+    let tees = unsafe {
         place(tree_address, &blob);
         place(entry, hypervisor);
-        tees.place(reserved.start, &mut handover.record);
-    }
+        tees.place(reserved.start)
+    };
+    let loaded = Loaded {
+        ram: span,
+        kernel,
+        kernel_address,
+        is_64_bit: true,
+        boot_data: tree_address,
+        tees: &tees,
+        manifest: &manifest,
+    };
+    loaded.write_record::<Handover>(&mut handover.record);
     Ok(entry)
 }
 
 /// It names the shim's key as its signer, and has no signature.
-fn keep_manifest(measured: &Builder, into: &mut [u8]) -> Result<(), ravelin_signed_image::Error> {
+fn unsigned_manifest(measured: &Builder) -> Result<Vec<u8>, ravelin_signed_image::Error> {
     let image = measured.build()?;
-    let manifest = [Unverified::parse(&image)?.signed_bytes(), &SETTINGS.key].concat();
-    into[..manifest.len()].copy_from_slice(&manifest);
-    Ok(())
+    Ok([Unverified::parse(&image)?.signed_bytes(), &SETTINGS.key].concat())
 }
 
 fn free_ram(

@@ -12,6 +12,7 @@ mod measure;
 mod memory;
 mod passthrough;
 mod ranges;
+mod settings;
 
 pub use board::{Devices, console, ram};
 pub use chosen::{Chosen, Domain};
@@ -20,9 +21,8 @@ pub use measure::{Dom0, measure};
 pub use memory::reserved;
 pub use passthrough::grant;
 pub use ranges::Ranges;
+pub use settings::{HarmlessDevice, Settings};
 
-/// The board's name in a signed image.
-pub const BOARD: &str = "hikey";
 /// The memory that the shim uses after its image, which its header's size covers.
 pub const HEAP_SIZE: u64 = 8 << 20;
 /// The property of `/chosen` that stands in for a device's secret: 32 bytes.

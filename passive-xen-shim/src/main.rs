@@ -15,6 +15,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use ravelin_abi::boot::LoaderSettings;
 use ravelin_abi::machine::Handover;
 use ravelin_abi::tee::payload;
+use ravelin_loader::{MAX_TREE, parse_tree, tree_size};
 use ravelin_loader_runtime::{self as runtime, SETTINGS, fatal};
 use ravelin_xen_shim::{HEAP_SIZE, console, ram};
 use zerocopy::{FromZeros, IntoBytes};
@@ -22,8 +23,6 @@ use zerocopy::{FromZeros, IntoBytes};
 use crate::secrets::Place;
 
 const PAGE: u64 = 4096;
-const TREE_MAGIC: u32 = 0xd00d_feed;
-const LARGEST_TREE: u32 = 2 << 20;
 
 static UART: AtomicU64 = AtomicU64::new(0);
 
@@ -35,14 +34,15 @@ extern "C" fn ravelin_loader_main(address: u64) -> ! {
     };
     // SAFETY: the boot loader put the tree there, and each wipe is the shim's last use of it.
     unsafe { secrets::note(Place::Tree, blob.clone()) };
-    let Some(tree) = ravelin_loader::parse_tree(bytes(blob.clone())) else {
+    let Ok(tree) = parse_tree(bytes(blob.clone())) else {
         secrets::wipe();
         ravelin_arch::halt()
     };
     // SAFETY: only this core runs the shim.
     unsafe { runtime::on_fatal(secrets::wipe) };
     UART.store(console(tree).unwrap_or(0), Relaxed);
-    // SAFETY: nothing else has run, and the tree puts a PL011 there.
+    // SAFETY: nothing has logged yet. `UART` is zero or the PL011 that the tree names, and is device
+    // memory both with the MMU off and in the map below.
     unsafe {
         runtime::attach(
             |byte| ravelin_arch::console::try_put_pl011(UART.load(Relaxed), byte),
@@ -90,9 +90,8 @@ extern "C" fn ravelin_loader_main(address: u64) -> ! {
 
 fn find_tree(address: u64) -> Option<Range<u64>> {
     let address = Some(address).filter(|&address| address != 0 && address.is_multiple_of(8))?;
-    let word = |index: usize| u32::from_be_bytes(bytes(address..address + 8).as_chunks().0[index]);
-    (word(0) == TREE_MAGIC && word(1) <= LARGEST_TREE)
-        .then(|| address..address + u64::from(word(1)))
+    let size = tree_size(bytes(address..address + 8)).ok()?;
+    (size <= MAX_TREE).then(|| address..address + size as u64)
 }
 
 /// Something that the boot loader put in RAM.

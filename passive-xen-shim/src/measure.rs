@@ -4,8 +4,6 @@ use alloc::vec::Vec;
 
 use ravelin_signed_image::{Builder, Digest, Kind, NewPart, Unverified, digest};
 
-use crate::BOARD;
-
 /// Linux, as the boot loader supplied it.
 #[derive(Clone, Copy, Debug)]
 pub struct Dom0<'a> {
@@ -33,7 +31,7 @@ pub fn measure(own: &Unverified, mut tees: Vec<(&str, Digest)>, dom0: Dom0) -> B
                 .map(|(name, digest)| (Kind::TEE, name, digest)),
         )
         .chain(linux.map(|(kind, bytes)| (kind, "", digest(bytes))));
-    let builder = Builder::new(BOARD, own.version()).production(own.is_production());
+    let builder = Builder::new(own.board(), own.version()).production(own.is_production());
     parts.fold(builder, |builder, (kind, name, digest)| {
         builder.part(NewPart::new(kind, name, digest))
     })

@@ -31,7 +31,8 @@ pub fn grant(
 ) -> Result<(), Error> {
     let fail = |problem: &str| format!("the devices of {}: {problem}", domain.name);
     let partial = DeviceTree::from_fdt(
-        &parse_tree(partial).ok_or_else(|| fail("their device tree is damaged"))?,
+        &parse_tree(partial)
+            .map_err(|error| fail(&format!("their device tree is refused: {error}")))?,
     );
     let bus = partial
         .find_node("/passthrough")

@@ -33,7 +33,7 @@ pub fn wipe() {
         let range = start.load(Relaxed)..end.load(Relaxed);
         // If the wipe faults, the fatal error that follows goes on with the next place.
         end.store(range.start, Relaxed);
-        // SAFETY: as the caller of `note` promised.
+        // SAFETY: the caller of `note` guaranteed that the range is RAM which nothing reads again.
         unsafe { runtime::wipe(range) };
     }
     runtime::wipe_stack();

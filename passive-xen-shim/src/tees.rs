@@ -5,11 +5,11 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use dtoolkit::model::DeviceTree;
-use ravelin_abi::boot::BootRecord;
 use ravelin_abi::machine::{Grant, Machine};
 use ravelin_abi::tee::{Header, MAX_TEES, Placement};
+use ravelin_loader::tee_placement;
 use ravelin_loader_runtime::place;
-use ravelin_signed_image::{Digest, Kind, Part};
+use ravelin_signed_image::{Digest, Kind, Manifest, Part};
 use ravelin_xen_shim::{Chosen, Devices, Domain, Error, grant};
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -29,10 +29,15 @@ struct Tee {
 pub struct Tees(Vec<Tee>);
 
 impl Tee {
-    fn verify(domain: &Domain, production_version: Option<u64>) -> Result<Self, Error> {
+    fn verify(domain: &Domain, shim: &Manifest<'_>) -> Result<Self, Error> {
+        let production_version = shim.is_production().then_some(shim.version());
         let fail = |problem| format!("the domain {} is refused: {problem}", domain.name);
         // A TEE's keys depend only on its name, so an older or a debug build would get them too.
-        let image = verify(bytes(domain.image.clone()), production_version.unwrap_or(0));
+        let image = verify(
+            bytes(domain.image.clone()),
+            shim.board(),
+            production_version.unwrap_or(0),
+        );
         let image = image.map_err(|error| {
             fail(format!(
                 "{error}; its kernel must be a TEE image from the `cargo xtask build` that made the shim"
@@ -71,9 +76,9 @@ impl Tee {
 }
 
 impl Tees {
-    /// `production_version` is the shim's version, if it is a production build.
+    /// `shim` is the manifest of the shim's own image.
     pub fn verify(
-        production_version: Option<u64>,
+        shim: &Manifest<'_>,
         tree: &DeviceTree,
         chosen: &Chosen,
         devices: &mut Devices,
@@ -87,7 +92,7 @@ impl Tees {
         }
         let (mut tees, mut grants) = (Vec::<Tee>::new(), Vec::new());
         for (index, domain) in (0..).zip(&chosen.domains) {
-            let mut tee = Tee::verify(domain, production_version)?;
+            let mut tee = Tee::verify(domain, shim)?;
             if let Some(partial) = domain.devices.clone() {
                 grant(
                     (tree, devices),
@@ -149,23 +154,28 @@ impl Tees {
         self.0.iter().map(Tee::size).sum()
     }
 
+    /// Copies the TEEs to `address`, one after another, and returns the boot record's entries.
+    ///
     /// # Safety
-    /// [`Self::size`] bytes are free at `address`.
-    pub unsafe fn place(&self, mut address: u64, record: &mut BootRecord) {
-        for (tee, slot) in self.0.iter().zip(&mut record.tees) {
-            // SAFETY: as the caller promises.
+    /// The [`Self::size`] bytes at `address` are RAM that nothing else uses.
+    pub unsafe fn place(&self, mut address: u64) -> Vec<Placement> {
+        let mut placements = Vec::new();
+        for tee in &self.0 {
+            // SAFETY: both fit in `tee.size()`, which is this TEE's share of the caller's range.
             unsafe {
                 place(address, tee.bytes);
                 place(address, tee.header.as_bytes());
             }
-            let (size, part_size) = (tee.size(), tee.bytes.len() as u64);
-            *slot = Placement {
-                address,
-                size,
-                part_size,
-                measurement: *tee.part.digest(),
-            };
-            address += size;
+            let memory = address..address + tee.size();
+            defmt::debug!(
+                "TEE {=str} at {=u64:#x}..{=u64:#x}",
+                tee.part.name(),
+                memory.start,
+                memory.end
+            );
+            address = memory.end;
+            placements.push(tee_placement(tee.part, tee.bytes, memory));
         }
+        placements
     }
 }

@@ -1,12 +1,10 @@
 //! Xen's boot protocol, from trees that its users write.
 
-mod samples;
-
 use dtoolkit::model::DeviceTree;
 use ravelin_abi::machine::{Grant, Machine};
 use ravelin_loader::nodes::set;
-use ravelin_xen_shim::{Chosen, Devices, Domain, grant};
-use samples::{NARROW, board, child, device};
+use ravelin_xen_shim::{Chosen, Devices, Domain, Settings, grant};
+use ravelin_xen_shim_fake::{NARROW, board, child, device, settings};
 use zerocopy::FromZeros;
 
 const RAM: [u32; 2] = [0x4000_0000, 0x4000_0000];
@@ -14,7 +12,13 @@ const RAM: [u32; 2] = [0x4000_0000, 0x4000_0000];
 fn survey_with(mut tree: DeviceTree, banks: &[u32], withholds: bool) -> Result<Devices, String> {
     set(child(&mut tree.root, "memory"), "reg", banks.to_vec());
     let (machine, notes) = (&mut Machine::new_zeroed(), &mut Vec::new());
-    Devices::survey(&tree, 0x4000_0000..0x8000_0000, withholds, machine, notes)
+    Devices::survey(
+        &tree,
+        0x4000_0000..0x8000_0000,
+        settings(withholds),
+        machine,
+        notes,
+    )
 }
 
 fn survey(withholds_bus_masters: bool) -> Devices {
@@ -116,9 +120,9 @@ fn a_board_that_cannot_be_isolated_is_refused_with_the_key_that_accepts_it() {
 }
 
 #[test]
-fn linux_writes_only_the_clock_gates_of_the_controller_that_starts_the_hikeys_microcontroller() {
+fn linux_writes_only_the_registers_that_the_settings_call_harmless() {
     let mut tree = board();
-    device(&mut tree.root, "hisilicon,hi6220-aoctrl", 0xc000);
+    device(&mut tree.root, "vendor,control", 0xc000);
     let read_only = |withholds| {
         let devices = survey_with(tree.clone(), &RAM, withholds).unwrap();
         recorded(&devices, |machine| &machine.read_only)
@@ -181,4 +185,26 @@ fn a_device_goes_to_one_tee_with_its_interrupt_and_nothing_else_can_be_named() {
             .unwrap_err()
             .contains("twice")
     );
+}
+
+#[test]
+fn settings_are_read_as_written_and_no_other_part_passes_for_them() {
+    for withholds in [false, true] {
+        let part = settings(withholds).to_bytes();
+        assert_eq!(Settings::parse(&part), Some(settings(withholds)));
+        for other in [&part[1..], &part[..part.len() - 1], &[0; 64], &[]] {
+            assert_eq!(Settings::parse(other), None);
+        }
+    }
+}
+
+#[test]
+fn a_device_that_the_settings_do_not_name_is_a_bus_master() {
+    let settings = Settings {
+        harmless: &[],
+        ..settings(true)
+    };
+    let (machine, notes) = (&mut Machine::new_zeroed(), &mut Vec::new());
+    let devices = Devices::survey(&board(), 0..0, settings, machine, notes).unwrap();
+    assert_eq!(guests(&devices), [[0x1000, 0x4000]]);
 }

@@ -4,6 +4,8 @@
 //! `extern "C" fn ravelin_loader_main(boot_data: u64) -> !`.
 #![no_std]
 
+#[cfg(target_os = "none")]
+mod developer_log;
 pub mod heap;
 mod scrub;
 
@@ -52,14 +54,16 @@ pub unsafe fn attach(console: TryPut, reset: fn() -> !) {
 /// # Safety
 /// Only one core runs the loader.
 pub unsafe fn on_fatal(wipe: fn()) {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller guarantees that no other core can be reading the static.
     unsafe { ON_FATAL = wipe };
 }
 
 /// Turns on the MMU and caches.
 ///
 /// # Safety
-/// The MMU is off, and the ranges are what they are said to be. RAM may lie within the devices'.
+/// 1. The MMU is off, and only this core runs the loader.
+/// 2. `ram` is RAM and holds the loader. It may lie within `devices`, the rest of which holds no
+///    Rust object.
 pub unsafe fn map(ram: Range<u64>, devices: Range<u64>) {
     let (mut editor, guard) = (
         SPACE.edit_unlocked(),
@@ -70,7 +74,7 @@ pub unsafe fn map(ram: Range<u64>, devices: Range<u64>) {
         .try_for_each(|(range, memory)| {
             map_in_place(&mut editor, range, memory, Permissions::READ_WRITE)
         })
-        // SAFETY: one core runs, and all is mapped in place.
+        // SAFETY: only this core runs, and the map is an identity map, so every pointer stays valid.
         .and_then(|()| unsafe { mmu::start(&SPACE, |editor| editor.unmap(guard, PAGE_SIZE)) });
     if let Err(error) = mapped {
         fatal(format_args!("the loader cannot map memory: {error}"));
@@ -80,9 +84,11 @@ pub unsafe fn map(ram: Range<u64>, devices: Range<u64>) {
 /// Copies bytes to RAM, where a core with its caches off will see them.
 ///
 /// # Safety
-/// Nothing that the loader still needs is at `address`.
+/// The `bytes.len()` bytes at `address` are mapped RAM, and hold neither `bytes` nor anything else
+/// that the loader still uses.
 pub unsafe fn place(address: u64, bytes: &[u8]) {
-    // SAFETY: as the caller promises.
+    defmt::trace!("copying {=usize} bytes to {=u64:#x}", bytes.len(), address);
+    // SAFETY: the caller guarantees that the destination is writable, unused and apart from `bytes`.
     unsafe {
         bytes
             .as_ptr()
@@ -94,9 +100,9 @@ pub unsafe fn place(address: u64, bytes: &[u8]) {
 /// Zeros RAM, behind the caches too.
 ///
 /// # Safety
-/// Nothing that the loader still needs is there.
+/// The range is RAM, and nothing reads it again through an existing reference.
 pub unsafe fn wipe(range: Range<u64>) {
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller guarantees that the range is writable and unused.
     unsafe { (range.start as *mut u8).write_bytes(0, (range.end - range.start) as usize) };
     cache::flush(range);
 }
@@ -123,7 +129,7 @@ pub fn wipe_stack() {
 /// Enters the hypervisor with the MMU off.
 ///
 /// # Safety
-/// It has been placed at `entry`.
+/// [`place`] has copied a hypervisor to `entry`, and `record` is the handover that it expects.
 pub unsafe fn leave(entry: u64, record: &[u8]) -> ! {
     let address = record.as_ptr().expose_provenance() as u64;
     cache::flush(address..address + record.len() as u64);
@@ -133,8 +139,12 @@ pub unsafe fn leave(entry: u64, record: &[u8]) -> ! {
 
 /// Prints a line.
 pub fn log(text: fmt::Arguments<'_>) {
-    // SAFETY: one core runs.
-    console::print(unsafe { CONSOLE }, text);
+    console::print(console(), text);
+}
+
+fn console() -> TryPut {
+    // SAFETY: only this core runs the loader, and only `attach` writes the static.
+    unsafe { CONSOLE }
 }
 
 /// Prints why the board cannot boot, and resets it: another boot may clear the fault.

@@ -27,6 +27,9 @@ pub unsafe fn scrub(ranges: impl Iterator<Item = Range<u64>> + Clone, is_emulate
     if is_emulated && ranges.clone().flat_map(blocks).all(is_zero) {
         return;
     }
-    // SAFETY: as the caller promises.
-    ranges.for_each(|range| unsafe { cache::zero(range) });
+    for range in ranges {
+        defmt::debug!("scrubbing {=u64:#x}..{=u64:#x}", range.start, range.end);
+        // SAFETY: the caller guarantees that the range is mapped RAM which the loader does not use.
+        unsafe { cache::zero(range) };
+    }
 }

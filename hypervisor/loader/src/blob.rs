@@ -8,7 +8,6 @@ use dtoolkit::fdt::Fdt;
 
 const MAGIC: usize = 0xd00d_feed;
 const VERSION: usize = 17;
-const HEADER_SIZE: usize = 40;
 /// Trees are walked by recursion. Real ones are under ten deep.
 const DEEPEST: usize = 32;
 
@@ -18,27 +17,89 @@ const PROPERTY: usize = 3;
 const NOTHING: usize = 4;
 const END: usize = 9;
 
+/// The largest device tree that any loader takes, which is Linux's own limit on arm64.
+pub const MAX_TREE: usize = 2 << 20;
+
+/// Why bytes are not a usable device tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum TreeError {
+    /// They do not start with the magic number.
+    #[error("it is not a flattened device tree (.dtb)")]
+    NotATree,
+    /// There are only this many, and the header counts more.
+    #[error("it is truncated after {0} bytes")]
+    Truncated(usize),
+    /// The header field or the token at this offset is wrong.
+    #[error("it is damaged at offset {0:#x}")]
+    Damaged(usize),
+}
+
+/// The offsets of the header's fields.
+mod header {
+    pub const TOTAL_SIZE: usize = 4;
+    pub const NODES: usize = 8;
+    pub const STRINGS: usize = 12;
+    pub const RESERVATIONS: usize = 16;
+    pub const VERSION: usize = 20;
+    pub const OLDEST_COMPATIBLE_VERSION: usize = 24;
+    pub const STRINGS_SIZE: usize = 32;
+    pub const NODES_SIZE: usize = 36;
+    pub const SIZE: usize = 40;
+}
+
+/// The size that a tree claims in its first eight bytes.
+pub fn tree_size(bytes: &[u8]) -> Result<usize, TreeError> {
+    if word(bytes, 0) != Some(MAGIC) {
+        return Err(TreeError::NotATree);
+    }
+    word(bytes, header::TOTAL_SIZE).ok_or(TreeError::Truncated(bytes.len()))
+}
+
 /// The tree that starts `bytes`, if it is whole. It allocates nothing.
-pub fn parse_tree(bytes: &[u8]) -> Option<Fdt<'_>> {
-    let blob = bytes.get(..word(bytes, 4)?)?;
-    let field = |index: usize| word(blob, 4 * index);
-    let (nodes, strings, reservations) = (field(2)?, field(3)?, field(4)?);
-    let is_known = field(0)? == MAGIC && (field(6)?..=field(5)?).contains(&VERSION);
-    let is_aligned =
-        nodes.is_multiple_of(4) && reservations.is_multiple_of(8) && reservations >= HEADER_SIZE;
-    (is_known
-        && is_aligned
-        && blob
-            .get(reservations..nodes)?
-            .as_chunks()
-            .0
-            .contains(&[0; 16]))
-    .then_some(())?;
-    check_nodes(
-        blob.get(nodes..strings)?.get(..field(9)?)?,
-        blob.get(strings..)?.get(..field(8)?)?,
+pub fn parse_tree(bytes: &[u8]) -> Result<Fdt<'_>, TreeError> {
+    use TreeError::{Damaged, Truncated};
+    let blob = bytes
+        .get(..tree_size(bytes)?)
+        .ok_or(Truncated(bytes.len()))?;
+    let field = |offset| word(blob, offset).ok_or(Damaged(header::TOTAL_SIZE));
+    let require = |is_right: bool, offset| is_right.then_some(()).ok_or(Damaged(offset));
+
+    let versions = field(header::OLDEST_COMPATIBLE_VERSION)?..=field(header::VERSION)?;
+    require(versions.contains(&VERSION), header::VERSION)?;
+
+    // The three blocks must lie in this order, without overlapping.
+    let (reservations_at, nodes_at, strings_at) = (
+        field(header::RESERVATIONS)?,
+        field(header::NODES)?,
+        field(header::STRINGS)?,
+    );
+    let block = |start, end, size, offset| {
+        blob.get(start..end)
+            .and_then(|room: &[u8]| room.get(..size))
+            .ok_or(Damaged(offset))
+    };
+    let strings = block(
+        strings_at,
+        blob.len(),
+        field(header::STRINGS_SIZE)?,
+        header::STRINGS,
     )?;
-    Some(Fdt::new_unchecked(blob))
+    let nodes = block(
+        nodes_at,
+        strings_at,
+        field(header::NODES_SIZE)?,
+        header::NODES,
+    )?;
+    require(nodes_at.is_multiple_of(4), header::NODES)?;
+    let reservations = blob.get(reservations_at..nodes_at).unwrap_or_default();
+    let is_placed = reservations_at.is_multiple_of(8) && reservations_at >= header::SIZE;
+    let is_terminated = reservations.as_chunks().0.contains(&[0; 16]);
+    require(is_placed && is_terminated, header::RESERVATIONS)?;
+
+    let mut token_at = 0;
+    check_nodes(nodes, strings, &mut token_at).ok_or_else(|| Damaged(nodes_at + token_at))?;
+    Ok(Fdt::new_unchecked(blob))
 }
 
 fn word(bytes: &[u8], at: usize) -> Option<usize> {
@@ -52,11 +113,12 @@ fn name(bytes: &[u8], at: usize) -> Option<&str> {
         .ok()
 }
 
-fn check_nodes(nodes: &[u8], strings: &[u8]) -> Option<()> {
+/// Leaves in `token_at` the offset of the last token that it read.
+fn check_nodes(nodes: &[u8], strings: &[u8], token_at: &mut usize) -> Option<()> {
     let (mut at, mut depth, mut takes_properties) = (0, 0, false);
     loop {
         let (token, is_first) = (word(nodes, at)?, at == 0);
-        at += 4;
+        (*token_at, at) = (at, at + 4);
         match token {
             BEGIN_NODE if is_first || (1..DEEPEST).contains(&depth) => {
                 let name = name(nodes, at).filter(|name| name.is_empty() == is_first)?;

@@ -5,12 +5,11 @@ use core::ops::Range;
 
 use dtoolkit::fdt::Fdt;
 
-use crate::{Error, Plan, atags, parse_tree, tree};
+use crate::{Error, Plan, TreeError, atags, parse_tree, tree};
 
-/// The largest device tree that a loader takes. The Pi's are under 40 KiB.
+/// The largest device tree that [`BootData`]'s loaders make room for. The Pi's are under 40 KiB.
 pub const MAX_BOOT_DATA: usize = 256 << 10;
 
-const TREE_MAGIC: [u8; 4] = 0xd00d_feed_u32.to_be_bytes();
 /// Linux wants ATAGS in the first 16 KiB of RAM, and the first page holds the waiting cores.
 const ATAGS_OFFSET: u64 = 0x1000;
 const MAX_ATAGS: usize = 0x3000;
@@ -28,12 +27,12 @@ pub enum BootData<'a> {
 impl<'a> BootData<'a> {
     /// Checks whichever of the two starts `bytes`. It allocates nothing.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        match bytes.as_chunks().0 {
-            [TREE_MAGIC, ..] => parse_tree(bytes)
-                .map(Self::Tree)
-                .ok_or(Error::DamagedBootData),
-            _ if atags::are_at(bytes) => Ok(Self::Atags(bytes)),
-            _ => Err(Error::NoDeviceTree),
+        match parse_tree(bytes) {
+            Ok(tree) => Ok(Self::Tree(tree)),
+            Err(TreeError::NotATree) if atags::are_at(bytes) => Ok(Self::Atags(bytes)),
+            Err(TreeError::NotATree) => Err(Error::NoDeviceTree),
+            Err(TreeError::Damaged(offset)) => Err(Error::DamagedTree { offset }),
+            Err(TreeError::Truncated(_)) => Err(Error::DamagedBootData),
         }
     }
 

@@ -1,61 +1,48 @@
 //! Why a guest cannot be booted.
 
-use core::fmt;
-
 use ravelin_signed_image::Kind;
 
 /// Why a guest cannot be booted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The firmware passed no device tree, and the guest needs one.
+    #[error("no device tree: put the board's .dtb on the boot partition, or give QEMU -dtb")]
     NoDeviceTree,
-    /// The device tree or the ATAGS cannot be read, or are too large.
+    /// The device tree is malformed.
+    #[error(
+        "the device tree is damaged at offset {offset:#x}: replace it with the board's own .dtb"
+    )]
+    DamagedTree {
+        /// Where, in bytes from its start.
+        offset: usize,
+    },
+    /// The device tree or the ATAGS are too large, or cannot be edited.
+    #[error("the device tree is damaged or over 256 KiB: replace it with the board's own .dtb")]
     DamagedBootData,
     /// They describe no RAM.
+    #[error("the device tree describes no RAM: replace it with the board's own .dtb")]
     NoMemory,
     /// The secret in the device tree is not 32 bytes.
+    #[error("{} must be 32 bytes", crate::secret::PROPERTY)]
     SecretSize,
     /// The image lacks a part.
+    #[error("the image has no {0}: build it again")]
     Missing(Kind),
     /// A part is not one that this loader can use.
+    #[error("this loader cannot use the image's {0}: flash a new card")]
     Unusable(Kind),
     /// A part lies outside RAM, or over something else.
+    #[error(
+        "the image's {kind} does not fit in RAM, which ends at {ram_end:#x}: \
+         lower gpu_mem in config.txt, or hypervisor.address in board.toml (the part goes at {address:#x})"
+    )]
     DoesNotFit {
         /// The part.
         kind: Kind,
+        /// Where the image puts it.
+        address: u64,
         /// Where RAM ends.
         ram_end: u64,
     },
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoDeviceTree => f.write_str(
-                "no device tree: put the board's .dtb on the boot partition, or give QEMU -dtb",
-            ),
-            Self::DamagedBootData => f.write_str(
-                "the device tree is damaged or over 256 KiB: replace it with the board's own .dtb",
-            ),
-            Self::NoMemory => f.write_str(
-                "the device tree describes no RAM: replace it with the board's own .dtb",
-            ),
-            Self::SecretSize => write!(f, "{} must be 32 bytes", crate::secret::PROPERTY),
-            Self::Missing(kind) => write!(f, "the image has no {kind}: build it again"),
-            Self::Unusable(kind) => {
-                write!(
-                    f,
-                    "this loader cannot use the image's {kind}: flash a new card"
-                )
-            }
-            Self::DoesNotFit { kind, ram_end } => write!(
-                f,
-                "the image's {kind} does not fit in RAM, which ends at {ram_end:#x}: \
-                 lower gpu_mem in config.txt, or hypervisor.address in board.toml"
-            ),
-        }
-    }
-}
-
-impl core::error::Error for Error {}

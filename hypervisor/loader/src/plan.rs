@@ -10,7 +10,7 @@ use ravelin_abi::tree::Change;
 use ravelin_signed_image::{Image, Kind, Part};
 use zerocopy::{FromBytes, FromZeros};
 
-use crate::Error;
+use crate::{Error, tee_placement};
 
 /// The name of a guest kernel part that is an arm64 Image.
 pub const ARM64_KERNEL: &str = "arm64";
@@ -56,10 +56,14 @@ impl<'a> Plan<'a> {
         let bytes = |kind| image.find(kind).map_or(&[][..], |(_, bytes)| bytes);
         let fit = |part: Part<'_>, space: Range<u64>| {
             let range = part.load_address()..part.load_address() + part.memory_size();
-            let (kind, ram_end) = (part.kind(), ram.end);
+            let (kind, address, ram_end) = (part.kind(), range.start, ram.end);
             (space.start <= range.start && range.end <= space.end)
                 .then_some(range)
-                .ok_or(Error::DoesNotFit { kind, ram_end })
+                .ok_or(Error::DoesNotFit {
+                    kind,
+                    address,
+                    ram_end,
+                })
         };
         let (hypervisor, kernel) = (required(Kind::HYPERVISOR)?, required(Kind::GUEST_KERNEL)?);
         let (configuration, initramfs) =
@@ -81,13 +85,10 @@ impl<'a> Plan<'a> {
             .filter(|(part, _)| part.kind() == Kind::TEE)
             .enumerate()
         {
-            reserved.start = fit(part, floor..reserved.start)?.start;
-            *tees.get_mut(index).ok_or(Error::Unusable(Kind::TEE))? = Placement {
-                address: part.load_address(),
-                size: part.memory_size(),
-                part_size: bytes.len() as u64,
-                measurement: *part.digest(),
-            };
+            let memory = fit(part, floor..reserved.start)?;
+            reserved.start = memory.start;
+            *tees.get_mut(index).ok_or(Error::Unusable(Kind::TEE))? =
+                tee_placement(part, bytes, memory);
             copies[3 + index] = Some(placed((part, bytes)));
         }
         let initramfs_range = initramfs

@@ -1,12 +1,10 @@
 //! What a guest is told, from a small firmware tree and from ATAGS.
 
-mod samples;
-
 use dtoolkit::{Node, Property};
 use ravelin_abi::tree::Change;
 use ravelin_loader::{BootData, Error, Plan, parse_tree};
+use ravelin_loader_fake::*;
 use ravelin_signed_image::Kind;
-use samples::*;
 
 #[test]
 fn the_tree_gains_our_memory_and_loses_withheld_devices() {
@@ -79,13 +77,28 @@ fn atags_get_a_bank_on_each_side_of_our_memory() {
 #[test]
 fn parts_that_overlap_or_leave_ram_are_refused() {
     let refusal = |initramfs_at, ram| Plan::new(&image(&[], initramfs_at), ram, 4 * MIB).err();
-    let misfit = |kind, ram_end| Some(Error::DoesNotFit { kind, ram_end });
-    assert_eq!(refusal(127 * MIB, RAM), misfit(Kind::INITRAMFS, RAM.end));
-    assert_eq!(refusal(3 * MIB, RAM), misfit(Kind::INITRAMFS, RAM.end));
-    assert_eq!(refusal(32 * MIB, RAM), misfit(Kind::GUEST_KERNEL, RAM.end));
+    let misfit = |kind, address, ram_end| {
+        Some(Error::DoesNotFit {
+            kind,
+            address,
+            ram_end,
+        })
+    };
+    assert_eq!(
+        refusal(127 * MIB, RAM),
+        misfit(Kind::INITRAMFS, 127 * MIB, RAM.end)
+    );
+    assert_eq!(
+        refusal(3 * MIB, RAM),
+        misfit(Kind::INITRAMFS, 3 * MIB, RAM.end)
+    );
+    assert_eq!(
+        refusal(32 * MIB, RAM),
+        misfit(Kind::GUEST_KERNEL, 32 * MIB, RAM.end)
+    );
     assert_eq!(
         refusal(124 * MIB, 0..129 * MIB),
-        misfit(Kind::HYPERVISOR, 129 * MIB)
+        misfit(Kind::HYPERVISOR, 128 * MIB, 129 * MIB)
     );
 }
 

@@ -1,13 +1,10 @@
 //! A secret in the firmware's device tree.
 
-#[expect(dead_code, reason = "another test uses the rest")]
-mod samples;
-
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_loader::nodes::set;
 use ravelin_loader::secret::{self, PROPERTY, ZEROS_PROPERTY};
 use ravelin_loader::{BootData, Error, parse_tree};
-use samples::{firmware_tree, plan};
+use ravelin_loader_fake::{firmware_tree, plan};
 
 fn tree_with(properties: &[(&str, &[u8])]) -> Vec<u8> {
     let mut tree = DeviceTree::from_fdt(&parse_tree(&firmware_tree()).unwrap());

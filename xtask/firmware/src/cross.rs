@@ -120,7 +120,8 @@ impl Firmware {
     /// Links a loader over `ravelin-loader-runtime`.
     pub fn loader_script(self) -> Result<Self> {
         let script = workspace::package_dir("ravelin-loader-runtime")?.join("loader.ld");
-        Ok(self.linker_script(script).position_independent())
+        let firmware = self.linker_script(script).link_arg("-Tdefmt.x");
+        Ok(firmware.position_independent())
     }
 
     /// Links a program that applies its own relocations.

@@ -30,6 +30,8 @@ const USB_DEVICES: [(&str, &str); 3] = [
 pub struct Platform {
     /// What their device trees are compatible with.
     pub compatible: &'static [&'static str],
+    /// The size of the largest device tree that their loader takes.
+    pub largest_tree: usize,
     /// The vendor and name of Debian's tree for the board.
     pub tree: (&'static str, &'static str),
     /// The words that the stock guest needs on its command line.
@@ -72,7 +74,7 @@ impl Guest {
         let own_tree = options
             .dtb
             .as_ref()
-            .map(|path| linux::read_device_tree(path, platform.compatible))
+            .map(|path| linux::read_device_tree(path, platform.compatible, platform.largest_tree))
             .transpose()?;
         let own_initramfs = options
             .initrd

@@ -1,49 +1,38 @@
-//! Checks a flattened device tree from end to end, before firmware has to.
+//! Checks a flattened device tree with the loaders' own code, before firmware has to.
 
-use std::ffi::CStr;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use dtoolkit::{Node, Property};
+use ravelin_loader::{MAX_TREE, TreeError, parse_tree};
 use ravelin_tool_host::files;
 
-/// Linux's own limit on arm64.
-const LARGEST: u64 = 2 << 20;
-const MAGIC: usize = 0xD00D_FEED;
-const VERSION: usize = 17;
-
-const BEGIN_NODE: usize = 1;
-const END_NODE: usize = 2;
-const PROPERTY: usize = 3;
-const NOTHING: usize = 4;
-const END: usize = 9;
-
-/// Reads a device tree that is whole and that describes one of the chips in `compatible`.
-pub fn read_device_tree(path: &Path, compatible: &[&str]) -> Result<Vec<u8>> {
-    let bytes = files::read_at_most(path, LARGEST)?;
-    check(&bytes, compatible)
+/// Reads a device tree that is whole, that describes one of the chips in `compatible`, and that fits
+/// in the `largest` bytes which the board's loader has for it.
+pub fn read_device_tree(path: &Path, compatible: &[&str], largest: usize) -> Result<Vec<u8>> {
+    let bytes = files::read_at_most(path, MAX_TREE as u64)?;
+    check(&bytes, compatible, largest)
         .with_context(|| format!("cannot use the device tree {}", path.display()))?;
     Ok(bytes)
 }
 
-fn check(bytes: &[u8], compatible: &[&str]) -> Result<()> {
-    if word(bytes, 0) != Some(MAGIC) {
-        ensure!(!bytes.is_empty(), "the file is empty");
-        ensure!(
-            !String::from_utf8_lossy(bytes).contains("/dts-v1/"),
-            "it is source: compile it with `dtc -O dtb`"
-        );
-        bail!("it is not a flattened device tree (.dtb)");
-    }
-    let tree = word(bytes, 4)
-        .and_then(|length| bytes.get(..length))
-        .with_context(|| {
-            format!(
-                "it is truncated after {} bytes; copy or build it again",
-                bytes.len()
-            )
-        })?;
-    let found = root_compatible(tree).context("it is damaged; copy or build it again")?;
-    let found = String::from_utf8_lossy(found);
+fn check(bytes: &[u8], compatible: &[&str], largest: usize) -> Result<()> {
+    ensure!(!bytes.is_empty(), "the file is empty");
+    let tree = match parse_tree(bytes) {
+        Ok(tree) => tree,
+        Err(TreeError::NotATree) if String::from_utf8_lossy(bytes).contains("/dts-v1/") => {
+            bail!("it is source: compile it with `dtc -O dtb`")
+        }
+        Err(error @ TreeError::NotATree) => bail!(error),
+        Err(error) => bail!("{error}; copy or build it again"),
+    };
+    ensure!(
+        tree.data().len() <= largest,
+        "it is over the {} KiB that this board's loader takes",
+        largest >> 10
+    );
+    let found = tree.root().property("compatible");
+    let found = String::from_utf8_lossy(found.as_ref().map_or(&[], |found| found.value()));
     let found: Vec<_> = found.split_terminator('\0').collect();
     ensure!(
         found.iter().any(|name| compatible.contains(name)),
@@ -53,69 +42,35 @@ fn check(bytes: &[u8], compatible: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Walks the whole tree. Returns the root's `compatible`, or `None` if anything is malformed.
-fn root_compatible(tree: &[u8]) -> Option<&[u8]> {
-    let block = |offset_at, length_at| {
-        tree.get(word(tree, offset_at)?..)?
-            .get(..word(tree, length_at)?)
-    };
-    let (structure, strings) = (block(8, 36)?, block(12, 32)?);
-    let reservations = tree.get(word(tree, 16)?..)?;
-    reservations
-        .chunks_exact(16)
-        .find(|entry| entry == &[0; 16])?;
-    let aligned = word(tree, 8)?.is_multiple_of(4) && word(tree, 16)?.is_multiple_of(8);
-    (aligned && (word(tree, 24)?..=word(tree, 20)?).contains(&VERSION)).then_some(())?;
-
-    let (mut offset, mut depth, mut root_ended) = (0, 0_usize, false);
-    let mut compatible: &[u8] = &[];
-    loop {
-        let token = word(structure, offset)?;
-        offset += 4;
-        match token {
-            BEGIN_NODE if !root_ended => {
-                offset += text(structure, offset)?.count_bytes() + 1;
-                depth += 1;
-            }
-            END_NODE => {
-                depth = depth.checked_sub(1)?;
-                root_ended = depth == 0;
-            }
-            PROPERTY if depth > 0 => {
-                let value = structure
-                    .get(offset + 8..)?
-                    .get(..word(structure, offset)?)?;
-                if text(strings, word(structure, offset + 4)?)? == c"compatible" && depth == 1 {
-                    compatible = value;
-                }
-                offset += 8 + value.len();
-            }
-            NOTHING => {}
-            END if root_ended => return Some(compatible),
-            _ => return None,
-        }
-        offset = offset.next_multiple_of(4);
-    }
-}
-
-fn word(bytes: &[u8], offset: usize) -> Option<usize> {
-    u32::from_be_bytes(*bytes.get(offset..)?.first_chunk()?)
-        .try_into()
-        .ok()
-}
-
-fn text(bytes: &[u8], offset: usize) -> Option<&CStr> {
-    CStr::from_bytes_until_nul(bytes.get(offset..)?).ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// `/ { compatible = "abc"; };`
-    fn tree() -> Vec<u8> {
-        let header = [0xD00D_FEED, 99, 56, 88, 40, 17, 16, 0, 11, 32, 0, 0, 0, 0];
-        let structure = [1, 0, 3, 4, 0, u32::from_be_bytes(*b"abc\0"), 2, 9];
+    /// A tree whose root has this name, the property `compatible = "abc"`, and then these tokens.
+    fn tree_with(root: u32, tokens: &[u32]) -> Vec<u8> {
+        let structure = [
+            &[1, root, 3, 4, 0, u32::from_be_bytes(*b"abc\0")],
+            tokens,
+            &[2, 9],
+        ]
+        .concat();
+        let size = 4 * structure.len() as u32;
+        let header = [
+            0xD00D_FEED,
+            67 + size,
+            56,
+            56 + size,
+            40,
+            17,
+            16,
+            0,
+            11,
+            size,
+            0,
+            0,
+            0,
+            0,
+        ];
         let words = header.into_iter().chain(structure);
         words
             .flat_map(u32::to_be_bytes)
@@ -123,15 +78,20 @@ mod tests {
             .collect()
     }
 
+    /// `/ { compatible = "abc"; };`
+    fn tree() -> Vec<u8> {
+        tree_with(0, &[])
+    }
+
     fn refusal(bytes: &[u8]) -> String {
-        check(bytes, &["abc"]).unwrap_err().to_string()
+        check(bytes, &["abc"], 1024).unwrap_err().to_string()
     }
 
     #[test]
     fn tree_must_describe_the_board() {
-        check(&tree(), &["other", "abc"]).unwrap();
+        check(&tree(), &["other", "abc"], 1024).unwrap();
         assert!(
-            check(&tree(), &["ab"])
+            check(&tree(), &["ab"], 1024)
                 .unwrap_err()
                 .to_string()
                 .contains("another board")
@@ -152,6 +112,27 @@ mod tests {
             bytes[offset..][..4].fill(0xFF);
             assert!(refusal(&bytes).contains("damaged"), "{offset}");
         }
+    }
+
+    #[test]
+    fn tree_that_a_loader_would_refuse_is_refused_with_the_place() {
+        const NAME: u32 = u32::from_be_bytes(*b"a\0\0\0");
+        let nested = |depth| tree_with(0, &[[1, NAME].repeat(depth), vec![2; depth]].concat());
+        check(&nested(31), &["abc"], 1024).unwrap();
+        for (bytes, offset) in [
+            (nested(32), 80 + 31 * 8),
+            // A root with a name, and a child with none.
+            (tree_with(NAME, &[]), 56),
+            (tree_with(0, &[1, 0, 2]), 80),
+            // A name that is not UTF-8.
+            (tree_with(0, &[1, 0xFF00_0000, 2]), 80),
+            // A property after a child.
+            (tree_with(0, &[1, NAME, 2, 3, 0, 0]), 92),
+        ] {
+            assert_eq!(parse_tree(&bytes).err(), Some(TreeError::Damaged(offset)));
+            assert!(refusal(&bytes).contains(&format!("damaged at offset {offset:#x}")));
+        }
+        assert!(refusal(&tree_with(0, &[4; 256])).contains("over the 1 KiB"));
     }
 
     #[test]

@@ -9,6 +9,8 @@ use ravelin_tool_firmware::Elf;
 
 /// Starts a line that holds an rzCOBS-encoded defmt frame.
 const FRAME_MARK: u8 = 0x1E;
+/// Starts such a line from a loader, which has strings of its own.
+const LOADER_FRAME_MARK: u8 = 0x1D;
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 16 << 10;
 
@@ -16,6 +18,7 @@ const LONGEST_LINE: usize = 16 << 10;
 #[derive(Default)]
 pub struct FirmwareLog {
     table: Option<Table>,
+    loader_table: Option<Table>,
     partial: Vec<u8>,
     trusted_os_table: Option<Table>,
 }
@@ -28,6 +31,14 @@ impl FirmwareLog {
         Ok(Self {
             table,
             ..Self::default()
+        })
+    }
+
+    /// Also decodes the frames of the loader whose ELF file is at `path`.
+    pub fn with_loader(self, path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self {
+            loader_table: Self::new(&Elf::read(path)?)?.table,
+            ..self
         })
     }
 
@@ -61,10 +72,16 @@ impl FirmwareLog {
     fn take_line(&mut self) -> String {
         let line = std::mem::take(&mut self.partial);
         match line.trim_ascii_end() {
-            [FRAME_MARK, digits @ ..] => match decode(&self.table, digits) {
-                Some(message) => format!("ravelin: {message}"),
-                None => format!("ravelin: unreadable log frame {}", digits.escape_ascii()),
-            },
+            [mark @ (FRAME_MARK | LOADER_FRAME_MARK), digits @ ..] => {
+                let table = match *mark {
+                    LOADER_FRAME_MARK => &self.loader_table,
+                    _ => &self.table,
+                };
+                match decode(table, digits) {
+                    Some(message) => format!("ravelin: {message}"),
+                    None => format!("ravelin: unreadable log frame {}", digits.escape_ascii()),
+                }
+            }
             text => {
                 let text = String::from_utf8_lossy(text);
                 self.decode_trusted_os(&text).unwrap_or(text.into_owned())

@@ -24,7 +24,8 @@ impl SdCard {
         &mut self,
         mut transfer: impl FnMut(&driver::Card) -> Result<(), driver::Error>,
     ) -> Result<(), CardError> {
-        let outcome = transfer(&self.card).or_else(|_| {
+        let outcome = transfer(&self.card).or_else(|error| {
+            defmt::debug!("resetting the card after {}", defmt::Debug2Format(&error));
             *self = Self::open()?;
             transfer(&self.card)
         });

@@ -21,7 +21,8 @@ core::arch::global_asm!(
 /// It is the first thing that the loader does.
 pub unsafe fn start() {
     console::choose();
-    // SAFETY: as the caller promises. All below the devices is RAM, with the spin table in it.
+    // SAFETY: the caller guarantees that this runs first, so the MMU is off. On this board every
+    // address below `DEVICES` is RAM.
     unsafe {
         ravelin_loader_runtime::attach(console::try_put, || power::reset(Reset::Reboot));
         ravelin_loader_runtime::map(0..map::DEVICES.start, map::DEVICES);

@@ -12,10 +12,10 @@ mod source;
 use core::convert::Infallible;
 use core::ops::Range;
 
-use ravelin_abi::boot::{BootRecord, MAGIC};
+use ravelin_abi::boot::BootRecord;
 use ravelin_arch::mmu;
 use ravelin_hal::PAGE_SIZE;
-use ravelin_loader::{BootData, Error, MAX_BOOT_DATA, Plan};
+use ravelin_loader::{BootData, Error, Loaded, MAX_BOOT_DATA, Plan};
 use ravelin_loader_runtime::{heap, scrub, wipe};
 use ravelin_rpi3_common::handover::Handover;
 use ravelin_rpi3_common::ranges::gaps;
@@ -25,7 +25,7 @@ use zerocopy::{FromZeros, IntoBytes};
 
 #[unsafe(no_mangle)]
 extern "C" fn ravelin_loader_main(boot_data: u64) -> ! {
-    // SAFETY: nothing else has run.
+    // SAFETY: this is the loader's first Rust code, so the MMU is off and one core runs it.
     unsafe { machine::start() };
     let Err(error) = boot(boot_data);
     machine::fatal(format_args!("{error}"))
@@ -43,7 +43,8 @@ fn copy_boot_data(address: u64) -> &'static mut [u8] {
         map::DEVICES.start.saturating_sub(address)
     };
     let size = room.min(MAX_BOOT_DATA as u64) as usize;
-    // SAFETY: this runs once, and reads only RAM.
+    // SAFETY: the one call of this function makes the only reference to `COPY`. `size` fits in that,
+    // and stops short of the devices, so the source is mapped RAM.
     unsafe {
         let copy = (&raw mut COPY.0).cast::<u8>();
         if size != 0 {
@@ -63,6 +64,12 @@ fn boot(boot_data: u64) -> Result<Infallible, Error> {
     }
     let ram = firmware.ram()?;
     let ram = ram.start..ram.end.min(map::DEVICES.start) & !(PAGE_SIZE - 1);
+    defmt::debug!(
+        "boot data from {=u64:#x}, RAM {=u64:#x}..{=u64:#x}",
+        boot_data,
+        ram.start,
+        ram.end
+    );
     // The first page holds the firmware's stub, in which other cores may still be waiting.
     let in_use = [0..PAGE_SIZE, mmu::image(), source::embedded_image()];
     // SAFETY: the rest of RAM is unused, since the boot data has been copied into the loader.
@@ -72,7 +79,7 @@ fn boot(boot_data: u64) -> Result<Infallible, Error> {
         place(image, firmware, ram.clone(), record)
     });
     machine::wipe_stack();
-    // SAFETY: `place` put the hypervisor there.
+    // SAFETY: `entry` comes from `place`, which copied a verified hypervisor to that address.
     unsafe { machine::leave(entry, handover.as_bytes()) }
 }
 
@@ -95,19 +102,27 @@ fn place(
         .flatten()
         .chain([(boot_data, &bytes[..])])
     {
-        // SAFETY: the plan found each place free.
+        // SAFETY: the plan keeps each range in RAM, and apart from the loader, the image and the heap.
         unsafe { machine::place(address, bytes) };
     }
 
     let (kernel_address, kernel) = plan.kernel;
-    (record.magic, record.size) = (MAGIC, size_of::<Handover>() as u32);
-    (record.ram_start, record.ram_size) = (ram.start, ram.end - ram.start);
-    record.kernel_source = kernel.as_ptr().expose_provenance() as u64;
-    (record.kernel_address, record.kernel_size) = (kernel_address, kernel.len() as u64);
-    record.kernel_width = if plan.is_64_bit { 64 } else { 32 };
-    record.boot_data = boot_data;
-    record.tees = plan.tees;
-    let head = &image.bytes()[..image.manifest().head_size()];
-    record.provenance.head[..head.len()].copy_from_slice(head);
+    defmt::debug!(
+        "hypervisor and TEEs at {=u64:#x}..{=u64:#x}, kernel at {=u64:#x}, boot data at {=u64:#x}",
+        plan.reserved.start,
+        plan.reserved.end,
+        kernel_address,
+        boot_data
+    );
+    let loaded = Loaded {
+        ram,
+        kernel,
+        kernel_address,
+        is_64_bit: plan.is_64_bit,
+        boot_data,
+        tees: &plan.tees,
+        manifest: &image.bytes()[..image.manifest().head_size()],
+    };
+    loaded.write_record::<Handover>(record);
     Ok(plan.entry)
 }

@@ -1,6 +1,5 @@
 //! Booting from one of the card's two slots.
 
-use core::fmt;
 use core::ops::Range;
 
 use ravelin_abi::boot::BootRecord;
@@ -29,12 +28,12 @@ pub fn load(space: Range<u64>, handover: &mut Handover, place: Place<'_>) -> u64
     };
     let booted = device.boot(BOARD, &mut loader);
     let booted = booted.unwrap_or_else(|error| give_up(error));
-    let standing = match (booted.confirmed, booted.on_trial) {
+    let state = match (booted.confirmed, booted.on_trial) {
         (true, _) => "confirmed",
         (_, true) => "on trial",
         _ => "in place of a damaged image",
     };
-    log(format_args!("booting slot {}, {standing}", booted.slot));
+    log(format_args!("booting slot {}, {state}", booted.slot));
 
     let provenance = &mut handover.record.provenance;
     provenance.slot = booted.slot as u32 + 1;
@@ -77,6 +76,12 @@ impl Loader<SdCard> for SlotLoader<'_> {
         }
         // SAFETY: it is RAM above the loader, and nothing of an earlier attempt is in use.
         let bytes = unsafe { core::slice::from_raw_parts_mut(self.space.start as *mut u8, size) };
+        defmt::debug!(
+            "reading {=usize} bytes of slot {=char} to {=u64:#x}",
+            size,
+            ['A', 'B'][slot as usize],
+            self.space.start
+        );
         device.read_slot(slot, 0, bytes.as_chunks_mut().0)?;
         let image = timed(|| Image::with_manifest(*manifest, bytes)).map_err(Error::Image)?;
         (self.place)(&image, self.record).map_err(Refusal::Placing)
@@ -92,24 +97,12 @@ impl Loader<SdCard> for SlotLoader<'_> {
 }
 
 /// Why a slot is passed over.
+#[derive(Debug, thiserror::Error)]
 enum Refusal {
-    Reading(Error),
+    #[error("{0}")]
+    Reading(#[from] Error),
+    #[error("the image is larger than RAM")]
     LargerThanRam,
+    #[error("{0}")]
     Placing(ravelin_loader::Error),
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self::Reading(error)
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Reading(error) => error.fmt(f),
-            Self::LargerThanRam => f.write_str("the image is larger than RAM"),
-            Self::Placing(error) => error.fmt(f),
-        }
-    }
 }

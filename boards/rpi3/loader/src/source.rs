@@ -28,7 +28,8 @@ pub fn load(ram_end: u64, handover: &mut Handover, place: Place<'_>) -> u64 {
         return slots::load(space, handover, place);
     }
     let size = (end.min(space.end) - start) as usize;
-    // SAFETY: it is RAM, and the plan keeps every later write away from it.
+    // SAFETY: `size` stops at the end of RAM, which is mapped. The plan puts every part above these
+    // bytes, so nothing writes them while the slice lives.
     let bytes = unsafe { core::slice::from_raw_parts(start as *const u8, size) };
     let policy = Policy {
         board: BOARD,

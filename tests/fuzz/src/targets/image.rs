@@ -3,10 +3,11 @@
 use ed25519_dalek::{Signer, SigningKey};
 use ravelin_abi::tree::Change;
 use ravelin_loader::Plan;
+use ravelin_loader_fake as samples;
 use ravelin_signed_image::{Checker, Image, Kind, Policy, Unverified, digest, key_list};
 
 use super::overlap;
-use super::trees::{guest_view, samples};
+use super::trees::guest_view;
 use crate::Target;
 
 pub const TARGETS: &[Target] = &[Target {

@@ -1,15 +1,13 @@
 //! The firmware's device tree or ATAGS, as the loader edits them for the guest.
 
-#[path = "../../../../hypervisor/loader/tests/samples/mod.rs"]
-pub mod samples;
-
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use dtoolkit::model::DeviceTree;
 use ravelin_abi::tree::Change;
 use ravelin_loader::nodes::{Widths, get};
-use ravelin_loader::{BootData, Plan, parse_tree};
+use ravelin_loader::{BootData, MAX_BOOT_DATA, Plan, parse_tree};
+use ravelin_loader_fake as samples;
 
 use super::overlap;
 use crate::Target;
@@ -30,12 +28,15 @@ pub const TARGETS: &[Target] = &[
     },
     Target {
         name: "tree-tool",
-        asserts: "the tool takes a device tree only if it names the board",
+        asserts: "the tool takes a device tree only if it names the board, and the loader takes it too",
         run: |bytes| {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, bytes).unwrap();
-            let is_taken = ravelin_tool::linux::read_device_tree(file.path(), &["board"]).is_ok();
+            let is_taken =
+                ravelin_tool::linux::read_device_tree(file.path(), &["board"], MAX_BOOT_DATA)
+                    .is_ok();
             assert!(!is_taken || bytes.windows(5).any(|it| it == b"board"));
+            assert!(!is_taken || matches!(BootData::parse(bytes), Ok(BootData::Tree(_))));
             is_taken
         },
         seeds: || {

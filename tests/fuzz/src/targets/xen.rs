@@ -1,8 +1,5 @@
 //! The trees that the Xen shim reads: the board's, and a domain's list of devices.
 
-#[path = "../../../../passive-xen-shim/tests/samples/mod.rs"]
-mod samples;
-
 use std::sync::LazyLock;
 
 use dtoolkit::model::DeviceTree;
@@ -13,7 +10,7 @@ use ravelin_loader::parse_tree;
 use ravelin_xen_shim::{
     Chosen, Devices, Ranges, SECRET_PROPERTY, console, grant, prepare_tree, ram,
 };
-use samples::{child, device};
+use ravelin_xen_shim_fake::{self as samples, child, device};
 use zerocopy::FromZeros;
 
 use super::overlap;
@@ -92,7 +89,7 @@ static PASSTHROUGH: LazyLock<Vec<u8>> = LazyLock::new(|| {
 
 /// The shim's steps, less those that touch memory.
 fn boot(board: &[u8], partial: &[u8], withholds_bus_masters: bool) -> bool {
-    let Some(fdt) = parse_tree(board) else {
+    let Ok(fdt) = parse_tree(board) else {
         return false;
     };
     console(fdt);
@@ -113,7 +110,7 @@ fn boot(board: &[u8], partial: &[u8], withholds_bus_masters: bool) -> bool {
     let Ok(mut devices) = Devices::survey(
         &tree,
         span.clone(),
-        withholds_bus_masters,
+        samples::settings(withholds_bus_masters),
         &mut machine,
         notes,
     ) else {
@@ -146,8 +143,8 @@ fn boot(board: &[u8], partial: &[u8], withholds_bus_masters: bool) -> bool {
             .iter()
             .any(|module| overlap(module, &reserved))
     );
-    let linuxs = machine.devices.map(|[start, end]| start..end);
-    assert!(!linuxs.iter().any(|range| overlap(range, &span)));
+    let guest_devices = machine.devices.map(|[start, end]| start..end);
+    assert!(!guest_devices.iter().any(|range| overlap(range, &span)));
     for given in grants.iter().filter(|given| given.kind != Grant::INTERRUPT) {
         let (host, seen) = (
             given.host..given.host + given.size,
@@ -159,12 +156,14 @@ fn boot(board: &[u8], partial: &[u8], withholds_bus_masters: bool) -> bool {
             "a TEE is given the GIC"
         );
         assert!(seen.end <= 1 << 32 && !overlap(&seen, &(BASE..BASE + (512 << 20))));
-        assert!(given.kind != Grant::DEVICE || !linuxs.iter().any(|range| overlap(range, &host)));
+        assert!(
+            given.kind != Grant::DEVICE || !guest_devices.iter().any(|range| overlap(range, &host))
+        );
     }
-    let linuxs = check_reserved(
+    let guest_tree = check_reserved(
         &prepare_tree(tree, &chosen, &devices, &reserved, Some(b"seed")),
         &reserved,
     );
-    assert!(get(linuxs.find_node("/chosen").unwrap(), SECRET_PROPERTY).is_none());
+    assert!(get(guest_tree.find_node("/chosen").unwrap(), SECRET_PROPERTY).is_none());
     true
 }

@@ -6,7 +6,7 @@ use ravelin_tool_board::BuildOptions;
 use ravelin_tool_config::{Source, Spanned};
 use ravelin_tool_tee::tees::{self, Tee};
 use ravelin_tool_tee::trusted_os::{self, TrustedOs};
-use ravelin_xen_shim::BUS_MASTERS_KEY;
+use ravelin_xen_shim::{BUS_MASTERS_KEY, Settings};
 use serde::Deserialize;
 
 /// A checked board.toml.
@@ -74,6 +74,14 @@ pub struct Bits {
 }
 
 impl Config {
+    /// What the shim is told, in its signed image.
+    pub fn shim_settings(&self) -> Settings<'static> {
+        Settings {
+            withholds_bus_masters: self.withholds_bus_masters,
+            harmless: &super::devices::HARMLESS,
+        }
+    }
+
     pub fn load(options: &BuildOptions) -> Result<Self> {
         Self::parse(Source::read(options.config_path(super::PACKAGE)?)?)
     }

@@ -15,11 +15,11 @@ use ravelin_tool_linux_guest::Guest;
 use ravelin_tool_signing::{Purpose, Signer, loader_file};
 use ravelin_tool_tee::tees::Built;
 use ravelin_tool_tee::trusted_os;
-use ravelin_xen_shim::{BOARD, Dom0, HEAP_SIZE, measure};
+use ravelin_xen_shim::{Dom0, HEAP_SIZE, measure};
 
 use super::config::Config;
 use super::tree::{self, Passthrough, module, parent};
-use super::{PACKAGE, SHIM, package_firmware};
+use super::{NAME, PACKAGE, SHIM, package_firmware};
 
 const BLOCK: u64 = 2 << 20;
 /// The first module's distance from the start of RAM. Boot loaders keep to what is below.
@@ -119,7 +119,7 @@ pub fn write(
     for (devices, built, memory_size, has_bus_master) in domains {
         let (name, file) = (&built.name, format!("tee-{}.img", built.name));
         let builder = signer
-            .builder(BOARD)
+            .builder(NAME)
             .part(NewPart::new(Kind::TEE, name, built.part));
         let image = modules.add(&file, &signer.write_as(&builder, &boot.join(&file))?, 0, 0)?;
         let devices = devices
@@ -142,12 +142,12 @@ pub fn write(
     let (hypervisor, (_, shim)) = (hypervisor(&out)?, shim(&out)?.to_binary()?);
     let (_, code) = hypervisor.to_binary()?;
     let builder = signer
-        .builder(BOARD)
+        .builder(NAME)
         .part(NewPart::new(Kind::HYPERVISOR, "", code.as_slice()))
         .part(NewPart::new(
             Kind::CONFIGURATION,
             "",
-            [u8::from(config.withholds_bus_masters)],
+            config.shim_settings().to_bytes(),
         ));
     let own = signer.write(&builder, &boot)?;
     let dom0 = Dom0 {

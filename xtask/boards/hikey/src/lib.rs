@@ -1,6 +1,7 @@
 //! The HiKey, and QEMU's `virt` in its place: a passive hypervisor that boots as Xen does.
 
 mod config;
+mod devices;
 mod image;
 mod run;
 mod tree;
@@ -16,11 +17,14 @@ use ravelin_tool_tee::trusted_os;
 use self::config::Config;
 pub use self::config::File as BoardToml;
 
+/// The board's name, on the command line and in a signed image.
+const NAME: &str = "hikey";
 const PACKAGE: &str = "ravelin-hikey";
 const SHIM: &str = "ravelin-xen-shim";
 
 const BOARD: Platform = Platform {
     compatible: &["hisilicon,hi6220", "linux,dummy-virt"],
+    largest_tree: ravelin_loader::MAX_TREE,
     tree: ("hisilicon", "hi6220-hikey"),
     command_line: "console=hvc0",
     arm64_modules: &[],
@@ -37,7 +41,7 @@ pub struct Hikey;
 
 impl Board for Hikey {
     fn name(&self) -> &'static str {
-        ravelin_xen_shim::BOARD
+        NAME
     }
 
     fn flags(&self) -> &'static [&'static str] {

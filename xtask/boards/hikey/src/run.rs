@@ -50,7 +50,9 @@ pub fn boot(config: &Config, guest: &Guest, build: &BuildOptions, run: &RunOptio
         (modules, kernel)
     } else {
         let (modules, hypervisor) = image::write(config, guest, &base, build)?;
-        log = FirmwareLog::new(&hypervisor)?.with_trusted_os(&out.join(trusted_os::ELF_FILE))?;
+        log = FirmwareLog::new(&hypervisor)?
+            .with_trusted_os(&out.join(trusted_os::ELF_FILE))?
+            .with_loader(out.join("shim.elf"))?;
         (modules, boot.join(SHIM_FILE))
     };
 

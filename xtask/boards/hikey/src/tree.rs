@@ -20,8 +20,7 @@ const WIDE: Widths = Widths {
 
 /// A board's tree, and where its RAM starts.
 pub fn read(bytes: &[u8]) -> Result<(DeviceTree, u64)> {
-    let fdt = ravelin_loader::parse_tree(bytes)
-        .context("the device tree is damaged: copy or build it again")?;
+    let fdt = ravelin_loader::parse_tree(bytes).context("cannot use the device tree")?;
     let mut start = None;
     ram(fdt, |bank| {
         start = Some(bank.start.min(start.unwrap_or(u64::MAX)))
@@ -66,7 +65,7 @@ pub struct Passthrough<'a> {
 impl<'a> Passthrough<'a> {
     pub fn new(config: &'a Config, tree: &DeviceTree) -> Result<Self> {
         let (machine, notes) = (&mut Machine::new_zeroed(), &mut Vec::new());
-        let devices = Devices::survey(tree, 0..0, config.withholds_bus_masters, machine, notes)
+        let devices = Devices::survey(tree, 0..0, config.shim_settings(), machine, notes)
             .map_err(anyhow::Error::msg)?;
         Ok(Self {
             config,

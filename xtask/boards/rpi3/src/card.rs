@@ -149,7 +149,10 @@ fn guest_of(distribution: &Distribution, build: &BuildOptions) -> Result<Guest> 
 fn device_trees(build: &BuildOptions) -> Result<Vec<PathBuf>> {
     if let Some(own) = &build.dtb {
         let path = build.out_dir()?.join(DEVICE_TREE);
-        files::write(&path, linux::read_device_tree(own, &[CHIP])?)?;
+        files::write(
+            &path,
+            linux::read_device_tree(own, &[CHIP], ravelin_loader::MAX_BOOT_DATA)?,
+        )?;
         return Ok(vec![path]);
     }
     let stock = match &build.guest {

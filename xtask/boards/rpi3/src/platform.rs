@@ -33,6 +33,7 @@ const MODULES: &[&str] = &[
 
 pub const PI: Platform = Platform {
     compatible: &[CHIP],
+    largest_tree: ravelin_loader::MAX_BOOT_DATA,
     tree: ("broadcom", "bcm2837-rpi-3-b"),
     command_line: COMMAND_LINE,
     // The first watchdog to load becomes /dev/watchdog.

@@ -36,7 +36,8 @@ pub fn boot(
         Some(image) => {
             qemu = qemu.option("-kernel", &image.path);
             firmware_log = FirmwareLog::new(&image.hypervisor)?
-                .with_trusted_os(&out.join(trusted_os::ELF_FILE))?;
+                .with_trusted_os(&out.join(trusted_os::ELF_FILE))?
+                .with_loader(out.join("loader.elf"))?;
         }
         None => qemu = load_natively(qemu, guest, &out)?,
     }

@@ -40,7 +40,7 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
     let (kernel, tree) = (out.join("card-kernel8.img"), out.join(DEVICE_TREE));
     files::write(&kernel, files.kernel)?;
     let tree_bytes = match (&build.dtb, files.device_tree) {
-        (Some(own), _) => linux::read_device_tree(own, &[CHIP])?,
+        (Some(own), _) => linux::read_device_tree(own, &[CHIP], ravelin_loader::MAX_BOOT_DATA)?,
         (None, Some(bytes)) => bytes,
         (None, None) => {
             let stock = StockKernel::default_for(LinuxArch::Arm64)?;

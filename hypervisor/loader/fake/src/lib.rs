@@ -6,9 +6,12 @@ use ravelin_loader::{ARM_KERNEL, Plan};
 use ravelin_signed_image::{Builder, Image, Kind, NewPart, Policy, SecretKey, sign};
 use zerocopy::IntoBytes;
 
+/// A mebibyte.
 pub const MIB: u64 = 1 << 20;
+/// The board's RAM.
 pub const RAM: std::ops::Range<u64> = 0..256 * MIB;
 
+/// A verified image with a hypervisor, a TEE, a 32-bit kernel and an initramfs.
 pub fn image(changes: &[Change], initramfs_at: u64) -> Image<'static> {
     let part = |kind, name, at, size| {
         NewPart::new(kind, name, *b"code")
@@ -46,10 +49,12 @@ pub fn image(changes: &[Change], initramfs_at: u64) -> Image<'static> {
     .unwrap()
 }
 
+/// Where that image goes.
 pub fn plan(changes: &[Change]) -> Plan<'static> {
     Plan::new(&image(changes, 124 * MIB), RAM, 4 * MIB).unwrap()
 }
 
+/// A property of 32-bit numbers.
 pub fn cells(values: &[u32]) -> Vec<u8> {
     values
         .iter()
@@ -57,6 +62,7 @@ pub fn cells(values: &[u32]) -> Vec<u8> {
         .collect()
 }
 
+/// A node of a device tree.
 pub fn node(
     name: &str,
     properties: &[(&str, &[u8])],
@@ -70,6 +76,7 @@ pub fn node(
     node
 }
 
+/// A device tree with RAM, aliases, and a bus with a few devices.
 pub fn firmware_tree() -> Vec<u8> {
     let one = &cells(&[1])[..];
     let leaf = |name, properties: &[(&str, &[u8])]| node(name, properties, vec![]);
@@ -124,6 +131,7 @@ pub fn firmware_tree() -> Vec<u8> {
     tree.to_dtb()
 }
 
+/// ATAGS that describe [`RAM`].
 pub fn atags() -> Vec<u8> {
     let words = [2, 0x5441_0001, 4, 0x5441_0002, RAM.end as u32, 0, 0, 0];
     words.map(u32::to_le_bytes).concat()

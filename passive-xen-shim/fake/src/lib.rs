@@ -1,13 +1,18 @@
-//! A small board's device tree.
+//! A small board's device tree, and the shim's settings for it.
+
+use std::sync::LazyLock;
 
 use dtoolkit::model::{DeviceTree, DeviceTreeNode};
 use ravelin_loader::nodes::{Widths, set};
+use ravelin_xen_shim::{HarmlessDevice, Settings};
 
+/// One cell for an address, and one for a size.
 pub const NARROW: Widths = Widths {
     address: 4,
     size: 4,
 };
 
+/// Adds a node whose children have [`NARROW`] addresses.
 pub fn child<'a>(parent: &'a mut DeviceTreeNode, name: &str) -> &'a mut DeviceTreeNode {
     let node = parent.add_child_mut(DeviceTreeNode::new_unchecked(name));
     set(node, "#address-cells", 1_u32);
@@ -15,6 +20,7 @@ pub fn child<'a>(parent: &'a mut DeviceTreeNode, name: &str) -> &'a mut DeviceTr
     node
 }
 
+/// Adds a device with one page of registers.
 pub fn device<'a>(
     parent: &'a mut DeviceTreeNode,
     compatible: &str,
@@ -42,4 +48,19 @@ pub fn board() -> DeviceTree {
     );
     device(&mut tree.root, "vendor,usb", 0xa000);
     tree
+}
+
+/// Settings under which a UART and a clock are harmless, and so are two words of `vendor,control`.
+pub fn settings(withholds_bus_masters: bool) -> Settings<'static> {
+    static HARMLESS: LazyLock<[HarmlessDevice; 3]> = LazyLock::new(|| {
+        [
+            HarmlessDevice::new("arm,pl011"),
+            HarmlessDevice::new("arm,pl031"),
+            HarmlessDevice::if_writing_only("vendor,control", 0x630..0x638),
+        ]
+    });
+    Settings {
+        withholds_bus_masters,
+        harmless: &*HARMLESS,
+    }
 }
