@@ -1,45 +1,59 @@
 //! Why a boot or an update fails.
 
-use core::fmt;
-
 use crate::CardError;
 
 /// Why a boot or an update fails.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// The card did not complete a transfer.
+    #[error("the card did not complete a transfer")]
     Card,
     /// Sector 0 describes no slots.
+    #[error("the card has no slots")]
     NoLayout,
     /// The card was written in another version of the format.
+    #[error("the card is in format {0}, which is not known")]
     UnknownFormat(u16),
     /// Neither copy of the state is intact.
+    #[error("both copies of the device's state are damaged")]
     StateDamaged,
     /// The device has made a secret, and neither copy is intact.
+    #[error("both copies of the device's secret are damaged")]
     SecretDamaged,
     /// The secret was made in an emulator, and this is a board.
+    #[error("the card made its secret in the emulator")]
     EmulatorsSecret,
     /// The random source failed, so the device has no secret yet.
+    #[error("the random number generator failed")]
     NoEntropy,
     /// The image is refused.
-    Image(ravelin_signed_image::Error),
+    #[error(transparent)]
+    Image(#[from] ravelin_signed_image::Error),
     /// The confirmed image is a production build, and this one is not.
+    #[error("the device takes only production builds")]
     NotProduction,
     /// The image has the confirmed one's version, and is not that image.
+    #[error("the confirmed image has the same version, and is a different one")]
     SameVersion,
     /// The image was built for the emulator.
+    #[error("the image is for the emulator")]
     ForEmulator,
     /// The image is larger than a slot.
+    #[error("the image is larger than the card's slots")]
     TooLarge,
     /// A slot holds another image than the one that was confirmed or booted.
+    #[error("the image is not the one that was confirmed or booted")]
     Replaced,
     /// No slot holds an image that boots.
+    #[error("no slot holds an image that boots")]
     NothingToBoot,
     /// An update would overwrite the last good image.
+    #[error("the running image is not confirmed: confirm it or reboot first")]
     Unconfirmed,
     /// A piece is not the next whole sectors of an update that has begun.
+    #[error("the update was interrupted: start it again")]
     OutOfOrder,
 }
 
@@ -48,36 +62,3 @@ impl From<CardError> for Error {
         Self::Card
     }
 }
-
-impl From<ravelin_signed_image::Error> for Error {
-    fn from(error: ravelin_signed_image::Error) -> Self {
-        Self::Image(error)
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Card => "the card did not complete a transfer",
-            Self::NoLayout => "the card has no slots",
-            Self::UnknownFormat(format) => {
-                return write!(f, "the card is in format {format}, which is not known");
-            }
-            Self::StateDamaged => "both copies of the device's state are damaged",
-            Self::SecretDamaged => "both copies of the device's secret are damaged",
-            Self::EmulatorsSecret => "the card made its secret in the emulator",
-            Self::NoEntropy => "the random number generator failed",
-            Self::Image(error) => return error.fmt(f),
-            Self::NotProduction => "the device takes only production builds",
-            Self::SameVersion => "the confirmed image has the same version, and is a different one",
-            Self::ForEmulator => "the image is for the emulator",
-            Self::TooLarge => "the image is larger than the card's slots",
-            Self::Replaced => "the image is not the one that was confirmed or booted",
-            Self::NothingToBoot => "no slot holds an image that boots",
-            Self::Unconfirmed => "the running image is not confirmed: confirm it or reboot first",
-            Self::OutOfOrder => "the update was interrupted: start it again",
-        })
-    }
-}
-
-impl core::error::Error for Error {}

@@ -1,21 +1,9 @@
 //! One control block, and the memory that it makes the engine touch.
 
-use ravelin_hal::{Access, BusAddress, GuestAddress, GuestMemory};
+use ravelin_hal::{Access, BusAddress, GuestAddress, GuestMemory, LocalRegisterCopy};
 
-use crate::registers::BLOCK_SIZE;
+use crate::registers::{BLOCK_SIZE, EndFlags, Information, Length, Stride};
 use crate::{Config, Refusal};
-
-const INTERRUPT: u32 = 1 << 0;
-const TWO_DIMENSIONAL: u32 = 1 << 1;
-
-// Each end has these flags, at its own shift in the transfer information.
-const DESTINATION_SHIFT: u32 = 4;
-const SOURCE_SHIFT: u32 = 8;
-const INCREMENT: u32 = 1 << 0;
-const WIDE: u32 = 1 << 1;
-const IGNORE: u32 = 1 << 3;
-
-const LENGTH_LIMIT: u32 = 1 << 30;
 
 /// The engine moves up to 128 bits at once, so ranges are rounded out to this many bytes.
 const BEAT: i64 = 16;
@@ -36,7 +24,7 @@ pub struct Block {
 pub struct End {
     pub address: BusAddress,
     access: Access,
-    flags: u32,
+    flags: LocalRegisterCopy<u32, EndFlags::Register>,
     stride: i16,
 }
 
@@ -89,7 +77,7 @@ impl Block {
         // The data sheet does not say what a length of zero does, nor 2D mode on a lite channel.
         let (_, row_length) = block.shape();
         if row_length == 0
-            || block.length >= LENGTH_LIMIT
+            || Length::RESERVED.is_set(block.length)
             || (checker.lite && block.is_two_dimensional())
             || (checker.config.whole_words_only && !row_length.is_multiple_of(4))
         {
@@ -102,27 +90,29 @@ impl Block {
     }
 
     pub fn ends(&self) -> [End; 2] {
-        let end = |address, access, shift: u32, stride: u32| End {
-            address: BusAddress(address),
-            access,
-            flags: self.information >> shift,
-            stride: stride as i16,
+        let source = End {
+            address: BusAddress(self.source),
+            access: Access::Read,
+            flags: LocalRegisterCopy::new(Information::SOURCE.read(self.information)),
+            stride: Stride::SOURCE.read(self.stride) as i16,
         };
-        let (to, to_stride) = (self.destination, self.stride >> 16);
-        [
-            end(self.source, Access::Read, SOURCE_SHIFT, self.stride),
-            end(to, Access::Write, DESTINATION_SHIFT, to_stride),
-        ]
+        let destination = End {
+            address: BusAddress(self.destination),
+            access: Access::Write,
+            flags: LocalRegisterCopy::new(Information::DESTINATION.read(self.information)),
+            stride: Stride::DESTINATION.read(self.stride) as i16,
+        };
+        [source, destination]
     }
 
     /// The smallest range of RAM that holds every row of one end, or `None` if it is not all RAM.
     #[inline(always)]
     pub fn ram(&self, end: End, config: &Config) -> Option<(GuestAddress, u64)> {
         let (rows, row_length) = self.shape();
-        let (advance, touched) = match end.flags & INCREMENT {
-            0 if end.flags & WIDE == 0 => (0, 4),
-            0 => (0, BEAT),
-            _ => (i64::from(row_length), i64::from(row_length)),
+        let (advance, touched) = match end.flags.is_set(EndFlags::INCREMENT) {
+            false if end.flags.is_set(EndFlags::WIDE) => (0, BEAT),
+            false => (0, 4),
+            true => (i64::from(row_length), i64::from(row_length)),
         };
         // The stride applies between rows even when the address does not increment.
         let last_row = i64::from(rows - 1) * (advance + i64::from(end.stride));
@@ -145,7 +135,8 @@ impl Block {
         if end.is_ignored(checker.lite) {
             return Ok(end.address);
         }
-        let stays_on_one_word = end.flags & (INCREMENT | WIDE) == 0 && !self.is_two_dimensional();
+        let one_word = EndFlags::INCREMENT::CLEAR + EndFlags::WIDE::CLEAR;
+        let stays_on_one_word = end.flags.matches_all(one_word) && !self.is_two_dimensional();
         if stays_on_one_word && let Some(fifo) = fifo_bit(checker.config, end.address) {
             checker.fifos_named |= fifo;
             return Ok(end.address);
@@ -162,15 +153,17 @@ impl Block {
     pub fn filled_from(&self, fifo: BusAddress, config: &Config) -> Option<GuestAddress> {
         let [source, destination] = self.ends();
         let plain = source.address == fifo
-            && source.flags & IGNORE == 0
-            && destination.flags & (INCREMENT | IGNORE) == INCREMENT;
+            && !source.flags.is_set(EndFlags::IGNORE)
+            && destination
+                .flags
+                .matches_all(EndFlags::INCREMENT::SET + EndFlags::IGNORE::CLEAR);
         let ram = config.bus.ram(destination.address, self.length);
         ram.ok().filter(|_| plain)
     }
 
     /// A block that raises the same interrupt, and only copies the word at `scratch` onto itself.
     pub fn without_transfer(self, scratch: u32) -> Self {
-        let information = self.information & INTERRUPT;
+        let information = self.information & Information::INTERRUPT::SET.mask();
         Self {
             information,
             source: scratch,
@@ -181,13 +174,16 @@ impl Block {
     }
 
     fn is_two_dimensional(&self) -> bool {
-        self.information & TWO_DIMENSIONAL != 0
+        Information::TWO_DIMENSIONAL.is_set(self.information)
     }
 
     /// Rows, and bytes in each. The engine runs one row more than the block says.
     fn shape(&self) -> (u32, u32) {
         match self.is_two_dimensional() {
-            true => ((self.length >> 16) + 1, self.length & 0xFFFF),
+            true => (
+                Length::ROWS.read(self.length) + 1,
+                Length::ROW_BYTES.read(self.length),
+            ),
             false => (1, self.length),
         }
     }
@@ -196,7 +192,7 @@ impl Block {
 impl End {
     /// Whether the engine leaves this end alone. A lite channel never does.
     pub fn is_ignored(&self, lite: bool) -> bool {
-        self.flags & IGNORE != 0 && !lite
+        self.flags.is_set(EndFlags::IGNORE) && !lite
     }
 }
 

@@ -57,8 +57,8 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         } = self.channels[channel];
         let value = self.engine.read(offset);
         match register {
-            STATUS if failed => value | STATUS_ERROR,
-            DEBUG if failed => value | DEBUG_READ_ERROR,
+            STATUS if failed => Status::ERROR::SET.modify(value),
+            DEBUG if failed => Diagnostics::READ_ERROR::SET.modify(value),
             BLOCK_ADDRESS if let Some(pending) = pending => pending,
             BLOCK_ADDRESS | NEXT_BLOCK => {
                 let mut shadow = self.shadow(channel);
@@ -86,8 +86,9 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
             _ if self.try_prepare(offset, value) => Ok(()),
             Some((channel, NEXT_BLOCK)) => self.write_next_block(memory, fifos, channel, value),
             Some((channel, DEBUG)) => {
-                self.channels[channel].failed &= value & DEBUG_READ_ERROR == 0;
-                self.engine.write(offset, value & DEBUG_ERRORS);
+                self.channels[channel].failed &= !Diagnostics::READ_ERROR.is_set(value);
+                self.engine
+                    .write(offset, value & Diagnostics::ERRORS::SET.mask());
                 Ok(())
             }
             None if offset == ENABLE => {
@@ -149,15 +150,15 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         value: u32,
     ) -> Result<(), Refusal> {
         let status = base(channel) + STATUS;
-        let without_starting = value & !(STATUS_ACTIVE | STATUS_ABORT);
-        if value & STATUS_RESET != 0 {
+        let without_starting = (Status::ACTIVE::CLEAR + Status::ABORT::CLEAR).modify(value);
+        if Status::RESET.is_set(value) {
             self.channels[channel].pending = None;
             self.channels[channel].failed = false;
             self.engine.write(status, without_starting);
             return Ok(());
         }
         let loaded = self.is_loaded(channel)?;
-        let starts = |_: &mut u32| value & STATUS_ACTIVE != 0;
+        let starts = |_: &mut u32| Status::ACTIVE.is_set(value);
         let Some(head) = self.channels[channel].pending.take_if(starts) else {
             // An idle channel may still hold the address of a block whose check is out of date.
             self.engine
@@ -166,7 +167,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         };
         if loaded {
             // The old chain must be gone before its copy is overwritten.
-            self.engine.write(status, STATUS_RESET);
+            self.engine.write(status, Status::RESET::SET.value);
             if self.is_loaded(channel)? {
                 return Err(Refusal::ChannelBusy);
             }
@@ -177,7 +178,8 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         match copy {
             Ok(Some(copy)) => {
                 self.engine.write(base(channel) + BLOCK_ADDRESS, copy);
-                self.engine.write(status, without_starting | STATUS_ACTIVE);
+                self.engine
+                    .write(status, Status::ACTIVE::SET.modify(without_starting));
             }
             _ => self.engine.write(status, without_starting),
         }
@@ -192,7 +194,7 @@ impl<E: Registers, S: Registers> DmaGuard<E, S> {
         channel: usize,
         value: u32,
     ) -> Result<(), Refusal> {
-        let active = self.engine.read(base(channel) + STATUS) & STATUS_ACTIVE != 0;
+        let active = Status::ACTIVE.is_set(self.engine.read(base(channel) + STATUS));
         let paused = self.is_loaded(channel)? && !active;
         if value != 0 && !paused {
             return Err(Refusal::Register);

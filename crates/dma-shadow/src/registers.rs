@@ -1,5 +1,7 @@
 //! The engine's registers (BCM2835 ARM Peripherals, section 4.2.1).
 
+use ravelin_hal::register_bitfields;
+
 /// How many channels the engine has.
 pub const CHANNELS: usize = 16;
 
@@ -17,13 +19,32 @@ pub const BLOCK_ADDRESS: u32 = 0x04;
 pub const NEXT_BLOCK: u32 = 0x1C;
 pub const DEBUG: u32 = 0x20;
 
-pub const STATUS_ACTIVE: u32 = 1 << 0;
-pub const STATUS_ERROR: u32 = 1 << 8;
-pub const STATUS_ABORT: u32 = 1 << 30;
-pub const STATUS_RESET: u32 = 1 << 31;
-
-pub const DEBUG_READ_ERROR: u32 = 1 << 2;
-pub const DEBUG_ERRORS: u32 = 0b111;
+register_bitfields![u32,
+    /// CS.
+    pub Status [ACTIVE 0, ERROR 8, ABORT 30, RESET 31],
+    pub Diagnostics [
+        ERRORS OFFSET(0) NUMBITS(3) [],
+        READ_ERROR OFFSET(2) NUMBITS(1) [],
+    ],
+    /// TI, the first word of a control block.
+    pub Information [
+        INTERRUPT OFFSET(0) NUMBITS(1) [],
+        TWO_DIMENSIONAL OFFSET(1) NUMBITS(1) [],
+        DESTINATION OFFSET(4) NUMBITS(4) [],
+        SOURCE OFFSET(8) NUMBITS(4) [],
+    ],
+    /// The bits of `Information::SOURCE` and of `Information::DESTINATION`.
+    pub EndFlags [INCREMENT 0, WIDE 1, IGNORE 3],
+    /// TXFR_LEN. It has rows only in 2D mode.
+    pub Length [
+        ROW_BYTES OFFSET(0) NUMBITS(16) [],
+        // One less than the number of rows.
+        ROWS OFFSET(16) NUMBITS(16) [],
+        RESERVED OFFSET(30) NUMBITS(2) [],
+    ],
+    /// STRIDE. Both halves are signed.
+    pub Stride [SOURCE OFFSET(0) NUMBITS(16) [], DESTINATION OFFSET(16) NUMBITS(16) []],
+];
 
 pub const BLOCK_SIZE: u32 = 32;
 

@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 use core::ops::Range;
-use ravelin_hal::Registers;
+use ravelin_hal::{Registers, register_bitfields};
 
 /// The local controller's mailboxes, which carry the guest's IPIs. Their writes need not trap.
 pub const MAILBOXES: Range<u32> = 0x80..0x100;
@@ -27,15 +27,23 @@ const MAILBOX_ROUTES: u32 = 0x50;
 const IRQ_SOURCES: u32 = 0x60;
 
 const CRYSTAL: u32 = 0;
+/// The prescaler multiplies by this over 2^31.
 const UNDIVIDED: u32 = 1 << 31;
-/// In a route register, four sources as IRQs and then the same four as FIQs.
-const AS_IRQ: u32 = 0x0F;
-const AS_FIQ: u32 = 0xF0;
-const EL2_TIMER: u32 = 0x44;
-const LOCAL_TIMER_CORE: u32 = 0b11;
-const LOCAL_TIMER_ENABLE: u32 = 1 << 28;
-const FIQ_ENABLE: u32 = 1 << 7;
-const USB_SOURCE: u32 = 9;
+
+// BCM2836 ARM-local peripherals, chapter 4, and BCM2835 ARM Peripherals, section 7.5.
+register_bitfields![u32,
+    /// Where four timers, mailboxes or PMUs interrupt.
+    Route [
+        AS_IRQ OFFSET(0) NUMBITS(4) [],
+        EL2_TIMER_AS_IRQ OFFSET(2) NUMBITS(1) [],
+        AS_FIQ OFFSET(4) NUMBITS(4) [El2TimerOnly = 0b0100],
+        EL2_TIMER_AS_FIQ OFFSET(6) NUMBITS(1) [],
+    ],
+    // The next bit would make it a FIQ.
+    LocalTimerRoute [CORE OFFSET(0) NUMBITS(2) []],
+    LocalTimer [PERIOD OFFSET(0) NUMBITS(28) [], ENABLE OFFSET(28) NUMBITS(1) []],
+    FiqControl [SOURCE OFFSET(0) NUMBITS(7) [Usb = 9], ENABLE OFFSET(7) NUMBITS(1) []],
+];
 
 /// Why a guest's write did not reach the device as written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,10 +88,10 @@ impl Refusal {
 /// Makes the EL2 timer every core's only FIQ, whatever earlier firmware left.
 pub fn claim(mut local: impl Registers, mut peripheral: impl Registers) {
     peripheral.write(FIQ_CONTROL, 0);
-    local.write(PMU_ROUTE_CLEAR, AS_FIQ);
+    local.write(PMU_ROUTE_CLEAR, Route::AS_FIQ::SET.value);
     local.write(LOCAL_TIMER_ROUTE, 0);
     for core in 0..4 {
-        local.write(TIMER_ROUTES + 4 * core, EL2_TIMER & AS_FIQ);
+        local.write(TIMER_ROUTES + 4 * core, Route::AS_FIQ::El2TimerOnly.value);
         local.write(MAILBOX_ROUTES + 4 * core, 0);
     }
 }
@@ -91,19 +99,18 @@ pub fn claim(mut local: impl Registers, mut peripheral: impl Registers) {
 /// Takes the guest's write to the local controller. The IRQ routes that it asks for are kept.
 #[inline]
 pub fn write_local(mut local: impl Registers, offset: u32, value: u32) -> Result<(), Refusal> {
+    let irq_routes = value & Route::AS_IRQ::SET.mask();
     let (forwarded, refusal) = match offset {
         TIMER_ROUTES..MAILBOX_ROUTES => {
-            let ours = EL2_TIMER & AS_FIQ;
-            let is_ours_kept = value & EL2_TIMER == ours;
-            let refusal = if is_ours_kept {
-                Refusal::Fiq
-            } else {
-                Refusal::Timer
+            let el2_timer = Route::EL2_TIMER_AS_IRQ::CLEAR + Route::EL2_TIMER_AS_FIQ::SET;
+            let refusal = match el2_timer.matches_all(value) {
+                true => Refusal::Fiq,
+                false => Refusal::Timer,
             };
-            (value & AS_IRQ & !EL2_TIMER | ours, refusal)
+            (el2_timer.modify(irq_routes), refusal)
         }
-        MAILBOX_ROUTES..IRQ_SOURCES | PMU_ROUTE_SET => (value & AS_IRQ, Refusal::Fiq),
-        LOCAL_TIMER_ROUTE => (value & LOCAL_TIMER_CORE, Refusal::Fiq),
+        MAILBOX_ROUTES..IRQ_SOURCES | PMU_ROUTE_SET => (irq_routes, Refusal::Fiq),
+        LOCAL_TIMER_ROUTE => (value & LocalTimerRoute::CORE::SET.mask(), Refusal::Fiq),
         // Linux restates what the firmware set.
         COUNTER_SOURCE if value == CRYSTAL => return Ok(()),
         COUNTER_PRESCALER if value == UNDIVIDED => return Ok(()),
@@ -111,7 +118,9 @@ pub fn write_local(mut local: impl Registers, offset: u32, value: u32) -> Result
             return Err(Refusal::Counter);
         }
         // Enabled with a period of zero, it stops QEMU.
-        LOCAL_TIMER_CONTROL if value & (2 * LOCAL_TIMER_ENABLE - 1) == LOCAL_TIMER_ENABLE => {
+        LOCAL_TIMER_CONTROL
+            if (LocalTimer::ENABLE::SET + LocalTimer::PERIOD::CLEAR).matches_all(value) =>
+        {
             return Err(Refusal::Register);
         }
         GPU_ROUTE | PMU_ROUTE_CLEAR | BUS_IDLE_INTERRUPT => (value, Refusal::Register),
@@ -125,9 +134,9 @@ pub fn write_local(mut local: impl Registers, offset: u32, value: u32) -> Result
 
 /// Takes the guest's write to [`FIQ_CONTROL`], which stays off.
 pub fn write_fiq_control(value: u32) -> Result<(), Refusal> {
-    match (value & FIQ_ENABLE, value & (FIQ_ENABLE - 1)) {
-        (0, _) => Ok(()),
-        (_, USB_SOURCE) => Err(Refusal::UsbFiq),
-        _ => Err(Refusal::Fiq),
+    match FiqControl::ENABLE.is_set(value) {
+        false => Ok(()),
+        true if FiqControl::SOURCE::Usb.matches_all(value) => Err(Refusal::UsbFiq),
+        true => Err(Refusal::Fiq),
     }
 }

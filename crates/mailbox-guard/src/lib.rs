@@ -6,7 +6,7 @@ mod request;
 
 use core::ops::RangeInclusive;
 
-use ravelin_hal::{BusAddress, BusMap, GuestMemory, Registers};
+use ravelin_hal::{BusAddress, BusMap, GuestMemory, Register, Registers, register_bitfields};
 
 use request::Slot;
 
@@ -21,18 +21,18 @@ const SLOTS: usize = 8;
 
 const READ: RangeInclusive<u32> = 0x00..=0x0C;
 const PEEK: u32 = 0x10;
-const READ_STATUS: u32 = 0x18;
+const READ_STATUS: Register<Status::Register> = Register::at(0x18);
 const CONFIG: u32 = 0x1C;
 const WRITE: RangeInclusive<u32> = 0x20..=0x2C;
-const WRITE_STATUS: u32 = 0x38;
+const WRITE_STATUS: Register<Status::Register> = Register::at(0x38);
 
-const STATUS_EMPTY: u32 = 1 << 30;
-const STATUS_FULL: u32 = 1 << 31;
-/// The other bits would throw replies away.
-const CONFIG_INTERRUPTS: u32 = 0b111;
-
-const CHANNEL_MASK: u32 = 0xF;
-const PROPERTY_CHANNEL: u32 = 8;
+register_bitfields![u32,
+    Status [EMPTY 30, FULL 31],
+    // The other bits would throw replies away.
+    Configuration [INTERRUPTS OFFSET(0) NUMBITS(3) []],
+    /// The rest of a message is the address of its buffer.
+    Message [CHANNEL OFFSET(0) NUMBITS(4) [Property = 8]],
+];
 
 /// A property tag that the guest may send.
 #[derive(Clone, Debug)]
@@ -143,7 +143,8 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
     ) -> Result<(), Refusal> {
         match offset {
             CONFIG => {
-                self.mailbox.write(CONFIG, value & CONFIG_INTERRUPTS);
+                self.mailbox
+                    .write(CONFIG, value & Configuration::INTERRUPTS::SET.mask());
                 Ok(())
             }
             _ if WRITE.contains(&offset) => self.post(memory, value),
@@ -155,13 +156,13 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
     pub fn read(&mut self, memory: &(impl GuestMemory + ?Sized), offset: u32) -> u32 {
         // An empty mailbox can repeat an old message, whose slot may be in use again.
         let is_message = (READ.contains(&offset) || offset == PEEK)
-            && self.mailbox.read(READ_STATUS) & STATUS_EMPTY == 0;
+            && !READ_STATUS.read(&mut self.mailbox).is_set(Status::EMPTY);
         let value = self.mailbox.read(offset);
         let index = (0..SLOTS).find(|&index| is_message && self.message(index) == value);
         let Some((index, Some(outstanding))) = index.map(|index| (index, self.slots[index])) else {
             return value;
         };
-        let buffer = BusAddress(outstanding.message & !CHANNEL_MASK);
+        let buffer = buffer_of(outstanding.message);
         // If the guest has lost the buffer since, it gets the message alone.
         let _ = Slot::new(&mut self.shadow, index).copy_out(
             &self.config,
@@ -176,19 +177,19 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
     }
 
     fn post(&mut self, memory: &(impl GuestMemory + ?Sized), message: u32) -> Result<(), Refusal> {
-        if message & CHANNEL_MASK != PROPERTY_CHANNEL {
-            return Err(Refusal::Channel(message & CHANNEL_MASK));
+        if !Message::CHANNEL::Property.matches_all(message) {
+            return Err(Refusal::Channel(Message::CHANNEL.read(message)));
         }
         let index = self
             .slots
             .iter()
             .position(Option::is_none)
             .ok_or(Refusal::Full)?;
-        if self.mailbox.read(WRITE_STATUS) & STATUS_FULL != 0 {
+        if WRITE_STATUS.read(&mut self.mailbox).is_set(Status::FULL) {
             return Err(Refusal::Full);
         }
         let mut slot = Slot::new(&mut self.shadow, index);
-        let copied = slot.copy_in(&self.config, memory, BusAddress(message & !CHANNEL_MASK));
+        let copied = slot.copy_in(&self.config, memory, buffer_of(message));
         if copied.is_err() {
             // Only the firmware can raise the interrupt that the guest waits for.
             slot.make_empty();
@@ -203,6 +204,10 @@ impl<M: Registers, S: Registers> MailboxGuard<M, S> {
 
     /// What the firmware is sent for a slot, and sends back.
     fn message(&self, index: usize) -> u32 {
-        (self.config.shadow.0 + index as u32 * MAX_REQUEST) | PROPERTY_CHANNEL
+        Message::CHANNEL::Property.modify(self.config.shadow.0 + index as u32 * MAX_REQUEST)
     }
+}
+
+fn buffer_of(message: u32) -> BusAddress {
+    BusAddress(Message::CHANNEL::CLEAR.modify(message))
 }

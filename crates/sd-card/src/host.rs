@@ -1,7 +1,7 @@
 //! The controller: commands, card initialisation and sector transfers.
 
 use crate::{Card, Error, SECTOR_SIZE, protocol::*};
-use ravelin_hal::Registers;
+use ravelin_hal::{Register, Registers, register_bitfields};
 
 /// Twice what the specification allows a card for its slowest step, powering up.
 const WAIT_MICROSECONDS: u64 = 2_000_000;
@@ -11,25 +11,37 @@ const IDENTIFICATION_DIVIDER: u32 = 998;
 pub const TRANSFER_DIVIDER: u32 = 14;
 const TIMEOUT_CLOCKS: u32 = 0xF0_0000;
 /// The FIFO misbehaves with thresholds above four words.
-const SAFE_THRESHOLDS: u32 = 4 << 14 | 4 << 9;
+const SAFE_THRESHOLDS: u32 =
+    SdEdm::READ_THRESHOLD.val(4).value | SdEdm::WRITE_THRESHOLD.val(4).value;
 /// Half the FIFO.
 const BURST_WORDS: usize = 8;
 /// Fits the block counter's documented nine bits.
 const BYTES_PER_COMMAND: usize = 256 * SECTOR_SIZE;
 
+register_bitfields![u32,
+    /// The operating conditions register (SD Physical Layer, section 5.1).
+    Ocr [
+        VOLTAGES OFFSET(15) NUMBITS(9) [],
+        HIGH_CAPACITY OFFSET(30) NUMBITS(1) [],
+        POWERED_UP OFFSET(31) NUMBITS(1) [],
+    ],
+    /// GPFSEL4. A card's pin takes three bits, and function 4 (ALT0) gives it to SDHOST.
+    Functions4 [PINS_48_TO_49 OFFSET(24) NUMBITS(6) [SdHost = 0o44]],
+    /// GPFSEL5.
+    Functions5 [PINS_50_TO_53 OFFSET(0) NUMBITS(12) [SdHost = 0o4444]],
+];
+
+const FUNCTIONS_4: Register<Functions4::Register> = Register::at(0x10);
+const FUNCTIONS_5: Register<Functions5::Register> = Register::at(0x14);
+
 const VOLTAGE_AND_PATTERN: u32 = 0x1AA;
-const OCR_VOLTAGES: u32 = 0x00FF_8000;
-const OCR_HIGH_CAPACITY: u32 = 1 << 30;
-const OCR_POWERED_UP: u32 = 1 << 31;
 /// Not the two bits that speak of the previous command, which may have been someone else's.
 const STATUS_ERRORS: u32 = 0xE638_0000;
 
 /// Gives the card's pins, GPIO 48 to 53, to SDHOST. `gpio` is the GPIO controller.
 pub fn route_pins(mut gpio: impl Registers) {
-    for (select, mask) in [(0x10, 0o77 << 24), (0x14, 0o7777)] {
-        let others = gpio.read(select) & !mask;
-        gpio.write(select, others | 0o44_4444_4444 & mask);
-    }
+    FUNCTIONS_4.modify(&mut gpio, Functions4::PINS_48_TO_49::SdHost);
+    FUNCTIONS_5.modify(&mut gpio, Functions5::PINS_50_TO_53::SdHost);
 }
 
 /// An SDHOST controller, and a clock that counts microseconds.
@@ -58,19 +70,20 @@ impl<R: Registers, C: FnMut() -> u64> Host<R, C> {
         self.command(GO_IDLE_STATE | CMD_NO_RESPONSE, 0)?;
         // A version 1 card does not answer, and must not be offered high capacity.
         let offer = match self.command(SEND_IF_COND, VOLTAGE_AND_PATTERN) {
-            Ok(_) => OCR_VOLTAGES | OCR_HIGH_CAPACITY,
-            Err(_) => OCR_VOLTAGES,
+            Ok(_) => Ocr::VOLTAGES::SET + Ocr::HIGH_CAPACITY::SET,
+            Err(_) => Ocr::VOLTAGES::SET,
         };
         let conditions = self.wait(|host| {
             host.command(APP_CMD, 0).map_err(|_| Error::NoCard)?;
-            let conditions = host.command(SD_SEND_OP_COND, offer)?;
-            Ok((conditions & OCR_POWERED_UP != 0).then_some(conditions))
+            let conditions = host.command(SD_SEND_OP_COND, offer.value)?;
+            Ok(Ocr::POWERED_UP.is_set(conditions).then_some(conditions))
         })?;
         self.command(ALL_SEND_CID | CMD_LONG_RESPONSE, 0)?;
-        let address = self.command(SEND_RELATIVE_ADDR, 0)? & !0xFFFF;
+        let address =
+            self.command(SEND_RELATIVE_ADDR, 0)? & Addressed::RELATIVE_ADDRESS::SET.mask();
         self.command(SEND_CSD | CMD_LONG_RESPONSE, address)?;
         let words = (0..4).map(|n| u128::from(self.registers.read(SDRSP0 + 4 * n)) << (32 * n));
-        let card = Card::new(words.sum(), conditions & OCR_HIGH_CAPACITY != 0, address);
+        let card = Card::new(words.sum(), Ocr::HIGH_CAPACITY.is_set(conditions), address);
         self.command(SELECT_CARD, address)?;
         self.command(APP_CMD, address)?;
         self.command(SET_BUS_WIDTH, 2)?;
@@ -162,7 +175,10 @@ impl<R: Registers, C: FnMut() -> u64> Host<R, C> {
                 move_burst(&mut self.registers);
             }
             // After the last block the controller may wait for another, to read or to write.
-            self.wait_for_data(|edm| fifo_level(edm) == 0 && matches!(edm & 0xF, 0 | 1 | 4 | 10))
+            let is_waiting = |edm| {
+                SdEdm::STATE::ReadWait.matches_all(edm) || SdEdm::STATE::WriteStart.matches_all(edm)
+            };
+            self.wait_for_data(|edm| fifo_level(edm) == 0 && (is_at_rest(edm) || is_waiting(edm)))
         });
         let edm = self.registers.read(SDEDM);
         if !is_at_rest(edm) {
@@ -174,7 +190,8 @@ impl<R: Registers, C: FnMut() -> u64> Host<R, C> {
         }
         let ready = self.wait(|host| Ok(host.is_ready(card)?.then_some(())));
         // A card that reads or writes ahead of its last sector reports that it is out of range.
-        checked(stopped.unwrap_or(Ok(0))? & !(1 << 31)).and(moved.and(ready))
+        let status = CardStatus::OUT_OF_RANGE::CLEAR.modify(stopped.unwrap_or(Ok(0))?);
+        checked(status).and(moved.and(ready))
     }
 
     fn wait_for_data(&mut self, ready: impl Fn(u32) -> bool) -> Result<(), Error> {

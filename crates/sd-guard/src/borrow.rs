@@ -7,7 +7,7 @@ use ravelin_hal::Registers;
 use ravelin_sd_card::{Card, Error, Host, SECTOR_SIZE, TRANSFER_DIVIDER, protocol::*};
 
 /// Errors, and the interrupts that end a request. The guest has yet to act on any that is set.
-const HSTS_UNREAD: u32 = HSTS_ERRORS | 0b11 << 9;
+const HSTS_UNREAD: u32 = HSTS_ERRORS | SdHsts::REQUEST_ENDED::SET.value;
 
 /// Why a borrowed transfer did not happen, or did not finish.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

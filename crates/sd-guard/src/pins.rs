@@ -3,7 +3,7 @@
 //! As outputs, or as inputs with their pulls switched, the card's pins could send it any command.
 
 use crate::Refusal;
-use ravelin_hal::Registers;
+use ravelin_hal::{Field, Registers};
 
 const CARD_PINS: u64 = 0x3F << 48;
 
@@ -84,19 +84,24 @@ impl PinGuard {
     fn select(&self, mut gpio: impl Registers, offset: u32, value: u32) -> Result<(), Refusal> {
         let mut functions = gpio.read(offset);
         let mut verdict = Ok(());
-        for field in 0..10 {
-            let (pin, mask) = (offset / 4 * 10 + field, 7 << (3 * field));
-            match (pin, (value & mask) >> (3 * field)) {
-                _ if (value ^ functions) & mask == 0 => {}
+        for index in 0..10 {
+            let (pin, field) = (offset / 4 * 10 + index, function_field(index));
+            match (pin, field.read(value)) {
+                (_, wanted) if wanted == field.read(functions) => {}
                 _ if self.locked >> pin & 1 != 0 => verdict = Err(Refusal::LockedPin),
                 // JTAG has two sets of pins, and SDHOST a second one on the header.
                 (4..=6 | 12 | 13, ALT5) | (22..=27, ALT4 | ALT0) => {
                     verdict = Err(Refusal::PinFunction);
                 }
-                _ => functions = functions & !mask | value & mask,
+                (_, wanted) => functions = field.val(wanted).modify(functions),
             }
         }
         gpio.write(offset, functions);
         verdict
     }
+}
+
+/// The function of one of the ten pins in a GPFSEL register.
+fn function_field(index: u32) -> Field<u32, ()> {
+    Field::new(0b111, 3 * index as usize)
 }

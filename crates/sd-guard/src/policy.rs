@@ -2,6 +2,7 @@
 
 use crate::Refusal;
 use core::ops::Range;
+use ravelin_hal::register_bitfields;
 use ravelin_sd_card::{Card, SECTOR_SIZE, protocol::*};
 
 const SEND_OP_COND: u32 = 1;
@@ -18,6 +19,14 @@ const IO_RW_DIRECT: u32 = 52;
 
 /// The highest argument of `ERASE` that keeps to its range. The next erases the whole card.
 const DISCARD: u32 = 1;
+
+register_bitfields![u32,
+    /// The argument of `SWITCH_FUNCTION` (SD Physical Layer, section 4.3.10).
+    Switch [
+        COMMAND_SET OFFSET(4) NUMBITS(4) [Default = 0, Unchanged = 0xF],
+        MODE OFFSET(31) NUMBITS(1) [Check = 0],
+    ],
+];
 
 /// What is kept from the guest.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,12 +83,11 @@ impl Policy {
             ERASE_START | ERASE_END => writable(sector - sector % card.erase_unit.max(1)),
             ERASE if argument <= DISCARD => Ok(Plan::Send(0)),
             SET_BLOCKLEN if argument == SECTOR_SIZE as u32 => Ok(Plan::Send(0)),
-            // Function group 2 selects another command set.
-            SWITCH_FUNCTION if argument >> 31 == 0 || matches!(argument & 0xF0, 0 | 0xF0) => {
-                Ok(Plan::Send(0))
-            }
+            SWITCH_FUNCTION if keeps_command_set(argument) => Ok(Plan::Send(0)),
             GO_IDLE_STATE => Ok(Plan::Send(CMD_NO_RESPONSE)),
-            SELECT_CARD if argument >> 16 == 0 => Ok(Plan::Send(CMD_NO_RESPONSE)),
+            SELECT_CARD if !Addressed::RELATIVE_ADDRESS.is_set(argument) => {
+                Ok(Plan::Send(CMD_NO_RESPONSE))
+            }
             ALL_SEND_CID | SEND_CSD | SEND_CID => Ok(Plan::Send(CMD_LONG_RESPONSE)),
             SEND_RELATIVE_ADDR | SELECT_CARD | SEND_IF_COND | SD_SEND_OP_COND
             | SEND_NUM_WR_BLOCKS => Ok(Plan::Send(0)),
@@ -89,4 +97,11 @@ impl Policy {
             _ => Err(Refusal::Command),
         }
     }
+}
+
+/// In another command set, the allowed indices would mean other things.
+fn keeps_command_set(argument: u32) -> bool {
+    Switch::MODE::Check.matches_all(argument)
+        || Switch::COMMAND_SET::Default.matches_all(argument)
+        || Switch::COMMAND_SET::Unchanged.matches_all(argument)
 }

@@ -3,20 +3,26 @@
 use crate::policy::{Plan, SET_BLOCK_COUNT};
 use crate::split_read::SplitRead;
 use crate::{Policy, Refusal};
-use ravelin_hal::Registers;
+use ravelin_hal::{Registers, register_bitfields};
 use ravelin_sd_card::{Card, protocol::*};
 
-pub(crate) const CMD_INDEX: u32 = 0x3F;
-pub(crate) const CMD_BUSY_WAIT: u32 = 1 << 11;
+pub(crate) const CMD_INDEX: u32 = SdCmd::INDEX::SET.value;
+pub(crate) const CMD_BUSY_WAIT: u32 = SdCmd::BUSY_WAIT::SET.value;
 /// The response's length is not the guest's to choose: a command sent over the end of a response
 /// could be heard as another.
-const GUESTS_BITS: u32 = CMD_INDEX | CMD_READ | CMD_WRITE | CMD_BUSY_WAIT;
+const GUEST_CONTROLLED: u32 = CMD_INDEX | CMD_READ | CMD_WRITE | CMD_BUSY_WAIT;
 /// A reserved index. No card answers it, so the controller itself reports a failed command.
 const UNANSWERED: u32 = 39;
-/// The argument of `SET_BUS_WIDTH` for four data lines.
-const FOUR_BIT_BUS: u32 = 2;
-/// In the configuration register's first word: extension registers, and so caching and queueing.
-const SCR_EXTENSIONS: u32 = 0b11 << 26;
+
+register_bitfields![u32,
+    /// The argument of `SET_BUS_WIDTH`.
+    BusWidth [LINES OFFSET(0) NUMBITS(2) [Four = 2]],
+    /// The first word of the card's configuration register, as the FIFO gives it.
+    Scr [
+        // Extension registers, and so caching and queueing.
+        EXTENSIONS OFFSET(26) NUMBITS(2) [],
+    ],
+];
 
 /// What a DMA channel that names SDHOST's FIFO may do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,7 +172,7 @@ impl SdHostGuard {
             (SDDATA, Mode::Split(read)) => read.word_for_cpu(&mut sdhost).unwrap_or(0),
             (SDDATA, Mode::Configuration) => {
                 self.mode = Mode::Direct;
-                sdhost.read(SDDATA) & !SCR_EXTENSIONS
+                Scr::EXTENSIONS::CLEAR.modify(sdhost.read(SDDATA))
             }
             (SDRSP0..SDHSTS, Mode::Returned(response)) => response[(offset - SDRSP0) as usize / 4],
             _ => sdhost.read(offset),
@@ -195,8 +201,8 @@ impl SdHostGuard {
         };
         let goes = is_routine && self.is_plain() && sdhost.read(SDCMD) & CMD_START == 0;
         if goes {
-            send(&mut sdhost, word & GUESTS_BITS, self.argument);
-            self.history = [word & GUESTS_BITS, self.history[0]];
+            send(&mut sdhost, word & GUEST_CONTROLLED, self.argument);
+            self.history = [word & GUEST_CONTROLLED, self.history[0]];
         }
         goes
     }
@@ -205,7 +211,7 @@ impl SdHostGuard {
         if sdhost.read(SDCMD) & CMD_START != 0 {
             return Err(Refusal::Overlap);
         }
-        let mut command = word & GUESTS_BITS;
+        let mut command = word & GUEST_CONTROLLED;
         if word & CMD_START == 0 {
             sdhost.write(SDCMD, command);
             return Ok(());
@@ -235,9 +241,11 @@ impl SdHostGuard {
         match index {
             GO_IDLE_STATE => (self.card.relative_address, self.has_four_bit_bus) = (0, false),
             SET_BUS_WIDTH if self.history[0] & CMD_INDEX == APP_CMD => {
-                self.has_four_bit_bus = argument & 0b11 == FOUR_BIT_BUS;
+                self.has_four_bit_bus = BusWidth::LINES::Four.matches_all(argument);
             }
-            SELECT_CARD => self.card.relative_address = argument & !0xFFFF,
+            SELECT_CARD => {
+                self.card.relative_address = argument & Addressed::RELATIVE_ADDRESS::SET.mask()
+            }
             _ => {}
         }
         self.history = [command, self.history[0]];

@@ -16,8 +16,6 @@ const POLLS: u32 = 1 << 23;
 /// The chip asks for DMA only when the FIFO holds this many words. Linux relies on it: its CPU takes
 /// the last three words of a read without waiting for them.
 const DMA_THRESHOLD: u32 = 4;
-/// The data path's state between two blocks of a read.
-const READ_WAIT: u32 = 4;
 
 #[derive(Debug)]
 pub(crate) struct SplitRead {
@@ -75,7 +73,7 @@ impl SplitRead {
         if words == 0 {
             self.sector += 1;
             // The checksum follows the data. Only then may the controller be given more to do.
-            let ended = |edm| is_at_rest(edm) || edm & 0xF == READ_WAIT;
+            let ended = |edm| is_at_rest(edm) || SdEdm::STATE::ReadWait.matches_all(edm);
             self.wait(sdhost, |sdhost| ended(sdhost.read(SDEDM)))?;
             bring_to_rest(sdhost);
             if sdhost.read(SDHSTS) & HSTS_ERRORS != 0 {

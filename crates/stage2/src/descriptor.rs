@@ -1,23 +1,32 @@
 //! The bits of one table entry.
 
-use ravelin_hal::Permissions;
+use ravelin_hal::{Permissions, register_bitfields};
 
 pub(crate) const ENTRIES: usize = 512;
 pub(crate) const ROOT_LEVEL: u32 = 1;
 pub(crate) const PAGE_LEVEL: u32 = 3;
 pub(crate) const ADDRESS_LIMIT: u64 = 1 << 39;
 
-const VALID: u64 = 1 << 0;
-const TABLE_OR_PAGE: u64 = 1 << 1;
-const MEMORY_SHIFT: u32 = 2;
-const MEMORY: u64 = 0xf << MEMORY_SHIFT;
-const READ: u64 = 1 << 6;
-const WRITE: u64 = 1 << 7;
-const INNER_SHAREABLE: u64 = 3 << 8;
-const ACCESSED: u64 = 1 << 10;
-const NEVER_EXECUTE: u64 = 1 << 54;
+register_bitfields![u64,
+    /// A VMSAv8-64 descriptor with the 4 KiB granule. The names are stage 2's.
+    Entry [
+        VALID OFFSET(0) NUMBITS(1) [],
+        TABLE_OR_PAGE OFFSET(1) NUMBITS(1) [],
+        MEMORY OFFSET(2) NUMBITS(4) [],
+        READ OFFSET(6) NUMBITS(1) [],
+        WRITE OFFSET(7) NUMBITS(1) [],
+        SHAREABILITY OFFSET(8) NUMBITS(2) [Inner = 3],
+        ACCESSED OFFSET(10) NUMBITS(1) [],
+        PAGE_NUMBER OFFSET(12) NUMBITS(36) [],
+        NEVER_EXECUTE OFFSET(54) NUMBITS(1) [],
+    ],
+];
+
+const READ: u64 = Entry::READ::SET.mask();
+const WRITE: u64 = Entry::WRITE::SET.mask();
+const NEVER_EXECUTE: u64 = Entry::NEVER_EXECUTE::SET.mask();
 const PERMISSIONS: u64 = READ | WRITE | NEVER_EXECUTE;
-pub(crate) const ADDRESS: u64 = 0xffff_ffff_f000;
+pub(crate) const ADDRESS: u64 = Entry::PAGE_NUMBER::SET.mask();
 
 /// The `MAIR_EL2` that [`Regime::El2`] tables need.
 pub const MAIR_EL2: u64 = 0x04 << (8 * Memory::Device.index())
@@ -75,24 +84,21 @@ impl Descriptor {
     pub const EMPTY: Self = Self(0);
 
     pub fn table(address: u64) -> Self {
-        Self(address | TABLE_OR_PAGE | VALID)
+        Self((Entry::TABLE_OR_PAGE::SET + Entry::VALID::SET).modify(address))
     }
 
     /// A leaf that has yet to be given permissions and placed.
     pub fn leaf(memory: Memory) -> Self {
-        Self((memory as u64) << MEMORY_SHIFT | INNER_SHAREABLE | ACCESSED | VALID)
+        let fixed = Entry::SHAREABILITY::Inner + Entry::ACCESSED::SET + Entry::VALID::SET;
+        Self((fixed + Entry::MEMORY.val(memory as u64)).value)
     }
 
     /// The same attributes, for this address and level.
     pub fn placed(self, address: u64, level: u32) -> Self {
-        let page = if level == PAGE_LEVEL {
-            TABLE_OR_PAGE
-        } else {
-            0
-        };
+        let kind = Entry::TABLE_OR_PAGE.val((level == PAGE_LEVEL).into());
         match self {
             Self::EMPTY => self,
-            _ => Self(self.0 & !(ADDRESS | TABLE_OR_PAGE) | address | page),
+            _ => Self(kind.modify(self.0 & !ADDRESS | address)),
         }
     }
 
@@ -106,7 +112,7 @@ impl Descriptor {
     }
 
     pub fn broken(self) -> Self {
-        Self(self.0 & !VALID)
+        Self(Entry::VALID::CLEAR.modify(self.0))
     }
 
     /// Whether TLBs may hold this entry and `new` at once.
@@ -116,7 +122,7 @@ impl Descriptor {
 
     #[inline]
     pub fn is_table(self, level: u32) -> bool {
-        level < PAGE_LEVEL && self.0 & TABLE_OR_PAGE != 0
+        level < PAGE_LEVEL && Entry::TABLE_OR_PAGE.is_set(self.0)
     }
 
     #[inline]
@@ -126,7 +132,7 @@ impl Descriptor {
 
     #[inline]
     pub fn memory(self) -> Memory {
-        match (self.0 & MEMORY) >> MEMORY_SHIFT {
+        match Entry::MEMORY.read(self.0) {
             bits if bits == Memory::Normal as u64 => Memory::Normal,
             bits if bits == Memory::Uncached as u64 => Memory::Uncached,
             _ => Memory::Device,

@@ -1,6 +1,5 @@
 //! Changing the tables, safely for cores that are walking them.
 
-use core::fmt;
 use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Relaxed, Release};
@@ -13,29 +12,20 @@ use crate::space::Table;
 use crate::{AddressSpace, Memory, Mmu};
 
 /// Why nothing was changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
     /// The range from this address is not whole pages within the address space.
+    #[error("the range at {:#x} is not whole pages", .0.0)]
     BadRange(GuestAddress),
     /// Part of the range from this address is not mapped.
+    #[error("the range at {:#x} is not all mapped", .0.0)]
     NotMapped(GuestAddress),
     /// The pool has too few tables left.
+    #[error("no translation table is left")]
     OutOfTables,
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::BadRange(at) => write!(f, "the range at {:#x} is not whole pages", at.0),
-            Self::NotMapped(at) => write!(f, "the range at {:#x} is not all mapped", at.0),
-            Self::OutOfTables => f.write_str("no translation table is left"),
-        }
-    }
-}
-
-impl core::error::Error for Error {}
 
 /// The right to change an [`AddressSpace`]. Each change holds on every core when it returns.
 pub struct Editor<'a, M, const TABLES: usize> {

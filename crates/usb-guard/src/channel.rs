@@ -46,29 +46,30 @@ impl Channel {
     }
 
     #[inline(always)]
-    pub fn write_character(
+    pub fn write_characteristics(
         &mut self,
         registers: &mut impl Registers,
         bus: &BusMap,
         memory: &(impl GuestMemory + ?Sized),
-        mut character: u32,
+        mut characteristics: u32,
     ) -> Result<(), Refusal> {
-        let live = registers.read(CHARACTER);
-        if live & ENABLE != 0 {
+        let live = registers.read(CHARACTERISTICS);
+        if Characteristics::ENABLE.is_set(live) {
             // Enabling again is refused too: the transfer may end first, and restart past its end.
-            if character & DISABLE == 0 {
+            if !Characteristics::DISABLE.is_set(characteristics) {
                 return Err(Refusal::ChannelBusy);
             }
             self.halted = true;
-            character = live & !ENABLE | character & (ENABLE | DISABLE);
+            let request = characteristics & Characteristics::REQUEST::SET.mask();
+            characteristics = Characteristics::ENABLE::CLEAR.modify(live) | request;
         }
         // With both bits set the write asks for a halt, but a periodic channel may start instead.
-        if character & (ENABLE | DISABLE) == ENABLE {
-            self.prepare_start(registers, bus, memory, character)?;
-        } else if character & PERIODIC != 0 {
-            character &= !ENABLE;
+        if Characteristics::REQUEST::Start.matches_all(characteristics) {
+            self.prepare_start(registers, bus, memory, characteristics)?;
+        } else if Characteristics::PERIODIC.is_set(characteristics) {
+            characteristics = Characteristics::ENABLE::CLEAR.modify(characteristics);
         }
-        registers.write(CHARACTER, character);
+        registers.write(CHARACTERISTICS, characteristics);
         Ok(())
     }
 
@@ -79,7 +80,7 @@ impl Channel {
         registers: &mut impl Registers,
         bus: &BusMap,
         memory: &(impl GuestMemory + ?Sized),
-        character: u32,
+        characteristics: u32,
     ) -> Result<(), Refusal> {
         let (mut size, mut address) = (registers.read(SIZE), registers.read(ADDRESS));
         let halted = self.halted;
@@ -92,7 +93,7 @@ impl Channel {
             abandoned = self.length;
         }
         let mut start = 0;
-        let mut length = reach(character, size).max(abandoned);
+        let mut length = reach(characteristics, size).max(abandoned);
         if length != 0 {
             // Always as a write, since a halted channel's direction can still be changed.
             length += address % 4;
@@ -121,7 +122,7 @@ impl Channel {
             // Leave the abandoned transfer nothing to move.
             let size = registers.read(SIZE);
             self.held_size.get_or_insert(size);
-            registers.write(SIZE, size & !BYTES_MASK);
+            registers.write(SIZE, Size::BYTES::CLEAR.modify(size));
         }
         enabled
     }
@@ -129,19 +130,19 @@ impl Channel {
 
 #[inline(always)]
 fn is_enabled(registers: &mut impl Registers) -> bool {
-    registers.read(CHARACTER) & ENABLE != 0
+    Characteristics::ENABLE.is_set(registers.read(CHARACTERISTICS))
 }
 
 /// The most bytes that a transfer can move its address by.
 #[inline(always)]
-fn reach(character: u32, size: u32) -> u32 {
-    let packet_size = character & PACKET_SIZE_MASK;
-    let mut bytes = size & BYTES_MASK;
+fn reach(characteristics: u32, size: u32) -> u32 {
+    let packet_size = Characteristics::PACKET_SIZE.read(characteristics);
+    let mut bytes = Size::BYTES.read(size);
     // A count of zero is taken to wrap.
-    let before_last = (size >> PACKETS_SHIFT).wrapping_sub(1) & PACKETS_MASK;
+    let before_last = Size::PACKETS.read(size).wrapping_sub(1) & Size::PACKETS.mask;
     // The device chooses how much comes in, up to whole packets. Going out, the byte count is
     // trusted only if it does not run out before the last packet.
-    if character & DIRECTION_IN != 0 || before_last * packet_size > bytes {
+    if Characteristics::DIRECTION_IN.is_set(characteristics) || before_last * packet_size > bytes {
         bytes = bytes.max((before_last + 1) * packet_size);
     }
     // Each packet starts on a word.

@@ -46,7 +46,7 @@ pub const fn is_harmless(offset: u32) -> bool {
 
 /// Whether a write may enable a channel, in which case [`UsbGuard::try_prepare`] will not take it.
 pub const fn may_enable(offset: u32, value: u32) -> bool {
-    offset % CHANNEL_STRIDE == CHARACTER && value & ENABLE != 0
+    offset % CHANNEL_STRIDE == CHARACTERISTICS && value & Characteristics::ENABLE::SET.mask() != 0
 }
 
 /// Stands between a guest and the first page of a DWC2's registers.
@@ -85,7 +85,7 @@ impl UsbGuard {
             base: offset - register,
         };
         match register {
-            CHARACTER => channel.write_character(&mut registers, bus, memory, value),
+            CHARACTERISTICS => channel.write_characteristics(&mut registers, bus, memory, value),
             SIZE => channel.write_buffer(&mut registers, SIZE, value),
             ADDRESS => channel.write_buffer(&mut registers, ADDRESS, uncached(bus, value)),
             _ => write_global(controller, offset, value),
@@ -104,7 +104,7 @@ impl UsbGuard {
     ) -> bool {
         let index = offset.wrapping_sub(FIRST_CHANNEL) / CHANNEL_STRIDE;
         let value = match offset % CHANNEL_STRIDE {
-            CHARACTER if value & ENABLE == 0 => value,
+            CHARACTERISTICS if !Characteristics::ENABLE.is_set(value) => value,
             SIZE => value,
             ADDRESS => uncached(bus, value),
             _ => return false,
@@ -113,7 +113,7 @@ impl UsbGuard {
             .channels
             .get(index as usize)
             .is_some_and(|it| !it.halted)
-            && controller.read(offset & !(CHANNEL_STRIDE - 1)) & ENABLE == 0;
+            && !Characteristics::ENABLE.is_set(controller.read(offset & !(CHANNEL_STRIDE - 1)));
         if is_stopped {
             controller.write(offset, value);
         }
@@ -144,17 +144,21 @@ fn uncached(bus: &BusMap, address: u32) -> u32 {
 /// Every register that does not describe a channel's buffer.
 #[inline(never)]
 fn write_global(controller: &mut impl Registers, offset: u32, value: u32) -> Result<(), Refusal> {
+    let descriptors = HostConfig::DESCRIPTOR_DMA::SET + HostConfig::PERIODIC_SCHEDULE::SET;
     let checked = match offset {
-        USB_CONFIG if value & FORCE_DEVICE_MODE != 0 => return Err(Refusal::DeviceMode),
+        USB_CONFIG if UsbConfig::FORCE_DEVICE_MODE.is_set(value) => {
+            return Err(Refusal::DeviceMode);
+        }
         // Host negotiation would let whatever is plugged in swap roles with us.
-        USB_CONFIG => value & !HOST_NEGOTIATION,
+        USB_CONFIG => UsbConfig::HOST_NEGOTIATION::CLEAR.modify(value),
         DEVICE_REGISTERS..POWER_AND_CLOCK => return Err(Refusal::DeviceMode),
-        HOST_CONFIG if value & DESCRIPTOR_DMA != 0 => return Err(Refusal::DescriptorDma),
+        HOST_CONFIG if descriptors.any_matching_bits_set(value) => {
+            return Err(Refusal::DescriptorDma);
+        }
         FRAME_LIST => return Err(Refusal::DescriptorDma),
         RECEIVE_FIFO | TRANSMIT_FIFO | PERIODIC_FIFO => {
-            // Start and depth, or a depth alone, in words.
-            let end = (value >> 16) + (value & 0xFFFF);
-            if end > controller.read(HARDWARE_CONFIG_3) >> FIFO_DEPTH_SHIFT {
+            let end = Fifo::START.read(value) + Fifo::DEPTH.read(value);
+            if end > HardwareConfig3::FIFO_RAM_WORDS.read(controller.read(HARDWARE_CONFIG_3)) {
                 return Err(Refusal::FifoLayout);
             }
             value
