@@ -7,10 +7,11 @@ use core::ops::Range;
 use dtoolkit::fdt::Fdt;
 use dtoolkit::model::DeviceTree;
 use ravelin_abi::machine::Handover;
+use ravelin_kdf::hash_sha512;
 use ravelin_loader::nodes::{get, is_compatible};
 use ravelin_loader::{Loaded, secret};
 use ravelin_loader_runtime::{SETTINGS, log, place, scrub};
-use ravelin_signed_image::{Builder, Image, Kind, Policy, Unverified, digest};
+use ravelin_signed_image::{Builder, Image, Kind, Policy, Unverified};
 use ravelin_xen_shim::{
     Chosen, Devices, Dom0, Error, Ranges, Settings, measure, prepare_tree, ram, reserved,
 };
@@ -116,9 +117,9 @@ pub fn prepare(
         handover.image.device_id = secret::device_id(secret);
     }
     // Neither side can work out the other's seed from its own.
-    let seed_for = |side: &[u8]| property("rng-seed").map(|seed| digest(&[side, seed].concat()));
+    let seed_for = |side: &[u8]| property("rng-seed").map(|seed| *hash_sha512(seed, side));
     handover.seed = seed_for(b"TEEs").unwrap_or([0; _]);
-    let guest_seed = seed_for(b"Linux");
+    let guest_seed: Option<[u8; 64]> = seed_for(b"Linux");
 
     let blob = prepare_tree(
         tree,

@@ -74,7 +74,8 @@ extern "C" fn ravelin_loader_main(address: u64) -> ! {
     handover.machine.uart = UART.load(Relaxed);
     let record = handover.as_mut_bytes().as_mut_ptr_range();
     let record = record.start.expose_provenance() as u64..record.end.addr() as u64;
-    // SAFETY: only a fatal error wipes it, and that does not return.
+    // SAFETY: `record` is the RAM of `handover`. Until it is forgotten below, only a fatal error
+    // wipes it, after which nothing reads it.
     unsafe { secrets::note(Place::Handover, record) };
     let in_use = [ravelin_arch::mmu::image().start..heap.end, blob];
     match boot::prepare(tree, bytes(image..heap.start), span, in_use, &mut handover) {
@@ -96,7 +97,8 @@ fn find_tree(address: u64) -> Option<Range<u64>> {
 
 /// Something that the boot loader put in RAM.
 fn bytes(range: Range<u64>) -> &'static [u8] {
-    // SAFETY: one core runs, and the shim writes only to memory that it has found free.
+    // SAFETY: the boot loader vouches that the range is RAM. It does not change while it is read:
+    // one core runs, and the shim writes only to memory that it has found free.
     unsafe {
         core::slice::from_raw_parts(range.start as *const u8, (range.end - range.start) as usize)
     }

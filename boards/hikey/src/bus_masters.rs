@@ -51,6 +51,11 @@ fn guard_lpis(setup: &dyn Setup, redistributor: u64) -> Option<()> {
 #[inline(never)]
 fn refuse_writes(setup: &dyn Setup, mut range: Range<u64>) -> Result<(), Error> {
     while !range.is_empty() {
+        defmt::debug!(
+            "bus-masters: {=u64:#x}..{=u64:#x} is read-only",
+            range.start,
+            range.end
+        );
         let end = range.end.min((range.start | (PAGE_SIZE - 1)) + 1);
         setup.trap_registers(GuestAddress(range.start), end - range.start, Trap::Writes)?;
         range.start = end;

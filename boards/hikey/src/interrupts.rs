@@ -35,6 +35,11 @@ impl Uberapp for Interrupts {
                 0 => Trigger::Level,
                 _ => Trigger::Edge,
             };
+            defmt::debug!(
+                "gic: interrupt {=u32} belongs to TEE {}",
+                grant.value,
+                grant.tee
+            );
             let reserved = GUARD
                 .lock()
                 .reserve(&mut distributor, version, grant.value, trigger);

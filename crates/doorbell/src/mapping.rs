@@ -66,7 +66,7 @@ impl Mapping {
             std::arch::asm!("str wzr, [{}]", in(reg) self.word(RING_OFFSET), options(nostack));
         }
         #[cfg(target_arch = "arm")]
-        // SAFETY: as above.
+        // SAFETY: `word` gives an aligned address in the mapping.
         unsafe {
             std::arch::asm!("str {0}, [{0}]", in(reg) self.word(RING_OFFSET), options(nostack));
         }
@@ -89,7 +89,7 @@ impl Mapping {
             );
         }
         #[cfg(target_arch = "arm")]
-        // SAFETY: as above.
+        // SAFETY: the store changes these four registers, and pages that the program has lent.
         unsafe {
             std::arch::asm!(
                 "str r12, [r12]",

@@ -24,7 +24,7 @@ pub struct LentPage {
     _pin: PipeReader,
     doorbell: Doorbell,
     /// The TEE's index, the address and the size.
-    loan: [u64; 3],
+    range: [u64; 3],
 }
 
 impl Doorbell {
@@ -56,18 +56,18 @@ impl LentPage {
     pub fn new(index: u8) -> Result<Self, Error> {
         let page = Box::new(Page([const { AtomicU8::new(0) }; PAGE]));
         let pin = pin(&page).map_err(Error::Memory)?;
-        let loan = [
+        let range = [
             index.into(),
             physical_address(&page).map_err(Error::Memory)?,
             PAGE as u64,
         ];
         let mut doorbell = Doorbell::open()?;
-        doorbell.call(LEND, &[loan[0], loan[1], loan[2], 1])?;
+        doorbell.call(LEND, &[range[0], range[1], range[2], 1])?;
         Ok(Self {
             page,
             _pin: pin,
             doorbell,
-            loan,
+            range,
         })
     }
 
@@ -78,13 +78,13 @@ impl LentPage {
 
     /// Where the TEE sees it.
     pub fn address(&self) -> u64 {
-        self.loan[1]
+        self.range[1]
     }
 }
 
 impl Drop for LentPage {
     fn drop(&mut self) {
-        let _ = self.doorbell.call(TAKE_BACK, &self.loan);
+        let _ = self.doorbell.call(TAKE_BACK, &self.range);
     }
 }
 

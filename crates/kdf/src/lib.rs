@@ -4,7 +4,7 @@
 
 use hmac::digest::KeyInit;
 use hmac::{Hmac, Mac};
-use sha2::{Sha256, Sha512};
+use sha2::{Digest, Sha256, Sha512};
 use zeroize::Zeroize;
 pub use zeroize::Zeroizing;
 
@@ -25,6 +25,18 @@ pub fn derive_sha512<const N: usize>(
     derive::<Hmac<Sha512>, N>(parent, label, context)
 }
 
+/// The first `N` bytes of SHA-512 of `label` and then `parent`.
+///
+/// It is for the labels whose results are already in use. Give a new one to [`derive_sha512`].
+pub fn hash_sha512<const N: usize>(parent: &[u8], label: &[u8]) -> Zeroizing<[u8; N]> {
+    const { assert!(N <= 64, "SHA-512 gives 64 bytes") };
+    truncate(
+        &mut Sha512::new_with_prefix(label)
+            .chain_update(parent)
+            .finalize(),
+    )
+}
+
 fn derive<M: Mac + KeyInit, const N: usize>(
     parent: &[u8],
     label: &[u8],
@@ -34,8 +46,13 @@ fn derive<M: Mac + KeyInit, const N: usize>(
     for part in core::iter::once(&label).chain(context) {
         mac.update(part);
     }
-    let (mut whole, mut key) = (mac.finalize().into_bytes(), Zeroizing::new([0; N]));
+    truncate(&mut mac.finalize().into_bytes())
+}
+
+/// Keeps the first `N` bytes, and wipes the original.
+fn truncate<const N: usize>(whole: &mut [u8]) -> Zeroizing<[u8; N]> {
+    let mut key = Zeroizing::new([0; N]);
     key.copy_from_slice(&whole[..N]);
-    whole[..].zeroize();
+    whole.zeroize();
     key
 }

@@ -1,6 +1,6 @@
 //! Each user of this crate also has a known answer or a stored fixture for its own labels.
 
-use ravelin_kdf::{derive_sha256, derive_sha512};
+use ravelin_kdf::{derive_sha256, derive_sha512, hash_sha512};
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -30,5 +30,14 @@ fn a_zynq_partitions_secret_gives_its_known_answer() {
     assert_eq!(
         hex(&*secret),
         "31cb99383f15142d5ac6883f544f611b13215703c94403a64839777c8a081755"
+    );
+}
+
+/// FIPS 180's example, "abc".
+#[test]
+fn a_hashed_key_has_the_label_before_the_parent() {
+    assert_eq!(
+        hex(&*hash_sha512::<16>(b"bc", b"a")),
+        "ddaf35a193617abacc417349ae204131"
     );
 }

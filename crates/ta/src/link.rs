@@ -52,7 +52,8 @@ impl Link {
         for index in buffers {
             let ([address, room], length) = (own.values[index], shared.values[index][1]);
             if kinds[index] != ta::MEMREF_INPUT && length <= room {
-                // SAFETY: as above, and the buffer is one to write.
+                // SAFETY: `length` fits both in this buffer's share of the area and in the buffer,
+                // which `parameters` borrows for writing.
                 unsafe { copy_between(next, address, length) };
             }
             // Without its address, a longer length cannot be taken for the buffer's.
@@ -79,7 +80,7 @@ impl Link {
             output(parameters),
             output(&mut origin),
         ];
-        // SAFETY: as the caller promises.
+        // SAFETY: `parameters` and `origin` are live, and the caller vouches for the buffers.
         unsafe { syscall(number::INVOKE_TA_COMMAND, arguments) }
     }
 }
@@ -95,7 +96,7 @@ impl Drop for Link {
 /// As for [`copy`].
 unsafe fn copy_between(from: u64, to: u64, length: u64) {
     let [from, to] = [from, to].map(|at| core::ptr::with_exposed_provenance_mut(at as usize));
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller guarantees two separate, valid ranges of `length` bytes.
     unsafe { copy(from, to, length as usize) }
 }
 

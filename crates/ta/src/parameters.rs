@@ -206,13 +206,14 @@ impl Buffer<'_> {
 #[inline]
 pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, length: usize) {
     #[cfg(not(target_os = "none"))]
-    // SAFETY: as the caller promises.
+    // SAFETY: the caller guarantees two separate, valid ranges of `length` bytes.
     unsafe {
         to.copy_from_nonoverlapping(from, length);
     }
     // The target's own `memcpy` assumes that unaligned words fault, and takes several times as long.
     #[cfg(target_os = "none")]
-    // SAFETY: as the caller promises. A TA's memory is normal memory, with no alignment checks.
+    // SAFETY: the caller guarantees two separate, valid ranges of `length` bytes. A TA's memory is
+    // normal memory, with no alignment checks.
     unsafe {
         core::arch::asm!(
             include_str!("copy.S"),

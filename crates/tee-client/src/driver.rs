@@ -72,7 +72,7 @@ impl Context {
         request: libc::Ioctl,
         record: &mut T,
     ) -> Result<i32, Error> {
-        // SAFETY: as the caller promises.
+        // SAFETY: the descriptor is open, and the caller guarantees that `record` fits `request`.
         match unsafe { libc::ioctl(self.0.as_raw_fd(), request, std::ptr::from_mut(record)) } {
             -1 => Err(Error::Driver(io::Error::last_os_error())),
             result => Ok(result),
@@ -90,7 +90,7 @@ impl Context {
         record: &mut T,
     ) -> Result<(), Error> {
         let address = std::ptr::from_mut(record).expose_provenance();
-        // SAFETY: as the caller promises.
+        // SAFETY: the pair names exactly `record`, which the caller guarantees fits `request`.
         unsafe { self.ioctl(request, &mut [address as u64, size_of::<T>() as u64]) }.map(drop)
     }
 }

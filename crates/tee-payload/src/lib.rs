@@ -150,7 +150,7 @@ pub fn random() -> Result<[u8; 32], CallError> {
     ask(payload::RANDOM, &mut bytes, 0).map(|_| bytes)
 }
 
-/// How the TEE holds all of a range of the guest's memory. A gift stays one until this call returns.
+/// How the TEE holds all of a range of the guest's memory. Given pages stay so until this call returns.
 pub fn holding(address: u64, length: usize) -> Holding {
     Holding(hypercall(payload::HOLDING, [address, length as u64, 0, 0])[1])
 }
@@ -173,7 +173,8 @@ pub fn write(address: u64, from: &[u8]) -> Result<(), CallError> {
         return Err(CallError::BAD_BUFFER);
     }
     for (offset, &byte) in (0..).zip(from) {
-        // SAFETY: as in `read`.
+        // SAFETY: the range is the guest's memory, which holds no Rust object of this TEE. If the
+        // guest takes it back, the store faults and the TEE ends.
         unsafe { ((address + offset) as *mut u8).write_volatile(byte) };
     }
     Ok(())

@@ -29,7 +29,7 @@ pub unsafe fn zero(range: Range<u64>) {
     const PAGE: u64 = 4096;
     let start = range.start.next_multiple_of(PAGE).min(range.end);
     let end = (range.end & !(PAGE - 1)).max(start);
-    // SAFETY: every write is within the range, as the caller describes it.
+    // SAFETY: every write is within `range`, which the caller guarantees is writable and unused.
     unsafe {
         for edge in [range.start..start, end..range.end] {
             (edge.start as *mut u8).write_bytes(0, (edge.end - edge.start) as usize);

@@ -94,7 +94,7 @@ pub fn pause_before_restart() {
 
 /// Stops this core for good.
 pub fn halt() -> ! {
-    // SAFETY: a pending timer would only keep the core awake.
+    // SAFETY: this only stops EL2's timer, whose pending interrupt would keep the core awake.
     unsafe { instructions!("msr cnthp_ctl_el2, xzr") };
     loop {
         aarch64_cpu::asm::wfi();

@@ -14,7 +14,7 @@ impl Mmu for El2 {
     const REGIME: Regime = Regime::El2;
 
     fn invalidate(&self) {
-        // SAFETY: TLBs refill from the tables.
+        // SAFETY: dropping TLB entries changes no mapping, since they refill from the tables.
         unsafe { instructions!("dsb ishst", "tlbi alle2is", "dsb ish", "isb") };
     }
 }
@@ -61,7 +61,8 @@ pub unsafe fn start<const N: usize>(
     adjust(&mut editor)?;
     // Lines cached by an earlier boot stage would hide what we have written past the cache.
     cache::flush(image());
-    // SAFETY: the tables keep every address that the program uses.
+    // SAFETY: the caller guarantees that the MMU is off. The tables map the program at its own
+    // addresses, and the caller has mapped all else that it uses, so every pointer stays valid.
     unsafe { ravelin_enable_mmu(space.root().0) };
     Ok(())
 }

@@ -2,7 +2,6 @@
 
 use dtoolkit::fdt::Fdt;
 use dtoolkit::{Node, Property};
-use ravelin_signed_image::digest;
 
 use crate::Error;
 
@@ -24,6 +23,5 @@ pub fn find(tree: Fdt<'_>) -> Result<Option<&[u8; 32]>, Error> {
 
 /// The device's public name. It leaves copies of the secret on the stack, for the caller to wipe.
 pub fn device_id(secret: &[u8; 32]) -> [u8; 16] {
-    let name = digest([*b"ravelin device id, from its key:", *secret].as_flattened());
-    core::array::from_fn(|index| name[index])
+    *ravelin_kdf::hash_sha512(secret, b"ravelin device id, from its key:")
 }

@@ -38,3 +38,10 @@ fn guests_tree_lacks_the_secret() {
     let holds_secret = |tree: &[u8]| tree.windows(32).any(|bytes| bytes == [7; 32]);
     assert!(holds_secret(&firmware) && !holds_secret(&guests.unwrap().1));
 }
+
+/// The expected bytes are from Python's `hashlib`.
+#[test]
+fn a_device_keeps_its_id() {
+    let id = 0xc904_e85b_138c_6539_669c_3935_805e_8048_u128;
+    assert_eq!(secret::device_id(&[7; 32]), id.to_be_bytes());
+}

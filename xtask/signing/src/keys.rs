@@ -10,7 +10,8 @@ use ed25519::pkcs8::{
     DecodePrivateKey, DecodePublicKey, EncodePrivateKey, EncodePublicKey, KeypairBytes,
     PublicKeyBytes,
 };
-use ravelin_signed_image::{EncryptionKey, PublicKey, SecretKey, digest, key_list};
+use ravelin_kdf::hash_sha512;
+use ravelin_signed_image::{EncryptionKey, PublicKey, SecretKey, key_list};
 use ravelin_tool_config::Source;
 use ravelin_tool_host::{files, private};
 
@@ -115,14 +116,16 @@ impl Key {
 
     /// One-way, because a device holds the result and must not be able to sign.
     pub(super) fn encryption_key(&self) -> Option<EncryptionKey> {
-        let hash = digest(&[b"ravelin image encryption key\0", &self.seed?[..]].concat());
-        hash.first_chunk().copied()
+        Some(*hash_sha512(
+            self.seed()?,
+            b"ravelin image encryption key\0",
+        ))
     }
 
     /// The key that stands in for this one in the emulator, and that no device trusts.
     pub fn emulator_key(&self) -> Option<Self> {
-        let hash = digest(&[b"ravelin emulator signing key\0", &self.seed?[..]].concat());
-        hash.first_chunk().copied().map(Self::from_seed)
+        let seed = hash_sha512(self.seed()?, b"ravelin emulator signing key\0");
+        Some(Self::from_seed(*seed))
     }
 }
 
@@ -160,4 +163,23 @@ pub fn read_start(path: &Path, limit: usize) -> Result<Vec<u8>> {
         .and_then(|file| file.take(limit as u64).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {}", path.display()))?;
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected bytes are from Python's `hashlib`.
+    #[test]
+    fn derived_keys_give_their_known_answers() {
+        let key = Key::from_seed([7; 32]);
+        assert_eq!(
+            hex::encode(key.encryption_key().unwrap()),
+            "34f6ba8972fae268d779ee80826acfc0b6af2358354f82ec1242053a0e29e22f"
+        );
+        assert_eq!(
+            hex::encode(key.emulator_key().unwrap().seed().unwrap()),
+            "71aae6abdc216bcfe1a958fcbfeb4db9c431f8d0c0fb59f976493922f78621ba"
+        );
+    }
 }

@@ -74,7 +74,8 @@ impl Loader<SdCard> for SlotLoader<'_> {
         if size as u64 > self.space.end - self.space.start {
             return Err(Refusal::LargerThanRam);
         }
-        // SAFETY: it is RAM above the loader, and nothing of an earlier attempt is in use.
+        // SAFETY: `size` fits in `space`, which is mapped RAM above the loader. No reference to an
+        // earlier slot's bytes outlives its attempt.
         let bytes = unsafe { core::slice::from_raw_parts_mut(self.space.start as *mut u8, size) };
         defmt::debug!(
             "reading {=usize} bytes of slot {=char} to {=u64:#x}",

@@ -2,7 +2,7 @@
 
 use heapless::Vec;
 use ravelin_dma_shadow::{CHANNEL_15, Config, DmaGuard, Fifos, Refusal, shadow_size};
-use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE, Registers};
+use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE, Register, Registers, register_bitfields};
 use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
 use spin::Once;
 use spin::mutex::SpinMutex;
@@ -27,8 +27,9 @@ const FIFOS: &[BusAddress] = &[
     BusAddress(0x7E80_8020), // HDMI audio
 ];
 
-const DEBUG: u32 = 0x20;
-const DEBUG_VERSION: u32 = 0b111 << 25;
+register_bitfields![u32, Diagnostics [VERSION OFFSET(25) NUMBITS(3) []]];
+
+const DEBUG: Register<Diagnostics::Register> = Register::at(0x20);
 
 static GUARD: SpinMutex<Option<DmaGuard<Engine, Shadow>>> = SpinMutex::new(None);
 
@@ -63,8 +64,9 @@ impl Uberapp for Dma {
             shadow: shadow.bus_address(),
             blocks_per_channel: BLOCKS_PER_CHANNEL,
             // The chip reports version 2. QEMU's engine has none, and moves only whole words.
-            whole_words_only: Engine.read(DEBUG) & DEBUG_VERSION == 0,
+            whole_words_only: DEBUG.read(Engine).read(Diagnostics::VERSION) == 0,
         };
+        defmt::debug!("dma: {}", config);
         *GUARD.lock() = Some(DmaGuard::new(config, Engine, shadow));
         setup.trap_registers(map::DMA.address(0), PAGE_SIZE, Trap::Accesses)?;
         setup.trap_registers(map::DMA_15.address(0), PAGE_SIZE, Trap::Accesses)
@@ -102,6 +104,12 @@ fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
         Some(guard) => guard.write(hypervisor, &mut fifos(hypervisor), offset(address), value),
         None => Ok(()),
     };
+    defmt::trace!(
+        "dma: {=u32:#x} to offset {=u32:#x}: {}",
+        value,
+        offset(address),
+        outcome
+    );
     if let Err(refusal) = outcome {
         report(hypervisor, refusal, address, value);
     }

@@ -25,6 +25,7 @@ impl Uberapp for Gpio {
     }
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        defmt::debug!("gpio: {:#x}", guard());
         trap_writes(setup)
     }
 

@@ -79,6 +79,11 @@ impl Uberapp for Mailbox {
             tags: TAGS,
             shadow: shadow.bus_address(),
         };
+        defmt::debug!(
+            "mailbox: {=usize} tags allowed, shadow at {=u32:#x}",
+            TAGS.len(),
+            config.shadow.0
+        );
         *GUARD.lock() = Some(MailboxGuard::new(config, Ordered(MAILBOX), shadow));
         GUARDED.into_iter().try_for_each(|range| {
             let start = map::ARM_CONTROL.address(range.start);
@@ -96,6 +101,12 @@ impl Uberapp for Mailbox {
     fn write_register(&self, hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
         let offset = MAILBOX.offset(address);
         let outcome = with_guard(hypervisor, |guard| guard.write(hypervisor, offset, value));
+        defmt::trace!(
+            "mailbox: {=u32:#x} to offset {=u32:#x}: {}",
+            value,
+            offset,
+            outcome
+        );
         let Some(Err(refusal)) = outcome else { return };
         let (reason, value) = match refusal {
             Refusal::Tag(tag) => ("tag that is not allowed", tag),

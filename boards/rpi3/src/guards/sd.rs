@@ -10,7 +10,7 @@ use ravelin_dma_shadow::{Fifos, Route};
 use ravelin_hal::{BusAddress, GuestAddress, PAGE_SIZE};
 use ravelin_rpi3_common::emulator;
 use ravelin_rpi3_common::map::{EMMC, GPIO, POWER, SDHOST};
-use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHBLC, SDHCFG};
+use ravelin_sd_card::protocol::{SDARG, SDCMD, SDHBLC, SDHCFG, SdCmd};
 use ravelin_sd_card::{Card, Error as CardFault, Host, SECTOR_SIZE, boot_partition, route_pins};
 use ravelin_sd_guard::{BorrowError, EMMC_INSPECTED, Policy, Port, RESET_STATUS};
 use ravelin_sd_guard::{SdHostGuard, write_emmc, write_reset_status};
@@ -22,16 +22,16 @@ use crate::settings;
 
 const FIFO: BusAddress = BusAddress(0x7e20_2040);
 /// How long a borrower waits for the guest's request to end. It may need this very core.
-const PATIENCE: Duration = Duration::from_millis(10);
+const BORROW_TIMEOUT: Duration = Duration::from_millis(10);
 const RETRY_INTERVAL: Duration = Duration::from_micros(100);
 
 /// Taken after the DMA guard's lock, never before it.
 static GUARD: SpinMutex<SdHostGuard> = SpinMutex::new(SdHostGuard::new(Card::NONE, Policy::NONE));
 /// Whether the guard is in any but its plain state, in which the harmless registers do not trap
 /// and DMA runs. Changed under the lock.
-static IS_SPECIAL: AtomicBool = AtomicBool::new(false);
-/// Odd while a borrower waits or works.
-static LOANS: AtomicU32 = AtomicU32::new(0);
+static IS_INTERVENING: AtomicBool = AtomicBool::new(false);
+/// Counts up as each borrow of the card starts and ends, so it is odd while a borrower waits or works.
+static BORROW_SEQUENCE: AtomicU32 = AtomicU32::new(0);
 
 pub struct Sd;
 
@@ -42,6 +42,7 @@ impl Uberapp for Sd {
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
         let (card, policy) = survey(setup);
+        defmt::debug!("sd: found {}, and keeps {}", card, policy);
         let guard = SdHostGuard::new(card, policy);
         let Policy { protected, hidden } = guard.policy();
         if card.sectors != 0 && *protected != 0 {
@@ -75,7 +76,7 @@ impl Uberapp for Sd {
             SDARG => GUARD.lock().write(SDHOST, SDARG, value).is_ok(),
             SDHCFG => GUARD.lock().write(SDHOST, SDHCFG, value).is_ok(),
             SDHBLC => GUARD.lock().write(SDHOST, SDHBLC, value).is_ok(),
-            SDCMD if LOANS.load(Relaxed).is_multiple_of(2) => {
+            SDCMD if BORROW_SEQUENCE.load(Relaxed).is_multiple_of(2) => {
                 GUARD.lock().try_routine_command(SDHOST, value)
             }
             _ => false,
@@ -91,12 +92,20 @@ fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
     let is_in = |device: Mmio| u64::from(device.offset(address)) < PAGE_SIZE;
     let mut logged = u64::from(value);
     let verdict = if address == SDHOST.address(SDCMD) {
-        make_way();
+        yield_to_borrower();
         let mut guard = GUARD.lock();
         let verdict = guard.write(SDHOST, SDCMD, value);
         follow_mode(hypervisor, &guard);
+        let index = SdCmd::INDEX.read(value);
+        defmt::trace!(
+            "sd: CMD{=u32} {=u32:#x}: {}, FIFO {}",
+            index,
+            guard.argument(),
+            verdict,
+            guard.port()
+        );
         // The command's index, and then its argument.
-        logged = u64::from(value & 0x3f) << 32 | u64::from(guard.argument());
+        logged = u64::from(index) << 32 | u64::from(guard.argument());
         verdict
     } else if is_in(SDHOST) {
         GUARD.lock().write(SDHOST, SDHOST.offset(address), value)
@@ -111,17 +120,17 @@ fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
 }
 
 /// Lets a waiting borrower go before a new request, or a busy guest would starve it.
-fn make_way() {
-    let loans = LOANS.load(Relaxed);
-    if loans % 2 == 1 && GUARD.lock().is_idle(SDHOST) {
-        while LOANS.load(Relaxed) == loans {
+fn yield_to_borrower() {
+    let sequence = BORROW_SEQUENCE.load(Relaxed);
+    if sequence % 2 == 1 && GUARD.lock().is_idle(SDHOST) {
+        while BORROW_SEQUENCE.load(Relaxed) == sequence {
             core::hint::spin_loop();
         }
     }
 }
 
 fn follow_mode(hypervisor: &dyn Hypervisor, guard: &SdHostGuard) {
-    IS_SPECIAL.store(!guard.is_plain(), Relaxed);
+    IS_INTERVENING.store(!guard.is_plain(), Relaxed);
     // The page has been ours since the start, so this cannot fail.
     let _ = trap_sdhost(hypervisor, guard.is_watching());
 }
@@ -192,7 +201,7 @@ pub struct SdFifo<'a>(pub &'a dyn Hypervisor);
 impl Fifos for SdFifo<'_> {
     #[inline]
     fn route(&mut self, fifo: BusAddress) -> Route {
-        if !IS_SPECIAL.load(Relaxed) || fifo != FIFO {
+        if !IS_INTERVENING.load(Relaxed) || fifo != FIFO {
             return Route::Open;
         }
         match GUARD.lock().port() {
@@ -222,9 +231,9 @@ impl Fifos for SdFifo<'_> {
     }
 }
 
-struct Loan<'a, 'b, C>(&'a mut Host<&'b mut Mmio, C>, &'a Card);
+struct BorrowedCard<'a, 'b, C>(&'a mut Host<&'b mut Mmio, C>, &'a Card);
 
-impl<C: FnMut() -> u64> ravelin_boot_slots::Card for Loan<'_, '_, C> {
+impl<C: FnMut() -> u64> ravelin_boot_slots::Card for BorrowedCard<'_, '_, C> {
     fn read(&mut self, first: u32, into: &mut [Sector]) -> Result<(), CardError> {
         self.0
             .read(self.1, first, into.as_flattened_mut())
@@ -248,12 +257,12 @@ pub fn borrow_card<R>(
 ) -> Result<R, BorrowError> {
     let hypervisor = ravelin_el2::context_of(&Sd).filter(|_| GUARD.lock().has_card());
     let hypervisor = hypervisor.ok_or(BorrowError::Card(CardFault::NoCard))?;
-    if LOANS.fetch_or(1, SeqCst) % 2 == 1 {
+    if BORROW_SEQUENCE.fetch_or(1, SeqCst) % 2 == 1 {
         return Err(BorrowError::Busy);
     }
-    let (mut work, deadline) = (Some(work), hypervisor.now() + PATIENCE);
+    let (mut work, deadline) = (Some(work), hypervisor.now() + BORROW_TIMEOUT);
     let result = loop {
-        let attempt = dma::without_port(FIFO, || lend(hypervisor, &mut work));
+        let attempt = dma::without_port(FIFO, || try_borrow(hypervisor, &mut work));
         match attempt.unwrap_or(Err(BorrowError::Busy)) {
             Err(BorrowError::Busy) if hypervisor.now() < deadline => {
                 ravelin_arch::wait_until(RETRY_INTERVAL, || false);
@@ -261,11 +270,12 @@ pub fn borrow_card<R>(
             result => break result,
         }
     };
-    LOANS.fetch_add(1, SeqCst);
+    defmt::debug!("sd: borrowing the card: {}", result.as_ref().map(drop));
+    BORROW_SEQUENCE.fetch_add(1, SeqCst);
     result
 }
 
-fn lend<R>(
+fn try_borrow<R>(
     hypervisor: &dyn Hypervisor,
     work: &mut Option<impl FnOnce(&mut dyn ravelin_boot_slots::Card) -> R>,
 ) -> Result<R, BorrowError> {
@@ -277,7 +287,7 @@ fn lend<R>(
     let result = is_alone.map_err(|_| BorrowError::Busy).and_then(|()| {
         guard.borrow(SDHOST, microseconds, |host, card| {
             work.take()
-                .map(|work| work(&mut Loan(host, card)))
+                .map(|work| work(&mut BorrowedCard(host, card)))
                 .ok_or(CardFault::Failed)
         })
     });

@@ -35,6 +35,12 @@ impl Uberapp for Timer {
             true => write_fiq_control(value),
             false => write_local(LOCAL, LOCAL.offset(address), value),
         };
+        defmt::trace!(
+            "timer: {=u32:#x} to {=u64:#x}: {}",
+            value,
+            address.0,
+            verdict
+        );
         if let Err(refusal) = verdict {
             if let Some(advice) = refusal.advice() {
                 ADVISED.call_once(|| hypervisor.log(format_args!("{advice}")));

@@ -43,6 +43,12 @@ fn write(hypervisor: &dyn Hypervisor, address: GuestAddress, value: u32) {
     let outcome = GUARD
         .lock()
         .write(&mut { map::USB }, &BUS, hypervisor, offset, value);
+    defmt::trace!(
+        "usb: {=u32:#x} to offset {=u32:#x}: {}",
+        value,
+        offset,
+        outcome
+    );
     if let Err(refusal) = outcome {
         report(hypervisor, refusal, address, value);
     }

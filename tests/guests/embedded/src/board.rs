@@ -4,6 +4,7 @@ use core::arch::asm;
 use core::fmt;
 
 use ravelin_hal::Registers;
+use ravelin_hal::uart::{Pl011, Transmit};
 
 /// A page that guests must not change.
 pub const PRIVATE: u64 = 0x30_0000;
@@ -28,7 +29,7 @@ impl Registers for Words {
 
     fn write(&mut self, offset: u32, value: u32) {
         let address = self.0 + u64::from(offset);
-        // SAFETY: as for `read`.
+        // SAFETY: this program names only devices and RAM outside its own image.
         unsafe { asm!("str {:w}, [{}]", in(reg) value, in(reg) address) }
     }
 }
@@ -37,8 +38,9 @@ pub struct Uart;
 
 impl fmt::Write for Uart {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        text.bytes()
-            .for_each(|byte| Words(UART).write(0, byte.into()));
+        for byte in text.bytes() {
+            while !Pl011(Words(UART)).try_put(byte) {}
+        }
         Ok(())
     }
 }
