@@ -151,7 +151,6 @@ fn assert_no_cycle(directory: &str) {
 }
 
 #[test]
-#[ignore = "it has a cycle"]
 fn el2_has_no_import_cycle() {
     assert_no_cycle("hypervisor/el2");
 }

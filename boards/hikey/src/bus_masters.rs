@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, PAGE_SIZE, Setup, Trap, Uberapp};
 
-use crate::{gic, machine};
+use crate::{HYPERVISOR, gic, machine};
 
 pub struct BusMasters;
 
@@ -24,7 +24,7 @@ impl Uberapp for BusMasters {
             .redistributors()
             .any(|at| guard_lpis(setup, at).is_none())
         {
-            ravelin_el2::fatal(format_args!(
+            HYPERVISOR.fatal(format_args!(
                 "this GIC's LPIs cannot be kept off, so TEEs cannot be isolated from it. To accept \
                  that, set `peripherals.withhold-bus-masters = false` in board.toml"
             ));

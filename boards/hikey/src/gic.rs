@@ -5,11 +5,13 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use ravelin_abi::machine::Grant;
 use ravelin_arch::instructions;
+use ravelin_el2::arch::{start_timer, stop_timer};
 use ravelin_gic_guard::{Gic, Hardware, SystemRegister, Version, enable_timer};
+use ravelin_hal::UnboundedMmio;
 use ravelin_uberapp_api::Mmio;
 use spin::Once;
 
-use crate::{device, grants, machine};
+use crate::{HYPERVISOR, device, grants, machine};
 
 /// Marks a saved priority mask, which may be zero.
 const SAVED: u64 = 1 << 32;
@@ -50,27 +52,28 @@ pub fn start_core() {
     let core = ravelin_arch::core();
     match get().enable_core(|affinity| ravelin_arch::core_of(affinity.into()) == core) {
         Ok(private) => PRIVATE[core].store(private, Relaxed),
-        Err(_) => ravelin_el2::fatal(format_args!("the GIC has no redistributor for core {core}")),
+        Err(_) => HYPERVISOR.fatal(format_args!("the GIC has no redistributor for core {core}")),
     }
 }
 
 /// Returns what [`after_tee`] must restore, or zero.
 #[inline(always)]
 pub fn before_tee(is_interruptible: bool) -> u64 {
-    ravelin_el2::arm_timer();
+    start_timer();
     match BANKED.load(Relaxed) {
         distributor @ 1.. if is_interruptible => {
-            enable_timer(device(distributor));
+            // SAFETY: the shim found a distributor there, which EL2 maps as device memory, and
+            // `enable_timer` writes one aligned register at a fixed offset in it.
+            enable_timer(unsafe { UnboundedMmio::unbounded(distributor as usize) });
             0
         }
         _ => lend_core(is_interruptible),
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn after_tee(saved: u64) {
-    // SAFETY: it stops EL2's timer, which nothing else uses on this board.
-    unsafe { instructions!("msr cnthp_ctl_el2, xzr") };
+    stop_timer();
     if saved != 0 {
         restore_core(saved as u32);
     }

@@ -8,7 +8,7 @@ use ravelin_gic_guard::{
 use ravelin_uberapp_api::{Error, GuestAddress, Hypervisor, Mmio, Setup, Tee, Trap, Uberapp};
 use spin::mutex::SpinMutex;
 
-use crate::{device, gic, grants};
+use crate::{HYPERVISOR, device, gic, grants};
 
 static GUARD: SpinMutex<Guard> = SpinMutex::new(Guard::new());
 
@@ -92,7 +92,7 @@ fn acknowledge() -> u32 {
         let owner = grants(Grant::INTERRUPT)
             .find(|grant| grant.value == number)?
             .tee;
-        let is_alive = ravelin_el2::interrupt_tee(owner.into(), number, allowance);
+        let is_alive = HYPERVISOR.interrupt_tee(owner.into(), number, allowance);
         Some(match is_alive {
             _ if allowance.is_spent() => Served::OutOfTime,
             true => Served::Handled,
@@ -100,7 +100,7 @@ fn acknowledge() -> u32 {
         })
     };
     gic::get().acknowledge_for_guest(serve, |number| {
-        if let Some(hypervisor) = ravelin_el2::context_of(&Interrupts) {
+        if let Some(hypervisor) = HYPERVISOR.context_of(&Interrupts) {
             hypervisor.log(format_args!(
                 "interrupt {number} is off until its TEE restarts"
             ));

@@ -7,31 +7,25 @@ mod gic;
 mod interrupts;
 mod keys;
 mod measurements;
-mod psci;
 mod secure_world;
 mod shared_bits;
 
+use core::fmt;
+use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicPtr, AtomicU64};
 
 use ravelin_abi::machine::{DOORBELL, Grant, Handover, Machine};
 use ravelin_arch::cache;
-use ravelin_el2::Board;
-use ravelin_uberapp_api::{GuestAddress, Mmio, Uberapp};
+use ravelin_el2::arch::Boot;
+use ravelin_el2::{Entry, Guest, Hypervisor, Platform, psci};
+use ravelin_uberapp_api::{GuestAddress, Mmio, Reset, Uberapp};
 use spin::Once;
 use zeroize::Zeroize;
 
-static BOARD: Board = Board {
-    has_tick: false,
-    devices: 0..1 << 32,
-    doorbell: GuestAddress(DOORBELL),
-    try_put,
-    release_core: None,
-    prepare_core: psci::prepare_core,
-    system_register: interrupts::system_register,
-    before_fatal: |_| wipe_secrets(),
-    reset: psci::reset,
-};
+static HYPERVISOR: Hypervisor<Hikey> = Hypervisor::new(Hikey);
+
+ravelin_el2::exceptions!(HYPERVISOR: Hikey);
 
 static MACHINE: Once<Machine> = Once::new();
 /// Needed before the MMU is on, and so before [`MACHINE`].
@@ -40,24 +34,64 @@ static UART: AtomicU64 = AtomicU64::new(0);
 /// The shim's record, for as long as it holds the secret.
 static HANDOVER: AtomicPtr<Handover> = AtomicPtr::new(core::ptr::null_mut());
 
-ravelin_el2::around_tees!(gic::before_tee, gic::after_tee);
+struct Hikey;
 
-/// # Safety
-/// It is the first thing that `ravelin_main` does, with the shim's record.
-pub unsafe fn main(handover: *mut Handover) -> ! {
-    // SAFETY: the core wipes the record only after the last use of this.
-    let Handover {
-        machine,
-        secret,
-        seed,
-        image,
-        ..
-    } = unsafe { &*handover };
+impl Platform for Hikey {
+    const HAS_TICK: bool = false;
+    const HAS_PSCI: bool = true;
+    const DEVICES: Range<u64> = 0..1 << 32;
+    const DOORBELL: GuestAddress = GuestAddress(DOORBELL);
+
+    fn print(&self, text: fmt::Arguments<'_>) {
+        ravelin_arch::console::print_raw(try_put, text);
+    }
+
+    fn prepare_core(&self, _: usize, guest: &Guest) -> Entry {
+        gic::start_core();
+        Entry::new(guest.entry, guest.boot_data)
+    }
+
+    fn access_system_register(&self, encoding: [u8; 4], value: Option<u64>) -> Option<u64> {
+        interrupts::system_register(encoding, value)
+    }
+
+    #[inline(always)]
+    fn before_tee(&self, is_interruptible: bool) -> u64 {
+        gic::before_tee(is_interruptible)
+    }
+
+    #[inline(always)]
+    fn after_tee(&self, saved: u64) {
+        gic::after_tee(saved);
+    }
+
+    fn before_fatal(&self, _: fmt::Arguments<'_>) {
+        wipe_secrets();
+    }
+
+    fn reset(&self, kind: Reset) -> ! {
+        psci::reset(self, kind)
+    }
+
+    ravelin_el2::armv8_processor!();
+}
+
+/// Runs the hypervisor, from the shim's record.
+pub fn main(boot: Boot) -> ! {
+    let handover = boot.as_ptr().cast::<Handover>();
+    // SAFETY: the shim, which alone starts this image, writes a whole `Handover`. These fields
+    // follow its `BootRecord`, and their last use comes before any wipe.
+    let (machine, image, secret, seed) = unsafe {
+        (
+            &(*handover).machine,
+            &(*handover).image,
+            &(*handover).secret,
+            &(*handover).seed,
+        )
+    };
     UART.store(machine.uart, Relaxed);
     HANDOVER.store(handover, Relaxed);
-    // SAFETY: nothing else has run, and the shim describes the board.
-    let guest =
-        unsafe { ravelin_el2::start(&BOARD, handover.cast(), machine.cores as usize, false) };
+    let guest = boot.start(&HYPERVISOR, machine.cores as usize, false);
     let machine = MACHINE.call_once(|| *machine);
     keys::keep((image.device_id != [0; 16]).then_some(secret), seed);
     measurements::keep(zerocopy::transmute_ref!(image));
@@ -79,7 +113,6 @@ pub unsafe fn main(handover: *mut Handover) -> ! {
     gic::start();
     let has = |kind| grants(kind).next().is_some();
     let uberapps: [(bool, &dyn Uberapp); _] = [
-        (true, &psci::Psci),
         (true, &keys::TEE_KEYS),
         (true, &keys::Wiper),
         (true, &measurements::Measurements),

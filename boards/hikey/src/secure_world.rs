@@ -5,6 +5,8 @@
 use ravelin_uberapp_api::{GuestAddress, Hypervisor, Tee, Uberapp};
 use spin::mutex::SpinMutex;
 
+use crate::HYPERVISOR;
+
 const UART: u64 = 0x0904_0000;
 const UART_FLAGS: u64 = UART + 0x18;
 const BOTH_FIFOS_EMPTY: u64 = 0x90;
@@ -72,7 +74,7 @@ impl State {
             self.length += 1;
         }
         if byte == b'\n' || self.length == self.line.len() {
-            ravelin_el2::print_for_tee(tee.index(), &self.line[..self.length]);
+            HYPERVISOR.print_for_tee(tee.index(), &self.line[..self.length]);
             self.length = 0;
         }
         0

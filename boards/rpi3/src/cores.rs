@@ -1,6 +1,6 @@
 //! Starting the cores: out of the firmware's stub into the hypervisor, then into the guest.
 
-use ravelin_arch::{address_of, cache, instructions};
+use ravelin_arch::{address_of, cache};
 use ravelin_el2::{Entry, Guest};
 use ravelin_hal::HostAddress;
 use ravelin_rpi3_common::CORES;
@@ -43,8 +43,7 @@ fn set_slot(core: usize, address: u64) {
 /// serving timers if a synchronous read of the card consumes its main loop's wake-up.
 pub fn release(core: usize, address: u64) {
     set_slot(core, address);
-    // SAFETY: `sev` changes no register and no memory.
-    unsafe { instructions!("sev") };
+    aarch64_cpu::asm::sev();
     let (local, core) = (LOCAL, core as u32);
     local.write(MAILBOX_CONTROL + 4 * core, MAILBOX_0_IRQ);
     local.write(MAILBOX_0_SET + 16 * core, 1);

@@ -9,57 +9,75 @@ mod handover;
 mod scrub;
 mod secret;
 
+use core::fmt;
+use core::ops::Range;
+
 pub use guards::sd::borrow_card;
 pub use guards::update::UPDATE;
-use ravelin_el2::Board;
+use ravelin_el2::arch::Boot;
+#[doc(hidden)]
+pub use ravelin_el2::entry;
+use ravelin_el2::{Entry, Guest, Hypervisor, Platform};
 pub use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::settings::Settings;
 use ravelin_rpi3_common::{CORES, console, peripherals, power};
 pub use ravelin_sd_guard::BorrowError;
 pub use ravelin_uberapp_api as api;
-use ravelin_uberapp_api::Uberapp;
-use ravelin_uberapp_api::abi::boot::BootRecord;
+use ravelin_uberapp_api::{GuestAddress, Reset, Uberapp};
 
-static PI: Board = Board {
-    has_tick: true,
-    devices: map::DEVICES,
-    doorbell: map::DOORBELL,
-    try_put: console::try_put,
-    release_core: Some(cores::release),
-    system_register: |_, _| None,
-    prepare_core: cores::prepare,
-    reset: power::reset,
-    before_fatal: guards::update::before_fatal,
-};
+static HYPERVISOR: Hypervisor<Pi> = Hypervisor::new(Pi);
 
-ravelin_el2::around_tees!(|_| 0, |_| {});
+ravelin_el2::exceptions!(HYPERVISOR: Pi);
+
+struct Pi;
+
+impl Platform for Pi {
+    const HAS_TICK: bool = true;
+    const HAS_PSCI: bool = false;
+    const DEVICES: Range<u64> = map::DEVICES;
+    const DOORBELL: GuestAddress = map::DOORBELL;
+
+    fn print(&self, text: fmt::Arguments<'_>) {
+        ravelin_arch::console::print_raw(console::try_put, text);
+    }
+
+    fn release_core(&self, core: usize, address: u64) {
+        cores::release(core, address);
+    }
+
+    fn prepare_core(&self, core: usize, guest: &Guest) -> Entry {
+        cores::prepare(core, guest)
+    }
+
+    fn before_fatal(&self, reason: fmt::Arguments<'_>) {
+        guards::update::before_fatal(reason);
+    }
+
+    fn reset(&self, kind: Reset) -> ! {
+        power::reset(kind)
+    }
+
+    ravelin_el2::armv8_processor!();
+}
 
 /// Makes this binary the board's hypervisor, with these `&'static` uberapps after the board's own.
 #[macro_export]
 macro_rules! board {
     ($($uberapp:expr),* $(,)?) => {
-        #[unsafe(no_mangle)]
-        unsafe extern "C" fn ravelin_main(record: *mut $crate::api::abi::boot::BootRecord) -> ! {
+        $crate::entry!(|boot| {
             static UBERAPPS: &[&dyn $crate::api::Uberapp] = &[$($uberapp),*];
-            // SAFETY: the core's entry code calls this once, with the loader's record.
-            unsafe { $crate::main(record, UBERAPPS) }
-        }
+            $crate::main(boot, UBERAPPS)
+        });
     };
 }
 
-/// # Safety
-/// Only [`board!`] calls it.
 #[doc(hidden)]
-pub unsafe fn main(record: *mut BootRecord, uberapps: &[&'static dyn Uberapp]) -> ! {
+pub fn main(mut boot: Boot, uberapps: &[&'static dyn Uberapp]) -> ! {
     console::choose();
-    // SAFETY: the loader wrote the record, and the reference ends before the core takes it.
-    guards::update::note_trial(unsafe { &*record });
-    // SAFETY: only the console has been touched, and `PI` describes this board.
-    let guest =
-        unsafe { ravelin_el2::start(&PI, record, CORES, settings().aborts_on_protected_access) };
+    guards::update::note_trial(boot.record());
+    let mut guest = boot.start(&HYPERVISOR, CORES, settings().aborts_on_protected_access);
     cores::finish_release();
-    // SAFETY: the core has started and keeps no reference to the record, and `run` comes later.
-    unsafe { handover::accept(record) };
+    handover::accept(&mut guest);
     for peripheral in peripherals::select(settings().peripherals.get()) {
         guest.pass_device(peripheral.range.clone());
     }

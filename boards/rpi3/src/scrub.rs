@@ -6,22 +6,22 @@
 use core::ops::Range;
 
 use ravelin_arch::cache;
+use ravelin_el2::arch::Started;
 use ravelin_hal::PAGE_SIZE;
 use ravelin_rpi3_common::ranges::gaps;
 use ravelin_signed_image::{Kind, MAX_PARTS, Unverified};
-use ravelin_uberapp_api::abi::boot::BootRecord;
+
+use crate::Pi;
 
 /// What follows the firmware's stub and its spin table in the first page. No loader can zero it,
 /// because under QEMU the other cores wait there.
 const REST_OF_FIRST_PAGE: Range<u64> = 0x100..PAGE_SIZE;
 
 /// Zeros the guest's RAM, apart from what the loader has put there for this boot.
-///
-/// # Safety
-/// - `record` is the loader's, and lies where the loader put it.
-/// - All RAM is mapped, every core has entered the hypervisor, and the guest has not started.
-pub unsafe fn scrub(record: &BootRecord, loader_has_scrubbed: bool) {
-    // SAFETY: the cores have left that page, and no part of an image is placed there.
+pub fn scrub(started: &mut Started<Pi>, loader_has_scrubbed: bool) {
+    let record = &*started.boot.record();
+    // SAFETY: `Started` proves that RAM is mapped and that the cores have left that page. No part
+    // of an image is placed there.
     unsafe { cache::zero(REST_OF_FIRST_PAGE) };
     if loader_has_scrubbed {
         return;
@@ -30,6 +30,9 @@ pub unsafe fn scrub(record: &BootRecord, loader_has_scrubbed: bool) {
         // The update uberapp refuses to start, so no guest runs.
         return;
     };
+    // SAFETY: the loader wrote a whole, aligned device tree or list of ATAGS there, and
+    // `boot_data_size` asks only for words of the tree's header or of a tag.
+    let word_of_boot_data = |offset| unsafe { ((record.boot_data + offset) as *const u32).read() };
     let span = |start: u64, size: u64| start..start + size;
     let mut in_use = heapless::Vec::<_, { MAX_PARTS + 4 }>::from_iter([
         0..PAGE_SIZE,
@@ -38,10 +41,7 @@ pub unsafe fn scrub(record: &BootRecord, loader_has_scrubbed: bool) {
             record.size.into(),
         ),
         span(record.kernel_source, record.kernel_size),
-        // SAFETY: the loader wrote the guest's boot data there.
-        span(record.boot_data, unsafe {
-            boot_data_size(record.boot_data)
-        }),
+        span(record.boot_data, boot_data_size(word_of_boot_data)),
     ]);
     let placed = [Kind::HYPERVISOR, Kind::TEE, Kind::INITRAMFS];
     let parts = head.parts().filter(|part| placed.contains(&part.kind()));
@@ -52,14 +52,11 @@ pub unsafe fn scrub(record: &BootRecord, loader_has_scrubbed: bool) {
     }
 }
 
-/// # Safety
-/// A whole device tree or list of ATAGS is at `address`, which is a multiple of four.
-unsafe fn boot_data_size(address: u64) -> u64 {
+/// The size of a device tree or a list of ATAGS, given its `word` at each offset.
+fn boot_data_size(word: impl Fn(u64) -> u32) -> u64 {
     const TREE_MAGIC: u32 = 0xd00d_feed;
     /// The tag that ends a list has two words, and gives its size as zero.
     const LAST_TAG_SIZE: u64 = 8;
-    // SAFETY: each offset is that of a word in the tree's header, or of a tag in the list.
-    let word = |offset: u64| unsafe { ((address + offset) as *const u32).read() };
     if u32::from_be(word(0)) == TREE_MAGIC {
         return u32::from_be(word(4)).into();
     }

@@ -22,10 +22,14 @@ impl Call {
     /// The call that a guest makes with these registers.
     #[inline]
     pub fn new(function: u32, arguments: [u64; 6]) -> Self {
-        let mask = u64::MAX >> if function & WIDE == 0 { 32 } else { 0 };
+        let [a, b, c, d, e, f] = arguments;
+        let low = |argument: u64| u64::from(argument as u32);
         Self {
             function: function & !WIDE,
-            arguments: arguments.map(|argument| argument & mask),
+            arguments: match function & WIDE {
+                0 => [low(a), low(b), low(c), low(d), low(e), low(f)],
+                _ => arguments,
+            },
         }
     }
 

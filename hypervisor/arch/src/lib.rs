@@ -10,7 +10,9 @@ pub mod mmu;
 
 use core::time::Duration;
 
-use aarch64_cpu::registers::{CNTFRQ_EL0, CNTPCT_EL0, MPIDR_EL1, Readable};
+use aarch64_cpu::registers::{
+    CNTFRQ_EL0, CNTHP_CTL_EL2, CNTPCT_EL0, MPIDR_EL1, Readable, Writeable,
+};
 
 /// `asm!` on bare metal, with inputs and at most one output. Elsewhere it only type-checks.
 #[macro_export]
@@ -63,6 +65,12 @@ pub fn core_of(identity: u64) -> usize {
     core + 4 * cluster
 }
 
+/// That number, if `identity` is only an affinity and no other affinity can have the same number.
+pub fn number_of(identity: u64) -> Option<usize> {
+    const TWO_CLUSTERS_OF_FOUR: u64 = 0x103;
+    (identity < 8 || identity & !TWO_CLUSTERS_OF_FOUR == 0).then(|| core_of(identity))
+}
+
 /// Time since the system counter started.
 pub fn now() -> Duration {
     let (count, frequency) = (CNTPCT_EL0.get(), CNTFRQ_EL0.get().max(1));
@@ -86,16 +94,19 @@ pub fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     }
 }
 
+/// How long [`pause_before_restart`] waits.
+pub const PAUSE_BEFORE_RESTART: Duration = Duration::from_secs(5);
+
 /// Waits between a fatal error and the reset that follows it. The message then reaches the serial
 /// port, and a fault that every boot repeats does not reset the board many times a second.
 pub fn pause_before_restart() {
-    wait_until(Duration::from_secs(5), || false);
+    wait_until(PAUSE_BEFORE_RESTART, || false);
 }
 
 /// Stops this core for good.
 pub fn halt() -> ! {
-    // SAFETY: this only stops EL2's timer, whose pending interrupt would keep the core awake.
-    unsafe { instructions!("msr cnthp_ctl_el2, xzr") };
+    // A pending timer would keep the core awake.
+    CNTHP_CTL_EL2.write(CNTHP_CTL_EL2::ENABLE::CLEAR);
     loop {
         aarch64_cpu::asm::wfi();
     }

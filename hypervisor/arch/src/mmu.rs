@@ -49,6 +49,17 @@ pub unsafe fn start<const N: usize>(
     space: &'static AddressSpace<El2, N>,
     adjust: impl FnOnce(&mut Editor<'_, El2, N>) -> Result<(), Error>,
 ) -> Result<(), Error> {
+    prepare(space, adjust)?;
+    // SAFETY: the caller guarantees that the MMU is off. The tables map the program at its own
+    // addresses, and the caller has mapped all else that it uses, so every pointer stays valid.
+    unsafe { ravelin_enable_mmu(space.root().0) };
+    Ok(())
+}
+
+fn prepare<const N: usize>(
+    space: &AddressSpace<El2, N>,
+    adjust: impl FnOnce(&mut Editor<'_, El2, N>) -> Result<(), Error>,
+) -> Result<(), Error> {
     let (constants, data) = (address_of!(__constants_start), address_of!(__data_start));
     let mut editor = space.edit_unlocked();
     for (range, permissions) in [
@@ -61,9 +72,6 @@ pub unsafe fn start<const N: usize>(
     adjust(&mut editor)?;
     // Lines cached by an earlier boot stage would hide what we have written past the cache.
     cache::flush(image());
-    // SAFETY: the caller guarantees that the MMU is off. The tables map the program at its own
-    // addresses, and the caller has mapped all else that it uses, so every pointer stays valid.
-    unsafe { ravelin_enable_mmu(space.root().0) };
     Ok(())
 }
 
@@ -78,21 +86,23 @@ mod assembly {
 
     const SCTLR_RES1: u64 = 0x30c5_0830;
     const TCR_RES1: u64 = 1 << 31 | 1 << 23;
+    const TCR: u64 = TCR_RES1
+        | TCR_EL2::T0SZ.val(32).value
+        | TCR_EL2::SH0::Inner.value
+        | TCR_EL2::ORGN0::WriteBack_ReadAlloc_WriteAlloc_Cacheable.value
+        | TCR_EL2::IRGN0::WriteBack_ReadAlloc_WriteAlloc_Cacheable.value;
+    const SCTLR_ON: u64 = SCTLR_RES1
+        | SCTLR_EL2::M::SET.value
+        | SCTLR_EL2::C::SET.value
+        | SCTLR_EL2::I::SET.value
+        | SCTLR_EL2::SA::SET.value
+        | SCTLR_EL2::WXN::SET.value;
 
     core::arch::global_asm!(
         include_str!("mmu.S"),
         MAIR = const ravelin_stage2::MAIR_EL2,
-        TCR = const TCR_RES1
-            | TCR_EL2::T0SZ.val(32).value
-            | TCR_EL2::SH0::Inner.value
-            | TCR_EL2::ORGN0::WriteBack_ReadAlloc_WriteAlloc_Cacheable.value
-            | TCR_EL2::IRGN0::WriteBack_ReadAlloc_WriteAlloc_Cacheable.value,
+        TCR = const TCR,
         SCTLR_OFF = const SCTLR_RES1,
-        SCTLR_ON = const SCTLR_RES1
-            | SCTLR_EL2::M::SET.value
-            | SCTLR_EL2::C::SET.value
-            | SCTLR_EL2::I::SET.value
-            | SCTLR_EL2::SA::SET.value
-            | SCTLR_EL2::WXN::SET.value,
+        SCTLR_ON = const SCTLR_ON,
     );
 }

@@ -1,140 +1,88 @@
 //! Hypercalls, and who answers each.
 
-use core::ops::RangeInclusive;
-
 use ravelin_abi::call::{CallError, QUERY_UID, SMCCC_VERSION, UID, WIDE};
-use ravelin_abi::status::{ABI_VERSION, VERSION};
-use ravelin_uberapp_api::{Call, Error, Reply};
-use spin::Once;
+use ravelin_uberapp_api::Call;
 
+use crate::hypervisor::{Context, Hypervisor};
 use crate::passive::{self, Outcome};
+use crate::platform::Platform;
+use crate::psci;
 use crate::syndrome::Syndrome;
-use crate::vcpu::Vcpu;
-use crate::vm::{MAX_UBERAPPS, VM};
+use crate::vcpu::{Frame, Vcpu, results};
 
 /// Version 1.1 keeps registers from 4 up.
 const SMCCC_1_1: u64 = 0x1_0001;
+const INSTRUCTION_SIZE: u64 = 4;
 
-const VERSION_RESULTS: [u64; 4] = [0, ABI_VERSION, 0, 0];
-
-/// Ranges of functions, each with the index of its uberapp.
-pub struct Claims([Once<(RangeInclusive<u32>, usize)>; MAX_UBERAPPS]);
-
-impl Claims {
-    pub const fn new() -> Self {
-        Self([const { Once::new() }; _])
-    }
-
-    fn iter(&self) -> impl Iterator<Item = &(RangeInclusive<u32>, usize)> {
-        self.0.iter().map_while(Once::get)
-    }
-
-    pub fn add(&self, new: RangeInclusive<u32>, owner: usize) -> Result<(), Error> {
-        if self
-            .iter()
-            .any(|(old, _)| old.start() <= new.end() && new.start() <= old.end())
-        {
-            return Err(Error::Taken);
-        }
-        let free = self.0.get(self.iter().count()).ok_or(Error::Full)?;
-        free.call_once(|| (new, owner));
-        Ok(())
-    }
-
-    fn owner(&self, function: u32) -> Option<usize> {
-        self.iter()
-            .find(|(range, _)| range.contains(&function))
-            .map(|&(_, owner)| owner)
-    }
-}
-
-/// Answers `hvc #0`.
-pub extern "C" fn hypercall(vcpu: &Vcpu) {
+/// Answers `hvc #0`. If the call must be made again, it leaves the program counter at the `hvc`.
+#[inline(always)]
+pub fn hypercall<P: Platform>(hypervisor: &Hypervisor<P>, vcpu: &Vcpu, frame: &mut Frame) {
     vcpu.call_exits.count();
-    match vcpu.x[0].get() as u32 & !WIDE {
-        VERSION => vcpu.set_results(VERSION_RESULTS),
-        _ => pass_on(vcpu),
+    let function = frame.x[0] as u32;
+    match hypervisor.claims.owner_of_service(function & !WIDE) {
+        Some(owner) => ask(frame, owner),
+        None => pass_on(hypervisor, frame),
     }
 }
 
-/// If the call must be made again, it leaves the program counter at the `hvc`.
+/// It is a function of its own, so that a call to a TEE does not pay for its stack frame.
 #[inline(never)]
-fn pass_on(vcpu: &Vcpu) {
-    match passive::call(passive::all, vcpu) {
+fn ask<P: Platform>(frame: &mut Frame, owner: &Context<'_, P>) {
+    let reply = owner.uberapp.hypercall(owner, &call_in(frame));
+    frame.set_results(results(reply));
+}
+
+#[inline(always)]
+fn call_in(frame: &Frame) -> Call {
+    let [function, a, b, c, d, e, f, _] = frame.call();
+    Call::new(function as u32, [a, b, c, d, e, f])
+}
+
+#[inline(never)]
+fn pass_on<P: Platform>(hypervisor: &Hypervisor<P>, frame: &mut Frame) {
+    match passive::call(hypervisor, frame) {
         Some(Outcome::Done) => {}
-        Some(Outcome::Again) => vcpu.pc.set(vcpu.pc.get().wrapping_sub(4)),
-        None => answer_in_registers(vcpu),
+        Some(Outcome::Again) => frame.pc = frame.pc.wrapping_sub(INSTRUCTION_SIZE),
+        None => answer_in_registers(hypervisor, frame),
     }
 }
 
 #[inline(never)]
-fn answer_in_registers(vcpu: &Vcpu) {
-    let arguments = core::array::from_fn(|n| vcpu.x[n + 1].get());
-    vcpu.set_results(answer(vcpu.x[0].get() as u32, arguments));
+fn answer_in_registers<P: Platform>(hypervisor: &Hypervisor<P>, frame: &mut Frame) {
+    frame.set_results(answer(hypervisor, &call_in(frame)));
 }
 
 /// Answers `smc`, or a store to the doorbell's direct word.
-pub fn trapped_call(vcpu: &Vcpu, syndrome: Syndrome) {
+pub fn trapped_call<P: Platform>(
+    hypervisor: &Hypervisor<P>,
+    vcpu: &Vcpu,
+    frame: &mut Frame,
+    syndrome: Syndrome,
+) {
     vcpu.call_exits.count();
-    vcpu.narrow_arguments();
+    frame.narrow_arguments();
     // These trap before their instruction, and `hvc` after its own.
-    let pc = vcpu.pc.get();
-    vcpu.pc.set(pc.wrapping_add(4));
-    pass_on(vcpu);
-    if vcpu.pc.get() != pc {
-        vcpu.pc.set(pc);
-        vcpu.skip(syndrome);
-    }
-}
-
-/// The calls that say what is running.
-fn identify(function: u32) -> Option<[u64; 4]> {
-    match function & !WIDE {
-        VERSION => Some(VERSION_RESULTS),
-        SMCCC_VERSION => Some([SMCCC_1_1, 0, 0, 0]),
-        QUERY_UID => Some(UID.map(u64::from)),
-        _ => None,
+    let pc = frame.pc;
+    frame.pc = pc.wrapping_add(INSTRUCTION_SIZE);
+    pass_on(hypervisor, frame);
+    if frame.pc != pc {
+        frame.pc = pc;
+        frame.skip(syndrome);
     }
 }
 
 /// Registers 0 to 3 after a call that is not for a TEE.
 #[inline(never)]
-pub fn answer(function: u32, arguments: [u64; 6]) -> [u64; 4] {
-    identify(function).unwrap_or_else(|| {
-        let call = Call::new(function, arguments);
-        let context = VM
-            .claims
-            .owner(call.function)
-            .and_then(|owner| VM.contexts().get(owner));
-        let reply = context.map(|context| context.uberapp.hypercall(context, &call));
-        registers(reply.unwrap_or(Err(CallError::NOT_SUPPORTED)))
-    })
-}
-
-pub fn registers(reply: Reply) -> [u64; 4] {
-    match reply {
-        Ok([first, second, third]) => [0, first, second, third],
-        Err(error) => [register_value(error), 0, 0, 0],
-    }
-}
-
-pub fn register_value(error: CallError) -> u64 {
-    i64::from(error.0).cast_unsigned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_function_has_at_most_one_owner() {
-        let claims = Claims::new();
-        claims.add(10..=19, 1).unwrap();
-        assert_eq!(claims.add(0..=10, 2), Err(Error::Taken));
-        claims.add(20..=20, 2).unwrap();
-        assert_eq!(
-            [9, 19, 20].map(|n| claims.owner(n)),
-            [None, Some(1), Some(2)]
-        );
+pub fn answer<P: Platform>(hypervisor: &Hypervisor<P>, call: &Call) -> [u64; 4] {
+    match call.function {
+        SMCCC_VERSION => [SMCCC_1_1, 0, 0, 0],
+        QUERY_UID => UID.map(u64::from),
+        function if P::HAS_PSCI && psci::FUNCTIONS.contains(&function) => {
+            [psci::answer(hypervisor, call), 0, 0, 0]
+        }
+        function => results(match hypervisor.claims.owner(function) {
+            Some(context) => context.uberapp.hypercall(context, call),
+            None => Err(CallError::NOT_SUPPORTED),
+        }),
     }
 }

@@ -2,75 +2,80 @@
 
 use core::fmt;
 use core::ops::RangeInclusive;
+use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use core::time::Duration;
 
 use ravelin_abi::boot::BootRecord;
 use ravelin_hal::{Access, Denied, GuestAddress, GuestMemory, Permissions};
 use ravelin_uberapp_api::{
-    Error, Hypervisor, Refusal, Reset, Setup, SystemRegister, Trap, Uberapp,
+    self as api, Error, Refusal, Reset, Setup, SystemRegister, Trap, Uberapp,
 };
-use spin::mutex::SpinMutex;
 
-use crate::limiter::Limiter;
-use crate::vm::Vm;
-use crate::{boot, copy, log, memory, passive, system_registers, traps, vcpu};
+use crate::copy;
+use crate::debug::debug;
+use crate::hypervisor::{Context, Hypervisor};
+use crate::pages::Tables;
+use crate::platform::{Platform, this_vcpu, wait_for_gates};
+use crate::shutdown::wipe_tees;
+use crate::system_registers::GuestRegister;
 
-/// One uberapp of a VM. Its size lets `vectors.S` add a trap entry's owner field to an address.
-#[repr(align(128))]
-pub struct Context {
-    pub uberapp: &'static dyn Uberapp,
-    pub vm: &'static Vm,
-    pub index: usize,
-    pub refusals: AtomicU64,
-    /// Each has its own, so that a flood from one hides no other.
-    pub limiter: SpinMutex<Limiter>,
+impl<P: Platform> Hypervisor<P> {
+    /// The core as this uberapp sees it, if it runs. It lets one of a board's uberapps serve another.
+    pub fn context_of(&self, uberapp: &dyn Uberapp) -> Option<&dyn api::Hypervisor> {
+        let mut contexts = self.contexts().iter();
+        Some(contexts.find(|context| context.uberapp.name() == uberapp.name())?)
+    }
 }
 
-const _: () = assert!(size_of::<Context>() == 1 << traps::OWNER_SHIFT);
+impl<P: Platform> Context<'_, P> {
+    fn platform(&self) -> &P {
+        &self.hypervisor.platform
+    }
 
-/// The core as this uberapp sees it, if it runs. It lets one of a board's uberapps serve another.
-pub fn context_of(uberapp: &dyn Uberapp) -> Option<&'static dyn Hypervisor> {
-    let mut contexts = crate::vm::VM.contexts().iter();
-    Some(contexts.find(|context| context.uberapp.name() == uberapp.name())?)
+    #[inline(never)]
+    fn add_to_log(&self, refusal: Option<&Refusal>, text: fmt::Arguments<'_>) {
+        let author = (self.index, self.uberapp.name());
+        let log = &self.hypervisor.log;
+        log.add(self.platform(), author, refusal, text);
+    }
 }
 
-impl GuestMemory for Context {
+impl<P: Platform> GuestMemory for Context<'_, P> {
     fn allows(&self, start: GuestAddress, length: u64, access: Access) -> bool {
-        self.vm.allows(start, length, access)
+        self.hypervisor.vm.allows(start, length, access)
     }
 
     fn read(&self, start: GuestAddress, into: &mut [u8]) -> Result<(), Denied> {
-        copy::read(&self.vm.space, start, into)
+        copy::read(self.platform(), &self.hypervisor.vm.space, start, into)
     }
 
     fn write(&self, start: GuestAddress, from: &[u8]) -> Result<(), Denied> {
-        copy::write(&self.vm.space, start, from)
+        copy::write(self.platform(), &self.hypervisor.vm.space, start, from)
     }
 }
 
-impl Hypervisor for Context {
+impl<P: Platform> api::Hypervisor for Context<'_, P> {
     fn core(&self) -> usize {
-        ravelin_arch::core()
+        self.platform().core()
     }
 
     fn now(&self) -> Duration {
-        ravelin_arch::now()
+        self.platform().now()
     }
 
     fn log(&self, text: fmt::Arguments<'_>) {
-        log::add(self, None, text);
+        self.add_to_log(None, text);
     }
 
     fn refuse(&self, reason: &'static str, address: GuestAddress, value: u64) {
-        self.refusals.fetch_add(1, Relaxed);
+        self.hypervisor.refusals[self.index].fetch_add(1, Relaxed);
         let refusal = Refusal::new(self.uberapp.name(), reason, address, value);
-        log::add(self, Some(&refusal), format_args!("{reason}"));
-        let is_refusing = &vcpu::current().is_refusing;
+        self.add_to_log(Some(&refusal), format_args!("{reason}"));
+        let is_refusing = &this_vcpu(self.platform()).is_refusing;
         if is_refusing.get() == 0 {
             is_refusing.set(1);
-            for context in self.vm.contexts() {
+            for context in self.hypervisor.contexts() {
                 context.uberapp.refused(context, &refusal);
             }
             is_refusing.set(0);
@@ -78,57 +83,57 @@ impl Hypervisor for Context {
     }
 
     fn trap_registers(&self, start: GuestAddress, length: u64, trap: Trap) -> Result<(), Error> {
-        self.vm
-            .traps
-            .set(&self.vm.space, self.index, start, length, trap)?;
-        vcpu::all().for_each(vcpu::Vcpu::wait_for_gate);
+        let vm = &self.hypervisor.vm;
+        vm.traps.set(&vm.space, self.index, start, length, trap)?;
+        wait_for_gates(self.platform());
         Ok(())
     }
 
     fn trap_system_register(&self, register: SystemRegister, trapped: bool) {
-        self.vm.watchers.set(register, self.index, trapped);
-        self.vm.watchers.apply();
+        self.hypervisor.watchers.set(register, self.index, trapped);
+        self.hypervisor.apply_watchers();
     }
 
     fn system_register(&self, register: SystemRegister) -> u64 {
-        system_registers::read(register)
+        let register = GuestRegister::named(register);
+        self.platform().guest_register(register)
     }
 
     fn protect(&self, start: GuestAddress, length: u64, to: Permissions) -> Result<(), Error> {
-        passive::protect(start, length, to)?;
-        vcpu::all().for_each(vcpu::Vcpu::wait_for_gate);
-        if !to.contains(Permissions::READ_WRITE) && self.vm.transfer_covers(start, length) {
+        Tables(self.hypervisor).protect(start, length, to)?;
+        wait_for_gates(self.platform());
+        if !to.contains(Permissions::READ_WRITE) && self.hypervisor.transfer_covers(start, length) {
             return Err(Error::Busy);
         }
         Ok(())
     }
 
     fn reset(&self, kind: Reset) -> ! {
-        static RESETTING: AtomicBool = AtomicBool::new(false);
-        if RESETTING.swap(true, SeqCst) {
-            ravelin_arch::halt();
+        if self.hypervisor.shutdown.is_resetting.swap(true, SeqCst) {
+            self.platform().halt();
         }
-        passive::wipe();
-        for context in self.vm.contexts() {
+        debug!("{=str} resets the board", self.uberapp.name());
+        wipe_tees(self.hypervisor);
+        for context in self.hypervisor.contexts() {
             context.uberapp.before_reset(context);
         }
         // What was wiped only in the cache would survive the reset.
-        memory::flush();
-        (boot::board().reset)(kind)
+        self.platform().flush_image();
+        self.platform().reset(kind)
     }
 }
 
-impl Setup for Context {
+impl<P: Platform> Setup for Context<'_, P> {
     fn answer_calls(&self, functions: RangeInclusive<u32>) -> Result<(), Error> {
-        self.vm.claims.add(functions, self.index)
+        let lasting = &self.hypervisor.contexts()[self.index];
+        self.hypervisor.claims.add(functions, lasting)
     }
 
     fn uncached(&self, words: usize) -> Result<&'static [AtomicU32], Error> {
-        memory::uncached(words).ok_or(Error::Full)
+        self.platform().uncached(words).ok_or(Error::Full)
     }
 
     fn boot_record(&self) -> &BootRecord {
-        // SAFETY: uberapps hold a `Setup` only while they start, and the record lives until after.
-        unsafe { boot::record() }
+        self.record.expect("only a starting uberapp has a Setup")
     }
 }

@@ -1,18 +1,35 @@
-//! Giving the guest an exception, as the processor would.
+//! Giving a VM an exception, as the processor would.
 
-use aarch64_cpu::registers::{
-    ELR_EL1, ESR_EL1, FAR_EL1, Readable, SCTLR_EL1, SPSR_EL1, TCR_EL1, VBAR_EL1, Writeable,
-};
-use ravelin_arch::instructions;
 use ravelin_hal::Access;
 
-use crate::syndrome::{CLASS_SHIFT, LONG_INSTRUCTION, MODE, THUMB, WRITE, class};
-use crate::vcpu::Vcpu;
-use crate::vm::VM;
+use crate::platform::Platform;
+use crate::pstate::{self, PSTATE};
+use crate::syndrome::{ABORT, Syndrome, class};
+use crate::system_registers::{GuestRegister, HIGH, LOW};
+use crate::thread::Saved;
+use crate::vcpu::Frame;
 
-/// EL1 on its own stack, with all interrupts masked.
-pub const PSTATE_EL1: u64 = 0x3c5;
-const EXTERNAL_ABORT: u64 = 0x10;
+// What a 32-bit kernel has in the registers that it shares with a 64-bit one.
+tock_registers::register_bitfields![u64,
+    SCTLR [
+        THUMB_EXCEPTIONS OFFSET(30) NUMBITS(1) [],
+        BIG_ENDIAN_EXCEPTIONS OFFSET(25) NUMBITS(1) [],
+        HIGH_VECTORS OFFSET(13) NUMBITS(1) [],
+    ],
+    TTBCR [
+        LONG_DESCRIPTORS OFFSET(31) NUMBITS(1) [],
+    ],
+    FSR [
+        IS_WRITE OFFSET(11) NUMBITS(1) [],
+        IS_LONG OFFSET(9) NUMBITS(1) [],
+        STATUS OFFSET(0) NUMBITS(6) [ShortExternal = 0x08, LongExternal = 0x10],
+    ],
+];
+
+/// The sizes, and so the alignments, of the tables of vectors.
+const VECTORS_64: u64 = 0x800;
+const VECTORS_32: u64 = 0x20;
+const HIGH_VECTORS: u64 = 0xffff_0000;
 
 /// What went wrong. An abort carries its virtual address.
 #[derive(Clone, Copy)]
@@ -22,96 +39,104 @@ pub enum Exception {
     DataAbort(u64, Access),
 }
 
-pub fn inject(vcpu: &Vcpu, exception: Exception) {
-    if VM.guest().is_64_bit {
-        inject_64(vcpu, exception)
-    } else {
-        inject_32(vcpu, exception)
-    }
-}
-
-/// How a 64-bit kernel takes an exception from `pstate`: its vector's offset, its syndrome and its
-/// fault address.
-pub fn entry_64(exception: Exception, pstate: u64) -> (u64, u64, Option<u64>) {
-    let (vector, from_el1) = match pstate & MODE {
-        0b00100 => (0x000, 1),
-        0b00101 => (0x200, 1),
-        0b00000 => (0x400, 0),
+/// How a 64-bit kernel takes an exception from `pstate`: the address of its vector, its syndrome and
+/// its fault address.
+fn entry_64(exception: Exception, pstate: u64, vbar: u64) -> (u64, u64, Option<u64>) {
+    use PSTATE::MODE::Value::{El0, El1, El1SharedStack};
+    // An abort from the level that takes it has the next class up.
+    let (vector, same_level) = match pstate::mode(pstate) {
+        Some(El1SharedStack) => (0x000, 1),
+        Some(El1) => (0x200, 1),
+        Some(El0) => (0x400, 0),
         _ => (0x600, 0),
     };
-    let abort = |class: u64| (class + from_el1) << CLASS_SHIFT | EXTERNAL_ABORT;
+    let abort = |class| Syndrome::of_class(class + same_level).0 | ABORT::FAULT::External.value;
     let (syndrome, address) = match exception {
-        Exception::Undefined => (0, None),
+        Exception::Undefined => (Syndrome::of_class(0).0, None),
         Exception::InstructionAbort(at) => (abort(class::INSTRUCTION_ABORT), Some(at)),
-        Exception::DataAbort(at, Access::Read) => (abort(class::DATA_ABORT), Some(at)),
-        Exception::DataAbort(at, Access::Write) => (abort(class::DATA_ABORT) | WRITE, Some(at)),
-    };
-    (vector, syndrome | LONG_INSTRUCTION, address)
-}
-
-fn inject_64(vcpu: &Vcpu, exception: Exception) {
-    let (vector, syndrome, address) = entry_64(exception, vcpu.pstate.get());
-    address.inspect(|&address| FAR_EL1.set(address));
-    ESR_EL1.set(syndrome);
-    ELR_EL1.set(vcpu.pc.get());
-    SPSR_EL1.set(vcpu.pstate.get());
-    vcpu.pc.set(VBAR_EL1.get() & !0x7ff | vector);
-    vcpu.pstate.set(PSTATE_EL1);
-}
-
-fn inject_32(vcpu: &Vcpu, exception: Exception) {
-    const LOW: u64 = u32::MAX as u64;
-    /// The flags, and the masks of aborts and FIQs.
-    const KEPT: u64 = 0xf80f_0140;
-    /// Each mode, with the interrupts that entering it masks, and the number of its link register.
-    const ABORT: (u64, usize) = (0x197, 20);
-    const UNDEFINED: (u64, usize) = (0x09b, 22);
-    const BIG_ENDIAN: u64 = 1 << 9;
-    const WAS_WRITE: u64 = 1 << 11;
-
-    let (pstate, control) = (vcpu.pstate.get(), SCTLR_EL1.get());
-    let [high_vectors, big_endian, thumb] = [13, 25, 30].map(|bit| control >> bit & 1 != 0);
-    let long_descriptors = TCR_EL1.get() >> 31 & 1 != 0;
-    let status: u64 = if long_descriptors {
-        1 << 9 | EXTERNAL_ABORT
-    } else {
-        0x08
-    };
-    // SAFETY: these registers are the guest's own, and have no meaning at EL2.
-    let ((mode, link), vector, distance) = unsafe {
-        match exception {
-            Exception::Undefined => {
-                instructions!("msr spsr_und, {}"; in pstate);
-                (UNDEFINED, 0x04, if pstate & THUMB == 0 { 4 } else { 2 })
-            }
-            Exception::InstructionAbort(address) => {
-                instructions!("msr spsr_abt, {}", "msr ifsr32_el2, {}"; in pstate, status);
-                FAR_EL1.set(FAR_EL1.get() & LOW | address << 32);
-                (ABORT, 0x0c, 4)
-            }
-            Exception::DataAbort(address, access) => {
-                instructions!("msr spsr_abt, {}"; in pstate);
-                ESR_EL1.set(
-                    status
-                        | if access == Access::Write {
-                            WAS_WRITE
-                        } else {
-                            0
-                        },
-                );
-                FAR_EL1.set(FAR_EL1.get() & !LOW | address & LOW);
-                (ABORT, 0x10, 8)
-            }
+        Exception::DataAbort(at, access) => {
+            let direction = ABORT::IS_WRITE.val((access == Access::Write).into());
+            (direction.modify(abort(class::DATA_ABORT)), Some(at))
         }
     };
-    vcpu.x[link].set(vcpu.pc.get().wrapping_add(distance) & LOW);
-    vcpu.pc.set(
-        if high_vectors {
-            0xffff_0000
-        } else {
-            VBAR_EL1.get() & LOW & !0x1f
-        } | vector,
+    (vbar & !(VECTORS_64 - 1) | vector, syndrome, address)
+}
+
+pub fn into_thread(saved: &mut Saved, exception: Exception) {
+    let system = &mut saved.system;
+    let (vector, syndrome, address) = entry_64(exception, saved.pstate, system.vbar);
+    (system.esr, system.far) = (syndrome, address.unwrap_or(system.far));
+    (system.elr, system.spsr) = (saved.pc, saved.pstate);
+    (saved.pc, saved.pstate) = (vector, pstate::EL1);
+}
+
+pub fn into_64_bit_guest(platform: &impl Platform, frame: &mut Frame, exception: Exception) {
+    let vbar = platform.guest_register(GuestRegister::Vbar);
+    let (vector, syndrome, address) = entry_64(exception, frame.pstate, vbar);
+    if let Some(address) = address {
+        platform.set_guest_register(GuestRegister::Far, address);
+    }
+    platform.set_guest_register(GuestRegister::Esr, syndrome);
+    platform.set_guest_register(GuestRegister::Elr, frame.pc);
+    platform.set_guest_register(GuestRegister::Spsr, frame.pstate);
+    (frame.pc, frame.pstate) = (vector, pstate::EL1);
+}
+
+pub fn into_32_bit_guest(platform: &impl Platform, frame: &mut Frame, exception: Exception) {
+    const LINK_REGISTER: usize = 14;
+    let get = |register| platform.guest_register(register);
+    let set = |register, value| platform.set_guest_register(register, value);
+    let status = match TTBCR::LONG_DESCRIPTORS.is_set(get(GuestRegister::Tcr)) {
+        true => FSR::IS_LONG::SET + FSR::STATUS::LongExternal,
+        false => FSR::STATUS::ShortExternal,
+    };
+    let abort = (
+        PSTATE::MODE::Abort + PSTATE::A::SET,
+        GuestRegister::SpsrAbort,
     );
-    let state = if thumb { THUMB } else { 0 } | if big_endian { BIG_ENDIAN } else { 0 };
-    vcpu.pstate.set(pstate & KEPT | mode | state);
+    // The distance is from the instruction to the address in the link register.
+    let ((mode, spsr), vector, distance) = match exception {
+        Exception::Undefined => {
+            let distance = if PSTATE::THUMB.is_set(frame.pstate) {
+                2
+            } else {
+                4
+            };
+            let undefined = (PSTATE::MODE::Undefined, GuestRegister::SpsrUndefined);
+            (undefined, 0x04, distance)
+        }
+        Exception::InstructionAbort(address) => {
+            set(GuestRegister::Ifsr, status.value);
+            set(
+                GuestRegister::Far,
+                get(GuestRegister::Far) & LOW | address << u32::BITS,
+            );
+            (abort, 0x0c, 4)
+        }
+        Exception::DataAbort(address, access) => {
+            let direction = FSR::IS_WRITE.val((access == Access::Write).into());
+            set(GuestRegister::Esr, (status + direction).value);
+            set(
+                GuestRegister::Far,
+                get(GuestRegister::Far) & HIGH | address & LOW,
+            );
+            (abort, 0x10, 8)
+        }
+    };
+    set(spsr, frame.pstate);
+
+    let control = get(GuestRegister::Sctlr);
+    let flags = PSTATE::N::SET + PSTATE::Z::SET + PSTATE::C::SET + PSTATE::V::SET + PSTATE::Q::SET;
+    let kept = flags + PSTATE::GE::SET + PSTATE::A::SET + PSTATE::F::SET;
+    let entered = mode
+        + PSTATE::I::SET
+        + PSTATE::THUMB.val(SCTLR::THUMB_EXCEPTIONS.read(control))
+        + PSTATE::E.val(SCTLR::BIG_ENDIAN_EXCEPTIONS.read(control));
+    frame.pstate = entered.modify(frame.pstate & kept.mask());
+    frame.set_register(LINK_REGISTER, frame.pc.wrapping_add(distance) & LOW);
+    frame.pc = vector
+        | match SCTLR::HIGH_VECTORS.is_set(control) {
+            true => HIGH_VECTORS,
+            false => get(GuestRegister::Vbar) & LOW & !(VECTORS_32 - 1),
+        };
 }

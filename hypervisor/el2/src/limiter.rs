@@ -29,6 +29,13 @@ pub struct Limiter {
 }
 
 impl Limiter {
+    pub const fn new() -> Self {
+        Self {
+            rested: Duration::ZERO,
+            dropped: 0,
+        }
+    }
+
     /// Admits a line, and says how many were dropped since the last one.
     #[inline(never)]
     pub fn admit(&mut self, now: Duration) -> Option<Dropped> {

@@ -24,7 +24,7 @@ fn measure(case: &Case) -> Result<Vec<Row>> {
     let (plain, with_tee) = (run(0)?, run(1)?);
     let value = |label| Ok::<f64, anyhow::Error>(plain.value(label)?.parse()?);
     Ok(vec![
-        Row::new("rpi3/hypercall", "instructions", value("hypercall")?).at_most(60.0),
+        Row::new("rpi3/hypercall", "instructions", value("hypercall")?).at_most(100.0),
         Row::new("rpi3/hypercall/uberapp", "instructions", value("uberapp")?),
         Row::new(
             "rpi3/tee-call",

@@ -42,7 +42,7 @@ impl Uberapp for Gpio {
 
 /// Stops the guest from sampling the card's bus, or lets it again.
 pub fn hide_card_levels(hidden: bool) -> Result<(), Error> {
-    let hypervisor = ravelin_el2::context_of(&Gpio).ok_or(Error::BadRange)?;
+    let hypervisor = crate::HYPERVISOR.context_of(&Gpio).ok_or(Error::BadRange)?;
     match hidden {
         true => hypervisor.trap_registers(GPIO.address(0), PAGE_SIZE, Trap::Accesses),
         false => trap_writes(hypervisor),

@@ -255,7 +255,9 @@ impl<C: FnMut() -> u64> ravelin_boot_slots::Card for BorrowedCard<'_, '_, C> {
 pub fn borrow_card<R>(
     work: impl FnOnce(&mut dyn ravelin_boot_slots::Card) -> R,
 ) -> Result<R, BorrowError> {
-    let hypervisor = ravelin_el2::context_of(&Sd).filter(|_| GUARD.lock().has_card());
+    let hypervisor = crate::HYPERVISOR
+        .context_of(&Sd)
+        .filter(|_| GUARD.lock().has_card());
     let hypervisor = hypervisor.ok_or(BorrowError::Card(CardFault::NoCard))?;
     if BORROW_SEQUENCE.fetch_or(1, SeqCst) % 2 == 1 {
         return Err(BorrowError::Busy);

@@ -1,8 +1,6 @@
 //! How long TEEs may keep a core from a guest that cannot interrupt them.
 
-use aarch64_cpu::registers::{CNTPCT_EL0, Readable};
-
-use crate::timer;
+use crate::platform::Platform;
 
 const LONGEST_RUN: u32 = 10;
 
@@ -18,8 +16,9 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    pub(super) fn charge(&mut self, is_tick: bool) {
-        self.charge_at(CNTPCT_EL0.get() as u32, timer::period(), is_tick);
+    pub(super) fn charge(&mut self, platform: &impl Platform, is_tick: bool) {
+        let (now, period) = platform.counter_and_period();
+        self.charge_at(now, period, is_tick);
     }
 
     fn charge_at(&mut self, now: u32, period: u32, is_tick: bool) {

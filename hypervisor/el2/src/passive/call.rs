@@ -1,20 +1,29 @@
-//! The guest's side of a call into a TEE, by our own convention or by OP-TEE's.
-//!
-//! It decides which thread a call or a token gets, and touches no register of the processor.
+//! The guest's side of a call into a TEE, by our own convention or by OP-TEE's: which thread a call
+//! or a token gets, and what the guest is told when that thread stops.
 
 use ravelin_abi::call::{CallError, WIDE};
 use ravelin_abi::tee::{self as abi, DEAD, INTERRUPTED, RESUME};
 
-use super::thread::{Running, Saved, Stop, Stopped, Thread};
-use super::token::{Pause, Token};
-use crate::calls::register_value;
-use crate::vcpu::Vcpu;
+use super::allowance::Allowance;
+use super::run::run;
+use super::trustzone;
+use crate::hypervisor::Hypervisor;
+use crate::platform::Platform;
+use crate::pstate::PSTATE;
+use crate::tee::Tee;
+use crate::thread::{Held, InCall, Pause, Stopped, Token};
+use crate::vcpu::{Frame, status};
 
-const IRQ_MASKED: u64 = 1 << 7;
+// The SMC Calling Convention's function identifier.
+tock_registers::register_bitfields![u32,
+    FUNCTION [
+        IS_FAST OFFSET(31) NUMBITS(1) [],
+        OWNER OFFSET(24) NUMBITS(6) [],
+    ],
+];
 
 /// OP-TEE's numbers.
 mod optee {
-    pub const FAST: u32 = 1 << 31;
     /// The owners of functions from here up are trusted operating systems.
     pub const FIRST_OWNER: u32 = 50;
     pub const RETURN_FROM_RPC: u32 = 0x3200_0003;
@@ -33,174 +42,152 @@ pub enum Outcome {
     Again,
 }
 
-/// A TEE, as a call needs it. Tests supply one that runs on the host.
-pub trait Callee {
-    fn index(&self) -> usize;
-    /// Whether it gets the calls of OP-TEE's ABI.
-    fn is_optee(&self) -> bool;
-    /// Whether it is OP-TEE's own binary, which has tokens of its own.
-    fn is_trustzone(&self) -> bool;
-    fn is_dead(&self) -> bool;
-    fn threads(&self) -> &[Thread];
-    /// The threads for calls that can wait. The first thread may be kept for those that cannot.
-    fn ordinary_threads(&self) -> &[Thread];
-    /// The threads for calls by its index.
-    fn direct_threads(&self) -> &[Thread];
-    /// Points a thread that has never run at the binary's first instruction.
-    fn prepare(&self, thread: &mut Running<'_>);
-    /// Points an idle thread of OP-TEE's own binary at its entry for a call.
-    fn aim(&self, saved: &mut Saved, is_yielding: bool);
-    fn run(&self, saved: &mut Saved, is_interruptible: bool) -> Stop;
-}
-
-/// Makes the call in the guest's registers, if it is for a TEE. Each branch fetches the `tees`
-/// itself, which makes the shortest path a few instructions shorter.
+/// Makes the call in the guest's registers, if it is for a TEE.
 #[inline(always)]
-pub fn call<'a, T: Callee + 'a>(tees: impl Fn() -> &'a [T], vcpu: &Vcpu) -> Option<Outcome> {
-    let function = vcpu.x[0].get() as u32 & !WIDE;
+pub fn call<P: Platform>(hypervisor: &Hypervisor<P>, frame: &mut Frame) -> Option<Outcome> {
+    let function = frame.x[0] as u32 & !WIDE;
     let index = function.wrapping_sub(abi::call(0)) as usize;
-    let (tee, thread) = if let Some(tee) = tees().get(index) {
-        (tee, begin(tee, tee.direct_threads(), vcpu))
+    let (tee, thread) = if let Some(tee) = hypervisor.tees().get(index) {
+        match tee.take(tee.direct_threads) {
+            Some(thread) => (tee, thread.call(frame.call())),
+            None if tee.is_dead() => return Some(fail(frame, DEAD)),
+            None => return Some(fail(frame, CallError::BUSY)),
+        }
     } else if function == RESUME {
-        match resume(tees(), vcpu) {
-            Some((tee, thread)) => (tee, Some(thread)),
-            None => return Some(fail(vcpu, DEAD)),
+        match resume(hypervisor, frame) {
+            Some(resumed) => resumed,
+            None => return Some(fail(frame, DEAD)),
         }
     } else {
-        return call_optee(tees(), vcpu, function);
+        return call_optee(hypervisor, frame, function);
     };
-    Some(match thread {
-        Some(thread) => finish(vcpu, tee, thread, false),
-        None if tee.is_dead() => fail(vcpu, DEAD),
-        None => fail(vcpu, CallError::BUSY),
-    })
+    Some(finish(hypervisor, frame, tee, thread, false))
 }
 
 #[inline(never)]
-fn call_optee(tees: &[impl Callee], vcpu: &Vcpu, function: u32) -> Option<Outcome> {
-    let is_for_optee = function >> 24 & 0x3f >= optee::FIRST_OWNER;
-    let tee = tees.iter().find(|tee| is_for_optee && tee.is_optee())?;
-    let (is_yielding, token) = (function & optee::FAST == 0, Token::parse(vcpu.x[3].get()));
+fn resume<'a, P: Platform>(
+    hypervisor: &'a Hypervisor<P>,
+    frame: &Frame,
+) -> Option<(&'a Tee<P>, Held<'a, InCall>)> {
+    let token = Token::parse(frame.x[1]).filter(|token| token.is(Pause::Interrupted))?;
+    let tee = hypervisor.tees().get(token.tee())?;
+    let thread = tee.threads.get(token.thread())?;
+    Some((tee, thread.resume(token, &frame.call())?))
+}
+
+#[inline(never)]
+fn call_optee<P: Platform>(
+    hypervisor: &Hypervisor<P>,
+    frame: &mut Frame,
+    function: u32,
+) -> Option<Outcome> {
+    if FUNCTION::OWNER.read(function) < optee::FIRST_OWNER {
+        return None;
+    }
+    let (tee, token) = (hypervisor.optee()?, Token::parse(frame.x[3]));
+    let is_yielding = !FUNCTION::IS_FAST.is_set(function);
     // To return from one of OP-TEE's own RPCs is a new call, whose token it checks itself.
     let is_optees_token = token.is_none() && tee.is_trustzone();
     let thread = if function == optee::RETURN_FROM_RPC && !is_optees_token {
-        let thread = token.and_then(|token| return_from_rpc(tee, token, vcpu));
+        let thread = token.and_then(|token| return_from_rpc(tee, token, frame));
         thread.ok_or(optee::BAD_RESUME)
     } else {
-        begin_optee(tee, vcpu, is_yielding).ok_or(optee::OUT_OF_THREADS)
+        begin_optee(tee, frame, is_yielding).ok_or(optee::OUT_OF_THREADS)
     };
     Some(match thread {
-        Ok(thread) => finish(vcpu, tee, thread, is_yielding),
-        Err(_) if tee.is_dead() => answer(vcpu, [optee::NOT_AVAILABLE, 0, 0, 0]),
-        Err(failure) if is_yielding => answer(vcpu, [failure, 0, 0, 0]),
+        Ok(thread) => finish(hypervisor, frame, tee, thread, is_yielding),
+        Err(_) if tee.is_dead() => answer(frame, [optee::NOT_AVAILABLE, 0, 0, 0]),
+        Err(failure) if is_yielding => answer(frame, [failure, 0, 0, 0]),
         Err(_) => Outcome::Again,
     })
 }
 
-fn begin_optee<'a>(tee: &'a impl Callee, vcpu: &Vcpu, is_yielding: bool) -> Option<Running<'a>> {
+#[inline(always)]
+fn begin_optee<'a, P: Platform>(
+    tee: &'a Tee<P>,
+    frame: &Frame,
+    is_yielding: bool,
+) -> Option<Held<'a, InCall>> {
     // Yielding calls may all be waiting for the supplicant, so they leave the first thread free.
-    let threads = match is_yielding {
-        true => tee.ordinary_threads(),
-        false => tee.threads(),
-    };
-    let mut thread = begin(tee, threads, vcpu)?;
+    let mut thread = tee.take(match is_yielding {
+        true => tee.ordinary_threads,
+        false => tee.threads,
+    })?;
     if tee.is_trustzone() {
-        tee.aim(thread.saved(), is_yielding);
+        trustzone::aim(tee, &mut thread, is_yielding);
     }
-    Some(thread)
+    Some(thread.call(frame.call()))
 }
 
-/// Takes a free thread, and gives it the guest's registers.
+/// Takes the thread that waits for this token. The thread is looked for only among this TEE's, so a
+/// token of another TEE's, or one for `RESUME`, changes nothing.
 #[inline(always)]
-fn begin<'a>(tee: &impl Callee, threads: &'a [Thread], vcpu: &Vcpu) -> Option<Running<'a>> {
-    let mut thread = take(tee, threads)?;
-    pass_arguments(vcpu, &mut thread);
-    Some(thread)
-}
-
-/// Takes a free one of these threads of the TEE's.
-#[inline(always)]
-pub fn take<'a>(tee: &impl Callee, threads: &'a [Thread]) -> Option<Running<'a>> {
-    let mut thread = threads.iter().find_map(Thread::begin)?;
-    if thread.saved().identity == 0 {
-        tee.prepare(&mut thread);
-    }
-    Some(thread)
-}
-
-fn resume<'a, T: Callee>(tees: &'a [T], vcpu: &Vcpu) -> Option<(&'a T, Running<'a>)> {
-    let token = Token::parse(vcpu.x[1].get())?;
-    let tee = tees.get(token.tee())?;
-    Some((tee, claim(tee, token, Pause::Interrupted)?))
-}
-
-fn return_from_rpc<'a>(tee: &'a impl Callee, token: Token, vcpu: &Vcpu) -> Option<Running<'a>> {
-    let Some(mut thread) = claim(tee, token, Pause::Rpc) else {
-        return claim(tee, token, Pause::ForeignInterrupt);
-    };
-    pass_arguments(vcpu, &mut thread);
-    Some(thread)
-}
-
-/// Takes the thread that waits for this token. A token of another TEE's, or for another kind of
-/// pause, changes nothing.
-fn claim(tee: &impl Callee, token: Token, pause: Pause) -> Option<Running<'_>> {
-    if token.tee() != tee.index() || !token.is(pause) {
+fn return_from_rpc<'a, P: Platform>(
+    tee: &'a Tee<P>,
+    token: Token,
+    frame: &Frame,
+) -> Option<Held<'a, InCall>> {
+    if token.is(Pause::Interrupted) {
         return None;
     }
-    tee.threads().get(token.thread())?.resume(token)
-}
-
-#[inline(always)]
-fn pass_arguments(vcpu: &Vcpu, thread: &mut Running<'_>) {
-    for (theirs, ours) in thread.saved().x[..8].iter_mut().zip(&vcpu.x) {
-        *theirs = ours.get();
-    }
+    let thread = tee.threads.get(token.thread())?;
+    thread.resume(token, &frame.call())
 }
 
 /// Runs the thread, and tells the guest how it stopped.
 #[inline(always)]
-fn finish(vcpu: &Vcpu, tee: &impl Callee, thread: Running<'_>, is_yielding: bool) -> Outcome {
-    let is_interruptible = vcpu.pstate.get() & IRQ_MASKED == 0;
-    let pause = |thread: Running<'_>, why| thread.pause(tee.index(), why).bits().into();
+fn finish<P: Platform>(
+    hypervisor: &Hypervisor<P>,
+    frame: &mut Frame,
+    tee: &Tee<P>,
+    thread: Held<'_, InCall>,
+    is_yielding: bool,
+) -> Outcome {
+    let is_interruptible = !PSTATE::I.is_set(frame.pstate);
     let stopped = thread.run(
         #[inline(always)]
-        |saved| tee.run(saved, is_interruptible),
+        |saved| {
+            run(
+                hypervisor,
+                tee,
+                saved,
+                is_interruptible,
+                &mut Allowance::default(),
+            )
+        },
     );
     match stopped {
-        Stopped::Returned(results) => answer(vcpu, results),
-        Stopped::Dead if tee.is_optee() => answer(vcpu, [optee::NOT_AVAILABLE, 0, 0, 0]),
-        Stopped::Dead => fail(vcpu, DEAD),
-        Stopped::Suspended(mut thread) => {
-            let [_, first, second, third, ..] = thread.saved().x;
-            answer(vcpu, [first, second, third, pause(thread, Pause::Rpc)])
+        Stopped::Returned(results) => answer(frame, results),
+        Stopped::Dead if tee.is_optee() => answer(frame, [optee::NOT_AVAILABLE, 0, 0, 0]),
+        Stopped::Dead => fail(frame, DEAD),
+        Stopped::Suspended(thread) => {
+            let ([first, second, third], token) = thread.pause(tee.index);
+            answer(frame, [first, second, third, token.bits().into()])
         }
         // Linux then lets other tasks run, which it would not between two instructions.
         Stopped::Interrupted(thread) if is_yielding => {
-            let token = pause(thread, Pause::ForeignInterrupt);
-            answer(vcpu, [optee::FOREIGN_INTERRUPT, 0, 0, token])
+            let token = thread.pause_yielding(tee.index).bits().into();
+            answer(frame, [optee::FOREIGN_INTERRUPT, 0, 0, token])
         }
         Stopped::Interrupted(thread) => {
-            let token = pause(thread, Pause::Interrupted);
+            let token = thread.pause(tee.index).bits().into();
             if is_interruptible {
-                answer(vcpu, [RESUME.into(), token, 0, 0]);
+                answer(frame, [RESUME.into(), token, 0, 0]);
                 Outcome::Again
             } else {
-                answer(vcpu, [register_value(INTERRUPTED), token, 0, 0])
+                answer(frame, [status(INTERRUPTED), token, 0, 0])
             }
         }
     }
 }
 
 #[inline(always)]
-fn answer(vcpu: &Vcpu, results: [u64; 4]) -> Outcome {
-    vcpu.set_results(results);
+fn answer(frame: &mut Frame, results: [u64; 4]) -> Outcome {
+    frame.set_results(results);
     Outcome::Done
 }
 
-fn fail(vcpu: &Vcpu, error: CallError) -> Outcome {
-    answer(vcpu, [register_value(error), 0, 0, 0])
+#[inline(always)]
+fn fail(frame: &mut Frame, error: CallError) -> Outcome {
+    answer(frame, [status(error), 0, 0, 0])
 }
-
-#[cfg(test)]
-mod tests;

@@ -4,15 +4,13 @@
 //! an address, a program counter or a panic's message can all depend on a secret.
 
 use core::fmt::{self, Write};
+use core::sync::atomic::Ordering::Relaxed;
 
-use ravelin_uberapp_api::Tee as _;
-use spin::mutex::SpinMutex;
-
-use super::tee::{self, Tee};
-use super::trustzone;
+use crate::hypervisor::Hypervisor;
 use crate::kept_log::Author;
-use crate::limiter::{Dropped, Limiter};
-use crate::{log, print};
+use crate::limiter::Dropped;
+use crate::platform::Platform;
+use crate::tee::Tee;
 
 /// A kind of line. Each has a rate limit of its own, so that a noisy application does not silence
 /// the TEE that runs it.
@@ -24,16 +22,23 @@ pub enum Line {
     Private,
 }
 
-/// One for each [`Line`]. A restart does not refill them.
-pub type Limiters = SpinMutex<[Limiter; 3]>;
+impl<P: Platform> Hypervisor<P> {
+    /// Prints a line of the TEE with this index on the console only, within that TEE's rate limit.
+    pub fn print_for_tee(&self, index: usize, bytes: &[u8]) {
+        if let Some(tee) = self.tees().get(index) {
+            write(self, tee, Line::Private, bytes);
+        }
+    }
+}
 
 /// Logs a line of the TEE's, unless it has written too many.
 #[inline(never)]
-pub fn write(tee: &Tee, line: Line, bytes: &[u8]) {
+pub fn write<P: Platform>(hypervisor: &Hypervisor<P>, tee: &Tee<P>, line: Line, bytes: &[u8]) {
+    let platform = &hypervisor.platform;
     // OP-TEE prints more than the limit as it boots, and its last lines say why a boot failed.
-    let admitted = match trustzone::is_booting() {
+    let admitted = match tee.is_booting.load(Relaxed) {
         true => Some(Dropped::default()),
-        false => tee.limiters.lock()[line as usize].admit(ravelin_arch::now()),
+        false => tee.limiters.lock()[line as usize].admit(platform.now()),
     };
     let Some(dropped) = admitted else {
         return;
@@ -45,26 +50,26 @@ pub fn write(tee: &Tee, line: Line, bytes: &[u8]) {
         Line::Private => None,
     };
     if let Some(author) = author {
-        log::keep(author, tee.name(), None, text);
+        hypervisor
+            .log
+            .keep(platform, author, tee.name(), None, text);
     }
-    print(format_args!("tee {}: {text}", tee.name()));
-}
-
-/// Prints a line of the TEE with this index on the console only, within that TEE's rate limit.
-pub fn print_for_tee(index: usize, bytes: &[u8]) {
-    if let Some(tee) = tee::all().get(index) {
-        write(tee, Line::Private, bytes);
-    }
+    hypervisor.print(format_args!("tee {}: {text}", tee.name()));
 }
 
 /// It has no rate limit, since a TEE faults again only after the guest has restarted it.
-pub fn report_fault(tee: &Tee, pc: u64, reason: fmt::Arguments<'_>) {
+pub fn report_fault<P: Platform>(
+    hypervisor: &Hypervisor<P>,
+    tee: &Tee<P>,
+    pc: u64,
+    reason: fmt::Arguments<'_>,
+) {
+    let (author, name) = (Author::Tee(tee.index), tee.name());
     let text = format_args!("faulted; the hypervisor's console has the reason");
-    log::keep(Author::Tee(tee.index), tee.name(), None, text);
-    print(format_args!(
-        "TEE {} faulted at pc {pc:#x}: {reason}",
-        tee.name()
-    ));
+    hypervisor
+        .log
+        .keep(&hypervisor.platform, author, name, None, text);
+    hypervisor.print(format_args!("TEE {name} faulted at pc {pc:#x}: {reason}"));
 }
 
 /// A TEE's bytes as one line that cannot steer a terminal, or pass for the hypervisor's own.

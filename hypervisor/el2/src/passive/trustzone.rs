@@ -4,81 +4,64 @@
 //! answers with `smc`.
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicBool, AtomicU64};
 use core::time::Duration;
 
-use ravelin_uberapp_api::Tee as _;
-
 use super::allowance::Allowance;
-use super::call::Callee;
 use super::run::run_masked;
-use super::tee::{self, Tee};
-use super::thread::{Saved, Stop, Stopped};
-use crate::fatal;
-use crate::vm::VM;
+use crate::hypervisor::Hypervisor;
+use crate::platform::Platform;
+use crate::tee::Tee;
+use crate::thread::{Held, Idle, Saved, Stop, Stopped};
 
 const YIELDING_ENTRY: u64 = 0;
 const FAST_ENTRY: u64 = 4;
 const CORE_ON_ENTRY: u64 = 8;
-/// Its reports that a boot, a core's start or a call is done.
-const DONE: [u64; 3] = [0xbe00_0000, 0xbe00_0001, 0xbe00_0005];
 const BOOT_TIME: Duration = Duration::from_secs(300);
 
-/// Its table of entries.
-static ENTRIES: AtomicU64 = AtomicU64::new(0);
-
-static IS_BOOTING: AtomicBool = AtomicBool::new(false);
-
-/// Whether it is booting, which it does before the guest runs.
-pub fn is_booting() -> bool {
-    IS_BOOTING.load(Relaxed)
-}
-
-pub fn is_done(saved: &Saved) -> bool {
-    DONE.contains(&saved.x[0])
-}
-
-/// Points an idle thread at the entry for a call. It keeps the stack that it left on.
-pub fn aim(saved: &mut Saved, is_yielding: bool) {
-    saved.pc = ENTRIES.load(Relaxed)
-        + if is_yielding {
-            YIELDING_ENTRY
-        } else {
-            FAST_ENTRY
-        };
+/// Points a thread at the entry for a call. It keeps the stack that it left on.
+#[inline]
+pub fn aim<P: Platform>(tee: &Tee<P>, thread: &mut Held<'_, Idle>, is_yielding: bool) {
+    let entry = if is_yielding {
+        YIELDING_ENTRY
+    } else {
+        FAST_ENTRY
+    };
+    thread.saved().pc = tee.entries.load(Relaxed).wrapping_add(entry);
 }
 
 /// Boots it before the guest, whose device tree it reads and adds itself to.
-pub fn boot() {
-    let Some(tee) = tee::optee().filter(|tee| tee.is_trustzone()) else {
+pub fn boot<P: Platform>(hypervisor: &Hypervisor<P>) {
+    let Some(tee) = hypervisor.optee().filter(|tee| tee.is_trustzone()) else {
         return;
     };
-    IS_BOOTING.store(true, Relaxed);
-    for mut thread in tee.threads.iter().filter_map(|thread| thread.begin()) {
-        tee.prepare(&mut thread);
-        let (saved, entries) = (thread.saved(), ENTRIES.load(Relaxed));
-        saved.x = [0; _];
+    tee.is_booting.store(true, Relaxed);
+    for mut thread in tee.threads.chunks(1).filter_map(|one| tee.take(one)) {
+        let (entries, mut call) = (tee.entries.load(Relaxed), [0; 8]);
+        thread.saved().x = [0; _];
         match entries {
-            0 => saved.x[2] = VM.guest().boot_data,
-            _ => saved.pc = entries + CORE_ON_ENTRY,
+            0 => call[2] = hypervisor.guest().boot_data,
+            _ => thread.saved().pc = entries.wrapping_add(CORE_ON_ENTRY),
         }
-        let Stopped::Returned([table, ..]) = thread.run(|saved| run_to_end(tee, saved)) else {
-            fatal(format_args!(
+        let stopped = thread
+            .call(call)
+            .run(|saved| run_to_end(hypervisor, tee, saved));
+        let Stopped::Returned([table, ..]) = stopped else {
+            hypervisor.fatal(format_args!(
                 "the TEE {} did not boot: its own lines say why",
                 tee.name()
             ));
         };
         if entries == 0 {
-            ENTRIES.store(table, Relaxed);
+            tee.entries.store(table, Relaxed);
         }
     }
-    IS_BOOTING.store(false, Relaxed);
+    tee.is_booting.store(false, Relaxed);
 }
 
-fn run_to_end(tee: &Tee, saved: &mut Saved) -> Stop {
+fn run_to_end<P: Platform>(hypervisor: &Hypervisor<P>, tee: &Tee<P>, saved: &mut Saved) -> Stop {
     let mut stop = Stop::Interrupted;
-    ravelin_arch::wait_until(BOOT_TIME, || {
-        stop = run_masked(tee, saved, &mut Allowance::default());
+    hypervisor.platform.wait_until(BOOT_TIME, || {
+        stop = run_masked(hypervisor, tee, saved, &mut Allowance::default());
         stop != Stop::Interrupted
     });
     stop

@@ -1,11 +1,8 @@
 //! What a guest makes EL2 decode: its writes to the interrupt controller, and its syndromes.
 
-#[allow(dead_code)]
-#[path = "../../../../hypervisor/el2/src/syndrome.rs"]
-mod syndrome;
-
+use ravelin_el2::pstate::{advance_it_block, banked};
+use ravelin_el2::syndrome::Syndrome;
 use ravelin_fiq_timer::{write_fiq_control, write_local};
-use syndrome::{Syndrome, advance_it_block, banked};
 
 use crate::Target;
 use crate::input::{Input, noise};
@@ -24,7 +21,7 @@ pub const TARGETS: &[Target] = &[
         run: decode,
         seeds: || {
             vec![
-                [Syndrome::WORD_WRITE, 0x4600_1833]
+                [Syndrome::WORD_WRITE.0, 0x4600_1833]
                     .map(u64::to_le_bytes)
                     .concat(),
             ]

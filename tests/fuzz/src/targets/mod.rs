@@ -6,6 +6,7 @@ mod capabilities;
 mod card_guards;
 mod distribution;
 mod el2;
+mod el2_exits;
 mod encfs;
 mod image;
 mod kage;
@@ -43,6 +44,7 @@ pub fn targets() -> impl Iterator<Item = &'static Target> {
         bus_masters::TARGETS,
         card_guards::TARGETS,
         el2::TARGETS,
+        el2_exits::TARGETS,
         capabilities::TARGETS,
         microkernel::TARGETS,
         kage::TARGETS,

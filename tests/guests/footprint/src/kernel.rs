@@ -59,6 +59,43 @@ pub fn domain_sched() {
     );
 }
 
+pub fn page_ownership() {
+    use core::ops::Range;
+
+    use ravelin_hal::{GuestAddress, Permissions};
+    use ravelin_page_ownership::{self as ownership, Held, Ledger, Mapping, OutOfTables, Vm};
+
+    stub!(ownership::Machine {
+        fn tees(&Self) -> usize;
+        fn mirror(&Self) -> Option<usize>;
+        fn private(&Self, tee: usize) -> Range<u64>;
+        fn look_up(&Self, vm: Vm, address: GuestAddress) -> Option<Mapping>;
+        fn map(&Self, vm: Vm, range: Range<u64>, to: Option<Permissions>) -> Result<(), OutOfTables>;
+        fn wait_for_copies(&Self);
+        fn device_may_access(&Self, range: Range<u64>) -> bool;
+        fn has_call_under_way(&Self, tee: usize) -> bool;
+        fn survives_reset(&Self, range: Range<u64>) -> bool;
+        fn zero(&Self, range: Range<u64>);
+    });
+    let ledger: &mut Ledger = any();
+    let moved = |ledger: &mut Ledger| match any::<u8>() {
+        0 => ledger.guest_pages(&Stub, any(), any(), any())?.lend(any()),
+        1 => {
+            let pages = ledger.guest_pages(&Stub, any(), any(), any())?;
+            pages.withdraw()?.scrub().hand_over()
+        }
+        _ => match ledger.tee_pages(&Stub, any(), any(), any())? {
+            Held::Lent(pages) => pages.take_back(),
+            Held::Given(pages) => pages.withdraw()?.scrub().hand_over(),
+        },
+    };
+    keep!(
+        moved(ledger),
+        ledger.protect(&Stub, any(), any(), any()),
+        ownership::scrub_given(&Stub, any()),
+    );
+}
+
 /// Its tables need 64-bit atomics.
 #[cfg(target_has_atomic = "64")]
 pub fn stage2() {

@@ -43,7 +43,7 @@ const fn is(name: &str, other: &str) -> bool {
 const PROBE: fn() = chosen! {
     guards: dma_shadow fiq_timer gic_guard mailbox_guard sd_guard usb_guard;
     interfaces: abi hal optee_abi uberapp_api;
-    kernel: cap_ipc domain_sched stage2;
+    kernel: cap_ipc domain_sched page_ownership stage2;
     storage: boot_slots kdf sd_card secure_storage signed_image;
 };
 

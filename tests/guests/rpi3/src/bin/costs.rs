@@ -32,7 +32,8 @@ fn main() {
     // SAFETY: nothing interrupts this guest. It calls as Linux does, with interrupts unmasked.
     unsafe { asm!("msr daifclr, #2") };
     let empty = time!("", 0u32);
-    // The core's own uberapp is asked about the function after its last, and only declines.
+    // The core's own uberapp is reached as any other is. It answers the first, and declines the
+    // second, which is the function after its last.
     let calls = [
         ("hypercall", status::VERSION),
         ("uberapp", status::LOG + 1),
