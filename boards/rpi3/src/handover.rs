@@ -13,6 +13,6 @@ pub fn accept(started: &mut Started<Pi>) {
     } else {
         Report::default()
     };
-    secret::check(&mut boot.record().provenance, report);
+    secret::check(boot.provenance_mut(), report);
     scrub::scrub(started, report.has_scrubbed != 0);
 }

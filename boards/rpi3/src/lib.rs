@@ -72,7 +72,7 @@ macro_rules! board {
 }
 
 #[doc(hidden)]
-pub fn main(mut boot: Boot, uberapps: &[&'static dyn Uberapp]) -> ! {
+pub fn main(boot: Boot, uberapps: &[&'static dyn Uberapp]) -> ! {
     console::choose();
     guards::update::note_trial(boot.record());
     let mut guest = boot.start(&HYPERVISOR, CORES, settings().aborts_on_protected_access);

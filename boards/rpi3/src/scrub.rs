@@ -18,8 +18,8 @@ use crate::Pi;
 const REST_OF_FIRST_PAGE: Range<u64> = 0x100..PAGE_SIZE;
 
 /// Zeros the guest's RAM, apart from what the loader has put there for this boot.
-pub fn scrub(started: &mut Started<Pi>, loader_has_scrubbed: bool) {
-    let record = &*started.boot.record();
+pub fn scrub(started: &Started<Pi>, loader_has_scrubbed: bool) {
+    let record = started.boot.record();
     // SAFETY: `Started` proves that RAM is mapped and that the cores have left that page. No part
     // of an image is placed there.
     unsafe { cache::zero(REST_OF_FIRST_PAGE) };

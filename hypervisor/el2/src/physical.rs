@@ -11,8 +11,9 @@ pub struct Physical {
 
 impl Physical {
     /// # Safety
-    /// - EL2 maps these bytes at their own addresses, as writable RAM.
-    /// - No Rust reference covers any of them while the result is in use.
+    /// - EL2 maps these bytes at their own addresses as RAM, writable unless the result is only read.
+    /// - While the result is in use, any Rust reference that covers them is to atomics, or the
+    ///   result is only read.
     #[inline]
     pub(crate) unsafe fn new(start: u64, length: u64) -> Self {
         Self { start, length }

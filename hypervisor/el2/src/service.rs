@@ -66,8 +66,7 @@ impl<P: Platform> Uberapp for Hypervisor<P> {
     fn hypercall(&self, _: &dyn api::Hypervisor, call: &Call) -> Reply {
         match call.function {
             status::VERSION => Ok([ABI_VERSION, 0, 0]),
-            status::STATUS..=status::LOG | tee::STATUS.. => serve(self, call),
-            _ => Err(CallError::NOT_SUPPORTED),
+            _ => serve(self, call),
         }
     }
 }

@@ -165,13 +165,8 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
         let name = self.config(number).name.as_bytes();
         let partition = &self.partitions[number];
         let pc = partition.frame.pc;
-        defmt::warn!(
-            "{} stops at {=u32:#010x}: {}. r0 to r12: {:#x}",
-            self.name(number),
-            pc,
-            fault,
-            partition.frame.r,
-        );
+        // No registers: the vault's may hold a key.
+        defmt::warn!("{} stops at {=u32:#010x}: {}", self.name(number), pc, fault);
         let (what, value): (&[u8], _) = match fault {
             Fault::Exit(0) => return self.log.line(&[name, b" ended"]),
             Fault::Exit(status) => (b" exited with ", status),

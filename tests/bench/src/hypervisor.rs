@@ -25,7 +25,6 @@ fn measure(case: &Case) -> Result<Vec<Row>> {
     let value = |label| Ok::<f64, anyhow::Error>(plain.value(label)?.parse()?);
     Ok(vec![
         Row::new("rpi3/hypercall", "instructions", value("hypercall")?).at_most(100.0),
-        Row::new("rpi3/hypercall/uberapp", "instructions", value("uberapp")?),
         Row::new(
             "rpi3/tee-call",
             "instructions",

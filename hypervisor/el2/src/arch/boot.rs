@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 use core::time::Duration;
 
 use aarch64_cpu::asm::{barrier, sev, wfe};
-use ravelin_abi::boot::{BootRecord, MAGIC};
+use ravelin_abi::boot::{BootRecord, MAGIC, Provenance};
 use ravelin_arch::{mmu, wait_until};
 use ravelin_uberapp_api::Uberapp;
 
@@ -30,8 +30,8 @@ static READY: AtomicBool = AtomicBool::new(false);
 #[repr(transparent)]
 pub struct Boot(*mut BootRecord);
 
-/// Proof that EL2 maps all RAM, that no core waits in the loader, and that neither the guest nor an
-/// uberapp has started. It is also the guest's [`Builder`].
+/// Proof that EL2 maps all RAM, that no core waits in the loader, and that the guest has not
+/// started. It is also the guest's [`Builder`].
 pub struct Started<P: Platform> {
     /// The loader's record.
     pub boot: Boot,
@@ -46,15 +46,21 @@ impl Boot {
     }
 
     /// The part of the record that every loader writes.
-    pub fn record(&mut self) -> &mut BootRecord {
+    pub fn record(&self) -> &BootRecord {
         // SAFETY: the loader passes the address of a record in RAM, in place whether or not the MMU
         // is on, and this is the only `Boot`.
-        unsafe { &mut *self.0 }
+        unsafe { &*self.0 }
+    }
+
+    /// Lets a board withdraw a secret that it must not use.
+    pub fn provenance_mut(&mut self) -> &mut Provenance {
+        // SAFETY: as in `record`, and the only `Boot` is borrowed exclusively.
+        unsafe { &mut (*self.0).provenance }
     }
 
     /// Turns on the MMU, takes in the other cores, maps the guest's RAM and loads its TEEs.
     pub fn start<P: Platform>(
-        mut self,
+        self,
         hypervisor: &'static Hypervisor<P>,
         cores: usize,
         aborts_on_protected_access: bool,
@@ -114,7 +120,7 @@ impl<P: Platform> Deref for Started<P> {
 impl<P: Platform> Started<P> {
     /// Starts the uberapps in order, then the guest.
     pub fn run(self, mut uberapps: impl Iterator<Item = &'static dyn Uberapp>) -> ! {
-        let Self { mut boot, builder } = self;
+        let Self { boot, builder } = self;
         let hypervisor = builder.hypervisor;
         configure_core(hypervisor);
         builder.start_uberapps(boot.record(), &mut uberapps);
@@ -128,7 +134,7 @@ impl<P: Platform> Started<P> {
 }
 
 /// Wipes the record, then moves the kernel to its place, which may be where the loader ran.
-fn place_kernel<P: Platform>(builder: &Builder<P>, mut boot: Boot) {
+fn place_kernel<P: Platform>(builder: &Builder<P>, boot: Boot) {
     let (address, record) = (address_of(boot.record()), boot.record());
     let ranges = [
         (address, record.size.into()),

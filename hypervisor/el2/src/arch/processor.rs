@@ -194,7 +194,7 @@ fn pointer(memory: Physical) -> *mut u8 {
 pub fn read(from: Physical, into: &mut [u8]) {
     let length = into.len().min(from.length() as usize);
     flush(from.range());
-    // SAFETY: `Physical` is mapped RAM that no reference covers, and both sides have `length` bytes.
+    // SAFETY: `Physical` is mapped RAM that no reference reads, and both sides have `length` bytes.
     // If a VM changes them meanwhile we get some mix of its bytes, and any bytes are valid.
     unsafe { pointer(from).copy_to_nonoverlapping(into.as_mut_ptr(), length) };
 }
@@ -204,26 +204,28 @@ pub fn write(to: Physical, from: &[u8]) {
     let length = from.len().min(to.length() as usize);
     // A stale line would otherwise be written back over the bytes around these.
     flush(to.range());
-    // SAFETY: `Physical` is mapped RAM that no reference covers, and both sides have `length` bytes.
+    // SAFETY: `Physical` is mapped RAM that no reference reads, and both sides have `length` bytes.
     unsafe { pointer(to).copy_from_nonoverlapping(from.as_ptr(), length) };
     flush(to.range());
 }
 
 #[inline(never)]
 pub fn zero(memory: Physical) {
-    // SAFETY: `Physical` is mapped, writable RAM that no reference covers.
+    // SAFETY: `Physical` is mapped, writable RAM that no reference reads.
     unsafe { cache::zero(memory.range()) };
 }
 
 pub fn copy_code(from: Physical, to: Physical) {
     let (start, length) = (to.range().start, from.length().min(to.length()));
     if from.range().start != start {
-        // SAFETY: both are mapped RAM that no reference covers, with at least `length` bytes.
+        // SAFETY: both are mapped RAM that no reference reads, with at least `length` bytes.
         unsafe { pointer(from).copy_to(pointer(to), length as usize) };
     }
     flush(start..start + length);
     cache::invalidate_instructions();
 }
+
+const _: () = assert!(size_of::<TeeState<VmTlb>>() as u64 <= ravelin_abi::tee::Header::STATE_SIZE);
 
 pub fn new_tee_state(room: Room) -> Option<&'static TeeState<VmTlb>> {
     let memory = room.into_memory();

@@ -26,18 +26,21 @@ impl<P: Platform> Hypervisor<P> {
         };
         let mut thread = thread.call([payload::INTERRUPT.into(), number.into(), 0, 0, 0, 0, 0, 0]);
         allowance.charge(&self.platform, false);
-        let pc = loop {
+        // The TEE dies while its thread is still held, so that no restart can come in between.
+        let give_up = |pc| {
+            let reason = format_args!("it did not finish with interrupt {number}");
+            kill(self, tee, pc, reason);
+            false
+        };
+        loop {
             match thread.run(|saved| run_masked(self, tee, saved, allowance)) {
                 Stopped::Returned(_) => return true,
                 Stopped::Dead => return false,
                 // A handler that yields has nobody to yield to.
                 Stopped::Interrupted(again) if !allowance.is_spent() => thread = again,
-                Stopped::Interrupted(mut thread) => break thread.pc(),
-                Stopped::Suspended(mut thread) => break thread.pc(),
+                Stopped::Interrupted(mut thread) => return give_up(thread.pc()),
+                Stopped::Suspended(mut thread) => return give_up(thread.pc()),
             }
-        };
-        let reason = format_args!("it did not finish with interrupt {number}");
-        kill(self, tee, pc, reason);
-        false
+        }
     }
 }

@@ -32,13 +32,8 @@ fn main() {
     // SAFETY: nothing interrupts this guest. It calls as Linux does, with interrupts unmasked.
     unsafe { asm!("msr daifclr, #2") };
     let empty = time!("", 0u32);
-    // The core's own uberapp is reached as any other is. It answers the first, and declines the
-    // second, which is the function after its last.
-    let calls = [
-        ("hypercall", status::VERSION),
-        ("uberapp", status::LOG + 1),
-        ("tee", tee::call(0)),
-    ];
+    // The core's own uberapp answers `VERSION`, and is reached as any other is.
+    let calls = [("hypercall", status::VERSION), ("tee", tee::call(0))];
     for (name, function) in calls {
         let total = time!("hvc #0", function) - empty;
         println!("{name} {}", (total + ROUNDS / 2) / ROUNDS);
