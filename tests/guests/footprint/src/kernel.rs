@@ -1,6 +1,10 @@
 //! The parts of a kernel.
 
+use core::ops::Range;
+
 use ravelin_cap_ipc::{Error, Ipc};
+use ravelin_hal::{GuestAddress, Permissions};
+use ravelin_page_ownership::{self as ownership, Held, Ledger, Mapping, OutOfTables, Vm};
 
 use crate::hardware::Stub;
 use crate::{any, keep, stub};
@@ -59,24 +63,20 @@ pub fn domain_sched() {
     );
 }
 
+stub!(ownership::Machine {
+    fn tees(&Self) -> usize;
+    fn mirror(&Self) -> Option<usize>;
+    fn private(&Self, tee: usize) -> Range<u64>;
+    fn look_up(&Self, vm: Vm, address: GuestAddress) -> Option<Mapping>;
+    fn map(&Self, vm: Vm, range: Range<u64>, to: Option<Permissions>) -> Result<(), OutOfTables>;
+    fn wait_for_copies(&Self);
+    fn device_may_access(&Self, range: Range<u64>) -> bool;
+    fn has_call_under_way(&Self, tee: usize) -> bool;
+    fn survives_reset(&Self, range: Range<u64>) -> bool;
+    fn zero(&Self, range: Range<u64>);
+});
+
 pub fn page_ownership() {
-    use core::ops::Range;
-
-    use ravelin_hal::{GuestAddress, Permissions};
-    use ravelin_page_ownership::{self as ownership, Held, Ledger, Mapping, OutOfTables, Vm};
-
-    stub!(ownership::Machine {
-        fn tees(&Self) -> usize;
-        fn mirror(&Self) -> Option<usize>;
-        fn private(&Self, tee: usize) -> Range<u64>;
-        fn look_up(&Self, vm: Vm, address: GuestAddress) -> Option<Mapping>;
-        fn map(&Self, vm: Vm, range: Range<u64>, to: Option<Permissions>) -> Result<(), OutOfTables>;
-        fn wait_for_copies(&Self);
-        fn device_may_access(&Self, range: Range<u64>) -> bool;
-        fn has_call_under_way(&Self, tee: usize) -> bool;
-        fn survives_reset(&Self, range: Range<u64>) -> bool;
-        fn zero(&Self, range: Range<u64>);
-    });
     let ledger: &mut Ledger = any();
     let moved = |ledger: &mut Ledger| match any::<u8>() {
         0 => ledger.guest_pages(&Stub, any(), any(), any())?.lend(any()),
