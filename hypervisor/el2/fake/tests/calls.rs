@@ -231,3 +231,24 @@ fn reset_scrubs_the_pages_that_tees_were_given() {
     call(machine, SYSTEM_RESET, [0; 3]);
     assert_eq!(machine.activity(0), Activity::Stopped);
 }
+
+#[test]
+fn lent_page_is_writable_only_if_the_guest_says_so() {
+    for is_writable in [0, 1] {
+        let machine = &mut machine(false);
+        let lend = [LEND.into(), 0, RAM.start, PAGE_SIZE, is_writable, 0, 0];
+        // The machine compares the TEE's tables with what the call asked for.
+        machine.call(0, Way::Hvc, lend).unwrap();
+        assert_eq!(machine.results(0)[0], 0);
+    }
+}
+
+#[test]
+fn status_is_given_for_each_tee_and_no_other() {
+    let machine = &mut machine(false);
+    let answers = [0, 1, 2].map(|tee| call(machine, tee::STATUS, [RAM.start, PAGE_SIZE, tee]));
+    assert_eq!(
+        answers,
+        [0, 0, status(CallError::INVALID_ARGUMENT)].map(Some)
+    );
+}
