@@ -209,6 +209,12 @@ mod tests {
     }
 
     #[test]
+    fn fake_machine_is_left_out_as_tests_are() {
+        let (counted, modules) = lines::count_rust("#[cfg(feature = \"fake\")]\npub mod fake;\n");
+        assert_eq!((counted.lines, modules), (0, vec!["fake".to_owned()]));
+    }
+
+    #[test]
     fn test_modules_in_files_of_their_own_are_left_out() {
         let source = tempfile::tempdir().unwrap();
         for (name, text) in [

@@ -36,7 +36,9 @@ pub fn count_unchecked(source: &str) -> Lines {
 
 /// Counts Rust. Also returns the test modules that it declares in files of their own.
 pub fn count_rust(source: &str) -> (Lines, Vec<String>) {
-    let mut code = without_comments(source, true);
+    // A kernel's fake machine is for tests too.
+    let source = source.replace("#[cfg(feature = \"fake\")]", "#[cfg(test)]");
+    let mut code = without_comments(&source, true);
     let mut test_modules = Vec::new();
     while let Some(start) = ["#[cfg(test)]", "#[cfg(all(test"]
         .iter()
