@@ -136,3 +136,25 @@ fn taking_a_page_empties_only_a_halted_transfer() {
         assert_eq!(rig.controller.read(channel(0, HCTSIZ)), left);
     }
 }
+
+#[test]
+fn taking_a_page_leaves_the_size_of_a_finished_or_still_halting_transfer() {
+    for (is_halting, live) in [(false, IN | 64), (true, CHENA | CHDIS | IN | 64)] {
+        let (mut guard, mut registers) = (UsbGuard::new(), Memory([0; 1024]));
+        let start = [
+            (HCTSIZ, size(2, 128)),
+            (HCDMA, 0x4000),
+            (HCCHAR, CHENA | IN | 64),
+        ];
+        let halt = is_halting.then_some((HCCHAR, CHENA | CHDIS));
+        for (register, value) in start.into_iter().chain(halt) {
+            let offset = channel(0, register);
+            let outcome = guard.write(&mut registers, &BUS, &Controller::new(), offset, value);
+            assert_eq!(outcome, Ok(()));
+        }
+        registers.write(channel(0, HCCHAR), live);
+        let is_covered = guard.covers(&mut registers, GuestAddress(0x4000), 0x1000);
+        assert_eq!(is_covered, is_halting);
+        assert_eq!(registers.read(channel(0, HCTSIZ)), size(2, 128));
+    }
+}
