@@ -240,3 +240,14 @@ fn error_stays_until_its_own_bit_is_written() {
     rig.write(0, DEBUG, 0b011).unwrap();
     assert_eq!((rig.read(0, CS), rig.read(0, DEBUG)), (ERROR, 0b100));
 }
+
+#[test]
+fn only_a_channel_that_is_itself_paused_is_sent_on_to_another_chain() {
+    for (paused, outcome) in [(0, Err(Refusal::Register)), (3, Ok(()))] {
+        let mut rig = Rig::new();
+        rig.start(0, &[GOOD], 0).unwrap();
+        rig.start(3, &[GOOD], 0).unwrap();
+        rig.write(paused, CS, 0).unwrap();
+        assert_eq!(rig.write(3, NEXTCONBK, BLOCKS), outcome);
+    }
+}

@@ -26,16 +26,26 @@ struct Scripted {
     values: [u32; 32],
     writes: Vec<(u32, u32)>,
     words_read: u32,
+    /// For how many reads of `SDCMD` each command is on the bus, and how many of those are left.
+    command_time: u32,
+    busy_reads: u32,
 }
 
 impl Registers for Scripted {
     fn read(&mut self, offset: u32) -> u32 {
         self.words_read += u32::from(offset == SDDATA);
+        if offset == SDCMD && self.busy_reads > 0 {
+            self.busy_reads -= 1;
+            return CMD_START;
+        }
         self.values[offset as usize / 4]
     }
 
     fn write(&mut self, offset: u32, value: u32) {
         self.writes.push((offset, value));
+        if offset == SDCMD {
+            self.busy_reads = self.command_time;
+        }
     }
 }
 
@@ -284,6 +294,16 @@ fn data_path_that_waits_for_another_block_is_brought_to_rest() {
     (0..128).for_each(|_| assert_eq!(guest.pump(), Some(0xDA7A)));
     let forced = (SDEDM, waiting | EDM_FORCE_DATA_MODE);
     assert_eq!(guest.sdhost.writes[0], forced);
+}
+
+#[test]
+fn split_read_waits_for_its_own_command_but_not_for_ever() {
+    for (command_time, has_ended) in [(5, true), (1 << 24, false)] {
+        let mut guest = Guest::new();
+        guest.sdhost.command_time = command_time;
+        guest.command(17 | CMD_READ, 2).0.unwrap();
+        assert_eq!(guest.sdhost.busy_reads == 0, has_ended);
+    }
 }
 
 #[test]
