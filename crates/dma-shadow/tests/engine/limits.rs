@@ -251,3 +251,11 @@ fn only_a_channel_that_is_itself_paused_is_sent_on_to_another_chain() {
         assert_eq!(rig.write(3, NEXTCONBK, BLOCKS), outcome);
     }
 }
+
+#[test]
+fn ring_is_copied_once_and_not_unrolled() {
+    let mut rig = Rig::new();
+    rig.start(0, &[GOOD, GOOD], BLOCKS).unwrap();
+    let second_blocks_next = rig.machine.bytes(SHADOW + 32 + 20, 4);
+    assert_eq!(second_blocks_next, CONFIG.shadow.0.to_le_bytes());
+}

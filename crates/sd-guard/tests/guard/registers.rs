@@ -2,6 +2,7 @@
 
 use ravelin_hal::Registers;
 use ravelin_sd_card::{Card, protocol::*};
+use ravelin_sd_card_fake::clock;
 use ravelin_sd_guard::{Policy, Port, Refusal, SdHostGuard};
 
 const CARD: Card = Card {
@@ -304,6 +305,22 @@ fn split_read_waits_for_its_own_command_but_not_for_ever() {
         guest.command(17 | CMD_READ, 2).0.unwrap();
         assert_eq!(guest.sdhost.busy_reads == 0, has_ended);
     }
+}
+
+#[test]
+fn borrowing_restores_the_thresholds_and_resets_a_card_that_stops_answering() {
+    let mut guest = Guest::new();
+    let edm = 1 << 21 | 5 << 14 | 3 << 9;
+    guest.set(SDEDM, edm);
+    // The FIFO stays empty, so the read that follows the work times out.
+    let outcome = (guest.guard).borrow(&mut guest.sdhost, clock(), |_, _| Ok(()));
+    assert_eq!(outcome, Ok(()));
+    let last = |register| {
+        let mut writes = guest.sdhost.writes.iter();
+        writes.rfind(|write| write.0 == register).unwrap().1
+    };
+    assert_eq!(last(SDEDM), edm);
+    assert_eq!(last(SDCMD), GO_IDLE_STATE | CMD_NO_RESPONSE | CMD_START);
 }
 
 #[test]
