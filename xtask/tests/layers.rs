@@ -217,7 +217,6 @@ fn rust_files(directory: &Path, found: &mut Vec<PathBuf>) {
 
 /// Such a file is compiled against other neighbours than it ships with, and evades the layers.
 #[test]
-#[ignore = "some remain"]
 fn no_module_is_included_by_path() {
     let includes = |line: &str| {
         let line = line.replace(' ', "");

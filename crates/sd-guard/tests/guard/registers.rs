@@ -289,12 +289,14 @@ fn split_read_ends_when_the_guest_clears_an_error_or_cuts_the_power() {
 
 #[test]
 fn data_path_that_waits_for_another_block_is_brought_to_rest() {
-    let mut guest = Guest::in_split_read();
     let waiting = 16 << 4 | 4;
-    guest.set(SDEDM, waiting);
-    (0..128).for_each(|_| assert_eq!(guest.pump(), Some(0xDA7A)));
-    let forced = (SDEDM, waiting | EDM_FORCE_DATA_MODE);
-    assert_eq!(guest.sdhost.writes[0], forced);
+    let forced = waiting | EDM_FORCE_DATA_MODE;
+    for edm in [waiting, forced] {
+        let mut guest = Guest::in_split_read();
+        guest.set(SDEDM, edm);
+        (0..128).for_each(|_| assert_eq!(guest.pump(), Some(0xDA7A)));
+        assert_eq!(guest.sdhost.writes[0], (SDEDM, forced));
+    }
 }
 
 #[test]
@@ -321,6 +323,35 @@ fn borrowing_restores_the_thresholds_and_resets_a_card_that_stops_answering() {
     };
     assert_eq!(last(SDEDM), edm);
     assert_eq!(last(SDCMD), GO_IDLE_STATE | CMD_NO_RESPONSE | CMD_START);
+}
+
+#[test]
+fn stop_after_a_split_read_waits_for_the_card_only_if_the_guest_asked() {
+    let (_, writes) = Guest::in_split_read().command(12, 0);
+    assert_eq!(writes[1..], sent(13, CARD.relative_address));
+}
+
+#[test]
+fn command_6_sets_the_bus_width_only_as_an_application_command() {
+    for (previous, has_four_bits) in [(APP_CMD, false), (SEND_STATUS, true)] {
+        let mut guest = Guest::new();
+        guest.command(previous, 0).0.unwrap();
+        guest.command(6, 0).0.unwrap();
+        guest.sdhost.writes.clear();
+        let outcome = (guest.guard).borrow(&mut guest.sdhost, clock(), |_, _| Ok(()));
+        assert_eq!(outcome, Ok(()));
+        let mut writes = guest.sdhost.writes.iter();
+        let (_, configuration) = writes.find(|write| write.0 == SDHCFG).unwrap();
+        assert_eq!(configuration & HCFG_FOUR_BITS != 0, has_four_bits);
+    }
+}
+
+#[test]
+fn split_read_takes_no_word_from_an_empty_fifo() {
+    let mut guest = Guest::in_split_read();
+    guest.set(SDEDM, 0);
+    guest.set(SDHSTS, 1 << 5);
+    assert_eq!((guest.pump(), guest.sdhost.words_read), (None, 0));
 }
 
 #[test]
