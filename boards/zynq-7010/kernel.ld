@@ -7,7 +7,7 @@ SECTIONS {
     .text : { __kernel_start = .; KEEP(*(.text.start)) *(.text .text.*) }
     .rodata : { *(.rodata .rodata.*) }
     .data : ALIGN(4096) { __code_end = .; *(.data .data.*) }
-    .stack (NOLOAD) : ALIGN(4096) { __stack_guard = .; . += 4096 + 96K; __stack_top = .; }
+    .stack (NOLOAD) : ALIGN(4096) { __stack_guard = .; . += 4096 + 128K; __stack_top = .; }
     .bss (NOLOAD) : ALIGN(8) { __bss_start = .; *(.bss .bss.*) . = ALIGN(8); __bss_end = .; }
     /DISCARD/ : { *(.ARM.exidx* .ARM.extab*) }
 }

@@ -62,6 +62,8 @@ pub trait Arch {
     type Gic: Gic;
     /// A guest's registers beyond its [`Frame`]. The default is their state after a reset.
     type GuestRegisters: Clone + Default + Hash;
+    /// A partition's floating-point registers. The default is all zeros.
+    type FpuRegisters: Clone + Default + Hash;
     /// Bytes of a partition's memory. A bus master can change them, so copy before checking.
     type Bytes: Deref<Target = [u8]>;
     /// Owns state that is too large for the kernel's stack.
@@ -101,6 +103,15 @@ pub trait Arch {
 
     /// Loads those, and drops the last guest's translations, instructions and predictions.
     fn load_system_registers(&mut self, guest: &Self::GuestRegisters);
+
+    /// Saves the FPU's registers, and shuts tasks out of it. No guest's mode registers are loaded.
+    fn save_fpu(&mut self, registers: &mut Self::FpuRegisters);
+
+    /// Loads them, on the same terms.
+    fn load_fpu(&mut self, registers: &Self::FpuRegisters);
+
+    /// While this is off, a task's use of the FPU is [`Trap::Undefined`].
+    fn allow_task_fpu(&mut self, allow: bool);
 
     /// Exchanges TPIDRURW, the one system register that a task can write.
     fn swap_thread_register(&mut self, value: u32) -> u32;

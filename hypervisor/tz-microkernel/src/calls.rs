@@ -166,12 +166,15 @@ impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS,
         if self.ipc.check(caller, handle, Rights::USE)?.0 != Object::Gate {
             return Err(Error::WrongObject);
         }
+        if call == Call::FinishEvent && self.system.contexts[caller].interrupted.is_some() {
+            self.system.release_fpu(caller);
+        }
         let partition = &mut self.system.partitions[caller];
         let context = &mut self.system.contexts[caller];
         match call {
             Call::ConfigureEvents => (context.handler, context.gate) = (arguments.second, handle),
             Call::FinishEvent => {
-                partition.frame = context.interrupted.take().ok_or(Error::Empty)?
+                (partition.frame, context.fpu) = context.interrupted.take().ok_or(Error::Empty)?;
             }
             _ => {
                 let tag = self.ipc.take_event(caller).ok_or(Error::Empty)?;

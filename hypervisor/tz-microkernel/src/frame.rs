@@ -47,6 +47,13 @@ impl Frame {
         }
     }
 
+    /// The vector of an undefined instruction steps back by 4 bytes, and Thumb code needs only 2.
+    pub(crate) fn point_at_undefined(&mut self) {
+        if Cpsr::new_with_raw_value(self.cpsr).t() {
+            self.pc = self.pc.wrapping_add(2);
+        }
+    }
+
     pub(crate) fn masks_interrupts(&self) -> bool {
         Cpsr::new_with_raw_value(self.cpsr).i()
     }

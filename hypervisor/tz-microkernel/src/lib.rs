@@ -30,6 +30,7 @@ mod partition;
 mod system;
 
 // Operations on that state, some of which IPC calls back into.
+mod fpu;
 mod host;
 mod memory;
 mod routing;

@@ -140,6 +140,9 @@ impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS,
         if system.last_task == number {
             system.last_task = NOBODY;
         }
+        if system.fpu_owner == number {
+            system.fpu_owner = NOBODY;
+        }
         system.alive &= !(1 << number);
         system.scheduler.demote(number);
         for capability in config.capabilities() {

@@ -64,8 +64,20 @@ impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS,
         match arch.run(&mut partition.frame, partition.is_guest) {
             Trap::Call => self.call(current),
             Trap::Interrupt => self.interrupt(),
-            trap => self.fault(current, Fault::Trap(trap)),
+            trap => self.exception(current, trap),
         }
+    }
+
+    /// A task's first use of the FPU in a turn is tried again. Anything else is a fault.
+    #[inline(never)]
+    fn exception(&mut self, current: usize, trap: Trap) {
+        if trap == Trap::Undefined {
+            self.system.partitions[current].frame.point_at_undefined();
+            if self.system.open_fpu(current) {
+                return;
+            }
+        }
+        self.fault(current, Fault::Trap(trap));
     }
 
     /// Stops the current partition if the bus refused one of its writes, and says whether it did.
@@ -113,7 +125,10 @@ impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS,
         if partition.is_guest {
             system.arch.gic().raise(EVENT_INTERRUPT as usize);
         } else if let Some(tag) = self.ipc.take_event(current) {
-            context.interrupted = Some(partition.frame);
+            system.release_fpu(current);
+            let partition = &mut system.partitions[current];
+            let context = &mut system.contexts[current];
+            context.interrupted = Some((partition.frame, context.fpu.clone()));
             partition.frame = partition.frame.for_handler(context.handler);
             partition.frame.r[0] = tag;
             partition.frame.r[1] = context.gate.0;

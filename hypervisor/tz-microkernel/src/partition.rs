@@ -96,10 +96,12 @@ pub struct Context<A: Arch> {
     pub handler: u32,
     /// The capability that it set the handler with.
     pub gate: Handle,
-    /// What a task's handler interrupted.
-    pub interrupted: Option<Frame>,
     /// For a task, the index is also the slot of the window.
     pub mappings: [Option<Mapping>; MAX_MAPPINGS],
+    /// Out of date while the partition owns the FPU.
+    pub fpu: A::FpuRegisters,
+    /// What a task's handler interrupted.
+    pub interrupted: Option<(Frame, A::FpuRegisters)>,
 }
 
 impl<A: Arch> Context<A> {
@@ -112,6 +114,7 @@ impl<A: Arch> Context<A> {
             loaded: Some(0),
             handler: 0,
             gate: Handle::NONE,
+            fpu: Default::default(),
             interrupted: None,
             mappings: [None; MAX_MAPPINGS],
         }

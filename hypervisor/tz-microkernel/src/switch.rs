@@ -20,7 +20,7 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
 
     #[inline(always)]
     pub fn switch_to(&mut self, next: usize) {
-        if self.current == self.resident {
+        if self.must_leave {
             self.leave_current();
         }
         self.current = next;
@@ -41,6 +41,7 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
     #[inline(never)]
     pub fn leave_current(&mut self) {
         let current = core::mem::replace(&mut self.current, NOBODY);
+        self.must_leave = false;
         if current == self.resident && current < PARTITIONS {
             let guest = &mut self.contexts[current];
             self.arch.save_mode_registers(&mut guest.registers);
@@ -48,6 +49,8 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
             self.clock.stop_polling();
             let priority = || self.scheduler.priority(current);
             guest.gic.divert(self.arch.gic(), priority);
+        } else {
+            self.arch.allow_task_fpu(false);
         }
     }
 
@@ -56,6 +59,8 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
         if guest != self.resident {
             self.replace_resident(guest);
         }
+        self.claim_fpu(guest);
+        self.must_leave = true;
         let context = &mut self.contexts[guest];
         context.gic.undivert(self.arch.gic());
         self.arch.load_mode_registers(&context.registers);

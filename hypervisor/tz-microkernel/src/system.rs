@@ -47,6 +47,10 @@ pub struct System<A: Arch, const PARTITIONS: usize> {
     pub clock: Clock,
     /// Whose registers and memory are in place.
     pub current: usize,
+    /// Switching away from `current` takes work: it is a guest, or a task that has the FPU open.
+    pub must_leave: bool,
+    /// Whose registers are in the FPU.
+    pub fpu_owner: usize,
     /// The task whose address space is active.
     pub last_task: usize,
     /// The guest that has the non-secure world, whether it runs or not.
@@ -88,6 +92,8 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
             scheduler: Scheduler::new(),
             clock: Clock::new(boot.timer_frequency),
             current: NOBODY,
+            must_leave: false,
+            fpu_owner: NOBODY,
             last_task: NOBODY,
             resident: NOBODY,
             ram: layout.ram,

@@ -212,7 +212,12 @@ fn resident_guest(bound: u32) -> Check {
     share(&mut start, 0, 1, Call::CreateSlices, 0);
     take(&mut start, 0, Step::Enable(true));
     let steps = |simulation: &Simulation, caller| {
-        let mut steps = vec![Step::Crash, Step::RefusedWrite, Step::Interrupt(0)];
+        let mut steps = vec![
+            Step::Crash,
+            Step::RefusedWrite,
+            Step::UseFpu,
+            Step::Interrupt(0),
+        ];
         steps.extend([Step::Enable(true), Step::Tick, Step::Acknowledge, Step::End]);
         let (inbox, buffer) = (
             simulation.look_up(caller, "inbox"),

@@ -7,7 +7,7 @@
 #include "ravelin_tz.h"
 #include "vault.h"
 
-/* Only guests have an FPU. */
+/* Only guests pass arguments in the FPU's registers. */
 #ifdef __ARM_PCS_VFP
 #define GUEST
 #include "puppet-guest.h"
@@ -18,7 +18,7 @@ enum order {
     PEEK = 64,
     POKE,
     JUMP,
-    USE_FPU,
+    SWAP_FPU,
     SPIN,
     SPIN_MASKED,
     FLOOD,
@@ -36,6 +36,8 @@ enum order {
     OVERFLOW_STACK,
     SEND_FROM,
     RECEIVE_INTO,
+    RUN_UNDEFINED,
+    DIVIDE,
 };
 
 #define ORDER_MARK 0x0dde0000u
@@ -62,8 +64,17 @@ static uint32_t now(void)
     return (uint32_t)ticks;
 }
 
+/* In Thumb code, where the kernel has to find the instruction that trapped differently. */
+__attribute__((target("thumb"), noinline)) static uint32_t swap_fpu(uint32_t value)
+{
+    uint32_t old, high;
+    __asm__ volatile("vmov %0, %1, d31\n vmov d31, %2, %2" : "=&r"(old), "=&r"(high) : "r"(value));
+    return old;
+}
+
 static void on_event(uint32_t tag, tz_handle gate)
 {
+    swap_fpu(tag);
     event_tag = tag;
     tz_finish_event(gate);
 }
@@ -177,8 +188,12 @@ static struct answer obey(const struct request *request, struct answer last)
     case JUMP:
         ((void (*)(void))first)();
         return answer;
-    case USE_FPU:
-        __asm__ volatile(".fpu vfpv3\n vmov %0, s0" : "=r"(answer.value));
+    case SWAP_FPU:
+        return (struct answer){0, swap_fpu(first)};
+    case DIVIDE:
+        return (struct answer){0, (uint32_t)(1000.0 * first / second)};
+    case RUN_UNDEFINED:
+        __asm__ volatile("udf #0");
         return answer;
     case SPIN_MASKED:
         __asm__ volatile("cpsid aif");

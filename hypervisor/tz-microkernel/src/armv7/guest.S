@@ -1,11 +1,8 @@
 @ A guest's processor state, beyond its Frame. Each routine takes the address of its record.
 
 .arm
-.fpu neon
 
 .equ MONITOR, 0x16
-.equ FPU_ACCESS, 0xf << 20
-.equ FPU_ENABLE, 1 << 30
 .equ COUNTERS, 6
 
 .equ FIQ, 0x11
@@ -103,15 +100,12 @@ load_mode_registers:
     \action p15, 0, c9, c13, 0          @ PMCCNTR
 .endm
 
-@ Selects the non-secure copies of banked registers, and opens the FPU.
+@ Selects the non-secure copies of banked registers.
 .macro begin
     push {{r4-r10, lr}}
     mov r1, #{SCR_GUEST}
     mcr p15, 0, r1, c1, c1, 0
-    mov r1, #FPU_ACCESS
-    mcr p15, 0, r1, c1, c0, 2
     isb
-    mov r12, #FPU_ENABLE
 .endm
 
 .global save_system_registers, load_system_registers
@@ -128,12 +122,6 @@ save_system_registers:
     cps #MONITOR
     begin
     each_system_register mrc
-    vmrs r1, fpexc
-    vmsr fpexc, r12
-    vmrs r2, fpscr
-    stmia r0!, {{r1, r2}}
-    vstmia r0!, {{d0-d15}}
-    vstmia r0!, {{d16-d31}}
     mrc p15, 0, r3, c9, c12, 1          @ PMCNTENSET
     mrc p15, 0, r12, c9, c12, 5         @ PMSELR
     mvn r1, #0
@@ -159,12 +147,6 @@ load_system_registers:
     cps #MONITOR
     begin
     each_system_register mcr
-    ldmia r0!, {{r1, r2}}
-    vmsr fpexc, r12
-    vmsr fpscr, r2
-    vldmia r0!, {{d0-d15}}
-    vldmia r0!, {{d16-d31}}
-    vmsr fpexc, r1
     each_counter load
     load p15, 0, c9, c12, 0
     load p15, 0, c9, c12, 5
@@ -176,8 +158,6 @@ load_system_registers:
     mcr p15, 0, r1, c7, c5, 6           @ BPIALL
     dsb
 finish:
-    mov r1, #0
-    mcr p15, 0, r1, c1, c0, 2
     mov r1, #{SCR_SECURE}
     mcr p15, 0, r1, c1, c1, 0
     isb

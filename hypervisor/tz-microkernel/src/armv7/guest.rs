@@ -24,9 +24,6 @@ pub struct SystemRegisters {
     irq: [u32; 2],
     sctlr: u32,
     others: [u32; 18],
-    /// FPEXC and FPSCR.
-    fpu_control: [u32; 2],
-    fpu: [[u32; 2]; 32],
     /// The event and the count of six counters, then PMCCNTR, PMCR, PMSELR and PMCNTENSET.
     counters: [u32; 6 * 2 + 4],
 }
@@ -39,8 +36,6 @@ impl Default for SystemRegisters {
             irq: [0; _],
             sctlr: SCTLR_AT_RESET.raw_value(),
             others: [0; _],
-            fpu_control: [0; _],
-            fpu: [[0; _]; _],
             counters: [0; _],
         }
     }

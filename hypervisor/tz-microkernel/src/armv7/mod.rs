@@ -9,6 +9,7 @@
 //! | `kernel_abort` | The address of the kernel's instruction that aborted | [`fatal`] |
 
 mod cache;
+mod fpu;
 mod gic;
 mod guest;
 mod mmu;
@@ -39,6 +40,7 @@ const SCR_SECURE: u32 = Scr::FIQ_TO_MONITOR::SET.value | Scr::EXTERNAL_ABORT_TO_
 
 global_asm!(
     include_str!("entry.S"),
+    include_str!("fpu.S"),
     include_str!("guest.S"),
     include_str!("memory.S"),
     SCR_SECURE = const SCR_SECURE,
@@ -137,6 +139,7 @@ impl<P: Platform> Arch for Armv7<P> {
     type Board = P;
     type Gic = GicRegisters;
     type GuestRegisters = GuestRegisters;
+    type FpuRegisters = fpu::FpuRegisters;
     type Bytes = &'static [u8];
     type Storage<T: 'static> = &'static mut T;
 
@@ -199,6 +202,21 @@ impl<P: Platform> Arch for Armv7<P> {
 
     fn load_system_registers(&mut self, guest: &GuestRegisters) {
         guest::load_system_registers(&guest.system);
+    }
+
+    fn save_fpu(&mut self, registers: &mut fpu::FpuRegisters) {
+        fpu::save_fpu(registers);
+    }
+
+    fn load_fpu(&mut self, registers: &fpu::FpuRegisters) {
+        fpu::load_fpu(registers);
+    }
+
+    fn allow_task_fpu(&mut self, allow: bool) {
+        match allow {
+            true => fpu::open_fpu(),
+            false => fpu::close_fpu(),
+        }
     }
 
     #[inline(always)]

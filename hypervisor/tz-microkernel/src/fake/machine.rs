@@ -44,6 +44,8 @@ pub struct Machine {
     pub registers: GuestRegisters,
     /// A guest's mode registers are loaded, which would open its FPU to a task.
     pub is_set_for_guest: bool,
+    pub fpu: Writer,
+    pub allows_task_fpu: bool,
     pub thread_register: u32,
     pub active_task: Option<usize>,
     programs: BTreeMap<usize, Program>,
@@ -68,6 +70,8 @@ impl Machine {
             gic: FakeGic::new(LAYOUT.alarm),
             registers: GuestRegisters::default(),
             is_set_for_guest: false,
+            fpu: None,
+            allows_task_fpu: false,
             thread_register: 0,
             active_task: None,
             programs: BTreeMap::new(),
@@ -104,6 +108,7 @@ impl Arch for Machine {
     type Board = FakeBoard;
     type Gic = FakeGic;
     type GuestRegisters = GuestRegisters;
+    type FpuRegisters = Writer;
     type Bytes = Vec<u8>;
     type Storage<T: 'static> = Box<T>;
 
@@ -153,6 +158,22 @@ impl Arch for Machine {
 
     fn load_system_registers(&mut self, guest: &GuestRegisters) {
         self.registers.system = guest.system;
+    }
+
+    fn save_fpu(&mut self, registers: &mut Writer) {
+        self.allow_task_fpu(false);
+        *registers = self.fpu;
+    }
+
+    fn load_fpu(&mut self, registers: &Writer) {
+        self.allow_task_fpu(false);
+        self.fpu = *registers;
+    }
+
+    /// It overwrites a register that is among a guest's mode registers.
+    fn allow_task_fpu(&mut self, allow: bool) {
+        self.require(Invariant::Registers, !self.is_set_for_guest);
+        self.allows_task_fpu = allow;
     }
 
     fn swap_thread_register(&mut self, value: u32) -> u32 {

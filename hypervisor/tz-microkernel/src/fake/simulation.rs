@@ -26,6 +26,8 @@ use crate::system::NOBODY;
 pub enum Step {
     /// A call with r0 to r5, whose message starts with these bytes.
     Call([u32; 6], &'static [u8]),
+    /// A task uses the FPU. A guest does so whenever it runs.
+    UseFpu,
     /// An abort.
     Crash,
     /// A write that the bus will refuse, asynchronously.
@@ -52,6 +54,9 @@ pub enum Step {
 #[derive(Clone, Default, Hash)]
 struct Expected {
     has_run: bool,
+    has_used_fpu: bool,
+    /// The end of a handler may have undone that.
+    has_finished_event: bool,
     enabled: InterruptSet,
     handling: Vec<usize>,
     last_reply: Handle,
@@ -91,6 +96,7 @@ impl<const N: usize> Hash for Simulation<N> {
         }
         (&system.scheduler, &system.contexts, &system.arch).hash(state);
         (system.current, system.last_task, system.resident).hash(state);
+        (system.must_leave, system.fpu_owner).hash(state);
         (system.exposure, system.exposed, system.page_mappers).hash(state);
         (system.translations_are_stale, system.exposure_is_stale).hash(state);
         (system.alive, system.restarts, system.log_reader).hash(state);
@@ -181,11 +187,25 @@ impl<const N: usize> Simulation<N> {
             (_, None) => return,
             (Step::Call(registers, payload), Some(caller)) => self.call(caller, registers, payload),
             (Step::Crash, Some(current)) => _ = self.trap(current, Trap::DataAbort),
+            (Step::UseFpu, Some(task)) if !machine.is_set_for_guest => self.use_fpu(task),
+            (Step::UseFpu, _) => return,
             (Step::RefusedWrite, current) => machine.refused_write = current,
             (_, Some(guest)) if machine.is_set_for_guest => self.guest_step(guest, step),
             _ => return,
         }
         self.settle();
+    }
+
+    fn use_fpu(&mut self, task: usize) {
+        if !self.kernel.system.arch.allows_task_fpu {
+            self.trap(task, Trap::Undefined);
+        }
+        let (machine, expected) = (&mut self.kernel.system.arch, &mut self.expected[task]);
+        let mark = core::mem::replace(&mut expected.has_used_fpu, true).then_some(task);
+        let found = machine.fpu.replace(task);
+        let was_undone = core::mem::take(&mut expected.has_finished_event) && found.is_none();
+        let is_own = machine.allows_task_fpu && (found == mark || was_undone);
+        machine.require(Invariant::Registers, is_own);
     }
 
     fn guest_step(&mut self, guest: usize, step: Step) {
@@ -230,6 +250,7 @@ impl<const N: usize> Simulation<N> {
         let Kernel { system, ipc } = &mut self.kernel;
         system.arch.payload = &[];
         let [status, result, ..] = system.partitions[caller].frame.r;
+        self.expected[caller].has_finished_event |= call == Some(Call::FinishEvent);
         // `FinishEvent` replaces the registers, so its status is not to be seen.
         if was_stopped || call == Some(Call::FinishEvent) {
             return;
@@ -321,6 +342,8 @@ impl<const N: usize> Simulation<N> {
         machine.require(Invariant::Registers, world == [is_guest; 2]);
         if !is_guest {
             machine.require(Invariant::Reach, machine.active_task == Some(next));
+            let sees_others_fpu = machine.allows_task_fpu && machine.fpu != Some(next);
+            machine.require(Invariant::Registers, !sees_others_fpu);
             let own = next as u32 + 1;
             let found = core::mem::replace(&mut machine.thread_register, own);
             return machine.require(Invariant::Registers, found == mark.map_or(0, |_| own));
@@ -329,8 +352,9 @@ impl<const N: usize> Simulation<N> {
         let is_exposed = machine.board.exposure.memory == config.memory;
         machine.require(Invariant::Reach, is_exposed);
         let GuestRegisters { modes, system } = &mut machine.registers;
-        let found = [modes, system, &mut machine.board.timers].map(|it| it.replace(next));
-        machine.require(Invariant::Registers, found == [mark; 3]);
+        let found =
+            [modes, system, &mut machine.fpu, &mut machine.board.timers].map(|it| it.replace(next));
+        machine.require(Invariant::Registers, found == [mark; 4]);
 
         let mut own = InterruptSet::private(InterruptSet::SOFTWARE.0[0] | LAYOUT.timer_interrupts);
         own.set(interrupt_of(next), true);

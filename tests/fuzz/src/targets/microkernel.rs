@@ -63,6 +63,7 @@ fn run(bytes: &[u8]) -> bool {
             (_, 11) => Step::Caches(input.below(2) == 0),
             (_, 12) => Step::Enable(!input.rarely()),
             (_, 13..18) => input.pick(&[Step::Tick, Step::Acknowledge, Step::End]),
+            (_, 18..21) => Step::UseFpu,
             (Some(caller), _) => call(&simulation, caller, &mut input),
         };
         simulation.step(step);

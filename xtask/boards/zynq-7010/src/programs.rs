@@ -42,6 +42,7 @@ const COMMON_FLAGS: [&str; 6] = [
     "-fno-math-errno",
 ];
 const GUEST_FLAGS: [&str; 2] = ["-mfpu=vfpv3", "-mfloat-abi=hard"];
+const TASK_FLAGS: [&str; 2] = ["-mfpu=vfpv3", "-mfloat-abi=softfp"];
 const LINK_FLAGS: [&str; 4] = [
     "-nostartfiles",
     "--specs=nano.specs",
@@ -123,7 +124,7 @@ pub fn build(system: &System, number: usize, out: &Path) -> Result<Elf> {
         }
         Program::C(sources) => {
             let mut gcc = compiler(Gcc::ArmBareMetal.tool("gcc")?)?;
-            gcc.arg("-mfloat-abi=soft").arg("-T").arg(&task_script);
+            gcc.args(TASK_FLAGS).arg("-T").arg(&task_script);
             link(gcc, &resolve(sources), &output)
         }
     }

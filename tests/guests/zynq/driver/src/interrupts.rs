@@ -5,12 +5,13 @@ use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use ravelin_tz_sdk::abi::Call;
 use ravelin_tz_sdk::{Capability, Error, Handle, Rights, Sender, Trigger};
 
-use crate::puppet::{ALPHA, BETA, ONE, Order};
+use crate::puppet::{ALPHA, BETA, ONE, Order, TWO};
 use crate::{checks, is_zynq, named, sleep, ticks_in};
 
 checks! {
     a_signal_interrupts_a_busy_task,
     events_reach_a_waiting_task_and_a_guest,
+    each_partition_has_its_own_fpu,
     guests_preempted_in_nested_handlers_keep_their_state,
     a_task_gets_its_interrupt_as_a_message,
     a_critical_interrupt_preempts_another_guest,
@@ -54,6 +55,24 @@ fn events_reach_a_waiting_task_and_a_guest() {
         assert_eq!(puppet.order(Order::EventTag, &[]), Ok(23));
         assert_eq!(puppet.call(Call::ReceiveBlocking, &[watched]), Ok(9));
     }
+}
+
+fn each_partition_has_its_own_fpu() {
+    let all = [(ONE, 1), (ALPHA, 2), (TWO, 3), (BETA, 4)];
+    for (puppet, value) in all {
+        assert_eq!(puppet.order(Order::SwapFpu, &[value]), Ok(0));
+    }
+    // The handler of this event writes to the same register.
+    let watched = ONE.handle("one-events");
+    named("one-events").send(&[]).unwrap();
+    ONE.call(Call::Receive, &[watched]).unwrap();
+    for (puppet, value) in all {
+        assert_eq!(puppet.order(Order::SwapFpu, &[value]), Ok(value));
+        assert_eq!(puppet.order(Order::Divide, &[value, 8]), Ok(value * 125));
+    }
+    ONE.order(Order::SwapFpu, &[5]).unwrap();
+    ONE.dies_of(Order::RunUndefined, &[]);
+    assert_eq!(ONE.order(Order::SwapFpu, &[0]), Ok(0));
 }
 
 fn guests_preempted_in_nested_handlers_keep_their_state() {

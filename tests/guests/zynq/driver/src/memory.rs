@@ -50,9 +50,6 @@ fn a_task_reaches_nothing_of_the_kernels() {
     for address in [0, KERNEL, LOADER, FIRST_TASK, guest_memory, controller] {
         ONE.dies_of(Order::Peek, &[address]);
     }
-    // The resident guest has the FPU on.
-    ALPHA.order(Order::UseFpu, &[]).unwrap();
-    ONE.dies_of(Order::UseFpu, &[]);
 }
 
 fn code_is_not_writable_nor_data_executable() {

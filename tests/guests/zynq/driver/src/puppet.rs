@@ -19,7 +19,7 @@ pub enum Order {
     Peek = 64,
     Poke,
     Jump,
-    UseFpu,
+    SwapFpu,
     Spin,
     SpinMasked,
     Flood,
@@ -37,6 +37,8 @@ pub enum Order {
     OverflowStack,
     SendFrom,
     ReceiveInto,
+    RunUndefined,
+    Divide,
 }
 
 #[derive(Clone, Copy)]
