@@ -33,6 +33,9 @@ pub const GRANT_QUOTA: usize = 8;
 /// How many locks there are.
 pub const MAX_LOCKS: usize = 32;
 
+/// The kernel's notices are numbered below this.
+const NOTICES: usize = 128;
+
 /// What the kernel does for an [`Ipc`].
 pub trait Host {
     /// Stops running `partition` until it is woken.
@@ -113,6 +116,8 @@ pub struct Ipc<const PARTITIONS: usize, const PORTS: usize> {
     partitions: [Partition; PARTITIONS],
     spaces: Spaces<PARTITIONS>,
     locks: [Lock; MAX_LOCKS],
+    /// 255 less each notice's priority, so that a new `Ipc` is all zeros.
+    deferrals: [u8; NOTICES],
     queues: [queue::Queue<PARTITIONS>; PORTS],
 }
 
@@ -140,6 +145,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
             ports: [const { Port::new() }; PORTS],
             spaces: Spaces::new(),
             locks: [Lock::FREE; MAX_LOCKS],
+            deferrals: [0; NOTICES],
             queues: [const { queue::Queue::new() }; PORTS],
         }
     }

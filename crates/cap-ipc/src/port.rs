@@ -1,7 +1,7 @@
 //! Ports: sending, receiving, notices and events.
 
 use crate::{
-    Error, Handle, Host, Ipc, MAX_MESSAGE, Message, Object, Outcome, Rights, Sender, Wait,
+    Error, Handle, Host, Ipc, MAX_MESSAGE, Message, NOTICES, Object, Outcome, Rights, Sender, Wait,
 };
 
 #[derive(Clone, Hash)]
@@ -42,11 +42,21 @@ impl Port {
         Sender(partition as u32 | self.hiding)
     }
 
-    fn take_notice(&mut self) -> Option<u32> {
-        let word = self.notices.iter().position(|&word| word != 0)?;
-        let bit = self.notices[word].trailing_zeros();
-        self.notices[word] &= !(1 << bit);
-        Some(word as u32 * 32 + bit)
+    /// Takes the notice that is deferred least, and of those the lowest.
+    fn take_notice(&mut self, deferrals: &[u8; NOTICES]) -> Option<u32> {
+        let mut best: Option<usize> = None;
+        for (word, &(mut bits)) in self.notices.iter().enumerate() {
+            while bits != 0 {
+                let notice = (word * 32 + bits.trailing_zeros() as usize) % NOTICES;
+                bits &= bits - 1;
+                if best.is_none_or(|best| deferrals[notice] < deferrals[best]) {
+                    best = Some(notice);
+                }
+            }
+        }
+        let notice = best?;
+        self.notices[notice / 32] &= !(1 << (notice % 32));
+        Some(notice as u32)
     }
 }
 
@@ -138,6 +148,12 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
             state.notices[usize::from(number / 32)] |= 1 << (number % 32);
             self.raise_event(port, host);
         }
+    }
+
+    /// Of the notices that wait in a port, that of the highest priority is received first, and of
+    /// equals the lowest number. Each starts with 255.
+    pub fn set_notice_priority(&mut self, number: u8, priority: u8) {
+        self.deferrals[usize::from(number)] = !priority;
     }
 
     /// Makes `port` raise an event that carries `tag` whenever a message has to wait in it.
@@ -239,7 +255,7 @@ impl<const PARTITIONS: usize, const PORTS: usize> Ipc<PARTITIONS, PORTS> {
     /// Moves whatever is next in `port` to the caller's inbox, and says whether there was any.
     #[inline(never)]
     pub(crate) fn take(&mut self, caller: usize, port: usize) -> bool {
-        let Some(notice) = self.ports[port].take_notice() else {
+        let Some(notice) = self.ports[port].take_notice(&self.deferrals) else {
             let found = self.take_from(caller, port, u32::MAX);
             self.ports[port].may_have_mail = found;
             return found;

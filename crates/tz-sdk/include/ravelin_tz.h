@@ -90,6 +90,7 @@ enum tz_call {
     TZ_CALL_RESET = 31,
     TZ_CALL_READ_LOG = 32,
     TZ_CALL_IMAGE_SECRET = 33,
+    TZ_CALL_SET_PRIORITY = 34,
 };
 
 /* What came with a message. `length` is as sent, and may exceed the buffer's. */
@@ -328,6 +329,12 @@ static inline int tz_complete(tz_handle interrupt)
 static inline int tz_disable(tz_handle interrupt)
 {
     return tz_invoke(TZ_CALL_DISABLE, interrupt, 0, 0, NULL);
+}
+
+/* Of a task's interrupts that wait in a port, the highest is received first. tz_bind sets 255. */
+static inline int tz_set_priority(tz_handle interrupt, uint8_t priority)
+{
+    return tz_invoke(TZ_CALL_SET_PRIORITY, interrupt, priority, 0, NULL);
 }
 
 static inline int tz_set_critical(tz_handle interrupt, bool critical)

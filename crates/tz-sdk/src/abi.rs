@@ -97,4 +97,5 @@ calls! {
     Reset = 31,
     ReadLog = 32,
     ImageSecret = 33,
+    SetPriority = 34,
 }

@@ -129,6 +129,13 @@ impl Capability {
         self.invoke(Call::Disable, 0, 0).map(drop)
     }
 
+    /// Sets the priority of a task's interrupt, which is 255 after [`bind`](Self::bind). Of the
+    /// interrupts that wait in a port, the highest is received first. Against other partitions'
+    /// interrupts it counts as no more than the task's own `priority`.
+    pub fn set_priority(self, priority: u8) -> Result<(), Error> {
+        self.invoke(Call::SetPriority, priority.into(), 0).map(drop)
+    }
+
     /// Says whether a guest's interrupt may preempt other partitions.
     pub fn set_critical(self, critical: bool) -> Result<(), Error> {
         self.invoke(Call::SetCritical, critical.into(), 0).map(drop)

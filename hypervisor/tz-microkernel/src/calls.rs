@@ -238,12 +238,18 @@ impl<A: Arch, const PARTITIONS: usize, const PORTS: usize> Kernel<A, PARTITIONS,
             (Call::Bind, _) => {
                 let port = self.ipc.port(caller, Handle(second), Rights::RECEIVE)?;
                 let number = system.bind(caller, resource, port, third != 0)?;
+                self.ipc.set_notice_priority(number as u8, u8::MAX);
                 self.publish_log();
                 return self.answer(caller, [number]);
             }
             (Call::Complete, kind::INTERRUPT) if is_guest => system.scheduler.demote(caller),
             (Call::Complete | Call::Disable, _) => {
                 system.enable(caller, resource, call == Call::Complete)?;
+            }
+            (Call::SetPriority, kind::INTERRUPT) => {
+                let priority = u8::try_from(second).map_err(|_| Error::BadArgument)?;
+                system.set_priority(caller, resource, priority)?;
+                self.ipc.set_notice_priority(resource.start as u8, priority);
             }
             (Call::SetCritical, kind::INTERRUPT) if is_guest => {
                 if !rights.contains(Rights::CRITICAL) {

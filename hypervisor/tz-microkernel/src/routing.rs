@@ -39,12 +39,23 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
 
     /// Unmasks or masks a task's interrupt, once it is bound.
     pub fn enable(&mut self, task: usize, resource: Resource, enable: bool) -> Result<(), Error> {
-        let interrupt = self.task_interrupt(task, resource)?;
-        let Route::Port(_) = self.routes[interrupt] else {
-            return Err(Error::NotFound);
-        };
+        let interrupt = self.bound_interrupt(task, resource)?;
         let bits = if enable { Bits::Enabled } else { Bits::Disable };
         self.arch.gic().write_bit(bits, interrupt);
+        Ok(())
+    }
+
+    /// Sets the controller's priority for a bound interrupt. The task's own is the limit, so that it
+    /// cannot get ahead of a more urgent partition.
+    pub fn set_priority(
+        &mut self,
+        task: usize,
+        resource: Resource,
+        priority: u8,
+    ) -> Result<(), Error> {
+        let interrupt = self.bound_interrupt(task, resource)?;
+        let priority = secure_priority(priority.min(self.scheduler.priority(task)));
+        self.arch.gic().set_priority(interrupt, priority);
         Ok(())
     }
 
@@ -66,6 +77,15 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
         gic.write_bit(Bits::Disable, interrupt);
         gic.write_bit(Bits::ClearPending, interrupt);
         gic.set_priority(interrupt, GUEST_PRIORITY);
+    }
+
+    #[inline(never)]
+    fn bound_interrupt(&self, task: usize, resource: Resource) -> Result<usize, Error> {
+        let interrupt = self.task_interrupt(task, resource)?;
+        match self.routes[interrupt] {
+            Route::Port(_) => Ok(interrupt),
+            _ => Err(Error::NotFound),
+        }
     }
 
     #[inline(never)]

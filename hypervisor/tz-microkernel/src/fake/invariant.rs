@@ -19,7 +19,7 @@ pub enum Invariant {
     /// pages in the same world as that guest does.
     Caches,
     /// A guest controls only its own interrupts, and finds them enabled and nested as it left them.
-    /// The kernel's alarm stays enabled and secure.
+    /// The kernel's alarm stays enabled and secure, and no interrupt outranks its owner.
     Interrupts,
     /// Only the partition that ran is stopped for a fault.
     Blame,

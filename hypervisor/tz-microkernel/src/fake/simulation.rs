@@ -16,7 +16,7 @@ use super::ledger::{Held, Ledger, slice};
 use super::machine::{GuestRegisters, Machine};
 use super::systems::{device, interrupt_of};
 use crate::arch::Trap;
-use crate::gic::{Bits, GUEST_PRIORITY, Gic, InterruptSet};
+use crate::gic::{Bits, GUEST_PRIORITY, Gic, InterruptSet, secure_priority};
 use crate::kernel::Kernel;
 use crate::system::NOBODY;
 
@@ -324,6 +324,21 @@ impl<const N: usize> Simulation<N> {
         let can_ring = (gic.enabled - gic.group_1).contains(LAYOUT.alarm);
         let will_ring = can_ring && board.alarm_at.is_some();
         machine.require(Invariant::Interrupts, will_ring || board.is_reset);
+        for (owner, config) in self
+            .kernel
+            .system
+            .boot
+            .config
+            .partitions()
+            .iter()
+            .enumerate()
+        {
+            let priority = machine.gic.priority(interrupt_of(owner));
+            machine.require(
+                Invariant::Interrupts,
+                priority >= secure_priority(config.priority),
+            );
+        }
     }
 
     /// Checks what a partition finds as it starts to run, and leaves its marks.

@@ -91,7 +91,7 @@ fn call(simulation: &Simulation<PARTITIONS>, caller: usize, input: &mut Input<'_
     let edges = [memory.start, memory.start + 2 * PAGE, memory.end()];
     let small = input.mostly(&[0, 1, 1, 2]);
     let number = match input.below(40) {
-        34.. => Call::Grant.register(),
+        35.. => Call::Grant.register(),
         number => CALL_BASE + number,
     };
     let (first, second, third) = match Call::from_register(number) {
@@ -109,6 +109,7 @@ fn call(simulation: &Simulation<PARTITIONS>, caller: usize, input: &mut Input<'_
         Some(Call::Complete | Call::Disable | Call::SetCritical) => {
             (named("interrupt"), small, None)
         }
+        Some(Call::SetPriority) => (named("interrupt"), input.below(300), None),
         Some(Call::SenderName) => (inbox, small, None),
         Some(Call::ReadLog) => (named("log"), 0, None),
         Some(Call::Time | Call::Sleep | Call::Secret | Call::ImageSecret) => {

@@ -14,6 +14,7 @@ checks! {
     each_partition_has_its_own_fpu,
     guests_preempted_in_nested_handlers_keep_their_state,
     a_task_gets_its_interrupt_as_a_message,
+    waiting_interrupts_arrive_by_the_priorities_that_the_task_set,
     a_critical_interrupt_preempts_another_guest,
 }
 
@@ -86,11 +87,12 @@ fn guests_preempted_in_nested_handlers_keep_their_state() {
     );
 }
 
-/// The SPI controller always has room to send, so unmasking that interrupts.
+// An SPI controller always has room to send, so unmasking that interrupts.
+const UNMASK: u32 = 0x08;
+const MASK: u32 = 0x0c;
+const ROOM_TO_SEND: u32 = 1 << 2;
+
 fn a_task_gets_its_interrupt_as_a_message() {
-    const UNMASK: u32 = 0x08;
-    const MASK: u32 = 0x0c;
-    const ROOM_TO_SEND: u32 = 1 << 2;
     if !is_zynq() {
         return;
     }
@@ -125,6 +127,54 @@ fn a_task_gets_its_interrupt_as_a_message() {
     ONE.order(Order::Poke, &[registers + MASK, ROOM_TO_SEND])
         .unwrap();
     side.receive(&mut []).unwrap();
+}
+
+fn waiting_interrupts_arrive_by_the_priorities_that_the_task_set() {
+    if !is_zynq() {
+        return;
+    }
+    let (side, interrupts) = (
+        named("side"),
+        ["spi0-interrupt", "spi1-interrupt"].map(named),
+    );
+    let devices = ["spi0", "spi1"].map(|name| named(name).map().unwrap().cast::<u32>());
+    let write_to_both = |offset: u32| {
+        for registers in devices {
+            // SAFETY: it is a register of a device that this task has mapped.
+            unsafe {
+                registers
+                    .byte_add(offset as usize)
+                    .write_volatile(ROOM_TO_SEND)
+            };
+        }
+    };
+    let arrivals = || {
+        sleep(1);
+        [(); 2].map(|()| {
+            let mut payload = [0; 4];
+            side.receive(&mut payload).unwrap();
+            u32::from_le_bytes(payload)
+        })
+    };
+    let bind_both = || interrupts.map(|interrupt| interrupt.bind(side, Trigger::Level).unwrap());
+    assert_eq!(interrupts[1].set_priority(1), Err(Error::NotFound));
+    write_to_both(UNMASK);
+    let [first, second] = bind_both();
+    assert_eq!(arrivals(), [first, second]);
+
+    interrupts[0].set_priority(254).unwrap();
+    interrupts
+        .into_iter()
+        .try_for_each(Capability::complete)
+        .unwrap();
+    assert_eq!(arrivals(), [second, first]);
+
+    bind_both();
+    assert_eq!(arrivals(), [first, second]);
+    write_to_both(MASK);
+    for name in ["spi0", "spi1"] {
+        named(name).unmap().unwrap();
+    }
 }
 
 fn a_critical_interrupt_preempts_another_guest() {
