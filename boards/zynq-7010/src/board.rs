@@ -1,7 +1,7 @@
 //! One platform for both machines, so that one kernel binary runs on either.
 
 use ravelin_tz_platform::config::Boot;
-use ravelin_tz_platform::{Console, Exposure, Layout, Platform};
+use ravelin_tz_platform::{Console, Device, Exposure, Layout, Platform};
 
 use crate::guest_timers::Timers;
 use crate::machine::Machine;
@@ -76,6 +76,13 @@ impl Platform for Board {
         match &self.0 {
             Drivers::Zynq(zynq) => zynq.layout(),
             Drivers::Virt(virt) => virt.layout(),
+        }
+    }
+
+    fn device_at(&self, address: u32, is_guest: bool) -> Option<Device> {
+        match &self.0 {
+            Drivers::Zynq(zynq) => zynq.device_at(address, is_guest),
+            Drivers::Virt(virt) => virt.device_at(address, is_guest),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The devices that partitions can be given.
 
 use ravelin_tz_platform::config::NO_GATE;
+use ravelin_tz_platform::{Device, Range};
 
 use crate::machine::Machine;
 
@@ -91,6 +92,21 @@ const VIRT: &[Peripheral] = &[
     device("uart1", 0x0904_0000, NO_GATE, 40),
 ];
 
+/// The Zynq's registers that `devices` cannot grant, and the key that gives them to a guest.
+const OTHERS: &[(&str, Range, Option<&str>)] = &[
+    ("slcr", Range::new(0xf800_0000, 0x1000), None),
+    ("ttc1", Range::new(0xf800_2000, 0x1000), None),
+    ("dmac", Range::new(0xf800_3000, 0x2000), None),
+    ("swdt", Range::new(0xf800_5000, 0x1000), None),
+    ("ddrc", Range::new(0xf800_6000, 0x1000), None),
+    ("devcfg", Range::new(0xf800_7000, 0x1000), None),
+    (
+        "private-timer",
+        Range::new(0xf8f0_0600, 0x40),
+        Some("private_timer"),
+    ),
+];
+
 /// The interrupts of TTC 1, which is the kernel's clock on the Zynq.
 pub const KERNEL_INTERRUPTS: core::ops::RangeInclusive<u32> = 69..=71;
 
@@ -99,5 +115,55 @@ pub fn of(machine: Machine) -> &'static [Peripheral] {
     match machine {
         Machine::Zynq => ZYNQ,
         Machine::Virt => VIRT,
+    }
+}
+
+/// The device that has a register at `address`, and the key that grants it to a guest or a task.
+#[inline(never)]
+pub fn at(machine: Machine, address: u32, is_guest: bool) -> Option<Device> {
+    for device in of(machine) {
+        if address.wrapping_sub(device.address) >> 12 < device.pages.into() {
+            return Some(Device {
+                name: device.name,
+                start: device.address,
+                key: (!is_guest || device.gate != NO_GATE).then_some("devices"),
+            });
+        }
+    }
+    let mut others = OTHERS.iter().filter(|_| machine == Machine::Zynq);
+    let &(name, Range { start, .. }, key) = others.find(|other| other.1.holds(address, 1))?;
+    let key = key.filter(|_| is_guest);
+    Some(Device { name, start, key })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(address: u32, is_guest: bool) -> Option<(&'static str, Option<&'static str>)> {
+        at(Machine::Zynq, address, is_guest).map(|device| (device.name, device.key))
+    }
+
+    #[test]
+    fn key_is_named_only_if_it_would_grant_the_device_to_that_kind_of_partition() {
+        assert_eq!(found(0xe000_0fff, true), Some(("uart0", Some("devices"))));
+        assert_eq!(found(0xf800_1000, false), Some(("ttc0", Some("devices"))));
+        assert_eq!(found(0xf800_1000, true), Some(("ttc0", None)));
+        let timer = "private-timer";
+        assert_eq!(
+            found(0xf8f0_0628, true),
+            Some((timer, Some("private_timer")))
+        );
+        assert_eq!(found(0xf8f0_0628, false), Some((timer, None)));
+        assert_eq!(found(0xf800_0008, true), Some(("slcr", None)));
+    }
+
+    #[test]
+    fn memory_and_another_machines_registers_are_no_device() {
+        assert_eq!(
+            [0, 0x4010_0000, u32::MAX].map(|it| found(it, true)),
+            [None; 3]
+        );
+        assert_eq!(at(Machine::Virt, 0xf800_0008, true), None);
     }
 }

@@ -5,8 +5,9 @@ use aarch32_cpu::register::{CntPct, CntpCtl, CntpTval, CntvCtl, CntvCval};
 use ravelin_hal::Mmio;
 use ravelin_hal::uart::{Pl011, Transmit};
 use ravelin_tz_platform::config::Boot;
-use ravelin_tz_platform::{Console, Exposure, Layout, Platform};
+use ravelin_tz_platform::{Console, Device, Exposure, Layout, Platform};
 
+use crate::devices;
 use crate::machine::{Machine, SECURE};
 
 // SAFETY: the secure PL011 is in a mebibyte of `LAYOUT.devices`, and cannot reach memory.
@@ -54,6 +55,10 @@ impl Platform for Virt {
 
     fn layout(&self) -> &'static Layout {
         &LAYOUT
+    }
+
+    fn device_at(&self, address: u32, is_guest: bool) -> Option<Device> {
+        devices::at(Machine::Virt, address, is_guest)
     }
 
     fn initialise(&mut self) {}

@@ -5,12 +5,12 @@ use aarch32_cpu::register::Actlr;
 use ravelin_hal::uart::{Cadence, Transmit};
 use ravelin_hal::{Mmio, Register, register_bitfields};
 use ravelin_tz_platform::config::Boot;
-use ravelin_tz_platform::{Console, Exposure, Layout, Platform};
+use ravelin_tz_platform::{Console, Device, Exposure, Layout, Platform};
 
 use crate::clock::{ALARM_INTERRUPT, Clock};
 use crate::guest_timers::{self, Timers};
 use crate::machine::{Machine, SECURE, SLICES};
-use crate::{l1_cache, l2_cache, trustzone};
+use crate::{devices, l1_cache, l2_cache, trustzone};
 
 static LAYOUT: Layout = Layout {
     secure: SECURE,
@@ -82,6 +82,10 @@ impl Platform for Zynq {
 
     fn layout(&self) -> &'static Layout {
         &LAYOUT
+    }
+
+    fn device_at(&self, address: u32, is_guest: bool) -> Option<Device> {
+        devices::at(Machine::Zynq, address, is_guest)
     }
 
     fn initialise(&mut self) {

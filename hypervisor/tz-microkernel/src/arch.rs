@@ -82,8 +82,9 @@ pub trait Arch {
     /// asynchronously, and the next partition must not take the blame.
     fn take_asynchronous_abort(&mut self) -> bool;
 
-    /// The address that a task's last data abort was for.
-    fn fault_address(&self) -> u32;
+    /// The address that the last data abort was for, as the partition gave it. The processor does
+    /// not record that of an asynchronous abort.
+    fn fault_address(&self) -> Option<u32>;
 
     /// Sleeps until an interrupt is signalled, and leaves it pending.
     fn wait_for_interrupt(&mut self);

@@ -170,14 +170,14 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
         let pc = partition.frame.pc;
         // No registers: the vault's may hold a key.
         defmt::warn!("{} stops at {=u32:#010x}: {}", self.name(number), pc, fault);
+        let is_access = matches!(fault, Fault::Trap(Trap::DataAbort));
+        let address = self.arch.fault_address().filter(|_| is_access);
         let (what, value): (&[u8], _) = match fault {
             Fault::Exit(0) => return self.log.line(&[name, b" ended"]),
             Fault::Exit(status) => (b" exited with ", status),
             Fault::Trap(Trap::Undefined) => (b" ran an undefined instruction at ", pc),
             Fault::Trap(Trap::PrefetchAbort) => (b" may not execute ", pc),
-            Fault::Trap(_) if !partition.is_guest => {
-                (b" may not access ", self.arch.fault_address())
-            }
+            Fault::Trap(_) if let Some(address) = address => (b" may not access ", address),
             Fault::Trap(_) | Fault::RefusedWrite => (b" was refused an access near ", pc),
             Fault::Stuck => (b" is stuck at ", pc),
             Fault::Watchdog => (b" let its watchdog run out at ", pc),
@@ -188,6 +188,38 @@ impl<A: Arch, const PARTITIONS: usize> System<A, PARTITIONS> {
             false => b": halted",
         };
         self.log.line(&[name, what, &hexadecimal(value), verdict]);
+        if let Some(address) = address {
+            self.report_device(number, address);
+        }
+    }
+
+    /// Says which device a refused address belongs to, and how the partition could be given it.
+    #[inline(never)]
+    fn report_device(&mut self, number: usize, address: u32) {
+        let is_guest = self.partitions[number].is_guest;
+        let Some(device) = self.arch.board().device_at(address, is_guest) else {
+            return;
+        };
+        let [before, key, after] = match (device.key, is_guest) {
+            (Some(key), true) => ["`: the key `", key, "` grants it"],
+            (Some(key), false) => [
+                "`: the key `",
+                key,
+                "` grants it, and `map` gives its address",
+            ],
+            (None, _) => ["`: no key", "", " grants it to this partition"],
+        }
+        .map(str::as_bytes);
+        let (offset, name) = (hexadecimal(address - device.start), device.name.as_bytes());
+        (self.log).line(&[
+            b"that is register ",
+            &offset,
+            b" of `",
+            name,
+            before,
+            key,
+            after,
+        ]);
     }
 
     /// Resets the page of the current partition that follows the first `loaded` bytes. Returns how

@@ -6,5 +6,5 @@ pub mod config;
 mod platform;
 mod range;
 
-pub use platform::{Console, Exposure, Layout, Platform};
+pub use platform::{Console, Device, Exposure, Layout, Platform};
 pub use range::Range;

@@ -41,6 +41,17 @@ pub struct Exposure {
     pub private_timer: bool,
 }
 
+/// A block of registers, as the report of a refused access describes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Device {
+    /// Its name, which is the one in board.toml if it has one there.
+    pub name: &'static str,
+    /// The address of its first register.
+    pub start: u32,
+    /// The key of board.toml that grants it to the partition, if any can.
+    pub key: Option<&'static str>,
+}
+
 /// A serial console.
 pub trait Console {
     /// Sends a byte, unless that would mean waiting.
@@ -54,6 +65,9 @@ pub trait Platform: Console {
 
     /// Its addresses.
     fn layout(&self) -> &'static Layout;
+
+    /// The device that has a register at this physical address, for a guest or a task.
+    fn device_at(&self, address: u32, is_guest: bool) -> Option<Device>;
 
     /// Makes everything secure, and readies the caches and the slices. It is called once,
     /// before the MMU is on.

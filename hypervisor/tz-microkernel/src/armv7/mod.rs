@@ -27,7 +27,7 @@ use mmu::{AddressSpace, KernelTables};
 use ravelin_cap_ipc::Ipc;
 use ravelin_tz_platform::config::{Boot, MAX_PARTITIONS, MAX_PORTS, Partition};
 use ravelin_tz_platform::{Platform, Range};
-use registers::{Isr, Nsacr, Scr};
+use registers::{Dfsr, Isr, Nsacr, Scr};
 
 use crate::arch::{Arch, Trap, Window};
 use crate::buffer::Buffer;
@@ -175,8 +175,13 @@ impl<P: Platform> Arch for Armv7<P> {
         is_pending
     }
 
-    fn fault_address(&self) -> u32 {
-        Dfar::read().0
+    fn fault_address(&self) -> Option<u32> {
+        // An asynchronous external abort and an asynchronous parity error.
+        let is_asynchronous = [0b0110, 0b1000].into_iter().any(|status| {
+            let code = Dfsr::STATUS_HIGH::SET + Dfsr::STATUS.val(status);
+            code.matches_all(Dfsr::Register::read_raw())
+        });
+        (!is_asynchronous).then(|| Dfar::read().0)
     }
 
     fn wait_for_interrupt(&mut self) {

@@ -10,6 +10,11 @@ register_bitfields![u32,
     pub Nsacr [CP10 10, CP11 11],
     /// The Interrupt Status Register.
     pub Isr [ABORT 8],
+    /// The Data Fault Status Register.
+    pub Dfsr [
+        STATUS OFFSET(0) NUMBITS(4) [],
+        STATUS_HIGH OFFSET(10) NUMBITS(1) [],
+    ],
     /// The Translation Table Base Control Register.
     pub Ttbcr [
         /// TTBR0 covers the first 2 to the power (32 - N) bytes, and TTBR1 the rest.
@@ -39,6 +44,7 @@ pub struct Ttbr1;
 
 encodings! {
     Nsacr::Register: SysRegWrite, 1, 1, 2;
+    Dfsr::Register: SysRegRead, 5, 0, 0;
     Isr::Register: SysRegRead, 12, 1, 0;
     Ttbcr::Register: SysRegWrite, 2, 0, 2;
     Ttbr1: SysRegWrite, 2, 0, 1;

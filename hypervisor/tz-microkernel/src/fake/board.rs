@@ -3,7 +3,7 @@
 use core::hash::{Hash, Hasher};
 
 use ravelin_tz_platform::config::Boot;
-use ravelin_tz_platform::{Console, Exposure, Layout, Platform, Range};
+use ravelin_tz_platform::{Console, Device, Exposure, Layout, Platform, Range};
 
 use super::invariant::{Invariant, Verdict};
 
@@ -61,6 +61,10 @@ impl Platform for FakeBoard {
 
     fn layout(&self) -> &'static Layout {
         &LAYOUT
+    }
+
+    fn device_at(&self, _: u32, _: bool) -> Option<Device> {
+        None
     }
 
     fn initialise(&mut self) {}

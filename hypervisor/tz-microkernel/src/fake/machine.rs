@@ -132,8 +132,8 @@ impl Arch for Machine {
         self.refused_write.take().is_some()
     }
 
-    fn fault_address(&self) -> u32 {
-        0
+    fn fault_address(&self) -> Option<u32> {
+        Some(0)
     }
 
     fn wait_for_interrupt(&mut self) {

@@ -113,15 +113,25 @@ fn run_driver(case: &Case, adapt: impl Fn(&str) -> String) -> Result<Output> {
 /// What a guest's own handler exits with after a data abort.
 const GUEST_ABORTED: &str = "ravelin: beta exited with 0x00000104";
 /// What a QEMU that routes external aborts to the monitor, as silicon does, leads to instead.
-const GUEST_REFUSED: &str = "ravelin: beta was refused an access";
+const GUEST_REFUSED: [&str; 2] = [
+    "ravelin: beta may not access",
+    "ravelin: beta was refused an access",
+];
 
 fn aborts(output: &Output) -> usize {
     let count = |line| output.stdout.matches(line).count();
-    count(GUEST_ABORTED) + count(GUEST_REFUSED)
+    count(GUEST_ABORTED) + GUEST_REFUSED.map(count).iter().sum::<usize>()
 }
 
 fn kernel_keeps_its_promises_on_the_zynq(case: &Case) -> Result<()> {
     let output = run_driver(case, |text| text.replace("#zynq ", ""))?;
+    expect_lines(
+        &output,
+        &[
+            "ravelin: that is register 0x0000002c of `uart0`: the key `devices` grants it",
+            "ravelin: that is register 0x00000008 of `slcr`: no key grants it",
+        ],
+    )?;
     output.check(
         aborts(&output) == 0,
         "expected the control's accesses to succeed",

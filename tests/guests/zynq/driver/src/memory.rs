@@ -50,6 +50,10 @@ fn a_task_reaches_nothing_of_the_kernels() {
     for address in [0, KERNEL, LOADER, FIRST_TASK, guest_memory, controller] {
         ONE.dies_of(Order::Peek, &[address]);
     }
+    // The scenario looks for the kernel's advice about these: a UART's register, and the SLCR's.
+    for address in [0xe000_002c, 0xf800_0008] {
+        ONE.dies_of(Order::Poke, &[address, 0]);
+    }
 }
 
 fn code_is_not_writable_nor_data_executable() {
