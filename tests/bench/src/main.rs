@@ -33,6 +33,7 @@ const SUITES: &[Suite] = &[
     netperf::SUITE,
     zynq::KERNEL,
     zynq::GUESTS,
+    zynq::SWEEPS,
     verify_boot::SUITE,
     kage::KERNEL,
     kage::COMPUTE,

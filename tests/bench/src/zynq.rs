@@ -28,6 +28,12 @@ pub const GUESTS: Suite = Suite {
     measure: guests,
 };
 
+pub const SWEEPS: Suite = Suite {
+    board: BOARD,
+    rows: &["zynq/message-size/", "zynq/switch-period/"],
+    measure: sweeps,
+};
+
 const CONSOLE: &str = r#"
 [task.console]
 program = { stock = "console" }
@@ -84,7 +90,7 @@ fn kernel(case: &Case) -> Result<Vec<Row>> {
             round_trip(&call(&guest, &task_server)?)?,
         )
         .at_most(1500.0),
-        Row::new("zynq/guest-switch", INSTRUCTIONS, switch).at_most(15_000.0),
+        Row::new("zynq/guest-switch", INSTRUCTIONS, switch).at_most(6000.0),
         Row::new("zynq/kernel-bytes", "bytes", code as f64).at_most(40.0 * 1024.0),
     ])
 }
@@ -137,6 +143,40 @@ fn guests(case: &Case) -> Result<Vec<Row>> {
             INSTRUCTIONS,
             latency,
         ));
+    }
+    Ok(rows)
+}
+
+fn sweeps(case: &Case) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for (kind, server) in [
+        ("task", format!("[task.server]\n{TASK}")),
+        ("guest", format!("[guest.server]\n{GUEST}\nsegments = [2]")),
+    ] {
+        let client = GUEST.replace("stopwatch", "message-sizes");
+        let config = format!(
+            "{QUIET}\n[guest.client]\n{client}\nsegments = [1]\npriority = 2\n{REPORTS}\n\
+             capabilities.server = ['send']\n{server}"
+        );
+        let output = run(case, &config)?.succeed()?;
+        for bytes in [4, 64, 128, 192, 256] {
+            let cost = numbers(&output, &format!("{bytes}-bytes"))?[0];
+            let name = format!("zynq/message-size/{kind}/{bytes}");
+            rows.push(Row::new(name, INSTRUCTIONS, cost));
+        }
+    }
+    for milliseconds in [1, 5, 10, 20] {
+        let guest =
+            format!("program.freertos = ['./switch-period.c']\nbudget_us = {milliseconds}000");
+        let config = format!(
+            "scheduler.budget_us = 0\n[guest.client]\n{guest}\nsegments = [1]\n{REPORTS}\n\
+             [guest.other]\n{guest}\nsegments = [2]"
+        );
+        let work = numbers(&run(case, &config)?.succeed()?, "work")?;
+        // Each of the two guests has this share of the time.
+        let share = (work[2] / work[3]) / (work[0] / work[1]);
+        let name = format!("zynq/switch-period/{milliseconds}ms");
+        rows.push(Row::new(name, "percent", 100.0 * (1.0 - 2.0 * share)));
     }
     Ok(rows)
 }

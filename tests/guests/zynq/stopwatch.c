@@ -64,7 +64,7 @@ static void on_interrupt(void)
 
 static void serve(void)
 {
-    uint32_t message[16];
+    uint32_t message[TZ_MAX_MESSAGE / 4];
     struct tz_received request = {0};
     bool stamps = tz_look_up("uart0-interrupt", &interrupt) == 0;
     __asm__ volatile("cpsie i");

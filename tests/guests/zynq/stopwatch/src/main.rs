@@ -18,7 +18,7 @@ fn start() -> Result<(), Error> {
 }
 
 fn echo(inbox: Capability) -> Result<(), Error> {
-    let (mut last, mut next) = (&mut [0; 16], &mut [0; 16]);
+    let (mut last, mut next) = (&mut [0; 64], &mut [0; 64]);
     let mut request = inbox.receive_blocking(as_bytes(last))?;
     loop {
         let answer = &as_bytes(last)[..request.length];
@@ -28,7 +28,7 @@ fn echo(inbox: Capability) -> Result<(), Error> {
 }
 
 /// A buffer that is aligned as a C structure would be.
-fn as_bytes(words: &mut [u32; 16]) -> &mut [u8; 64] {
+fn as_bytes(words: &mut [u32; 64]) -> &mut [u8; 256] {
     // SAFETY: the sizes are equal, and any bytes are valid words.
     unsafe { &mut *(&raw mut *words).cast() }
 }
