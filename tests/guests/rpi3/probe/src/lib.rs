@@ -40,6 +40,8 @@ pub const ASK: u64 = 15;
 pub const LOG: u64 = 16;
 
 /// Sets floating-point and system registers from `value`. Returns their old contents, folded.
+// Inline, so that a build for the host does not assemble it.
+#[inline]
 pub fn swap_registers(value: u64) -> u64 {
     let old: u64;
     // SAFETY: neither the guests nor the probe use any of these registers otherwise.
