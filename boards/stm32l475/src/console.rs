@@ -67,7 +67,9 @@ pub fn flush() {
     let _ = (0..CLOCK / 100).any(|_| STATUS.read(USART1).is_set(ISR::TC));
 }
 
-/// Sends bytes, however long that takes.
+/// Sends bytes, but does not wait for ever: a program that is granted the console can stall it.
 pub fn send(bytes: &[u8]) {
-    bytes.iter().for_each(|byte| while !try_put(*byte) {});
+    for &byte in bytes {
+        let _ = (0..CLOCK / 100).any(|_| try_put(byte));
+    }
 }

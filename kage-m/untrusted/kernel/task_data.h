@@ -7,7 +7,7 @@
 struct task_data {
     TaskHookFunction_t tag;
     UBaseType_t trace_number;
-    bool awaits_event_bits;
+    bool awaits_event_bits, has_used_libc;
     void *local_storage[configNUM_THREAD_LOCAL_STORAGE_POINTERS];
 };
 

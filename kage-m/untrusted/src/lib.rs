@@ -32,6 +32,7 @@ mod c {
             created: *mut *mut c_void,
         ) -> i32;
         pub fn pvPortMalloc(size: usize) -> *mut c_void;
+        pub fn vPortFree(block: *mut c_void);
         pub fn xQueueGenericSend(
             queue: *mut c_void,
             item: *const c_void,
@@ -74,10 +75,20 @@ pub fn spawn<F: FnOnce() + Send + 'static>(
     priority: u32,
     body: F,
 ) -> bool {
-    extern "C" fn run<F: FnOnce()>(body: *mut c_void) {
+    /// # Safety
+    /// `block` is from `pvPortMalloc`, holds an `F`, and is not used again.
+    unsafe fn take<F>(block: *mut c_void) -> F {
+        // SAFETY: the caller's conditions.
+        unsafe {
+            let body = block.cast::<F>().read_unaligned();
+            c::vPortFree(block);
+            body
+        }
+    }
+    extern "C" fn run<F: FnOnce()>(block: *mut c_void) {
         // SAFETY: `spawn` put an `F` there for this task alone, and null names the running task.
         unsafe {
-            body.cast::<F>().read_unaligned()();
+            take::<F>(block)();
             c::vTaskDelete(ptr::null_mut());
         }
     }
@@ -91,19 +102,19 @@ pub fn spawn<F: FnOnce() + Send + 'static>(
         );
     }
     // SAFETY: the block is large enough for an `F`, and the name is copied before the call returns.
+    // If no task was created, nothing else has the block.
     unsafe {
         let block = c::pvPortMalloc(size_of::<F>().max(1));
-        !block.is_null() && {
-            block.cast::<F>().write_unaligned(body);
-            c::xTaskCreate(
-                run::<F>,
-                name.as_ptr(),
-                stack_size.div_ceil(4),
-                block,
-                priority,
-                ptr::null_mut(),
-            ) == c::PASS
+        if block.is_null() {
+            return false;
         }
+        block.cast::<F>().write_unaligned(body);
+        let (name, words) = (name.as_ptr(), stack_size.div_ceil(4));
+        let result = c::xTaskCreate(run::<F>, name, words, block, priority, ptr::null_mut());
+        if result != c::PASS {
+            drop(take::<F>(block));
+        }
+        result == c::PASS
     }
 }
 

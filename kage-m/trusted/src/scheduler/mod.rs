@@ -232,7 +232,9 @@ impl Scheduler {
     /// Adds a ready task under the lowest number that is free, if one is.
     pub fn create(&mut self, priority: u8) -> Option<TaskId> {
         let mut numbers = (1..TASKS as u8).map(TaskId);
-        let task = numbers.find(|task| task.0 > self.created || !self.is_live(*task))?;
+        // A mutex goes on naming a holder that was deleted, so that number is not used again.
+        let is_free = |task: TaskId| !self.is_live(task) && self.task(task).mutexes == 0;
+        let task = numbers.find(|task| task.0 > self.created || is_free(*task))?;
         self.created = self.created.max(task.0);
         *self.task_mut(task) = Task {
             priority,

@@ -37,6 +37,15 @@ fn deleted_task_keeps_its_number_until_it_has_stopped_running() {
 }
 
 #[test]
+fn new_task_does_not_get_the_number_that_a_mutex_still_names() {
+    let (mut scheduler, [idle, holder]) = started([0, 1]);
+    scheduler.mutex_taken();
+    scheduler.stop(holder, State::Deleted).unwrap();
+    assert_eq!(scheduler.switch(), Ok(idle));
+    assert_ne!(scheduler.create(1).unwrap(), holder);
+}
+
+#[test]
 fn no_task_is_created_once_all_numbers_are_in_use() {
     assert_eq!(started([0; TASKS - 1]).0.create(1), None);
 }
