@@ -40,7 +40,15 @@ until grep -qs -e wait_for_partner -e fifo_open /proc/$before/task/*/wchan; do s
 kill -9 $!
 wait $!
 : >/usr/lib/optee_armtz/$missing.ta
-while [ -d /proc/$before ]; do sleep 0.1; done
+rm /usr/lib/optee_armtz/$missing.ta
+# If that was not its main thread, it exits only after the main thread's next request.
+for try in $(seq 50); do
+    sleep 0.2
+    [ -d /proc/$before ] || break
+    echo "the supplicant is still there"
+    ask $missing >/dev/null
+done
+echo "supplicant is left: $(pidof tee-supplicant | grep -cw $before)"
 echo "after the supplicant's exit: $(ask check 1)"
 
 killall tee-supplicant

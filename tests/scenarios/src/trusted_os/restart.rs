@@ -23,6 +23,7 @@ fn expect_restarts(output: &Output) -> Result<()> {
         ),
         ("latest:", "0 200"),
         ("deleted while open:", STORAGE_NOT_AVAILABLE),
+        ("supplicant is left:", "0"),
         ("after the supplicant's exit:", "200"),
         ("with no supplicant:", "0 200"),
     ])
