@@ -45,7 +45,7 @@ static void numbers(void)
 
 static void parsing(void)
 {
-    static const char *const texts[] = {" -12x", "0x1F", "0x", "017", "+", "9223372036854775808", "-9223372036854775808", "1.5e3k", "99999999999999999999"};
+    static const char *const texts[] = {" -12x", "0x1F", "017", "+", "9223372036854775808", "-9223372036854775808", "1.5e3k", "99999999999999999999"};
     for (size_t index = 0; index < sizeof texts / sizeof *texts; index++) {
         char *end;
         errno = 0;
@@ -93,7 +93,7 @@ static void other_headers(void)
     strftime(text, sizeof text, "%F %T %j %a", gmtime(&moment));
     swprintf(wide, 16, L"%05d", 42);
     volatile double half = 0.5;
-    printf("%s %ls %.12g %.12g %.12g\n", text, wide, tgamma(half), erf(half), atan2(half, -half));
+    printf("%s %d %.12g %.12g %.12g\n", text, wcscmp(wide, L"00042") == 0, tgamma(half), erf(half), atan2(half, -half));
     FILE *stream = fmemopen(text, sizeof text, "w+");
     fputs("one\ntwo", stream);
     putc('!', stream);

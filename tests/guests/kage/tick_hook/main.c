@@ -32,12 +32,15 @@ static void work(void *counter)
 
 static void observe(const char *name, bool wakes, bool masks)
 {
-    hook_wakes = wakes, workers_mask = masks, rounds[0] = rounds[1] = 0;
+    /* The counters are never reset: a worker may be between its load and its store. */
+    unsigned before[2] = {rounds[0], rounds[1]};
+    hook_wakes = wakes, workers_mask = masks;
     if (!wakes)
         vTaskDelay(TICKS);
     for (int tick = 0; wakes && tick < TICKS; tick++)
         ulTaskNotifyTake(pdTRUE, portMAX_DELAY);
-    bool is_fair = rounds[0] > rounds[1] / 2 && rounds[1] > rounds[0] / 2;
+    unsigned first = rounds[0] - before[0], second = rounds[1] - before[1];
+    bool is_fair = first > second / 2 && second > first / 2;
     printf("%s: %s\n", name, is_fair ? "fair" : "starved");
 }
 

@@ -98,7 +98,6 @@ fn tasks_come_and_go_as_on_freertos(case: &Case) -> Result<()> {
 }
 
 fn tick_hook_leaves_equal_tasks_their_turns(case: &Case) -> Result<()> {
-    // FreeRTOS itself starves a task in the last of these.
     let output = run(case, "tick_hook", "")?.succeed()?.stdout;
     let expected = "idle hook: fair\nwaking hook: fair\nwaking hook and critical sections: fair";
     expect_same("tick hook", expected, &output)

@@ -12,7 +12,8 @@ use crate::hikey::{as_a_boot_loader, modules};
 
 const DIRECTORY: &str = "/var/lib/optee-client/data/tee";
 
-/// The store's directory is in RAM, so each boot is given the last one's files.
+/// The store's directory is in RAM, so each boot is given the last one's files. The supplicant
+/// removes the directory whenever it is empty, so it is packed by its path.
 pub fn store_epoch_resets_a_store_that_has_no_record(case: &Case) -> Result<()> {
     let usr = case.tee_files("ask")?;
     let boot = |epoch: u32, archive: &str, script: &str| {
@@ -22,7 +23,7 @@ pub fn store_epoch_resets_a_store_that_has_no_record(case: &Case) -> Result<()> 
             .exec(format!(
                 "mkdir -p {DIRECTORY}; cd {DIRECTORY}; echo {archive} | base64 -d | tar x
                 {script}
-                echo \"files: $(tar c . | base64 -w0)\""
+                echo \"files: $(tar c -C {DIRECTORY} . | base64 -w0)\""
             ))
             .succeed()
     };
