@@ -12,8 +12,8 @@ pub(super) struct Ready {
     previous: [u8; NODES],
     cursor: [u8; PRIORITIES],
     lengths: [u8; PRIORITIES],
-    /// One bit for each priority with a task.
-    occupied: u64,
+    /// One bit for each priority with a task. Two words cost this processor less than a `u64`.
+    occupied: [u32; 2],
     /// The highest priority with a task, plus one. It saves each switch a search of 64 bits.
     above_highest: u8,
 }
@@ -25,7 +25,7 @@ impl Ready {
             previous: [0; NODES],
             cursor: [0; PRIORITIES],
             lengths: [0; PRIORITIES],
-            occupied: 0,
+            occupied: [0; 2],
             above_highest: 0,
         }
     }
@@ -37,13 +37,14 @@ impl Ready {
             let marker = TASKS + ring;
             self.link(marker as u8, marker as u8);
             self.cursor[ring] = marker as u8;
-            self.occupied |= 1 << ring;
+            self.occupied[ring / 32] |= 1 << (ring % 32);
             self.above_highest = self.above_highest.max(ring as u8 + 1);
         }
         let cursor = self.cursor[ring];
         self.link(self.previous[usize::from(cursor) % NODES], task.0);
         self.link(task.0, cursor);
-        self.lengths[ring] += 1;
+        // It counts at most `TASKS`, so an overflow check would only cost time.
+        self.lengths[ring] = self.lengths[ring].wrapping_add(1);
     }
 
     pub fn remove(&mut self, task: TaskId, priority: u8) {
@@ -55,8 +56,11 @@ impl Ready {
         }
         self.lengths[ring] -= 1;
         if self.lengths[ring] == 0 {
-            self.occupied &= !(1 << ring);
-            self.above_highest = (u64::BITS - self.occupied.leading_zeros()) as u8;
+            self.occupied[ring / 32] &= !(1 << (ring % 32));
+            self.above_highest = match self.occupied {
+                [low, 0] => 32 - low.leading_zeros(),
+                [_, high] => 64 - high.leading_zeros(),
+            } as u8;
         }
     }
 
