@@ -77,13 +77,14 @@ fn any_sequence_of_calls_leaves_the_most_urgent_ready_task_to_run() {
         for _ in 0..400 {
             let (task, small) = (tasks[random(8) as usize], random(4));
             let live = scheduler.task(task).state != State::Deleted;
+            let is_free = |task| !scheduler.is_live(task) && scheduler.task(task).mutexes == 0;
             match random(18) {
                 0 => _ = scheduler.block(Reason::Key(small), random(5)),
                 1 => _ = scheduler.wake(small),
                 2 | 3 => scheduler.tick(),
                 4 if live => _ = scheduler.stop(task, State::Suspended),
                 5 if random(20) == 0 => _ = scheduler.stop(task, State::Deleted),
-                5 if tasks.iter().any(|task| !scheduler.is_live(*task)) => {
+                5 if tasks.into_iter().any(is_free) => {
                     assert!(tasks.contains(&scheduler.create(random(64) as u8).unwrap()));
                 }
                 6 => _ = scheduler.resume(task),
