@@ -93,12 +93,17 @@ fn beside_optee(case: &Case) -> Result<Vec<Row>> {
 }
 
 fn on_the_card(case: &Case) -> Result<Vec<Row>> {
-    let image = case.for_board("image").flag("--package", XTEST).succeed()?;
+    // Debian's TAs are signed with OP-TEE's test key, which a card trusts only if told to.
+    let test_key = ravelin_tool::trusted_os::dev_kit()?.join("keys/default_ta.pem");
+    let config = case.config(&format!("trusted-os.ta-keys = ['{}']", test_key.display()))?;
+    let image = case.for_board("image").flag("--config", config);
+    let image = image.flag("--package", XTEST).succeed()?;
     let card = image.dir.join("sdcard.img");
     let run = case
         .run()
         .flag("--sd", card)
         .copy(case.tee_files("measure")?, TEE_FILES);
+    case.sign_tas_with_test_key()?;
     let output = run.arg("--icount").exec(script("counter")).succeed()?;
     let row = |(name, label): (String, String)| {
         Ok(Row::new(
