@@ -148,7 +148,8 @@ fn store_key(output: &Output, owner: &Key) -> Result<[u8; 32]> {
 /// `show STORE` prints its file, or why it does not mount.
 const SHOW: &str = r#"
 cd /var/lib/optee-client
-show() { echo "$1: $(ravelin encfs mount $1 /mnt 2>&1 && cat /mnt/file && umount /mnt)"; }
+# One line, which a note about a kept file may start.
+show() { echo "$1:" $(ravelin encfs mount $1 /mnt 2>&1 && cat /mnt/file && umount /mnt); }
 "#;
 
 const MAKE_STORES: &str = r#"
@@ -286,11 +287,8 @@ pub fn key_follows_an_update_and_its_owner_moves_it_to_another_device(case: &Cas
     let updated = card.boot(case).exec(script(&recover)).succeed()?;
     says(&updated, "recover:", "for another device")?;
     says(&updated, "bound:", "PCRs have changed")?;
-    updated.expect_values(&[
-        ("carried:", "in carried"),
-        ("unbound:", "in unbound"),
-        ("usual:", "in usual"),
-    ])
+    says(&updated, "carried:", "in carried")?;
+    updated.expect_values(&[("unbound:", "in unbound"), ("usual:", "in usual")])
 }
 
 /// A request whose ticket also opens while the boot PCRs hold zeros.
