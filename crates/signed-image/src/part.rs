@@ -37,6 +37,8 @@ impl Kind {
     pub const KEY_LIST: Self = Self(11);
     /// An empty part whose name says who the image is for, so that tools do not ship the wrong one.
     pub const PURPOSE: Self = Self(12);
+    /// The size and hashes of a root file system, which follows the image in its file.
+    pub const ROOT: Self = Self(13);
 }
 
 impl fmt::Display for Kind {
@@ -54,6 +56,7 @@ impl fmt::Display for Kind {
             Self::APPLICATION => "application",
             Self::KEY_LIST => "key list",
             Self::PURPOSE => "purpose",
+            Self::ROOT => "root",
             Self(other) => return write!(f, "part of kind {other}"),
         })
     }
