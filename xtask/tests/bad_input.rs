@@ -152,6 +152,37 @@ fn card_of_a_size_that_qemu_refuses_gets_the_command_to_fix_it() {
 }
 
 #[test]
+fn port_that_cannot_be_forwarded_is_named() {
+    for ports in ["22", "0:22", "2222:65536", "ssh:22", "1:2:3", "1:2,x=y"] {
+        let line = format!("run --board rpi3 --forward {ports}");
+        refuse(&line, &[], "two TCP ports from 1 to 65535");
+    }
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let line = format!("run --board rpi3 --forward {port}:22");
+    refuse(&line, &[], "another program has it");
+    refuse(&format!("{line} --gdb {port}"), &[], "is given twice");
+    refuse("run --board hikey --net", &[], "does not apply");
+}
+
+#[test]
+fn usb_disk_is_never_created_resized_or_shared() {
+    let (sector, line) = ([0; 512], "run --board rpi3 --usb-disk @/disk");
+    refuse(line, &[], "disk: there is no such file");
+    refuse(line, &[("disk", b"")], "truncate --size=512");
+    refuse(line, &[("disk", &[0; 513])], "truncate --size=1024");
+    refuse(line, &[("disk", b"\xfd7zXZ\0")], "unpack it first");
+    refuse("run --board rpi3 --usb-disk @", &[], "it is not a file");
+    for (more, reason) in [
+        ("--usb-disk @/./disk", "is given twice"),
+        ("--sd @/disk", "is given twice"),
+        ("--dump 0:512:@/disk", "which this run uses"),
+    ] {
+        refuse(&format!("{line} {more}"), &[("disk", &sector)], reason);
+    }
+}
+
+#[test]
 fn card_with_no_way_in_is_refused_with_the_choices() {
     let key = [("key", &include_bytes!("fixtures/key-1.pem")[..])];
     for choice in ["no way in", "--start COMMAND", "--from", "--shell"] {

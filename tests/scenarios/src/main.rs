@@ -30,6 +30,7 @@ mod trusted_apps;
 mod trusted_os;
 mod uberapps;
 mod update;
+mod usb_flags;
 mod zynq;
 
 use ravelin_scenarios::Scenario;
@@ -57,6 +58,7 @@ const AREAS: &[&[Scenario]] = &[
     uberapps::wdog::SCENARIOS,
     zynq::SCENARIOS,
     update::SCENARIOS,
+    usb_flags::SCENARIOS,
     kage::bugs::SCENARIOS,
     kage::building::SCENARIOS,
     kage::compiler_output::SCENARIOS,

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ravelin_tool_config::Size;
 use ravelin_tool_host::{compression, files, overwrite, workspace};
-use ravelin_tool_qemu::{EmulatorOptions, OutputLock};
+use ravelin_tool_qemu::{EmulatorOptions, OutputLock, UsbOptions};
 use ravelin_tool_signing::{Purpose, SigningOptions};
 
 /// What to build.
@@ -85,6 +85,9 @@ pub struct RunOptions {
     /// Boot the same guest, from the same device tree, under Debian's Xen
     #[arg(long, conflicts_with = "native")]
     pub xen: bool,
+    /// The network and the USB disks.
+    #[command(flatten)]
+    pub usb: UsbOptions,
     /// The flags that only concern QEMU.
     #[command(flatten)]
     pub emulator: EmulatorOptions,
@@ -174,7 +177,7 @@ impl BuildOptions {
 }
 
 impl RunOptions {
-    /// Checks the files that `run` is asked to write, before the run and not at its end.
+    /// Checks the files that `run` is asked to write, and its ports, before anything is built.
     pub fn check_files(&self, build: &BuildOptions) -> Result<()> {
         let inputs = [
             &self.sd,
@@ -183,12 +186,13 @@ impl RunOptions {
             &build.kernel,
             &build.initrd,
         ];
+        let inputs = Vec::from_iter(inputs.into_iter().flatten().chain(&self.usb.usb_disk));
         for dump in &self.emulator.dump {
             let name = dump.file.display();
             let is_input =
                 |input: &Path| *input == dump.file || overwrite::is_same_file(input, &dump.file);
             ensure!(
-                !inputs.into_iter().flatten().any(|input| is_input(input)),
+                !inputs.iter().any(|input| is_input(input)),
                 "--dump would overwrite {name}, which this run uses: name another file"
             );
             overwrite::check(&dump.file)?;
@@ -213,7 +217,7 @@ impl RunOptions {
             compression::refuse(disk)?;
             files::check_writable(disk)?;
         }
-        Ok(())
+        self.usb.check(self.emulator.gdb, self.sd.as_deref())
     }
 }
 

@@ -1,10 +1,11 @@
 //! Follows an EL2 board's two serial ports through a run, and decides how the run ends.
 
 use std::io::{self, Write};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ravelin_tool_board::{BuildOptions, RunOptions};
+use ravelin_tool_host::process::status;
 use ravelin_tool_linux::{ExecDecoder, SHELL_BANNER};
 use ravelin_tool_qemu::{Event, FirmwareLog, Machine, Qemu, Stop, print_bytes};
 
@@ -13,11 +14,16 @@ use super::Guest;
 /// How long `--exec` waits, unless `--timeout` says otherwise.
 const EXEC_TIMEOUT: Duration = Duration::from_secs(300);
 
+/// How often the tool speaks for a loader that does not.
+const BETWEEN_REPORTS: Duration = Duration::from_secs(5);
+
 const FIRMWARE_PORT: usize = 0;
 const GUEST_PORT: usize = 1;
 
 const FIRMWARE_PREFIX: &str = "ravelin: ";
 const FATAL_PREFIX: &str = "ravelin: fatal: ";
+/// The loader shows its own progress, or has read its image, or has given up.
+const LOADER_SPEAKS: [&str; 3] = ["loader: reading slot", "loader: verified", FATAL_PREFIX];
 const PANIC_START: &str = "Kernel panic - not syncing: ";
 /// What Linux says last in a panic, if it will restart and if it will not.
 const PANIC_ENDS: [&str; 2] = ["Rebooting in ", "---[ end Kernel panic"];
@@ -45,7 +51,7 @@ pub fn with_options(mut qemu: Qemu, run: &RunOptions) -> Qemu {
     if run.exec.is_some() {
         qemu = qemu.timeout(EXEC_TIMEOUT);
     }
-    qemu.run_options(&run.emulator)
+    qemu.usb_devices(&run.usb).run_options(&run.emulator)
 }
 
 /// What the console needs to know of the guest.
@@ -70,6 +76,8 @@ pub struct Console {
     fatal_error_ends_run: bool,
     /// The reason for a panic whose report is still being printed.
     panic: Option<String>,
+    /// When a card's loader started, and how long after that to report next, while it is silent.
+    silent_loader: Option<(Instant, Duration)>,
 }
 
 enum Ending {
@@ -100,7 +108,14 @@ impl Console {
             panic_ends_run: !run.emulator.reboot && !chose_panic,
             fatal_error_ends_run: !run.emulator.reboot,
             panic: None,
+            silent_loader: None,
         }
+    }
+
+    /// Shows that the run is alive until the card's loader does. The first release's says nothing
+    /// before it has read the whole image.
+    pub fn report_silent_loader(&mut self) {
+        self.silent_loader = Some((Instant::now(), BETWEEN_REPORTS));
     }
 
     /// Runs the machine to its end, and returns the exit status.
@@ -109,7 +124,11 @@ impl Console {
             machine.attach_stdin(GUEST_PORT);
         }
         let ending = loop {
-            let ending = match machine.next_event()? {
+            let Some(event) = machine.poll_event()? else {
+                self.on_silence();
+                continue;
+            };
+            let ending = match event {
                 Event::Output {
                     port: FIRMWARE_PORT,
                     bytes,
@@ -138,13 +157,29 @@ impl Console {
         }
     }
 
+    fn on_silence(&mut self) {
+        if let Some((start, due)) = &mut self.silent_loader
+            && start.elapsed() >= *due
+        {
+            let seconds = start.elapsed().as_secs();
+            status(
+                "Waiting",
+                format_args!("for the card's loader to read its image [{seconds} s]"),
+            );
+            *due = start.elapsed() + BETWEEN_REPORTS;
+        }
+    }
+
     fn on_firmware_lines(
-        &self,
+        &mut self,
         machine: &mut Machine,
         lines: Vec<String>,
     ) -> Result<Option<Ending>> {
         let mut ending = None;
         for line in lines {
+            if LOADER_SPEAKS.iter().any(|text| line.contains(text)) {
+                self.silent_loader = None;
+            }
             let shown = format!("{line}\n");
             machine.record(shown.as_bytes());
             // A bare-metal guest may print on either port.
@@ -163,6 +198,7 @@ impl Console {
     }
 
     fn on_guest_output(&mut self, machine: &mut Machine, bytes: &[u8]) -> Result<Option<Ending>> {
+        self.silent_loader = None;
         let lines = if let Some(decoder) = &mut self.exec {
             let output = decoder.feed(bytes);
             for part in [&output.console, &output.stdout, &output.stderr] {

@@ -1,6 +1,7 @@
 //! What an EL2 board boots: a checked kernel, with its initramfs, command line and device tree.
 
 pub mod console;
+pub mod devices;
 pub mod release;
 
 use std::path::Path;
@@ -18,13 +19,6 @@ const DEFAULT_GUEST: &str = "debian-arm64";
 pub const CLIENT: &str = "ravelin-cli";
 /// A 32-bit kernel's limit, less the terminator.
 pub const LONGEST_COMMAND_LINE: usize = 1023;
-
-/// Each QEMU device that a run may add, and where it shows once its driver has found it.
-const USB_DEVICES: [(&str, &str); 3] = [
-    ("usb-storage", "/dev/sda"),
-    ("usb-net", "/sys/class/net/usb0"),
-    ("usb-kbd", "/dev/input/event0"),
-];
 
 /// What differs between the boards that boot Linux.
 pub struct Platform {
@@ -200,7 +194,7 @@ fn stock_initramfs(
         initramfs.start_at_boot(command)?;
     }
     if let Some(run) = run {
-        initramfs.await_devices(&attached_devices(run))?;
+        devices::attached(run, 0).add_to(&mut initramfs.archive)?;
         if let Some(command) = &run.exec {
             initramfs.run_command(command)?;
         }
@@ -223,20 +217,6 @@ pub fn client(architecture: LinuxArch, out: &Path) -> Result<Vec<u8>> {
     let program = architecture.rust_program(CLIENT)?.bin("ravelin");
     program.build_file(&path)?;
     files::read(path)
-}
-
-fn attached_devices(run: &RunOptions) -> Vec<&'static str> {
-    let is_added = |device: &str| {
-        run.emulator
-            .qemu_arg
-            .iter()
-            .any(|argument| argument.to_string_lossy().split(',').next() == Some(device))
-    };
-    let usb = USB_DEVICES
-        .into_iter()
-        .filter(|(device, _)| is_added(device))
-        .map(|(_, path)| path);
-    run.sd.iter().map(|_| "/dev/mmcblk0").chain(usb).collect()
 }
 
 fn refuse_initramfs_flags(

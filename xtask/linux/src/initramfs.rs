@@ -99,12 +99,6 @@ impl Initramfs {
         self.archive.file("/etc/modules", 0o644, lines(names))
     }
 
-    /// Holds the shell or command back until these paths, which may be patterns, exist.
-    pub fn await_devices(&mut self, paths: &[&str]) -> Result<()> {
-        self.archive
-            .file("/etc/ravelin/devices", 0o644, lines(paths))
-    }
-
     /// Takes the shell out. With `runs_command`, the session stays for [`Self::run_command`].
     pub fn remove_shell(&mut self, runs_command: bool) -> Result<()> {
         if !runs_command {

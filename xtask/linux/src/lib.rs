@@ -2,7 +2,9 @@
 
 mod cpio;
 mod device_tree;
+mod devices;
 mod exec;
+mod gzip;
 mod initramfs;
 mod kernel;
 mod modules;
@@ -12,7 +14,9 @@ mod stock;
 
 pub use cpio::Archive;
 pub use device_tree::read_device_tree;
+pub use devices::Devices;
 pub use exec::{ExecDecoder, ExecOutput};
+pub use gzip::{InitramfsContents, compress_initramfs};
 pub use initramfs::{Initramfs, SHELL_BANNER};
 pub use kernel::{Kernel, KernelFormat};
 pub use serial::Access;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::SHELL_BANNER;
+use super::{InitramfsContents, SHELL_BANNER};
 
 /// A stock guest with no shell prints this in the shell's place.
 pub const CLOSED_BANNER: &str = "This image has no shell on the serial port.";
@@ -33,9 +33,10 @@ pub enum Access {
 }
 
 impl Access {
-    /// Tells it from a guest's initramfs, which may be empty.
+    /// Tells it from a guest's initramfs, which may be empty or gzipped.
     pub fn of(initramfs: &[u8]) -> Self {
-        let has = |text: &str| memchr::memmem::find(initramfs, text.as_bytes()).is_some();
+        let contents = InitramfsContents::new(initramfs);
+        let has = |text: &str| contents.holds(text);
         // In the archive, a file's name has no leading slash, and ends in a zero.
         let has_command = || has(&format!("{}\0", &START_COMMAND[1..]));
         if has(SHELL_BANNER) {
@@ -102,6 +103,19 @@ mod tests {
         ] {
             let error = close(&format!("quiet {word} rw"), false).unwrap_err();
             assert!(error.to_string().contains("--shell"), "{word}");
+        }
+    }
+
+    #[test]
+    fn way_in_is_the_same_once_the_initramfs_is_compressed() {
+        for (text, access) in [
+            (SHELL_BANNER, Access::Shell),
+            (CLOSED_BANNER, Access::Nothing),
+            ("a program", Access::OwnPrograms),
+        ] {
+            let plain = text.repeat(20).into_bytes();
+            let packed = crate::compress_initramfs(&plain).unwrap();
+            assert_eq!([Access::of(&plain), Access::of(&packed)], [access; 2]);
         }
     }
 

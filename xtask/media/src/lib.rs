@@ -207,7 +207,7 @@ pub fn next_image_holds(path: &Path, text: &[u8]) -> Option<bool> {
     };
     let mut sectors = vec![[0; SECTOR_SIZE]; part.size().div_ceil(SECTOR_SIZE)];
     device.read_slot(slot, part.offset(), &mut sectors).ok()?;
-    Some(memchr::memmem::find(sectors.as_flattened(), text).is_some())
+    Some(ravelin_tool_linux::InitramfsContents::new(sectors.as_flattened()).holds(text))
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod monitor;
 mod options;
 mod poll;
 mod terminal;
+mod usb;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -26,6 +27,7 @@ pub use machine::Machine;
 pub use monitor::Monitor;
 pub use options::{EmulatorOptions, MemoryDump, OutputLock};
 use ravelin_tool_provision as provision;
+pub use usb::{PortForward, UsbOptions};
 
 /// The exit status of a run that timed out, as with timeout(1).
 pub const TIMED_OUT: u8 = 124;

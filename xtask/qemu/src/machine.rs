@@ -159,14 +159,18 @@ impl Machine {
     /// Waits for the next event.
     pub fn next_event(&mut self) -> Result<Event> {
         loop {
-            if let Some(event) = self.output.pop_front() {
+            if let Some(event) = self.poll_event()? {
                 return Ok(event);
             }
-            if let Some(stop) = self.stop {
-                return Ok(Event::Stopped(stop));
-            }
+        }
+    }
+
+    /// Like [`Self::next_event`], but waits for about a second at most.
+    pub fn poll_event(&mut self) -> Result<Option<Event>> {
+        if self.output.is_empty() && self.stop.is_none() {
             self.wait()?;
         }
+        Ok(self.output.pop_front().or(self.stop.map(Event::Stopped)))
     }
 
     /// Ends a run that stopped as it should, or timed out. Returns the exit status for `run`.

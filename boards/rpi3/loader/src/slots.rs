@@ -13,6 +13,10 @@ use crate::machine::{fatal, log};
 use crate::secret;
 use crate::source::{Place, timed};
 
+const MIB: usize = 1 << 20;
+/// How much is read between two lines of progress.
+const STEP: usize = 4 * MIB;
+
 /// Loads the slot that is due into `space`, and returns the hypervisor's entry point.
 pub fn load(space: Range<u64>, handover: &mut Handover, place: Place<'_>) -> u64 {
     let card = SdCard::open().unwrap_or_else(|error| {
@@ -83,7 +87,11 @@ impl Loader<SdCard> for SlotLoader<'_> {
             ['A', 'B'][slot as usize],
             self.space.start
         );
-        device.read_slot(slot, 0, bytes.as_chunks_mut().0)?;
+        for (offset, step) in (0..).step_by(STEP).zip(bytes.chunks_mut(STEP)) {
+            let (done, total) = (offset / MIB, size.div_ceil(MIB));
+            log(format_args!("reading slot {slot}: {done} of {total} MiB"));
+            device.read_slot(slot, offset, step.as_chunks_mut().0)?;
+        }
         let image = timed(|| Image::with_manifest(*manifest, bytes)).map_err(Error::Image)?;
         (self.place)(&image, self.record).map_err(Refusal::Placing)
     }

@@ -61,6 +61,9 @@ impl Board for Rpi3 {
             "exec",
             "device-secret",
             "sd",
+            "net",
+            "forward",
+            "usb-disk",
             "native",
             "trust",
         ]

@@ -10,17 +10,19 @@ use ravelin_tool_host::files;
 use ravelin_tool_host::process::status;
 use ravelin_tool_linux::{self as linux, Archive, SHELL_BANNER, StockKernel};
 use ravelin_tool_linux_guest::console::{self, Console, GuestConsole};
+use ravelin_tool_linux_guest::devices;
 use ravelin_tool_media::{self as media, BootFiles};
 use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
 
 use super::DEVICE_TREE;
 use super::platform::CHIP;
 
-/// Typed at the guest's shell: waits for the card and for our USB disk, and unpacks that.
+/// Typed at the guest's shell: waits for the card and for our USB disk, unpacks that, and
+/// waits for the other devices.
 const UNPACK: &str = "\
     until disk=$(grep -ls RAVELIN /sys/block/sd*/device/vendor | cut -d/ -f4) && \
     [ -n \"$disk\" ] && { true </dev/$disk </dev/mmcblk0; } 2>/dev/null; do sleep 0.1; done; \
-    (cd / && cpio -idu </dev/$disk) || poweroff -f";
+    (cd / && cpio -idu </dev/$disk) || poweroff -f; ravelin-devices";
 
 pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
     refuse_build_flags(card, build)?;
@@ -62,27 +64,34 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
         has_shell: has_shell == Some(true),
         first_line: None,
     };
-    if run.exec.is_some() || !build.copy.is_empty() {
-        ensure!(
-            has_shell != Some(false),
-            "--exec and --copy need the stock guest's shell, and the image on {} has none: under --key, \
-             build it with --shell",
-            card.display()
-        );
+    let needs_shell = run.exec.is_some() || !build.copy.is_empty();
+    ensure!(
+        !needs_shell || has_shell != Some(false),
+        "--exec and --copy need the stock guest's shell, and the image on {} has none: under --key, \
+         build it with --shell",
+        card.display()
+    );
+    let has_devices = run.usb.has_network() || !run.usb.usb_disk.is_empty();
+    if needs_shell || has_devices && guest_console.has_shell {
         qemu = attach_files_disk(qemu, build, run)?;
         let then = run.exec.as_ref().map_or("", |_| "; ravelin-session");
         guest_console.first_line = Some(format!("{UNPACK}{then}\n"));
     }
     status("Booting", format_args!("the card {}", card.display()));
-    Console::new(guest_console, FirmwareLog::default(), build, run).follow(qemu.start()?)
+    let mut console = Console::new(guest_console, FirmwareLog::default(), build, run);
+    if run.emulator.gdb.is_none() {
+        console.report_silent_loader();
+    }
+    console.follow(qemu.start()?)
 }
 
-/// The image is signed, so `--exec` and `--copy` reach its guest on a USB disk.
+/// The image is signed, so `--exec`, `--copy` and the network's setup reach its guest on a USB disk.
 fn attach_files_disk(qemu: Qemu, build: &BuildOptions, run: &RunOptions) -> Result<Qemu> {
     let mut archive = Archive::default();
     for (directory, permissions) in [("/mnt", 0o755), ("/root", 0o755), ("/tmp", 0o1777)] {
         archive.directory(directory, permissions)?;
     }
+    devices::attached(run, 1).add_to(&mut archive)?;
     if let Some(command) = &run.exec {
         archive.file("/etc/ravelin/command", 0o644, command.as_bytes())?;
     }

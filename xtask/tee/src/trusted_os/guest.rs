@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ravelin_tool_firmware::LinuxArch;
-use ravelin_tool_linux::{Initramfs, Kernel, KernelFormat};
+use ravelin_tool_linux::{Initramfs, InitramfsContents, Kernel, KernelFormat};
 
 /// The drivers that a stock guest of this architecture loads. Debian's 32-bit kernel has none.
 pub fn modules(architecture: LinuxArch) -> &'static [&'static str] {
@@ -25,12 +25,13 @@ pub fn add_supplicant(initramfs: &mut Initramfs) -> Result<()> {
 }
 
 /// Warns unless the kernel or its initramfs has the driver. A module on the root file system, or
-/// in a compressed kernel or initramfs, cannot be seen from here.
+/// in a zImage or an initramfs that has a compression other than gzip, cannot be seen.
 pub(super) fn check_driver(kernel: &Kernel, initramfs: Option<&[u8]>) {
     let has = |bytes: &[u8], text: &str| memchr::memmem::find(bytes, text.as_bytes()).is_some();
     let is_built_in =
         kernel.format != KernelFormat::ZImage && has(&kernel.bytes, super::COMPATIBLE);
-    if !is_built_in && !initramfs.is_some_and(|bytes| has(bytes, "optee.ko")) {
+    let has_module = |bytes| InitramfsContents::new(bytes).holds("optee.ko");
+    if !is_built_in && !initramfs.is_some_and(has_module) {
         eprintln!(
             "warning: found no OP-TEE driver in the guest's kernel or initramfs. Unless it has the module \
              `optee`, it cannot use the trusted OS: see \"Kernels without the driver\" in docs/guides/tee.md"
