@@ -12,7 +12,7 @@ const MAGIC: [u8; 8] = *b"RVLNCARD";
 const FORMAT: u16 = 1;
 /// Sectors in the largest erase unit of cards up to 32 GB. Each thing starts a unit of its own,
 /// because a card that loses power may damage the whole unit that it was writing.
-const UNIT: u32 = 8192;
+pub(crate) const UNIT: u32 = 8192;
 /// Unit 0 holds only the partition table.
 const SECRET_UNITS: [u32; 2] = [1, 2];
 const STATE_UNITS: [u32; 2] = [3, 4];

@@ -16,6 +16,7 @@ mod keys;
 mod layout;
 mod manifest;
 mod part;
+mod root;
 
 #[cfg(feature = "alloc")]
 pub use builder::{Builder, NewPart};
@@ -28,6 +29,7 @@ pub use keys::{MAX_KEYS, PublicKey, SecretKey, Signature, attach_signature, key_
 pub use layout::{ALIGNMENT, FORMAT, MAX_HEAD_SIZE, MAX_PARTS};
 pub use manifest::{Manifest, Policy, Unverified};
 pub use part::{Kind, Part};
+pub use root::Root;
 
 /// A SHA-512 hash.
 pub type Digest = [u8; 64];

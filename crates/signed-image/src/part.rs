@@ -37,7 +37,7 @@ impl Kind {
     pub const KEY_LIST: Self = Self(11);
     /// An empty part whose name says who the image is for, so that tools do not ship the wrong one.
     pub const PURPOSE: Self = Self(12);
-    /// The size and hashes of a root file system, which follows the image in its file.
+    /// A [`Root`](crate::Root): the size and hashes of a root file system.
     pub const ROOT: Self = Self(13);
 }
 

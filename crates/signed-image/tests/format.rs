@@ -190,3 +190,14 @@ fn a_second_copy_must_match_the_verified_head_in_every_byte() {
         assert!(Image::with_manifest(manifest, &copy).is_err(), "byte {at}");
     }
 }
+
+#[test]
+fn root_part_stays_as_released_and_a_later_one_is_refused() {
+    let mut fixture = *include_bytes!("fixtures/root-1.bin");
+    let root = Root::parse(&fixture).unwrap();
+    assert_eq!(root, Root::new(&[0; 12288], 2, [7; 64]));
+    assert_eq!((root.data_blocks(), root.size()), (2, 12288));
+    assert_eq!(Root::parse(&fixture[..100]), None);
+    fixture[0] = 2;
+    assert_eq!(Root::parse(&fixture), None);
+}

@@ -2,6 +2,7 @@
 
 mod card;
 mod chart;
+mod device_boot;
 mod el2_lines;
 mod encfs;
 mod guarded_write;
@@ -35,6 +36,7 @@ const SUITES: &[Suite] = &[
     zynq::GUESTS,
     zynq::SWEEPS,
     verify_boot::SUITE,
+    device_boot::SUITE,
     kage::KERNEL,
     kage::COMPUTE,
     kage::CODE_SIZE,

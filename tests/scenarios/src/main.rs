@@ -15,6 +15,7 @@ mod boot;
 mod bus_masters;
 mod debian;
 mod defaults;
+mod device;
 mod embedding;
 mod hikey;
 mod hypervisor;
@@ -42,6 +43,7 @@ const AREAS: &[&[Scenario]] = &[
     boot::SCENARIOS,
     debian::SCENARIOS,
     defaults::SCENARIOS,
+    device::SCENARIOS,
     embedding::SCENARIOS,
     resets::SCENARIOS,
     scripting::SCENARIOS,

@@ -26,6 +26,15 @@ pub struct BuildOptions {
     /// Your own application
     #[arg(long, value_name = "DIR")]
     pub app: Option<PathBuf>,
+    /// Make a Debian 13 device, with a verified root, encrypted data and sshd
+    #[arg(long, conflicts_with_all = ["kernel", "initrd"])]
+    pub debian: bool,
+    /// Let this OpenSSH public key log in to a Debian device as root; may be repeated
+    #[arg(long, value_name = "ID.pub")]
+    pub ssh_key: Vec<PathBuf>,
+    /// Give a Debian device the latest packages and kernel, in place of those in the cache
+    #[arg(long)]
+    pub refresh: bool,
     /// A stock guest: debian-arm64 (the default), debian-arm64-rt or debian-armhf
     #[arg(long, value_name = "NAME", conflicts_with = "kernel")]
     pub guest: Option<String>,
@@ -98,7 +107,7 @@ pub struct RunOptions {
 pub struct CardOptions {
     /// Start from this distribution's image, and run its kernel under Ravelin
     #[arg(long, value_name = "DISTRO.img")]
-    #[arg(conflicts_with_all = ["guest", "kernel", "dtb", "initrd", "copy", "package", "module", "start"])]
+    #[arg(conflicts_with_all = ["guest", "kernel", "dtb", "initrd", "copy", "package", "module", "start", "debian", "ssh_key"])]
     pub from: Option<PathBuf>,
     /// Accept a distribution that has no SSH server, and so no login once its serial port is closed
     #[arg(long, requires = "from", conflicts_with = "shell")]
@@ -107,7 +116,7 @@ pub struct CardOptions {
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = [
         "config", "kernel", "initrd", "append", "copy", "package", "pkcs11", "module", "image_version", "trust",
-        "start", "shell",
+        "start", "shell", "debian", "ssh_key", "refresh",
     ])]
     pub image: Option<PathBuf>,
     /// The card's size, such as 14GiB [default: the next power of two that fits]
@@ -116,6 +125,9 @@ pub struct CardOptions {
     /// The size of each slot, which bounds every update [default: 128MiB, or twice the image]
     #[arg(long, value_name = "SIZE")]
     pub slot_size: Option<Size>,
+    /// The room for each of a Debian device's two roots [default: 768MiB, or twice the root]
+    #[arg(long, value_name = "SIZE")]
+    pub root_size: Option<Size>,
     /// The secret of the one device that the loader is for: a file of 32 bytes
     #[arg(long, value_name = "FILE")]
     pub device_secret: Option<PathBuf>,

@@ -3,6 +3,7 @@
 mod cpio;
 mod device_tree;
 mod devices;
+mod early;
 mod exec;
 mod gzip;
 mod initramfs;
@@ -15,6 +16,7 @@ mod stock;
 pub use cpio::Archive;
 pub use device_tree::read_device_tree;
 pub use devices::Devices;
+pub use early::early_system;
 pub use exec::{ExecDecoder, ExecOutput};
 pub use gzip::{InitramfsContents, compress_initramfs};
 pub use initramfs::{Initramfs, SHELL_BANNER};

@@ -23,6 +23,15 @@ pub struct StockKernel {
 impl StockKernel {
     /// Obtains the guest called `name`, such as `debian-arm64`.
     pub fn named(name: &str) -> Result<Self> {
+        Self::unpacked_by(provision::debian, name)
+    }
+
+    /// Like [`Self::named`], but replaces the one in the cache with Debian's latest.
+    pub fn latest(name: &str) -> Result<Self> {
+        Self::unpacked_by(provision::debian_latest, name)
+    }
+
+    fn unpacked_by(unpack: fn(&str, &[&str]) -> Result<DebianRoot>, name: &str) -> Result<Self> {
         let guest = GUESTS
             .iter()
             .find(|guest| guest.0.eq_ignore_ascii_case(name));
@@ -32,7 +41,7 @@ impl StockKernel {
                 GUESTS.map(|guest| guest.0).join(", ")
             )
         })?;
-        let root = provision::debian(architecture.debian_name(), &[package])?;
+        let root = unpack(architecture.debian_name(), &[package])?;
         let release = fs::read_dir(root.file("usr/lib/modules")?)?.next();
         let release = release
             .with_context(|| format!("{package} holds no kernel"))??
@@ -66,7 +75,8 @@ impl StockKernel {
             .or_else(|_| self.root.file(format!("{directory}/{vendor}/{name}.dtb")))
     }
 
-    pub(super) fn modules(&self) -> Result<PathBuf> {
+    /// The directory of its modules.
+    pub fn modules(&self) -> Result<PathBuf> {
         self.root.file(format!("usr/lib/modules/{}", self.release))
     }
 }

@@ -51,18 +51,15 @@ pub fn has_file(disk: &Disk, sectors: &Range<u32>, path: &str) -> Result<bool> {
 impl Ext4 {
     pub fn format(directory: &Path, size: u64, label: &str) -> Result<Self> {
         let (disk, file) = Disk::temporary(directory, size)?;
+        // With these and the time fixed, the same inputs give the same card.
+        const UUID: &str = "52564c4e-0000-4000-8000-000000000002";
+        let extended = format!("root_owner=0:0,hash_seed={UUID}");
         let options = [
-            "-q",
-            "-F",
-            "-t",
-            "ext4",
-            "-E",
-            "root_owner=0:0",
-            "-L",
-            label,
+            "-qF", "-t", "ext4", "-U", UUID, "-E", &extended, "-L", label,
         ];
         let file_system = Self { disk, file };
-        process::output(&mut file_system.command("mke2fs", &options)?)?;
+        let mut mke2fs = file_system.command("mke2fs", &options)?;
+        process::output(mke2fs.env("E2FSPROGS_FAKE_TIME", "1"))?;
         Ok(file_system)
     }
 

@@ -3,16 +3,19 @@
 
 mod boot_partition;
 pub mod boot_settings;
+mod device;
 mod disk;
 mod distribution;
 mod ext4;
 pub mod package;
+mod recovery;
 mod secret;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use boot_partition::BootPartition;
+pub use device::FirstRoot;
 use disk::{Disk, NewDisk, SECTOR};
 pub use distribution::Distribution;
 pub use ext4::e2fsprogs;
@@ -21,6 +24,7 @@ use ravelin_signed_image::{Head, Image, Kind, Policy, Unverified};
 use ravelin_tool_config::Size;
 use ravelin_tool_host::files;
 use ravelin_tool_provision as provision;
+pub use recovery::{is_card, recovery_passphrase};
 pub use secret::make_emulators_secret;
 
 /// The file that the Pi's firmware runs.
@@ -82,19 +86,35 @@ impl Contents<'_> {
 }
 
 /// Writes a new card: the slots, a boot partition with the Pi's firmware and `device_trees`, and
-/// an empty ext4 data partition.
-pub fn write_new(path: &Path, contents: &Contents, device_trees: &[PathBuf]) -> Result<()> {
+/// an empty ext4 partition. With a `root`, that partition is small and only for the TEE's store.
+pub fn write_new(
+    path: &Path,
+    contents: &Contents,
+    device_trees: &[PathBuf],
+    root: Option<&FirstRoot>,
+) -> Result<()> {
     const BOOT_SECTORS: u32 = 16 * ALIGNMENT;
     const LEAST_DATA_SECTORS: u32 = 8 * ALIGNMENT;
     let layout = contents.layout()?;
     let boot = layout.end()..layout.end() + BOOT_SECTORS;
-    let data = boot.end..contents.card_sectors((boot.end + LEAST_DATA_SECTORS).into())?;
+    let store_end = boot.end + device::STORE_SECTORS;
+    let roots = root.map(|root| root.place(store_end)).transpose()?;
+    let end = contents.card_sectors(match roots {
+        Some(roots) => u64::from(roots.data_start()) + u64::from(device::LEAST_DATA_SECTORS),
+        None => (boot.end + LEAST_DATA_SECTORS).into(),
+    })?;
+    let data = boot.end..roots.map_or(end, |_| store_end);
 
     let firmware = provision::debian("arm64", &["raspi-firmware"])?;
-    let mut new = NewDisk::create(path, data.end)?;
+    let mut new = NewDisk::create(path, end)?;
     let mut table = disk::Table::new();
     table.set(0, FAT32, &boot);
     table.set(1, LINUX, &data);
+    if let Some((root, roots)) = root.zip(roots) {
+        table.set(2, LINUX, &(roots.data_start()..end));
+        roots.write_to(&mut table.0);
+        root.write(&new.disk, &roots)?;
+    }
     new.write_slots(table, layout, &contents.image)?;
 
     let partition = BootPartition::format(&new.disk, &boot)?;

@@ -33,6 +33,36 @@ pub fn cached(
     cached_in(&cache_dir()?, name, subject, fill)
 }
 
+/// Like [`cached`], but with `refresh` an item that is there is made again. The old one stays
+/// until the new one is complete.
+pub(crate) fn cached_unless(
+    refresh: bool,
+    name: &str,
+    subject: &str,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let (cache, item) = (cache_dir()?, cache_dir()?.join(name));
+    if !(refresh && item.exists()) {
+        return cached_in(&cache, name, subject, fill);
+    }
+    let latest = cached_in(
+        &cache,
+        &format!("{name}-{}", std::process::id()),
+        subject,
+        fill,
+    )?;
+    let _lock = files::lock(&cache.join(format!(".locks/{name}")), subject)?;
+    // Two renames leave the item whole or absent, which removing it in place would not.
+    let old = latest.with_added_extension("old");
+    let replace = || {
+        fs::rename(&item, &old)?;
+        fs::rename(&latest, &item)?;
+        fs::remove_dir_all(&old)
+    };
+    replace().with_context(|| format!("cannot replace {}", item.display()))?;
+    Ok(item)
+}
+
 fn cached_in(
     cache: &Path,
     name: &str,

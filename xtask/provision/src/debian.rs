@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use ravelin_tool_host::{files, process, progress};
 
-use super::{cached, system_program};
+use super::cache::cached_unless;
+use super::system_program;
 
 pub(super) const SUITE: &str = "trixie";
 /// Part of each item's name, and raised whenever what an item holds changes.
@@ -28,6 +29,15 @@ pub struct DebianRoot(PathBuf);
 
 /// Unpacks Debian 13's `packages` for `architecture` (`arm64`, `armhf`), from any component.
 pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
+    unpack(architecture, packages, false)
+}
+
+/// Like [`debian`], but replaces the versions in the cache with the latest.
+pub fn debian_latest(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
+    unpack(architecture, packages, true)
+}
+
+fn unpack(architecture: &str, packages: &[&str], refresh: bool) -> Result<DebianRoot> {
     let mut packages = packages.to_vec();
     packages.sort_unstable();
     packages.dedup();
@@ -44,7 +54,7 @@ pub fn debian(architecture: &str, packages: &[&str]) -> Result<DebianRoot> {
         files::fingerprint(&packages)
     );
     let subject = format!("Debian 13's {} for {architecture}", packages.join(", "));
-    let item = cached(&name, &subject, |directory| {
+    let item = cached_unless(refresh, &name, &subject, |directory| {
         files::write_executable(directory.join("record-packages"), RECORD_PACKAGES)?;
         let mut mmdebstrap = mmdebstrap()?;
         mmdebstrap
@@ -86,6 +96,12 @@ impl DebianRoot {
     /// The directory itself.
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// The version of `package`, which was asked for by name.
+    pub fn version_of(&self, package: &str) -> Result<String> {
+        let version = files::read(self.0.with_file_name(format!("{package}.version")))?;
+        Ok(String::from_utf8_lossy(&version).trim().to_owned())
     }
 
     /// The absolute paths of the files and links of `package`, which was asked for by name.

@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use ravelin_tool_host::process;
 
-use super::debian;
+use super::HostPrograms;
 
 /// Older ones lack some of our machines, or model their devices differently.
 const OLDEST_MAJOR_VERSION: u32 = 10;
@@ -24,20 +24,11 @@ pub fn qemu(program: &str) -> Result<Command> {
 }
 
 fn unpacked(program: &str) -> Result<Command> {
-    let (architecture, triplet, loader) = match std::env::consts::ARCH {
-        "x86_64" => ("amd64", "x86_64-linux-gnu", "ld-linux-x86-64.so.2"),
-        "aarch64" => ("arm64", "aarch64-linux-gnu", "ld-linux-aarch64.so.1"),
-        other => bail!("Debian's QEMU is not unpacked on {other} hosts"),
-    };
-    let root = debian(architecture, &["qemu-system-arm"])?;
-    let libraries = root.file(format!("usr/lib/{triplet}"))?;
-    let mut command = process::command(libraries.join(loader));
+    let programs = HostPrograms::of(&["qemu-system-arm"])?;
+    let mut command = programs.command(&format!("usr/bin/{program}"))?;
     command
-        .arg("--library-path")
-        .arg(&libraries)
-        .arg(root.file(format!("usr/bin/{program}"))?)
         .arg("-L")
-        .arg(root.file("usr/share/qemu")?);
+        .arg(programs.root().file("usr/share/qemu")?);
     Ok(command)
 }
 

@@ -1,6 +1,7 @@
 //! Keys, and the signing of every board's image.
 
 mod development;
+mod image_file;
 mod keys;
 mod production;
 mod purpose;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 pub use development::is_development;
+pub use image_file::{read_image, read_root};
 pub use keys::{Key, fingerprint, generate, read_start};
 pub use production::check_fit_for_production;
 pub use purpose::Purpose;
@@ -17,8 +19,8 @@ use ravelin_abi::boot::LoaderSettings;
 use ravelin_signed_image::{
     Builder, EncryptionKey, Image, Kind, MAX_KEYS, NewPart, Policy, PublicKey, Unverified,
 };
+use ravelin_tool_host::files;
 use ravelin_tool_host::process::status;
-use ravelin_tool_host::{compression, files};
 use zerocopy::IntoBytes;
 
 /// The name of the signed image in a board's output directory.
@@ -132,6 +134,11 @@ impl Signer {
         &self.key
     }
 
+    /// The image's version.
+    pub fn version(&self) -> u64 {
+        self.options.image_version.unwrap_or(1)
+    }
+
     /// Whether this is a production build.
     pub fn is_production(&self) -> bool {
         self.options.production
@@ -168,8 +175,7 @@ impl Signer {
 
     /// An image with the version, the production mark, the purpose and the keys to trust.
     pub fn builder(&self, board: &str) -> Builder {
-        let version = self.options.image_version.unwrap_or(1);
-        let mut builder = Builder::new(board, version).production(self.options.production);
+        let mut builder = Builder::new(board, self.version()).production(self.options.production);
         if self.records_purpose {
             builder = builder.part(self.purpose().part());
         }
@@ -188,6 +194,11 @@ impl Signer {
 
     /// Like [`Self::write`], to a file of another name.
     pub fn write_as(&self, builder: &Builder, path: &Path) -> Result<Vec<u8>> {
+        self.write_with_root(builder, &[], path)
+    }
+
+    /// Like [`Self::write_as`], with the root that the image vouches for after it.
+    pub fn write_with_root(&self, builder: &Builder, root: &[u8], path: &Path) -> Result<Vec<u8>> {
         let mut image = builder.build().context("cannot pack the image")?;
         match self.key.secret() {
             Some(secret) => ravelin_signed_image::sign(&mut image, &secret)?,
@@ -196,6 +207,7 @@ impl Signer {
                 path.display()
             ),
         }
+        image.extend_from_slice(root);
         files::write(path, &image)?;
         Ok(image)
     }
@@ -234,25 +246,6 @@ pub fn verify<'a>(bytes: &'a [u8], key: &PublicKey) -> Result<Image<'a>> {
         lowest_version: 0,
     };
     Ok(Image::verify(bytes, &policy)?)
-}
-
-/// Reads a signed or unsigned image, after checking that the file is one and nothing more.
-pub fn read_image(path: &Path) -> Result<Vec<u8>> {
-    compression::refuse(path)?;
-    let head = read_start(path, ravelin_signed_image::MAX_HEAD_SIZE)?;
-    let expected = Unverified::parse(&head)
-        .with_context(|| format!("cannot use {} as a {IMAGE_NAME}", path.display()))?
-        .image_size();
-    let bytes = read_start(path, expected + 1)?;
-    let fault = match bytes.len().cmp(&expected) {
-        std::cmp::Ordering::Equal => return Ok(bytes),
-        std::cmp::Ordering::Less => "is cut short",
-        std::cmp::Ordering::Greater => "has bytes after its end",
-    };
-    bail!(
-        "{} is damaged: it {fault}, and should have {expected} bytes",
-        path.display()
-    )
 }
 
 fn read_checked(path: &Path, production: bool) -> Result<Key> {

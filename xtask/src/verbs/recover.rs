@@ -1,4 +1,4 @@
-//! `recover`: the owner's answer to `ravelin encfs request`.
+//! `recover`: the owner's answer to `ravelin encfs request`, or a card's recovery passphrase.
 
 use std::path::{Path, PathBuf};
 
@@ -11,32 +11,44 @@ use ravelin_utpm::sealed::Blob;
 use ravelin_utpm::{BOOT_MASK, BOOT_PCRS, SIGNER, boot, selected};
 use zerocopy::FromBytes;
 
-use crate::files;
 use crate::signing::{self, Key, fingerprint};
+use crate::{card, files};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// What `ravelin encfs request` wrote
+    /// What `ravelin encfs request` wrote; or a Debian device's card, to print its data's passphrase
     request: PathBuf,
-    /// The private half of the store's --recovery-key
+    /// The private half of the recovery key
     #[arg(long, value_name = "KEY")]
     key: PathBuf,
     /// What `ravelin encfs device-key` printed on the device, at a time when you trusted its Linux
     #[arg(long, value_name = "HEX")]
-    device: String,
+    device: Option<String>,
     /// The store's name, as `ravelin encfs info` printed it at such a time
     #[arg(long, value_name = "HEX")]
-    store: String,
+    store: Option<String>,
     /// The image that may open the store, unless that is bound to no image: ravelin.img, or on hikey boot.img
     #[arg(long, value_name = "FILE")]
     image: Option<PathBuf>,
     /// Where to write the grant, for `ravelin encfs recover`
     #[arg(long, value_name = "GRANT")]
-    out: PathBuf,
+    out: Option<PathBuf>,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<()> {
     let (name, key) = (arguments.request.display(), Key::read(&arguments.key)?);
+    let seed = key
+        .seed()
+        .context("--key is a public key, and this takes the private one")?;
+    if card::is_card(&arguments.request) {
+        let passphrase = card::recovery_passphrase(&arguments.request, &key.public(), seed);
+        // With no line feed, it suits `cryptsetup --key-file` as it is.
+        print!(
+            "{}",
+            passphrase.with_context(|| format!("cannot recover {name}"))?
+        );
+        return Ok(());
+    }
     let bytes = files::read_at_most(&arguments.request, LONGEST_RECORD as u64)?;
     let (request, ticket) = Request::read_from_prefix(&bytes)
         .ok()
@@ -44,8 +56,13 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
         .with_context(|| {
             format!("{name} is not a request from this release's `ravelin encfs request`")
         })?;
+    let (Some(device), Some(named), Some(out)) =
+        (&arguments.device, &arguments.store, &arguments.out)
+    else {
+        bail!("a request needs --device, --store and --out: see --help");
+    };
     ensure!(
-        hex::encode(request.device).eq_ignore_ascii_case(arguments.device.trim()),
+        hex::encode(request.device).eq_ignore_ascii_case(device.trim()),
         "{name} does not come from the device that --device names; whoever made it would get the store's key"
     );
     let owner = request
@@ -61,7 +78,7 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     );
     let store = hex::encode(request.header.name());
     ensure!(
-        store.eq_ignore_ascii_case(arguments.store.trim()),
+        store.eq_ignore_ascii_case(named.trim()),
         "{name} asks for store {store}, which is not the one that --store names"
     );
     let blob = Blob::parse(ticket)
@@ -69,14 +86,11 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
         .filter(|blob| request.header.policy.pcrs == blob.policy())
         .with_context(|| format!("{name} is damaged; make a new request"))?;
     check_boot(&blob, arguments.image.as_deref()).with_context(|| format!("{name} is refused"))?;
-    let seed = key
-        .seed()
-        .context("--key is a public key, and this takes the private one")?;
     let mut ephemeral = Secret::default();
     getrandom::getrandom(&mut *ephemeral).context("cannot read the system's random source")?;
     let grant = recovery::grant(&request, ticket, seed, &ephemeral)
         .map_err(|_| anyhow!("{name} is damaged, or the store's header has been changed"))?;
-    files::write(&arguments.out, grant)?;
+    files::write(out, grant)?;
 
     println!("granted store {store}");
     for set in blob.sets() {

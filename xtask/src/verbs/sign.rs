@@ -37,7 +37,10 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     let path = &arguments.image;
     let cannot_sign = || format!("cannot sign {}", path.display());
     let mut bytes = signing::read_image(path)?;
-    let head = Unverified::parse(&bytes)?;
+    let (head, root) = (
+        Unverified::parse(&bytes)?,
+        signing::read_root(path, &bytes)?,
+    );
     // Through a link, the file that is named is the one to change.
     let target = fs::canonicalize(path).with_context(cannot_sign)?;
     if let Some(manifest) = &arguments.export_manifest {
@@ -67,7 +70,7 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
         }
     };
     signed.with_context(cannot_sign)?;
-    files::write(target, bytes)?;
+    files::write(target, [bytes, root].concat())?;
     let signer = signing::fingerprint(&key.public());
     println!("{}: signed by {signer}", path.display());
     Ok(())

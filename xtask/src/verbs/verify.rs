@@ -22,7 +22,10 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     let path = arguments.image.display();
     let bytes = signing::read_image(&arguments.image)?;
     let image = signing::verify(&bytes, &key).with_context(|| format!("{path} is refused"))?;
-    let manifest = image.manifest();
+    let (manifest, root) = (
+        image.manifest(),
+        signing::read_root(&arguments.image, &bytes)?,
+    );
     println!("{path}: good signature by {}", fingerprint(&key));
     println!("board        {}", manifest.board());
     println!("version      {}", manifest.version());
@@ -31,6 +34,9 @@ pub fn execute(arguments: &Arguments) -> Result<()> {
     if let Some((_, list)) = image.find(Kind::KEY_LIST) {
         let keys: Vec<_> = key_list(list)?.iter().map(fingerprint).collect();
         println!("trusts       {}", keys.join(" "));
+    }
+    if !root.is_empty() {
+        println!("root         {} bytes", root.len());
     }
     for part in manifest.parts() {
         let title = format!("{} {}", part.kind(), part.name());

@@ -85,3 +85,20 @@ fn an_impossible_slot_size_is_no_layout() {
         assert_eq!(Layout::parse(&sector), Err(Error::NoLayout));
     }
 }
+
+#[test]
+fn roots_stay_as_released_beside_the_first_layout() {
+    let (first, fixture) = (FIXTURES[0].0, include_bytes!("../fixtures/roots-1.bin"));
+    assert_eq!(Roots::parse(first), None);
+    assert_eq!(Layout::parse(fixture), Layout::parse(first));
+    let roots = Roots::parse(fixture).unwrap();
+    assert_eq!(Some(roots), Roots::new(958_464, (768 << 20) - 1));
+    assert_eq!(roots.root(Slot::B), 2_531_328..4_104_192);
+    assert_eq!((roots.mark(), roots.data_start()), (4_104_192, 4_112_384));
+    // A later format, and roots that end beyond 2 TiB.
+    for (at, value) in [(72, 2), (83, 0x80)] {
+        let mut sector = *fixture;
+        sector[at] = value;
+        assert_eq!(Roots::parse(&sector), None);
+    }
+}

@@ -129,7 +129,7 @@ impl Case {
         invocation.flag("--out", out)
     }
 
-    fn next_number(&self) -> u32 {
+    pub(crate) fn next_number(&self) -> u32 {
         self.count.update(|count| count + 1);
         self.count.get()
     }

@@ -13,6 +13,7 @@
 mod bare_metal;
 mod cards;
 mod case;
+mod device;
 mod invocation;
 pub mod kage;
 mod output;
@@ -25,6 +26,7 @@ pub use anyhow::{Context, Result, bail, ensure};
 pub use bare_metal::{AS_A_BOARD, HYPERVISOR, NO_CHIP_WATCHDOG, PROTECTED_PAGE, probe_tees};
 pub use cards::{CardFile, FAT, LINUX, make_card, make_ext4, partition_table};
 pub use case::Case;
+pub use device::{Device, Fleet, free_port};
 pub use invocation::Invocation;
 pub use output::Output;
 pub use owner::{Owner, keygen, release};

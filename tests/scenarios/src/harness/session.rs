@@ -54,6 +54,11 @@ impl Session {
         self.child.id()
     }
 
+    /// Whether it has ended by itself.
+    pub fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.child.try_wait()?.is_some())
+    }
+
     /// Types `text` on its stdin.
     pub fn send(&mut self, text: &str) -> Result<()> {
         Ok(self
@@ -87,7 +92,7 @@ impl Session {
     /// Waits until the firmware's log, on stderr, holds `text`.
     pub fn wait_for_log(&mut self, text: &str) -> Result<()> {
         loop {
-            let has_ended = self.child.try_wait()?.is_some();
+            let has_ended = self.has_ended()?;
             let log = files::read(self.directory.join("stderr.log"))?;
             if String::from_utf8_lossy(&log).contains(text) {
                 return Ok(());

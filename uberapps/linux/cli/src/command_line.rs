@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::failure::{EXIT_CODES, Failure};
-use crate::{encfs, kv, log, status, tee, trace, update, utpm, wdog};
+use crate::{device, encfs, kv, log, status, tee, trace, update, utpm, wdog};
 
 /// Talks to the Ravelin hypervisor under this system
 #[derive(Parser)]
@@ -40,6 +40,9 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Boots a Debian device, and serves its RAUC
+    #[command(subcommand, hide = true)]
+    Device(device::Action),
     /// Mounts an encrypted directory whose key stays in the TEE
     #[command(subcommand)]
     Encfs(encfs::Action),
@@ -125,6 +128,7 @@ mod tests {
             "tee call counter 1 0x10 page",
             "update --force a.img",
             "update --status",
+            "update -",
             "confirm --force",
             "encfs mount --pcrs boot store dir --recovery-key a.pub --foreground",
             "encfs mount store dir --read-only --no-anchor",

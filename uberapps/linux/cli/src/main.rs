@@ -1,6 +1,7 @@
 //! `ravelin`: talks to the hypervisor from inside a Linux guest.
 
 mod command_line;
+mod device;
 mod encfs;
 mod failure;
 mod files;
@@ -58,6 +59,7 @@ fn run(command: Command, json: bool) -> Result<(), Failure> {
         Command::Tee { action } => tee::run(action.unwrap_or_default(), json),
         Command::Update(arguments) => update::run(arguments, json),
         Command::Confirm { force } => update::confirm(force, json),
+        Command::Device(action) => device::run(action),
         Command::Encfs(action) => encfs::run(action, json),
         Command::Kv(arguments) => kv::run(arguments, json),
         Command::Utpm(action) => utpm::run(action, json),

@@ -3,6 +3,8 @@
 //! They are a crate so that an installed tool has them for the Debian package that it builds.
 #![no_std]
 
+pub mod device;
+
 /// Confirms an update once the system has started.
 pub const CONFIRM_SERVICE: &str = include_str!("../systemd/ravelin-confirm.service");
 /// Makes a writable copy of the boot partition.

@@ -11,6 +11,8 @@ pub mod anchors;
 #[cfg(feature = "keys")]
 mod cipher;
 #[cfg(feature = "keys")]
+pub mod data_partition;
+#[cfg(feature = "keys")]
 pub mod keys;
 pub mod protocol;
 #[cfg(feature = "keys")]

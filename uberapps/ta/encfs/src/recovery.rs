@@ -21,10 +21,18 @@ pub type Secret = Zeroizing<[u8; 32]>;
 
 /// Opens a store's recovery copy with the seed of the owner's Ed25519 key.
 pub fn store_key(header: &Header, seed: &[u8; 32]) -> Result<Secret> {
-    // The scalar of RFC 8032, so that its X25519 public key is `owner_key` of the Ed25519 one.
+    unwrap(
+        &header.recovery,
+        &owner_secret(seed),
+        header.policy.as_bytes(),
+    )
+}
+
+/// The scalar of RFC 8032, so that its X25519 public key is `owner_key` of the Ed25519 one.
+pub(crate) fn owner_secret(seed: &[u8; 32]) -> Secret {
     let mut secret = Secret::default();
     secret.copy_from_slice(&Sha512::digest(seed)[..32]);
-    unwrap(&header.recovery, &secret, header.policy.as_bytes())
+    secret
 }
 
 /// Answers a request and its ticket. `ephemeral` must be fresh and random.

@@ -12,12 +12,12 @@ use ravelin_tool_host::files;
 use ravelin_tool_host::process::{status, which};
 use ravelin_tool_linux::{self as linux, Access, Archive, Kernel, StockKernel};
 use ravelin_tool_linux_guest::{Guest, client, release};
-use ravelin_tool_media::{self as media, Contents, Distribution, package};
+use ravelin_tool_media::{self as media, Contents, Distribution, FirstRoot, package};
 use ravelin_tool_signing::{self as signing, IMAGE_NAME, Signer};
 
 use super::config::Config;
 use super::platform::CHIP;
-use super::{DEVICE_TREE, firmware, image, update};
+use super::{DEVICE_TREE, debian, firmware, image, update};
 
 const CARD_NAME: &str = "sdcard.img";
 /// The boards with this chip and an SD slot, apart from the Pi 3 B.
@@ -29,6 +29,7 @@ const OTHER_BOARDS: [&str; 3] = [
 
 const NO_WAY_IN: &str = "\
 the card would have no way in, because under --key the stock guest has no shell. Choose one:
+  --debian            makes a Debian device, which --ssh-key ID.pub lets you log in to
   --start COMMAND     runs your own program at boot; add its files with --copy or --package
   --from DISTRO.img   runs a distribution; --kernel and --initrd run a system of your own
   --shell             gives a root shell to whoever holds the serial cable; --production refuses it";
@@ -42,13 +43,21 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     let out = build.out_dir()?;
     let path = out.join(CARD_NAME);
     media::check_replaceable(&path)?;
-    let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
+    let mut config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
     let signer = update::signer(&config, &build.signing)?;
+    let device = debian::device(&mut config, build)?;
+    ensure!(
+        device.is_none() || options.from.is_none(),
+        "board.toml describes a Debian device, and --from another system: leave one out"
+    );
     let is_closed = !build.has_shell()?;
     let is_stock = [&options.from, &options.image, &build.kernel, &build.initrd]
         .iter()
         .all(|file| file.is_none());
-    ensure!(!(is_closed && is_stock && build.start.is_none()), NO_WAY_IN);
+    ensure!(
+        !(is_closed && is_stock && device.is_none() && build.start.is_none()),
+        NO_WAY_IN
+    );
     let distribution = options.from.as_deref().map(Distribution::open);
     let distribution = distribution.transpose()?;
     let guest = distribution.as_ref().map(|found| guest_of(found, build));
@@ -60,7 +69,9 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
         ensure!(distribution.has_ssh_server()?, NO_LOGIN);
     }
 
-    if options.image.is_none() {
+    if let Some(device) = &device {
+        debian::write_image(device, &config, &signer, build)?;
+    } else if options.image.is_none() {
         match &guest {
             Some(guest) => image::write(&config, guest, &signer, &out)?,
             None => image::write(&config, &super::prepare_guest(build, None)?, &signer, &out)?,
@@ -68,6 +79,19 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     }
     let image_path = options.image.clone().unwrap_or(out.join(IMAGE_NAME));
     let bytes = signing::read_image(&image_path)?;
+    let root = signing::read_root(&image_path, &bytes)?;
+    let root = (!root.is_empty()).then_some(FirstRoot {
+        bytes: &root,
+        room: options.root_size,
+    });
+    ensure!(
+        root.is_some() || options.root_size.is_none(),
+        "--root-size is for a device of --debian"
+    );
+    ensure!(
+        root.is_none() || options.from.is_none(),
+        "the image has a root of its own: leave out --from"
+    );
     let (_, loader) = firmware::loader(&out)?.to_binary()?;
     let contents = Contents {
         // On a card the keys are in the device's state, where an update can change them.
@@ -83,7 +107,7 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
             let program = client(guest.kernel.architecture(), &out)?;
             distribution.write_card(&path, &contents, &program)?;
         }
-        None => media::write_new(&path, &contents, &device_trees(build)?)?,
+        None => media::write_new(&path, &contents, &device_trees(build)?, root.as_ref())?,
     }
     let (size, slot) = (path.metadata()?.len(), media::inspect(&path)?.layout());
     let (size, slot) = (Size(size), Size(slot.slot_size()));

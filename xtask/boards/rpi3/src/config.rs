@@ -8,6 +8,7 @@ use ravelin_abi::tree::Change;
 use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::settings::Settings;
 use ravelin_tool_config::{self as config, Size, Source, Spanned};
+use ravelin_tool_debian::{self as debian, Device};
 use ravelin_tool_tee::tees::{self, Tee};
 use ravelin_tool_tee::trusted_os::{self, TrustedOs};
 use serde::Deserialize;
@@ -36,6 +37,8 @@ pub struct Config {
     pub trusted_os: Option<TrustedOs>,
     /// More words for the guest's command line.
     pub command_line: String,
+    /// The Debian device that the file describes.
+    pub debian: Option<Device>,
     /// The hypervisor's policy.
     pub settings: Settings,
     /// What the loader does to the guest's device tree.
@@ -54,6 +57,7 @@ pub struct Config {
 pub struct File {
     hypervisor: Hypervisor,
     guest: Guest,
+    debian: Option<debian::Table>,
     peripherals: Peripherals,
     guards: Guards,
     sd: Sd,
@@ -127,6 +131,11 @@ impl Config {
             trusted_os: file.trusted_os.check(&tees, source)?,
             tees,
             command_line: source.command_line(file.guest.command_line.as_ref())?,
+            debian: file
+                .debian
+                .as_ref()
+                .map(|table| table.check(source))
+                .transpose()?,
             settings: Settings::new_zeroed(),
             changes: Vec::new(),
             weaknesses: Vec::new(),

@@ -8,11 +8,12 @@ use ravelin_abi::boot::LoaderSettings;
 use ravelin_loader::{ARM_KERNEL, ARM64_KERNEL, WORKING_SPACE};
 use ravelin_rpi3_common::settings::Settings;
 use ravelin_rpi3_common::{BOARD, map};
-use ravelin_signed_image::{Kind, NewPart};
+use ravelin_signed_image::{Builder, Kind, NewPart, Root};
+use ravelin_tool_firmware::Elf;
 use ravelin_tool_host::{files, table};
 use ravelin_tool_linux::{KernelFormat, serial};
 use ravelin_tool_linux_guest::{Guest, LONGEST_COMMAND_LINE};
-use ravelin_tool_signing::{Purpose, Signer, loader_file};
+use ravelin_tool_signing::{IMAGE_NAME, Purpose, Signer, loader_file};
 use ravelin_tool_tee::tees::Built;
 use ravelin_tool_tee::trusted_os;
 use zerocopy::IntoBytes;
@@ -25,8 +26,51 @@ const PAGE: u64 = 4096;
 /// From here a zImage unpacks without first moving itself.
 const ZIMAGE_ADDRESS: u64 = 32 << 20;
 
-/// Builds the firmware, writes ravelin.img and kernel8.img, and prints the memory map.
+/// Builds the firmware, and writes ravelin.img and kernel8.img.
 pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Result<Image> {
+    let (builder, hypervisor) = pack(config, guest, signer.builder(BOARD), signer, out)?;
+    let (_, loader) = firmware::loader(out)?.to_binary()?;
+    let image = signer.write(&builder, out)?;
+    // The Pi's firmware boots only the second name, and `run` leaves that file of `build` alone.
+    let path = out.join(match signer.purpose() {
+        Purpose::Emulator => "qemu-only.bin",
+        _ => "kernel8.img",
+    });
+    let file = loader_file(&loader, signer.public_key(), &image, 0);
+    files::write(&path, &file)?;
+    eprintln!(
+        "{}: {} bytes, of which the loader is {}",
+        path.display(),
+        file.len(),
+        loader.len()
+    );
+    Ok(Image { path, hypervisor })
+}
+
+/// Writes only ravelin.img, with a root and the part that vouches for it.
+pub fn write_with_root(
+    config: &Config,
+    guest: &Guest,
+    (part, root): (&Root, &[u8]),
+    signer: &Signer,
+    out: &Path,
+) -> Result<()> {
+    let part = NewPart::new(Kind::ROOT, "", part.as_bytes());
+    let (builder, _) = pack(config, guest, signer.builder(BOARD).part(part), signer, out)?;
+    let path = out.join(IMAGE_NAME);
+    let size = signer.write_with_root(&builder, root, &path)?.len();
+    eprintln!("{}: {size} bytes, with the root", path.display());
+    Ok(())
+}
+
+/// Adds the firmware and the guest to `builder`, and prints the memory map.
+fn pack(
+    config: &Config,
+    guest: &Guest,
+    builder: Builder,
+    signer: &Signer,
+    out: &Path,
+) -> Result<(Builder, Elf)> {
     for weakness in &config.weaknesses {
         eprintln!("warning: the guest is not isolated: {weakness}");
     }
@@ -50,7 +94,6 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     let layout = Layout::new(config, guest, &tees)?;
     let command_line = command_line(config, guest)?;
     let hypervisor = firmware::hypervisor(config, out)?;
-    let (_, loader) = firmware::loader(out)?.to_binary()?;
 
     let (_, code) = hypervisor.to_binary()?;
     let code_size = code.len();
@@ -69,8 +112,7 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     } else {
         ARM64_KERNEL
     };
-    let mut builder = signer
-        .builder(BOARD)
+    let mut builder = builder
         .part(placed(Kind::HYPERVISOR, "", &code, &layout.hypervisor))
         .part(settings.load_at(hypervisor.symbol("__settings")?))
         .part(NewPart::new(
@@ -78,28 +120,16 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
             "",
             changes.as_bytes(),
         ))
-        .part(NewPart::new(Kind::COMMAND_LINE, "", command_line))
-        .part(placed(
-            Kind::GUEST_KERNEL,
-            width,
-            &guest.kernel.bytes,
-            &layout.kernel,
-        ));
+        .part(NewPart::new(Kind::COMMAND_LINE, "", command_line));
     for (tee, range) in tees.iter().zip(&layout.tees) {
         builder = builder.part(placed(Kind::TEE, &tee.name, &tee.part, range));
     }
+    // The large parts come last: `ravelin update` holds an image in memory up to its TEEs.
+    let kernel = &guest.kernel.bytes;
+    builder = builder.part(placed(Kind::GUEST_KERNEL, width, kernel, &layout.kernel));
     if let Some(bytes) = guest.initramfs.as_ref().filter(|bytes| !bytes.is_empty()) {
         builder = builder.part(placed(Kind::INITRAMFS, "", bytes, &layout.initramfs));
     }
-    let image = signer.write(&builder, out)?;
-
-    // The Pi's firmware boots only the second name, and `run` leaves that file of `build` alone.
-    let path = out.join(match signer.purpose() {
-        Purpose::Emulator => "qemu-only.bin",
-        _ => "kernel8.img",
-    });
-    let file = loader_file(&loader, signer.public_key(), &image, 0);
-    files::write(&path, &file)?;
     let row = |name: &str, range: &Range<u64>, size: usize| {
         [
             name.to_owned(),
@@ -123,13 +153,7 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
         .map(|(tee, range)| row(&format!("TEE {}", tee.name), range, tee.part.len()));
     let rows = rows.into_iter().filter(|row| row[3] != "0").chain(tee_rows);
     eprint!("{}", table::render(["Part", "Start", "End", "Bytes"], rows));
-    eprintln!(
-        "{}: {} bytes, of which the loader is {}",
-        path.display(),
-        file.len(),
-        loader.len()
-    );
-    Ok(Image { path, hypervisor })
+    Ok((builder, hypervisor))
 }
 
 fn command_line(config: &Config, guest: &Guest) -> Result<String> {

@@ -2,6 +2,7 @@
 
 mod card;
 mod config;
+mod debian;
 mod firmware;
 mod image;
 mod peripherals;
@@ -29,6 +30,8 @@ pub use self::config::File as BoardToml;
 /// The name of the device tree's copy beside the image.
 const DEVICE_TREE: &str = "bcm2837-rpi-3-b.dtb";
 
+const NEEDS_CARD: &str = "a Debian device's root is on its card: make one with `image`, and boot that with `run --sd CARD --forward 2222:22`";
+
 /// The board.
 pub struct Rpi3;
 
@@ -47,6 +50,9 @@ impl Board for Rpi3 {
 
     fn flags(&self) -> &'static [&'static str] {
         &[
+            "debian",
+            "ssh-key",
+            "refresh",
             "guest",
             "kernel",
             "dtb",
@@ -70,12 +76,34 @@ impl Board for Rpi3 {
     }
 
     fn card_flags(&self) -> &'static [&'static str] {
-        &["from", "no-login", "image", "size", "slot-size"]
+        &[
+            "from",
+            "no-login",
+            "image",
+            "size",
+            "slot-size",
+            "root-size",
+        ]
     }
 
     fn build(&self, options: &BuildOptions) -> Result<()> {
-        let (guest, _) = build_image(options, None)?;
-        card::write_package(&guest, &options.out_dir()?)
+        let mut config = Config::load(&options.config_path(firmware::PACKAGE)?)?;
+        let (signer, out) = (
+            update::signer(&config, &options.signing)?,
+            options.out_dir()?,
+        );
+        let Some(device) = debian::device(&mut config, options)? else {
+            let guest = prepare_guest(options, None)?;
+            image::write(&config, &guest, &signer, &out)?;
+            return card::write_package(&guest, &out);
+        };
+        device.check_bundle()?;
+        debian::write_image(&device, &config, &signer, options)?;
+        // `sign` has yet to finish an image whose key is elsewhere.
+        if signer.key().secret().is_some() {
+            device.write_bundle(signer.version(), &out)?;
+        }
+        Ok(())
     }
 
     fn card(&self, build: &BuildOptions, card: &CardOptions) -> Result<()> {
@@ -87,6 +115,10 @@ impl Board for Rpi3 {
     }
 
     fn run(&self, build: &BuildOptions, run: &RunOptions) -> Result<u8> {
+        ensure!(
+            !build.debian && build.ssh_key.is_empty() && !build.refresh,
+            NEEDS_CARD
+        );
         if let Some(card) = &run.sd {
             run::prepare_card(card)?;
         }
@@ -98,7 +130,11 @@ impl Board for Rpi3 {
         {
             return run_card::boot(card, files, build, run);
         }
-        let (guest, image) = build_image(build, Some(run))?;
+        let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
+        ensure!(config.debian.is_none(), NEEDS_CARD);
+        let signer = update::signer(&config, &build.signing)?;
+        let guest = prepare_guest(build, Some(run))?;
+        let image = image::write(&config, &guest, &signer, &build.out_dir()?)?;
         run::boot(&guest, Some(&image), build, run)
     }
 
@@ -144,14 +180,6 @@ impl Board for Rpi3 {
         }
         Ok(())
     }
-}
-
-fn build_image(options: &BuildOptions, run: Option<&RunOptions>) -> Result<(Guest, Image)> {
-    let config = Config::load(&options.config_path(firmware::PACKAGE)?)?;
-    let signer = update::signer(&config, &options.signing)?;
-    let guest = prepare_guest(options, run)?;
-    let image = image::write(&config, &guest, &signer, &options.out_dir()?)?;
-    Ok((guest, image))
 }
 
 fn prepare_guest(options: &BuildOptions, run: Option<&RunOptions>) -> Result<Guest> {

@@ -31,6 +31,15 @@ const MODULES: &[&str] = &[
     "vfat",
 ];
 
+/// What a Debian device loads in order to reach its card. udev loads the rest from the root.
+pub const CARD_MODULES: &[&str] = &[
+    "bcm2835_rng",
+    "arm_smc_wdt",
+    "bcm2835_wdt",
+    "bcm2835_dma",
+    "bcm2835",
+];
+
 pub const PI: Platform = Platform {
     compatible: &[CHIP],
     largest_tree: ravelin_loader::MAX_BOOT_DATA,

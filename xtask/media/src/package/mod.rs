@@ -115,11 +115,15 @@ pub fn debian(architecture: &str, program: &[u8]) -> Result<Vec<u8>> {
         ("/control".into(), Entry::text(&control)),
         ("/postinst".into(), postinst),
     ])?;
-    let members = [
-        ("debian-binary", b"2.0\n".to_vec()),
+    assemble([
         ("control.tar.gz", control),
         ("data.tar.gz", archive(&entries(program))?),
-    ];
+    ])
+}
+
+/// A .deb of its control archive and its data archive, each with its name.
+pub fn assemble([control, data]: [(&str, Vec<u8>); 2]) -> Result<Vec<u8>> {
+    let members = [("debian-binary", b"2.0\n".to_vec()), control, data];
     let mut package = b"!<arch>\n".to_vec();
     for (name, bytes) in members {
         let (date, owner, mode, size) = (0, 0, 100644, bytes.len());

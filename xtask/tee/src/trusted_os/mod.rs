@@ -25,7 +25,7 @@ use serde::Deserialize;
 
 pub use self::guest::{add_supplicant, modules};
 pub use self::keys::{TaSigner, dev_kit, holds_test_key, test_key};
-pub use self::pkcs11::add_pkcs11_tools;
+pub use self::pkcs11::{OPENSSL_CONFIG, PKCS11_SETTINGS, add_pkcs11_tools};
 pub use self::size::components;
 pub use self::ta::{Ta, TaSource};
 use self::trust::TaKey;
@@ -171,6 +171,11 @@ impl TrustedOs {
     /// The size of its private memory.
     pub fn memory_size(&self) -> u64 {
         self.header.memory_size
+    }
+
+    /// Whether it has this one of our trusted apps.
+    pub fn has_app(&self, name: &str) -> bool {
+        self.apps.contains(&name)
     }
 
     /// Whether an image with this guest holds it.

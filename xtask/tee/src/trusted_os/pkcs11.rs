@@ -10,7 +10,10 @@ use super::{TaSource, dev_kit};
 /// In the dev kit.
 const TA: &str = "ta/fd02c9da-306c-48c7-a49c-bbd827ae86ee.ta";
 const PACKAGES: [&str; 4] = ["libckteec0t64", "opensc", "openssl", "pkcs11-provider"];
-const OPENSSL_CONFIG: &str = "/etc/ssl/openssl.cnf";
+/// Debian's configuration of OpenSSL.
+pub const OPENSSL_CONFIG: &str = "/etc/ssl/openssl.cnf";
+/// What goes at its end, so that OpenSSL takes keys in the TEE.
+pub const PKCS11_SETTINGS: &str = include_str!("pkcs11.cnf");
 
 pub fn ta() -> Result<TaSource> {
     Ok(TaSource::File(dev_kit()?.join(TA)))
@@ -23,6 +26,6 @@ pub fn add_pkcs11_tools(initramfs: &mut Initramfs) -> Result<()> {
     }
     let openssl = provision::debian(initramfs.architecture().debian_name(), &["openssl"])?;
     let mut config = files::read(openssl.file(OPENSSL_CONFIG)?)?;
-    config.extend_from_slice(include_bytes!("pkcs11.cnf"));
+    config.extend_from_slice(PKCS11_SETTINGS.as_bytes());
     initramfs.archive.file(OPENSSL_CONFIG, 0o644, config)
 }

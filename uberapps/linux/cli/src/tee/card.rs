@@ -6,11 +6,17 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use ravelin_abi::call::CallError;
 use ravelin_abi::update::{STATUS, Status};
+use ravelin_boot_slots::Sector;
 use ravelin_doorbell::{Doorbell, Error};
 
+use crate::failure::{Code, Failure};
+
+const PATIENCE: Duration = Duration::from_secs(30);
 const CONTROLLER: &[u8] = b"brcm,bcm2835-sdhost";
 /// The disk identifier, and its place in sector 0, on a card that `cargo xtask image` partitioned.
 /// The hypervisor keeps Linux from changing it.
@@ -27,17 +33,39 @@ pub fn is_booted_from_card() -> Result<bool, Error> {
     }
 }
 
-/// The data partition's device, or `None` if the card has a distribution's partitions. It fails
-/// while Linux has not found the card. `root` is `/` except in tests.
-pub fn data_partition(root: &Path) -> io::Result<Option<PathBuf>> {
+/// The boot card's device and its first sector, once Linux has found it.
+pub fn await_boot_card() -> Result<(PathBuf, Sector), Failure> {
+    let start = Instant::now();
+    loop {
+        match boot_card(Path::new("/")) {
+            Ok(card) => return Ok(card),
+            Err(_) if start.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(100)),
+            Err(error) => {
+                let message = format!(
+                    "the card has not appeared: {error}. Secure storage is unavailable until it \
+                     does; check that its driver is loaded"
+                );
+                return Err(Failure::new(Code::Unreachable, message));
+            }
+        }
+    }
+}
+
+/// `root` is `/` except in tests.
+fn boot_card(root: &Path) -> io::Result<(PathBuf, Sector)> {
     let disks = fs::read_dir(root.join("sys/block"))?;
     let disk = disks.flatten().find(|disk| is_boot_card(&disk.path()));
     let disk = disk.ok_or_else(|| io::Error::other("no disk is on the SD controller"))?;
-    let (mut device, mut sector) = (root.join("dev").join(disk.file_name()), [0; 512]);
+    let (device, mut sector) = (root.join("dev").join(disk.file_name()), [0; _]);
     // A disk opens only once its partitions are known.
     File::open(&device)?.read_exact(&mut sector)?;
+    Ok((device, sector))
+}
+
+/// The device of a card's data partition, or `None` if it has a distribution's partitions.
+pub fn data_partition((mut device, sector): (PathBuf, Sector)) -> Option<PathBuf> {
     device.as_mut_os_string().push("p2");
-    Ok(sector[DISK_ID.1..].starts_with(DISK_ID.0).then_some(device))
+    sector[DISK_ID.1..].starts_with(DISK_ID.0).then_some(device)
 }
 
 fn is_boot_card(disk: &Path) -> bool {
@@ -69,9 +97,9 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         add_disk(root.path(), "sda", "brcm,bcm2835-usb", b"NLVR");
         add_disk(root.path(), "mmcblk0", "brcm,bcm2835-spi", b"NLVR");
-        assert!(data_partition(root.path()).is_err());
+        assert!(boot_card(root.path()).is_err());
         add_disk(root.path(), "mmcblk7", "brcm,bcm2835-sdhost", b"NLVR");
-        let found = data_partition(root.path()).unwrap();
+        let found = data_partition(boot_card(root.path()).unwrap());
         assert_eq!(found, Some(root.path().join("dev/mmcblk7p2")));
     }
 
@@ -84,6 +112,6 @@ mod tests {
             "brcm,bcm2835-sdhost",
             b"\x12\x34\x56\x78",
         );
-        assert_eq!(data_partition(root.path()).unwrap(), None);
+        assert_eq!(data_partition(boot_card(root.path()).unwrap()), None);
     }
 }

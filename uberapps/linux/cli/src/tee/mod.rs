@@ -1,6 +1,6 @@
 //! `ravelin tee`.
 
-mod card;
+pub mod card;
 mod driver;
 pub mod mount;
 mod processes;

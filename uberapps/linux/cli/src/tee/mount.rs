@@ -2,12 +2,11 @@
 
 use std::ffi::{CStr, CString};
 use std::fs::{self, DirBuilder, File};
+use std::io;
 use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::path::Path;
 
 use ravelin_abi::trusted_os::KEEP_FILE;
 
@@ -17,7 +16,6 @@ use crate::failure::{Code, Failure};
 const MOUNT_POINT: &str = "/var/lib/optee-client";
 /// Where Debian's supplicant keeps its files.
 const DIRECTORY: &str = "/var/lib/optee-client/data/tee";
-const CARD_PATIENCE: Duration = Duration::from_secs(30);
 /// The magic numbers of tmpfs, ramfs and overlayfs. The last is how a Pi's root is made read-only,
 /// with every change going to RAM.
 const VOLATILE: [u32; 3] = [0x0102_1994, 0x8584_58f6, 0x794c_7630];
@@ -30,7 +28,10 @@ pub fn run() -> Result<(), Failure> {
         if !matches!(has_card, Ok(false)) || Path::new(DIRECTORY).join(KEEP_FILE).exists() {
             cover().map_err(failure("protect"))?;
         }
-        let partition = if has_card? { await_card()? } else { None };
+        let partition = match has_card? {
+            true => card::data_partition(card::await_boot_card()?),
+            false => None,
+        };
         let partition = partition.ok_or_else(|| {
             let message = format!(
                 "{MOUNT_POINT} is in RAM, and there is no card with a data partition; mount a \
@@ -65,23 +66,6 @@ fn failure(action: &str) -> impl Fn(io::Error) -> Failure {
     }
 }
 
-fn await_card() -> Result<Option<PathBuf>, Failure> {
-    let start = Instant::now();
-    loop {
-        match card::data_partition(Path::new("/")) {
-            Ok(partition) => return Ok(partition),
-            Err(_) if start.elapsed() < CARD_PATIENCE => thread::sleep(Duration::from_millis(100)),
-            Err(error) => {
-                let message = format!(
-                    "the card has not appeared: {error}. Secure storage is unavailable until it \
-                     does; check that its driver is loaded"
-                );
-                return Err(Failure::new(Code::Unreachable, message));
-            }
-        }
-    }
-}
-
 /// Whether what the supplicant writes would outlast a reboot.
 fn is_lasting() -> io::Result<bool> {
     let nearest = Path::new(DIRECTORY).ancestors().find(|path| path.exists());
@@ -106,7 +90,7 @@ fn is_lasting() -> io::Result<bool> {
 }
 
 /// Makes the mount point empty and read-only. That stays under the disk, in case it is unmounted.
-fn cover() -> io::Result<()> {
+pub fn cover() -> io::Result<()> {
     const NAME: &str = "ravelin-unmounted";
     let mounts = fs::read("/proc/self/mounts")?;
     let mounts = String::from_utf8_lossy(&mounts);

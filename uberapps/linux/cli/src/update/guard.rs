@@ -1,17 +1,15 @@
 //! Stands between `update` or `confirm` and the loss of stored data.
 
-use std::fs::File;
-use std::io;
-
 use ravelin_abi::update::Status;
-use ravelin_signed_image::{Kind, MAX_HEAD_SIZE, Policy, Unverified, digest, key_list};
+use ravelin_signed_image::{Kind, Policy, Unverified, digest, key_list};
 use ravelin_utpm::Pcrs;
 
 use super::card::{Card, RunningHead};
 use super::changes::Changes;
-use super::contents::{Contents, Source, pcrs_of, trusted_os_part};
+use super::contents::{Contents, pcrs_of, trusted_os_part};
 use super::losses::{self, Loss};
 use super::records::Records;
+use super::stream::Stream;
 use crate::failure::{Code, Failure};
 use crate::utpm::pins::{connect, with_storage};
 
@@ -24,25 +22,13 @@ pub struct Review {
 
 impl Review {
     /// `None` for an image that the hypervisor is expected to refuse. It gives the better reason.
-    pub fn of(file: &File, size: u64, status: &Status) -> Result<Option<Self>, Failure> {
-        let unreadable = |error: io::Error| Failure::new(Code::Failed, error.to_string());
-        let (source, running_head) = (Source { file, start: 0 }, RunningHead::fetch()?);
-        let (bytes, running) = (
-            source.head(size).map_err(unreadable)?,
-            running_head.parse()?,
-        );
-        let head = Unverified::parse(&bytes).ok();
-        if head.is_none_or(|head| head.image_size() as u64 != size) && size < MAX_HEAD_SIZE as u64 {
-            let message = "it is cut short, or is not a ravelin.img";
-            return Err(Failure::new(Code::Failed, message));
-        }
+    pub fn of(stream: &mut Stream, size: u64, status: &Status) -> Result<Option<Self>, Failure> {
+        let (bytes, running_head) = (stream.head(), RunningHead::fetch()?);
+        let (head, running) = (Unverified::parse(&bytes).ok(), running_head.parse()?);
         let Some(head) = head.filter(|head| is_acceptable(head, size, &running, status)) else {
             return Ok(None);
         };
-        let read = |part: Option<_>| {
-            part.map(|it| source.part(it).map_err(unreadable))
-                .transpose()
-        };
+        let mut read = |part: Option<_>| part.map(|it| stream.part(it)).transpose();
         let trusted_os = read(trusted_os_part(&head))?;
         let list = read(head.parts().find(|part| part.kind() == Kind::KEY_LIST))?;
         let keys = list.as_deref().and_then(|list| key_list(list).ok());
@@ -96,7 +82,6 @@ fn is_acceptable(head: &Unverified, size: u64, running: &Unverified, status: &St
     };
     status.confirmed != 0
         && head.verify(&policy).is_ok()
-        && head.image_size() as u64 == size
         && size <= status.slot_size
         && !head.parts().any(|part| part.marks_emulator())
         && head.is_production() >= running.is_production()

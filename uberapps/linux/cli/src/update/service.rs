@@ -74,16 +74,19 @@ impl Service {
             update::NOT_AN_IMAGE => failed("it is not a ravelin.img that this hypervisor reads"),
             update::DAMAGED => failed("it is damaged or cut short; copy it again"),
             update::OUT_OF_ORDER => failed("another program interrupted the update; try again"),
-            update::NO_SLOTS => Failure::new(
-                Code::NotInImage,
-                "this system was not booted from a card with slots; `cargo xtask image` makes one",
-            ),
+            update::NO_SLOTS => no_slots(),
             CallError::BUSY => failed(
                 "Linux never left the card idle; check that its driver is loaded, and try again",
             ),
             _ => Error::Call(error).into(),
         }
     }
+}
+
+pub fn no_slots() -> Failure {
+    let message =
+        "this system was not booted from a card with slots; `cargo xtask image` makes one";
+    Failure::new(Code::NotInImage, message)
 }
 
 fn limit(error: CallError, status: &Status) -> String {

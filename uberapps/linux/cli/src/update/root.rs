@@ -1,0 +1,81 @@
+//! Writes an update's root beside the running one.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use ravelin_boot_slots::Slot;
+use ravelin_signed_image::Root;
+use sha2::{Digest, Sha512};
+
+use super::progress::Progress;
+use super::stream::{Stream, damaged};
+use crate::device::root_device;
+use crate::failure::{Code, Failure};
+
+const PIECE_SIZE: usize = 1 << 20;
+/// The hypervisor needs a pause in Linux's writes for its own, and progress should be real.
+const PIECES_BETWEEN_SYNCS: usize = 8;
+
+/// A place on the card that is known to have room for the root.
+pub struct Destination {
+    partition: File,
+    root: Root,
+}
+
+fn unwritable(error: io::Error) -> Failure {
+    Failure::new(Code::Failed, format!("cannot write its root: {error}"))
+}
+
+impl Destination {
+    pub fn open(slot: Slot, root: Root) -> Result<Self, Failure> {
+        let mut options = File::options();
+        // With this flag, Linux refuses a partition that is in use.
+        let opened = options
+            .write(true)
+            .custom_flags(libc::O_EXCL)
+            .open(root_device(slot));
+        let mut partition = opened.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Failure::new(
+                Code::Denied,
+                "it has a root, and this system has no room for one; flash a card of `cargo xtask image --debian`",
+            ),
+            _ => unwritable(error),
+        })?;
+        let room = partition.seek(SeekFrom::End(0)).map_err(unwritable)?;
+        if root.size() > room {
+            let (size, room) = (root.size().div_ceil(1 << 20), room >> 20);
+            let message = format!(
+                "its root takes {size} MiB, and the card has room for {room} MiB; build it with fewer packages"
+            );
+            return Err(Failure::new(Code::Denied, message));
+        }
+        partition.rewind().map_err(unwritable)?;
+        Ok(Self { partition, root })
+    }
+
+    /// Succeeds once the root is on the card, and is the one that the image vouches for. `done` is
+    /// how much of the update came before it.
+    pub fn write(
+        mut self,
+        stream: &mut Stream,
+        done: u64,
+        progress: &mut Progress,
+    ) -> Result<(), Failure> {
+        let (size, mut hash, mut buffer) = (self.root.size(), Sha512::new(), vec![0; PIECE_SIZE]);
+        for (index, offset) in (1..).zip((0..size).step_by(PIECE_SIZE)) {
+            let piece = &mut buffer[..(size - offset).min(PIECE_SIZE as u64) as usize];
+            stream.fill(piece)?;
+            hash.update(&piece);
+            self.partition.write_all(piece).map_err(unwritable)?;
+            if index % PIECES_BETWEEN_SYNCS == 0 {
+                self.partition.sync_all().map_err(unwritable)?;
+            }
+            progress.show(done + offset + piece.len() as u64);
+        }
+        if hash.finalize()[..] != self.root.digest {
+            return Err(damaged("its root is damaged"));
+        }
+        self.partition.sync_all().map_err(unwritable)
+    }
+}
