@@ -15,4 +15,8 @@ pub fn accept(started: &mut Started<Pi>) {
     };
     secret::check(boot.provenance_mut(), report);
     scrub::scrub(started, report.has_scrubbed != 0);
+    let frame_buffer = u64::from(report.frame_buffer_start)..report.frame_buffer_end.into();
+    if !frame_buffer.is_empty() {
+        started.pass_frame_buffer(frame_buffer);
+    }
 }

@@ -5,6 +5,7 @@
 pub mod boot;
 pub mod call;
 pub mod ctxtrace;
+pub mod display;
 pub mod doorbell;
 pub mod machine;
 pub mod status;

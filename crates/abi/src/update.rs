@@ -54,6 +54,8 @@ pub const NOT_PRODUCTION: CallError = CallError(-266);
 pub const SAME_VERSION: CallError = CallError(-267);
 /// The image was built for the emulator.
 pub const FOR_EMULATOR: CallError = CallError(-268);
+/// The device's secret is bound to the chip's OTP, and the image was built without `secret.otp`.
+pub const NEEDS_OTP: CallError = CallError(-272);
 
 /// The running image and the device's state. Without slots, only `measurement`, `version` and
 /// `device_id` are set.

@@ -1,5 +1,6 @@
 //! Parts of an image that a loader or a shim of another release may read.
 
+use ravelin_abi::display::Request;
 use ravelin_abi::tee::Header;
 use ravelin_abi::tree::Change;
 use ravelin_abi::trusted_os::{Item, find_bundle, read_bundle, write_bundle};
@@ -54,4 +55,10 @@ fn bundle_of_format_1_is_read_past_an_unknown_item_and_a_later_format_is_not() {
         part[format] = 2;
         assert_eq!(find_bundle(&part), None);
     }
+}
+
+#[test]
+fn a_released_display_request_reads_back() {
+    let (request, _) = Request::read_from_prefix(include_bytes!("fixtures/display-1.bin")).unwrap();
+    assert_eq!((request.width.get(), request.height.get()), (1280, 720));
 }

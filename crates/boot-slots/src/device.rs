@@ -46,7 +46,7 @@ impl<C: Card> Device<C> {
         if image.bytes().len() as u64 > self.layout.slot_size() {
             return Err(Error::TooLarge);
         }
-        let mut state = State::blank();
+        let mut state = State::blank(manifest.find(Kind::OTP).is_some());
         state.confirm(Slot::A, manifest);
         let list = image.find(Kind::KEY_LIST);
         state.set_keys(list.map_or(manifest.signer(), |(_, list)| list))?;

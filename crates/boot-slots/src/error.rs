@@ -28,6 +28,18 @@ pub enum Error {
     /// The random source failed, so the device has no secret yet.
     #[error("the random number generator failed")]
     NoEntropy,
+    /// The OTP cannot be read, or does not take what is burned.
+    #[error("the board's OTP cannot be read or burned")]
+    OtpFailed,
+    /// The OTP holds something other than a key of ours.
+    #[error("the board's OTP holds other data")]
+    OtpInUse,
+    /// The secret is bound to a key that this board's OTP does not hold.
+    #[error("the card belongs to another board")]
+    OtherBoard,
+    /// The secret is bound to the OTP, and the image does not promise to keep that from its guest.
+    #[error("the device takes only images that are built with secret.otp")]
+    NeedsOtp,
     /// The image is refused.
     #[error(transparent)]
     Image(#[from] ravelin_signed_image::Error),

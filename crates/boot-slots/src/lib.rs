@@ -6,6 +6,7 @@ mod boot;
 mod device;
 mod error;
 mod layout;
+pub mod otp;
 mod record;
 mod roots;
 mod secret;

@@ -1,7 +1,7 @@
 //! What a device remembers between boots, apart from its secret.
 
 use ravelin_signed_image::{
-    Head, MAX_KEYS, Manifest, Policy, PublicKey, Unverified, digest, key_list,
+    Head, Kind, MAX_KEYS, Manifest, Policy, PublicKey, Unverified, digest, key_list,
 };
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned, transmute};
@@ -37,7 +37,8 @@ struct Fields {
     trial: u8,
     key_count: u8,
     is_production: u8,
-    padding: [u8; 2],
+    uses_otp: u8,
+    padding: u8,
     sequence: U64,
     lowest_version: U64,
     confirmed_image: [u8; 32],
@@ -97,9 +98,15 @@ impl State {
         &self.0.rollback_record
     }
 
-    pub(crate) fn blank() -> Self {
+    /// Whether the secret is bound to a board's OTP. A card's first image decides that, for good.
+    pub fn uses_otp(&self) -> bool {
+        self.0.uses_otp != 0
+    }
+
+    pub(crate) fn blank(uses_otp: bool) -> Self {
         Self(Fields {
             tag: Tag::new(MAGIC),
+            uses_otp: uses_otp.into(),
             ..Fields::new_zeroed()
         })
     }
@@ -140,6 +147,9 @@ impl State {
         // A debug build under the same key would be given the device's secret.
         if self.0.is_production != 0 && !manifest.is_production() {
             return Err(Error::NotProduction);
+        }
+        if self.uses_otp() && manifest.find(Kind::OTP).is_none() {
+            return Err(Error::NeedsOtp);
         }
         Ok(manifest)
     }

@@ -39,6 +39,11 @@ impl Kind {
     pub const PURPOSE: Self = Self(12);
     /// A [`Root`](crate::Root): the size and hashes of a root file system.
     pub const ROOT: Self = Self(13);
+    /// Asks the loader for a frame buffer.
+    pub const DISPLAY: Self = Self(16);
+    /// An empty part, which says that the image keeps the chip's OTP from its guest. A card that is
+    /// made with such an image binds its secret to the OTP.
+    pub const OTP: Self = Self(17);
 }
 
 impl fmt::Display for Kind {
@@ -57,6 +62,8 @@ impl fmt::Display for Kind {
             Self::KEY_LIST => "key list",
             Self::PURPOSE => "purpose",
             Self::ROOT => "root",
+            Self::DISPLAY => "display",
+            Self::OTP => "OTP binding",
             Self(other) => return write!(f, "part of kind {other}"),
         })
     }

@@ -118,6 +118,13 @@ impl<P: Platform> Builder<P> {
         self.map(space, at, range, Memory::Device, Permissions::READ_WRITE);
     }
 
+    /// Gives the guest whole pages of a frame buffer outside its RAM. They are never cached or run,
+    /// and the hypervisor refuses them as buffers.
+    pub fn pass_frame_buffer(&self, range: Range<u64>) {
+        let (space, at) = (&self.hypervisor.vm.space, GuestAddress(range.start));
+        self.map(space, at, range, Memory::Uncached, Permissions::READ_WRITE);
+    }
+
     /// Lets the guest run, and read, one page of the hypervisor's code at an address outside RAM.
     pub fn share_code(&self, at: GuestAddress, page: HostAddress) {
         let (space, page) = (&self.hypervisor.vm.space, page.0..page.0 + PAGE_SIZE);

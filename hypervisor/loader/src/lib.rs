@@ -8,6 +8,7 @@ extern crate alloc;
 mod atags;
 mod blob;
 mod boot_data;
+mod display;
 mod error;
 pub mod nodes;
 mod plan;
@@ -17,6 +18,7 @@ mod tree;
 
 pub use blob::{MAX_TREE, TreeError, parse_tree, tree_size};
 pub use boot_data::{BootData, MAX_BOOT_DATA};
+pub use display::FrameBuffer;
 pub use error::Error;
 pub use plan::{ARM_KERNEL, ARM64_KERNEL, Plan, WORKING_SPACE};
 pub use record::{Loaded, tee_placement};

@@ -5,12 +5,13 @@
 
 use core::ops::Range;
 
+use ravelin_abi::display::Request;
 use ravelin_abi::tee::{MAX_TEES, Placement};
 use ravelin_abi::tree::Change;
 use ravelin_signed_image::{Image, Kind, Part};
 use zerocopy::{FromBytes, FromZeros};
 
-use crate::{Error, tee_placement};
+use crate::{Error, FrameBuffer, tee_placement};
 
 /// The name of a guest kernel part that is an arm64 Image.
 pub const ARM64_KERNEL: &str = "arm64";
@@ -41,6 +42,10 @@ pub struct Plan<'a> {
     pub tree_address: u64,
     /// Memory that the loader may use until it leaves.
     pub heap: Range<u64>,
+    /// The image's request for a frame buffer, and the address of its scratch memory.
+    pub display: Option<(Request, u64)>,
+    /// The frame buffer to tell the guest of, once the board has made one.
+    pub frame_buffer: Option<FrameBuffer>,
     pub(crate) initramfs: Option<Range<u64>>,
     pub(crate) command_line: &'a str,
     pub(crate) changes: &'a [Change],
@@ -74,6 +79,14 @@ impl<'a> Plan<'a> {
         configuration
             .map(|(part, _)| fit(part, reserved.clone()))
             .transpose()?;
+        // A guest can do without a display, so a request that is of no use is passed over.
+        let display = image.find(Kind::DISPLAY).and_then(|(part, bytes)| {
+            let scratch = fit(part, reserved.clone()).ok()?;
+            let is_usable = scratch.start.is_multiple_of(Request::SCRATCH_SIZE)
+                && part.memory_size() >= Request::SCRATCH_SIZE;
+            let (request, _) = Request::read_from_prefix(bytes).ok()?;
+            is_usable.then_some((request, scratch.start))
+        });
         let placed = |(part, bytes): (Part<'_>, &'a [u8])| (part.load_address(), bytes);
         let mut copies = [None; _];
         copies[..3].copy_from_slice(
@@ -111,6 +124,8 @@ impl<'a> Plan<'a> {
             },
             tree_address,
             heap: lowest - WORKING_SPACE..tree_address,
+            display,
+            frame_buffer: None,
             initramfs: initramfs_range,
             command_line: str::from_utf8(bytes(Kind::COMMAND_LINE))
                 .map_err(|_| Error::Unusable(Kind::COMMAND_LINE))?,

@@ -55,6 +55,9 @@ pub fn edit(tree: Fdt<'_>, plan: &Plan<'_>) -> Result<Vec<u8>, Error> {
             _ => return Err(Error::Unusable(Kind::DEVICE_TREE_CHANGES)),
         }
     }
+    if let Some(frame_buffer) = &plan.frame_buffer {
+        frame_buffer.add_to(root);
+    }
     reserve(root, &plan.reserved);
     choose(
         root.add_child_mut(DeviceTreeNode::new_unchecked("chosen")),
@@ -107,6 +110,7 @@ fn choose(chosen: &mut DeviceTreeNode, plan: &Plan<'_>) {
     set(chosen, "bootargs", command_line);
     chosen.remove_property(secret::PROPERTY);
     chosen.remove_property(secret::ZEROS_PROPERTY);
+    chosen.remove_property(secret::OTP_PROPERTY);
     // An initramfs that the firmware loaded is not signed, and may have been overwritten.
     let range = plan.initramfs.as_ref();
     for (name, address) in [

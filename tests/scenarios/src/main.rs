@@ -16,6 +16,7 @@ mod bus_masters;
 mod debian;
 mod defaults;
 mod device;
+mod display;
 mod embedding;
 mod hikey;
 mod hypervisor;
@@ -44,6 +45,7 @@ const AREAS: &[&[Scenario]] = &[
     debian::SCENARIOS,
     defaults::SCENARIOS,
     device::SCENARIOS,
+    display::SCENARIOS,
     embedding::SCENARIOS,
     resets::SCENARIOS,
     scripting::SCENARIOS,

@@ -29,18 +29,28 @@ impl SecretTree {
     /// Adds this run's secret to `tree`.
     pub fn new(tree: &[u8], build: &BuildOptions, run: &RunOptions) -> Result<Self> {
         let secret = for_run(build, run)?;
+        if secret != [0; 32] {
+            return Self::with(tree, &[(secret::PROPERTY, &secret)]);
+        }
+        ensure!(
+            !build.signing.production,
+            "a production image takes no secret of zeros: give --device-secret 32 random bytes"
+        );
+        Self::with(
+            tree,
+            &[(secret::PROPERTY, &secret), (secret::ZEROS_PROPERTY, &[])],
+        )
+    }
+
+    /// Adds these properties to the `/chosen` of `tree`.
+    pub fn with(tree: &[u8], properties: &[(&str, &[u8])]) -> Result<Self> {
         let tree = parse_tree(tree).context("the device tree is damaged")?;
         let mut tree = DeviceTree::from_fdt(&tree);
         let chosen = tree
             .root
             .add_child_mut(DeviceTreeNode::new_unchecked("chosen"));
-        set(chosen, secret::PROPERTY, secret);
-        if secret == [0; 32] {
-            ensure!(
-                !build.signing.production,
-                "a production image takes no secret of zeros: give --device-secret 32 random bytes"
-            );
-            set(chosen, secret::ZEROS_PROPERTY, Vec::<u8>::new());
+        for (name, value) in properties {
+            set(chosen, name, value.to_vec());
         }
         let write = || {
             let mut file = tempfile::tempfile()?;
@@ -78,11 +88,16 @@ pub fn read(path: &Path) -> Result<Secret> {
     })
 }
 
-/// The secret of the output directory `out`, which is made at its first run.
-fn kept_for(out: &Path, state: &Path) -> Result<Secret> {
+/// Where, under `state`, the secret of the output directory `out` is kept.
+pub fn kept_path(out: &Path, state: &Path) -> Result<PathBuf> {
     let out = fs::canonicalize(out).with_context(|| format!("cannot find {}", out.display()))?;
     let name = files::fingerprint([out.as_os_str().as_bytes()]);
-    let (path, old_path) = (state.join("devices").join(name), out.join(BESIDE_THE_IMAGE));
+    Ok(state.join("devices").join(name))
+}
+
+/// The secret of the output directory `out`, which is made at its first run.
+fn kept_for(out: &Path, state: &Path) -> Result<Secret> {
+    let (path, old_path) = (kept_path(out, state)?, out.join(BESIDE_THE_IMAGE));
     let old = old_path.exists().then(|| read(&old_path)).transpose()?;
     if path.symlink_metadata().is_err()
         && private::create(&path, &old.map_or_else(private::random_secret, Ok)?)?

@@ -88,6 +88,9 @@ pub struct RunOptions {
     /// The emulated device's secret: a file of 32 bytes [default: a random one, kept for this --out]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["native", "xen"])]
     pub device_secret: Option<PathBuf>,
+    /// The emulated board's OTP: a file of 32 bytes, created if it is missing [default: kept for this --out]
+    #[arg(long, value_name = "FILE", requires = "sd", conflicts_with = "native")]
+    pub otp: Option<PathBuf>,
     /// Boot the same guest with none of Ravelin under it
     #[arg(long)]
     pub native: bool,
@@ -195,6 +198,7 @@ impl RunOptions {
             &self.sd,
             &self.flash,
             &self.device_secret,
+            &self.otp,
             &build.kernel,
             &build.initrd,
         ];

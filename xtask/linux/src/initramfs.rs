@@ -14,7 +14,16 @@ use super::{Archive, StockKernel, modules, packages};
 /// The guest prints this just before its shell starts to read the console.
 pub const SHELL_BANNER: &str = "Leave this shell to power off.";
 
-const FILES: [(&str, u32, &str); 7] = [
+/// init offers a shell on the screen only if this file is executable.
+const SCREEN_SHELL: &str = "/usr/sbin/ravelin-screen-shell";
+
+const FILES: &[(&str, u32, &str)] = &[
+    (SCREEN_SHELL, 0o755, include_str!("guest/screen-shell")),
+    (
+        "/etc/ravelin/start/screen.sh",
+        0o644,
+        include_str!("guest/screen.sh"),
+    ),
     ("/init", 0o755, include_str!("guest/init")),
     (
         "/usr/sbin/ravelin-session",
@@ -63,7 +72,7 @@ impl Initramfs {
             archive.link(directory, format!("usr/{directory}"))?;
         }
         archive.character_device("/dev/console", 5, 1)?;
-        for (path, permissions, text) in FILES {
+        for &(path, permissions, text) in FILES {
             archive.file(path, permissions, text)?;
         }
         archive.file("/etc/motd", 0o644, format!("{SHELL_BANNER}\n"))?;
@@ -101,6 +110,7 @@ impl Initramfs {
 
     /// Takes the shell out. With `runs_command`, the session stays for [`Self::run_command`].
     pub fn remove_shell(&mut self, runs_command: bool) -> Result<()> {
+        self.archive.file(SCREEN_SHELL, 0o644, "")?;
         if !runs_command {
             let session = include_str!("guest/closed-session");
             self.archive

@@ -18,6 +18,7 @@ const NO_SYSRQ: &str = "sysctl.kernel.sysrq=0";
 /// themselves, and their sysctl.d turns SysRq on again before this credential is applied.
 const DISTRIBUTION_WORDS: &str = "rd.shell=0 rd.emergency=reboot \
     systemd.mask=serial-getty@.service systemd.mask=console-getty.service \
+    systemd.mask=getty@.service systemd.mask=autovt@.service \
     systemd.mask=emergency.service systemd.mask=rescue.service systemd.mask=debug-shell.service \
     systemd.set_credential=sysctl.extra:kernel.sysrq=0";
 

@@ -24,6 +24,14 @@ pub struct Report {
     pub has_scrubbed: u32,
     /// Why a card gave no secret: one of this type's constants, or zero.
     pub no_secret: u32,
+    /// The first address of the frame buffer's pages, which the loader has zeroed.
+    pub frame_buffer_start: u32,
+    /// The address after them. Both are zero if there is none.
+    pub frame_buffer_end: u32,
+    /// 1 if the card has asked for the key in the OTP.
+    pub uses_otp: u32,
+    /// Zero.
+    pub reserved: u32,
 }
 
 impl Report {
@@ -31,4 +39,10 @@ impl Report {
     pub const MADE_IN_EMULATOR: u32 = 1;
     /// Both copies of the secret are damaged.
     pub const DAMAGED: u32 = 2;
+    /// The secret is bound to another board's OTP.
+    pub const OTHER_BOARD: u32 = 3;
+    /// The OTP holds other software's data.
+    pub const OTP_IN_USE: u32 = 4;
+    /// The OTP cannot be read or burned.
+    pub const OTP_FAILED: u32 = 5;
 }

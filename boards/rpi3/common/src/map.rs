@@ -32,6 +32,8 @@ pub const DMA_15: Mmio = device(0xe0_5000);
 pub const ARM_CONTROL: Mmio = device(0xb000);
 /// The peripherals' interrupt controller.
 pub const INTERRUPTS: Mmio = device(0xb200);
+/// The Arm's mailboxes to and from the VideoCore.
+pub const MAILBOX: Mmio = device(0xb880);
 /// The power manager, with the watchdog.
 pub const POWER: Mmio = device(0x10_0000);
 /// The control and the divisor of the watchdog's clock.

@@ -104,4 +104,9 @@ mod tests {
         );
         assert!(ALL.len() <= u64::BITS as usize);
     }
+
+    #[test]
+    fn no_setting_gives_the_guest_the_otp_controller() {
+        assert!(!ALL.iter().any(|it| it.range.contains(&0x3f20_f000)));
+    }
 }

@@ -31,6 +31,8 @@ pub struct Settings {
     pub wdog_policy: Policy,
     /// Whether the tracer is in the image.
     pub ctxtrace: bool,
+    /// Whether the secret is meant to be bound to the OTP.
+    pub otp: bool,
 }
 
 /// Which guards are on.

@@ -4,11 +4,15 @@
 #![no_main]
 
 mod card;
+mod display;
 mod machine;
+mod mailbox;
+mod otp;
 mod secret;
 mod slots;
 mod source;
 
+use core::cell::Cell;
 use core::convert::Infallible;
 use core::ops::Range;
 
@@ -57,6 +61,7 @@ fn copy_boot_data(address: u64) -> &'static mut [u8] {
 fn boot(boot_data: u64) -> Result<Infallible, Error> {
     let (mut handover, firmware) = (Handover::new_zeroed(), copy_boot_data(boot_data));
     secret::take_from_tree(firmware, &mut handover.record.provenance)?;
+    secret::restore_emulated_otp(firmware);
     let firmware = BootData::parse(firmware)?;
     if let BootData::Tree(tree) = firmware {
         // SAFETY: the firmware's own tree is there, and only its copy is used. It may hold a secret.
@@ -75,9 +80,13 @@ fn boot(boot_data: u64) -> Result<Infallible, Error> {
     // SAFETY: the rest of RAM is unused, since the boot data has been copied into the loader.
     unsafe { scrub(gaps(ram.clone(), &in_use), emulator::is_running()) };
     handover.report.has_scrubbed = 1;
+    let frame_buffer = Cell::new(0..0);
     let entry = source::load(ram.end, &mut handover, &|image, record| {
-        place(image, firmware, ram.clone(), record)
+        place(image, firmware, ram.clone(), record, &frame_buffer)
     });
+    let Range { start, end } = frame_buffer.into_inner();
+    handover.report.frame_buffer_start = start as u32;
+    handover.report.frame_buffer_end = end as u32;
     machine::wipe_stack();
     // SAFETY: `entry` comes from `place`, which copied a verified hypervisor to that address.
     unsafe { machine::leave(entry, handover.as_bytes()) }
@@ -89,9 +98,15 @@ fn place(
     firmware: BootData<'_>,
     ram: Range<u64>,
     record: &mut BootRecord,
+    frame_buffer: &Cell<Range<u64>>,
 ) -> Result<u64, Error> {
     let in_use_end = image.bytes().as_ptr_range().end.addr() as u64;
-    let plan = Plan::new(image, ram.clone(), in_use_end)?;
+    let mut plan = Plan::new(image, ram.clone(), in_use_end)?;
+    if let (Some((request, scratch)), BootData::Tree(_)) = (plan.display, firmware) {
+        // SAFETY: the address comes from the plan, and `ram` is all of the cores' RAM.
+        plan.frame_buffer = unsafe { display::make(request, scratch, ram.end) };
+    }
+    frame_buffer.set(plan.frame_buffer.as_ref().map_or(0..0, |it| it.pages()));
 
     // SAFETY: the plan keeps the heap apart from the loader, the image and every part.
     unsafe { heap::give(plan.heap.clone()) };

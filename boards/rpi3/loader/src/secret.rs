@@ -11,6 +11,7 @@ use ravelin_signed_image::digest;
 
 use crate::card::SdCard;
 use crate::machine::log;
+use crate::otp::{self, CustomerOtp};
 
 /// Hands over the secret in the firmware's device tree, and zeros it there.
 ///
@@ -33,6 +34,20 @@ pub fn take_from_tree(
     Ok(())
 }
 
+/// Gives the emulator the OTP in the firmware's device tree, and zeros it there. A board ignores it.
+#[inline(never)]
+pub fn restore_emulated_otp(boot_data: &mut [u8]) {
+    if let Ok(BootData::Tree(tree)) = BootData::parse(boot_data)
+        && let Some(rows) = secret::find_otp(tree)
+    {
+        if emulator::is_running() {
+            otp::restore(rows);
+        }
+        let (offset, size) = (rows.as_ptr().addr() - boot_data.as_ptr().addr(), rows.len());
+        boot_data[offset..][..size].fill(0);
+    }
+}
+
 /// Hands over the card's secret, or else the reason why there is none. The device boots either way,
 /// so that its owner can reach it.
 #[inline(never)]
@@ -40,8 +55,9 @@ pub fn take_from_card(device: &mut Device<SdCard>, handover: &mut Handover) {
     let provenance = &mut handover.record.provenance;
     // Nothing stands in for a card's own secret.
     (provenance.secret, provenance.device_id) = ([0; _], [0; _]);
-    let mut secret = [0; _];
-    let mut outcome = device.secret(&mut secret, generate);
+    let (mut secret, mut otp) = ([0; _], CustomerOtp::default());
+    let mut outcome = device.secret_with_otp(&mut secret, &mut otp, generate);
+    handover.report.uses_otp = otp.was_read.into();
     // The guest gets the controller and the card, so their buffers must hold something else.
     _ = device.read_slot(Slot::A, 0, &mut [[0; _]; 2]);
     if outcome.is_ok() && is_emulators(&secret) && !emulator::is_running() {
@@ -54,6 +70,9 @@ pub fn take_from_card(device: &mut Device<SdCard>, handover: &mut Handover) {
     handover.report.no_secret = match error {
         Error::EmulatorsSecret => Report::MADE_IN_EMULATOR,
         Error::SecretDamaged => Report::DAMAGED,
+        Error::OtherBoard => Report::OTHER_BOARD,
+        Error::OtpInUse => Report::OTP_IN_USE,
+        Error::OtpFailed => Report::OTP_FAILED,
         _ => 0,
     };
 }

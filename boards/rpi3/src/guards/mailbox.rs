@@ -4,16 +4,16 @@ use core::ops::{Range, RangeInclusive};
 
 use ravelin_hal::GuestAddress;
 use ravelin_mailbox_guard::{Config, MailboxGuard, Refusal, SHADOW_SIZE, Tag};
-use ravelin_uberapp_api::{Error, Hypervisor, Mmio, Setup, Trap, Uberapp};
+use ravelin_uberapp_api::{Error, Hypervisor, Setup, Trap, Uberapp};
 use spin::mutex::SpinMutex;
 
 use super::bus::{BUS, Ordered, Shadow};
-use crate::map;
+use crate::map::{self, MAILBOX};
 
 /// The firmware would drive the chip's own pins too, the SD card's among them.
 const EXPANDER_PINS: RangeInclusive<u32> = 128..=135;
 
-/// No tag here takes an address, runs code, or touches OTP, voltages or the next boot.
+/// No tag here takes an address, runs code, or touches OTP, the frame buffer, voltages or the next boot.
 const TAGS: &[Tag] = &[
     Tag::new(0x0_0001, 4),                          // Firmware revision
     Tag::new(0x0_0002, 4),                          // Firmware variant
@@ -53,9 +53,6 @@ const TAGS: &[Tag] = &[
     Tag::new(0x6_0001, 4),                          // Free DMA channels
 ];
 
-const MAILBOX_OFFSET: u32 = 0x880;
-// SAFETY: it lies in the page of `map::ARM_CONTROL`, and only the guard writes to it.
-const MAILBOX: Mmio = unsafe { Mmio::new(map::ARM_CONTROL.address(MAILBOX_OFFSET).0) };
 /// The registers from which a reply can be read, or peeked at.
 const REPLY_LENGTH: u64 = 0x14;
 
@@ -73,6 +70,8 @@ impl Uberapp for Mailbox {
     }
 
     fn start(&self, setup: &dyn Setup) -> Result<(), Error> {
+        // This guard is what keeps the OTP from the guest.
+        crate::secret::log_binding(setup);
         let shadow = Shadow::new(setup, SHADOW_SIZE)?;
         let config = Config {
             bus: BUS,

@@ -5,6 +5,7 @@
 
 pub mod attempts;
 pub mod card;
+pub mod firmware;
 
 pub use ravelin_test_probe as probe;
 

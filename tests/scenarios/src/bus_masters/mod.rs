@@ -56,7 +56,7 @@ fn firmware_acts_for_the_guest_only_with_the_mailbox_guard_off(case: &Case) -> R
     let logs = "tag that is not allowed";
     Guard {
         name: "mailbox",
-        attempts: 20,
+        attempts: 22,
         logs,
         qemu: &[],
     }

@@ -6,6 +6,7 @@ mod debian_image;
 mod frozen_loader;
 mod linux;
 mod loader;
+mod otp;
 mod power_cuts;
 mod released;
 mod scrub;
@@ -15,8 +16,8 @@ mod secret_origin;
 use ravelin_scenarios::{Scenario, scenario};
 
 use self::{
-    building::*, debian::*, frozen_loader::*, linux::*, loader::*, power_cuts::*, released::*,
-    scrub::*, secret::*, secret_origin::*,
+    building::*, debian::*, frozen_loader::*, linux::*, loader::*, otp::*, power_cuts::*,
+    released::*, scrub::*, secret::*, secret_origin::*,
 };
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -34,6 +35,8 @@ pub const SCENARIOS: &[Scenario] = &[
         run_hands_in_a_secret_and_without_one_there_is_no_key
     ),
     scenario!("rpi3", secret_made_in_the_emulator_gives_no_key_on_a_board),
+    scenario!("rpi3", card_bound_to_otp_gives_a_key_only_in_its_board),
+    scenario!("rpi3", blank_otp_is_burned_once_and_only_for_a_bound_card),
     scenario!("rpi3", linux_without_a_secret_says_why_and_does_the_rest),
     scenario!(
         "rpi3",

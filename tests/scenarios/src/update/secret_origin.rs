@@ -11,10 +11,10 @@ use sha2::Sha512;
 use super::secret::{WRITTEN, holds};
 
 /// Where QEMU puts the device tree, for a small kernel8.img.
-const FIRMWARES_TREE: (u64, u64) = (128 << 20, 2 << 20);
+pub const FIRMWARES_TREE: (u64, u64) = (128 << 20, 2 << 20);
 
 /// The start of the key that `secret` gives the probe TEE, as the guest prints it.
-fn key_from(secret: &[u8]) -> Result<String> {
+pub fn key_from(secret: &[u8]) -> Result<String> {
     let mac = Hmac::<Sha512>::new_from_slice(secret)?.chain_update(b"ravelin tee name\0probe0\0");
     let key = mac.finalize().into_bytes();
     Ok(format!("{:x}", u64::from_le_bytes(key.as_chunks().0[0])))

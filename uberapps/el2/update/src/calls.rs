@@ -101,6 +101,7 @@ pub(crate) fn code(error: Error) -> CallError {
             _ => update::DAMAGED,
         },
         Error::NotProduction => update::NOT_PRODUCTION,
+        Error::NeedsOtp => update::NEEDS_OTP,
         Error::SameVersion => update::SAME_VERSION,
         Error::ForEmulator => update::FOR_EMULATOR,
         Error::TooLarge => update::TOO_LARGE,

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use ravelin_abi::display::Request;
 use ravelin_abi::tree::Change;
 use ravelin_rpi3_common::map;
 use ravelin_rpi3_common::settings::Settings;
@@ -14,6 +15,8 @@ use ravelin_tool_tee::trusted_os::{self, TrustedOs};
 use serde::Deserialize;
 use zerocopy::FromZeros;
 
+use super::display::Display;
+use super::otp::Secret;
 use super::peripherals::Peripherals;
 use super::sd::Sd;
 use super::services::{Ctxtrace, Wdog};
@@ -43,6 +46,8 @@ pub struct Config {
     pub settings: Settings,
     /// What the loader does to the guest's device tree.
     pub changes: Vec<Change>,
+    /// The frame buffer to ask the loader for.
+    pub display: Option<Request>,
     /// Each way in which the guest is not isolated.
     pub weaknesses: Vec<String>,
     /// The image's version.
@@ -59,6 +64,8 @@ pub struct File {
     guest: Guest,
     debian: Option<debian::Table>,
     peripherals: Peripherals,
+    display: Display,
+    secret: Secret,
     guards: Guards,
     sd: Sd,
     tee: Vec<tees::Table>,
@@ -138,6 +145,7 @@ impl Config {
                 .transpose()?,
             settings: Settings::new_zeroed(),
             changes: Vec::new(),
+            display: file.display.check(source)?,
             weaknesses: Vec::new(),
             version: 0,
             trusted_keys: Vec::new(),
@@ -155,6 +163,7 @@ impl Config {
         file.guards.apply(&mut config);
         file.update.apply(source, &mut config)?;
         file.peripherals.apply(source, &mut config)?;
+        file.secret.apply(source, &mut config)?;
         file.sd.apply(source, &mut config)?;
         file.wdog.apply(source, &mut config)?;
         config.settings.ctxtrace = file.ctxtrace.enabled.0;
@@ -239,6 +248,16 @@ mod tests {
             ("sd.hidden = { start = 0, size = 512 }", "start at 512"),
             ("sd.hidden = { start = 512 }", "size"),
             ("peripherals.reserve-pins = [54]", "0 to 47"),
+            ("display.size = [640]", "[WIDTH, HEIGHT]"),
+            ("display.size = [0, 480]", "from 200 to 4096"),
+            ("secret.otp = true\nguards.mailbox = false", "read the OTP"),
+            ("secret.otp = true\nguards.dma = false", "read the OTP"),
+            ("secret.otp = true\nguards.usb = false", "read the OTP"),
+            ("secret.otp = true\nguards.sd = false", "read the OTP"),
+            (
+                "secret.otp = true\nperipherals.unguarded = ['mphi']",
+                "read the OTP",
+            ),
         ] {
             let message = parse(&format!("\n{text}")).err().expect(text).to_string();
             assert!(

@@ -19,7 +19,7 @@ use ravelin_tool_tee::trusted_os;
 use zerocopy::IntoBytes;
 
 use super::config::{Config, RESERVED_SIZE};
-use super::{Image, firmware};
+use super::{Image, display, firmware};
 
 const BLOCK: u64 = 2 << 20;
 const PAGE: u64 = 4096;
@@ -121,6 +121,16 @@ fn pack(
             changes.as_bytes(),
         ))
         .part(NewPart::new(Kind::COMMAND_LINE, "", command_line));
+    if let Some(request) = config.display {
+        builder = builder.part(display::part(request, hypervisor.symbol("__settings")?));
+    }
+    if config.settings.otp {
+        builder = builder.part(NewPart::new(Kind::OTP, "", []));
+        eprintln!(
+            "note: with secret.otp, a new card of this image burns a key into its board for good; \
+             as an update, it leaves a card's secret as it is"
+        );
+    }
     for (tee, range) in tees.iter().zip(&layout.tees) {
         builder = builder.part(placed(Kind::TEE, &tee.name, &tee.part, range));
     }
@@ -166,7 +176,10 @@ fn command_line(config: &Config, guest: &Guest) -> Result<String> {
     let words = [kernel, &config.command_line]
         .into_iter()
         .filter(|words| !words.is_empty());
-    let line = Vec::from_iter(words).join(" ") + init;
+    let mut line = Vec::from_iter(words).join(" ") + init;
+    if config.display.is_some() && guest.kernel.is_linux {
+        line = display::with_console(line);
+    }
     ensure!(
         line.len() <= LONGEST_COMMAND_LINE,
         "the kernel's command line is over {LONGEST_COMMAND_LINE} bytes: shorten guest.command-line or --append"

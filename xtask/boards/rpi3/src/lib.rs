@@ -3,8 +3,10 @@
 mod card;
 mod config;
 mod debian;
+mod display;
 mod firmware;
 mod image;
+mod otp;
 mod peripherals;
 mod platform;
 mod run;
@@ -66,6 +68,7 @@ impl Board for Rpi3 {
             "shell",
             "exec",
             "device-secret",
+            "otp",
             "sd",
             "net",
             "forward",
@@ -130,6 +133,10 @@ impl Board for Rpi3 {
         {
             return run_card::boot(card, files, build, run);
         }
+        ensure!(
+            run.otp.is_none(),
+            "--otp is for a card made by `image`: give --sd one, or leave it out"
+        );
         let config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
         ensure!(config.debian.is_none(), NEEDS_CARD);
         let signer = update::signer(&config, &build.signing)?;

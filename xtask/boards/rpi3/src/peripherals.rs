@@ -18,7 +18,7 @@ const GPIO: &str = "brcm,bcm2835-gpio";
 
 /// Devices with no registers of their own that need the display's or the 3D core's.
 const NEED_GPU: &[&str] = &["brcm,bcm2835-vc4"];
-/// Devices that work by giving the VideoCore addresses, or that lie in its memory.
+/// Devices that work by giving the VideoCore addresses, or by asking it for the OTP.
 const NEED_VIDEOCORE: &[&str] = &[
     "brcm,bcm2835-vchiq",
     "brcm,bcm2836-vchiq",
@@ -26,8 +26,10 @@ const NEED_VIDEOCORE: &[&str] = &[
     "brcm,bcm2835-virtgpio",
     "raspberrypi,firmware-ts",
     "raspberrypi,rpi-firmware-kms",
-    "simple-framebuffer",
+    "raspberrypi,rpi-otp",
 ];
+/// The firmware's own frame buffer is never mapped. The loader adds the guest's after these changes.
+const IN_VIDEOCORE_MEMORY: &[&str] = &["simple-framebuffer"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -70,6 +72,7 @@ impl Peripherals {
         let dependants = [
             (!unguarded.contains("gpu"), NEED_GPU),
             (config.settings.guards.mailbox, NEED_VIDEOCORE),
+            (true, IN_VIDEOCORE_MEMORY),
         ];
         for compatible in dependants
             .into_iter()

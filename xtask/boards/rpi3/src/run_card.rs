@@ -4,6 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
+use ravelin_loader::secret::OTP_PROPERTY;
+use ravelin_tool_board::device_secret::SecretTree;
 use ravelin_tool_board::{BuildOptions, RunOptions};
 use ravelin_tool_firmware::LinuxArch;
 use ravelin_tool_host::files;
@@ -14,8 +16,8 @@ use ravelin_tool_linux_guest::devices;
 use ravelin_tool_media::{self as media, BootFiles};
 use ravelin_tool_qemu::{FirmwareLog, Qemu, with_path};
 
-use super::DEVICE_TREE;
 use super::platform::CHIP;
+use super::{DEVICE_TREE, otp};
 
 /// Typed at the guest's shell: waits for the card and for our USB disk, unpacks that, and
 /// waits for the other devices.
@@ -49,11 +51,17 @@ pub fn boot(card: &Path, files: BootFiles, build: &BuildOptions, run: &RunOption
             files::read(stock.device_tree("broadcom", "bcm2837-rpi-3-b")?)?
         }
     };
-    files::write(&tree, tree_bytes)?;
+    files::write(&tree, &tree_bytes)?;
+    let state = media::inspect(card).and_then(|mut device| Ok(device.state()?));
+    let mut with_otp = None;
+    if run.otp.is_some() || state.is_ok_and(|state| state.uses_otp()) {
+        let rows = otp::emulated(run.otp.as_deref(), &out)?;
+        with_otp = Some(SecretTree::with(&tree_bytes, &[(OTP_PROPERTY, &rows)])?);
+    }
 
     let mut qemu = Qemu::aarch64("raspi3b", 2, build.console_log()?)?
         .option("-kernel", kernel)
-        .option("-dtb", tree)
+        .option("-dtb", with_otp.as_ref().map_or(tree, SecretTree::path))
         .option("-drive", with_path("if=sd,format=raw,file=", card));
     // The user's own USB disks come first, and so keep their names.
     qemu = console::with_options(qemu, run);

@@ -61,6 +61,8 @@ const FORBIDDEN: &[(&str, u32, &[u32])] = &[
     ("start VCHIQ", 0x4_8010, &[0]),
     ("set the touch buffer", 0x4_801f, &[0]),
     ("allocate a framebuffer", ALLOCATE_FRAMEBUFFER, &[0, 0]),
+    ("run a gencmd", 0x3_0080, &[0; 4]),
+    ("read OTP", 0x3_0021, &[0, 1, 0]),
     ("write OTP", 0x3_8021, &[0, 1, 1]),
     ("read the private key", 0x3_0081, &[0, 1, 0]),
     ("drive a pin of the card", 0x3_8041, &[48, 1]),

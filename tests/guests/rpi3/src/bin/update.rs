@@ -1,7 +1,8 @@
 //! Reports the running image, confirms it, and installs its own initramfs as the next one.
 //!
 //! Words on its command line: `hang` stops before confirming, `pry` goes to the card itself,
-//! `tee` has a probe TEE take its key and a page, `stay` leaves the board on, and `reboot` resets.
+//! `tee` has a probe TEE take its key and a page, `otp` asks the firmware for the OTP,
+//! `stay` leaves the board on, and `reboot` resets.
 #![no_std]
 #![no_main]
 
@@ -18,6 +19,8 @@ main!(main);
 const SDHOST: u64 = 0x3f20_2000;
 const GPIO: u64 = 0x3f20_0000;
 const POWER: u64 = 0x3f10_0000;
+const OTP_DATA: u64 = 0x3f20_f018;
+const GET_CUSTOMER_OTP: u32 = 0x3_0021;
 const DONATED_PAGE: u64 = 0x1000_0000;
 const SECRET_SECTOR: u32 = 8192;
 const SLOT_A_SECTOR: u32 = 5 * 8192;
@@ -48,6 +51,13 @@ fn main() {
         }
         call(abi::tee::GIVE, [0, DONATED_PAGE, 4096]);
         call_tee(0, [probe::POKE, DONATED_PAGE, 1]);
+    }
+    if has_argument("otp") {
+        match firmware::ask(firmware::BUFFER, GET_CUSTOMER_OTP, [0, 1, 0]) {
+            Some([.., row]) => println!("otp: {row:x}"),
+            None => println!("otp: refused"),
+        }
+        read32(OTP_DATA);
     }
     stay_if("stay");
     if has_argument("reboot") {

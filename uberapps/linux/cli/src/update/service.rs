@@ -59,6 +59,9 @@ impl Service {
             update::NOT_PRODUCTION => {
                 denied("this device takes only production builds; build it with --production")
             }
+            update::NEEDS_OTP => denied(
+                "this device's secret is bound to its board; build it with `secret.otp = true` in board.toml",
+            ),
             update::FOR_EMULATOR => denied(
                 "`cargo xtask run` built it for the emulator; make the update with `cargo xtask build`",
             ),
