@@ -6,7 +6,6 @@ use flate2::{Compression, write::GzEncoder};
 use ravelin_scenarios::{Case, Invocation, Result, Scenario, scenario};
 use ravelin_tool::files;
 use ravelin_tool::linux::StockKernel;
-use ravelin_tool::qemu::with_path;
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", arm64_kernel_drives_its_devices_on_four_cores_at_el1),
@@ -49,11 +48,8 @@ fn survey(case: &Case, guest: &str, kernel: &str, mode: &str) -> Result<()> {
         .run()
         .flag("--guest", guest)
         .flag("--sd", &card)
-        .qemu([
-            "-drive".into(),
-            with_path("if=none,id=disk,format=raw,file=", &disk),
-        ])
-        .qemu(["-device", "usb-storage,drive=disk", "-device", "usb-kbd"])
+        .flag("--usb-disk", &disk)
+        .qemu(["-device", "usb-kbd"])
         .exec(SURVEY)
         .succeed()?;
     for (label, expected) in [

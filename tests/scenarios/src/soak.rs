@@ -1,7 +1,6 @@
 //! Half an hour of `stress-ng`, card and USB I/O and TEE calls, on the Pi's four cores.
 
 use ravelin_scenarios::{Case, Output, Result, Scenario, TEE_FILES, scenario};
-use ravelin_tool::qemu::with_path;
 use serde_json::Value;
 
 use crate::bus_masters::ECHO_NETWORK;
@@ -29,11 +28,7 @@ fn soak_keeps_memory_flat_and_data_whole(case: &Case) -> Result<()> {
         .run()
         .flag("--sd", image.succeed()?.dir.join("sdcard.img"))
         .copy(case.tee_files("ask")?, TEE_FILES)
-        .qemu([
-            "-drive".into(),
-            with_path("if=none,id=disk,format=raw,file=", &disk),
-        ])
-        .qemu(["-device", "usb-storage,drive=disk"])
+        .flag("--usb-disk", &disk)
         .qemu(["-netdev", ECHO_NETWORK, "-device", "usb-net,netdev=net"])
         .flag("--timeout", "5400")
         .exec(format!(

@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use ravelin_scenarios::{Case, FAT, LINUX, Result, make_card};
-use ravelin_tool::qemu::with_path;
 use sha2::{Digest, Sha256};
 
 const PAYLOAD: usize = 2 << 20;
@@ -36,11 +35,7 @@ pub fn run(case: &Case, card_size: u64) -> Result<()> {
         .flag("--sd", &card)
         .flag("--package", "e2fsprogs")
         .copy(case.write("payload", &payload)?, "/payload")
-        .qemu([
-            "-drive".into(),
-            with_path("if=none,id=disk,format=raw,file=", &disk),
-        ])
-        .qemu(["-device", "usb-storage,drive=disk"])
+        .flag("--usb-disk", &disk)
         .qemu(["-netdev", ECHO_NETWORK, "-device", "usb-net,netdev=net"])
         .exec(guest_source!("bus_load.sh"))
         .succeed()?;

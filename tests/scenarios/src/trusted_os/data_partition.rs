@@ -6,7 +6,6 @@ use std::os::unix::fs::FileExt;
 use ravelin_scenarios::{CardFile, Case, Owner, Result, TEE_FILES, ensure, release};
 use ravelin_tool::card::e2fsprogs;
 use ravelin_tool::process;
-use ravelin_tool::qemu::with_path;
 
 use super::code::*;
 
@@ -54,10 +53,8 @@ pub fn store_is_written_only_to_the_cards_data_partition(case: &Case) -> Result<
         run.exec(script.concat())
     };
 
-    let drive = with_path("if=none,id=stick,format=raw,file=", &stick);
     let output = boot(&[guest_source!("data_partition.sh"), LEAVE_BUSY])
-        .qemu(["-drive".into(), drive])
-        .qemu(["-device", "usb-storage,drive=stick"])
+        .flag("--usb-disk", &stick)
         .succeed()?;
     output.expect_values(&[
         ("unmountable:", &format!("2 {STORAGE_NOT_AVAILABLE} 1 1")),
