@@ -1,5 +1,6 @@
 //! The benchmarks, one module per suite. Run them with `cargo xtask bench`.
 
+mod boot_bytes;
 mod card;
 mod chart;
 mod device_boot;
@@ -37,6 +38,7 @@ const SUITES: &[Suite] = &[
     zynq::SWEEPS,
     verify_boot::SUITE,
     device_boot::SUITE,
+    boot_bytes::SUITE,
     kage::KERNEL,
     kage::COMPUTE,
     kage::CODE_SIZE,

@@ -37,6 +37,7 @@ pub struct Platform {
 }
 
 /// A guest, ready to be put in an image.
+#[derive(Clone)]
 pub struct Guest {
     /// Its kernel.
     pub kernel: Kernel,
@@ -137,6 +138,24 @@ impl Guest {
             guest.command_line.len() <= LONGEST_COMMAND_LINE,
             "the kernel's command line is over {LONGEST_COMMAND_LINE} bytes: shorten --append"
         );
+        Ok(guest)
+    }
+
+    /// The guest as an image stores it, for a loader that knows no compression: Linux unpacks
+    /// itself, and the stock initramfs. The unpacker's ELF file goes in `out`.
+    pub fn compressed(&self, out: &Path) -> Result<Self> {
+        let mut guest = self.clone();
+        // With no card to read, it would only cost time. And only `run` gives the stock initramfs to
+        // a kernel of the user's, which may lack gzip.
+        if self.is_emulated {
+            return Ok(guest);
+        }
+        if let Some(kernel) = self.kernel.packed(out)? {
+            guest.kernel = kernel;
+        }
+        if let Some(archive) = self.initramfs.as_ref().filter(|_| self.has_stock_initramfs) {
+            guest.initramfs = Some(linux::compress_initramfs(archive)?);
+        }
         Ok(guest)
     }
 

@@ -20,6 +20,6 @@ pub use early::early_system;
 pub use exec::{ExecDecoder, ExecOutput};
 pub use gzip::{InitramfsContents, compress_initramfs};
 pub use initramfs::{Initramfs, SHELL_BANNER};
-pub use kernel::{Kernel, KernelFormat};
+pub use kernel::{Kernel, KernelFormat, unpacker};
 pub use serial::Access;
 pub use stock::StockKernel;

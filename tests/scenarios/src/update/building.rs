@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use ravelin_scenarios::{Case, Owner, Result, ensure, keygen, release};
+use ravelin_scenarios::{Case, Context, Owner, Result, ensure, keygen, release};
+use ravelin_signed_image::{Kind, Unverified};
+use ravelin_tool::linux::InitramfsContents;
 use ravelin_tool::verbs::TOOL_VARIABLE;
 use ravelin_tool::{files, process, workspace};
 
@@ -84,7 +86,13 @@ pub fn another_checkout_builds_the_same_bytes(case: &Case) -> Result<()> {
     process::output(tool.current_dir(&elsewhere).env_remove("CARGO_TARGET_DIR"))?;
 
     let there = elsewhere.path().join("target/ravelin/rpi3");
+    let image = files::read(there.join("ravelin.img"))?;
+    let head = Unverified::parse(&image)?;
+    let initramfs = head.parts().find(|part| part.kind() == Kind::INITRAMFS);
+    let initramfs = &image[initramfs.context("there is no initramfs")?.range()];
     let sysroot = process::text(Command::new("rustc").arg("--print=sysroot"))?;
+    let leaks = InitramfsContents::new(initramfs).holds(&sysroot);
+    ensure!(!leaks, "the initramfs names the builder's {sysroot}");
     let package = ravelin_tool::card::package::file_name("arm64");
     for name in ["ravelin.img", "kernel8.img", &package] {
         let theirs = files::read(there.join(name))?;

@@ -52,6 +52,7 @@ pub const SCENARIOS: &[Scenario] = &[
         hypervisor_scrubs_and_checks_the_secret_under_the_first_loader
     )
     .slow(),
+    scenario!("rpi3", compressed_linux_boots_under_the_first_loader).slow(),
     scenario!("rpi3", released_card_takes_this_release_and_keeps_its_data).slow(),
     scenario!("rpi3", debian_with_systemd_runs_upgrades_and_confirms).slow(),
     scenario!("rpi3", another_checkout_builds_the_same_bytes).slow(),

@@ -49,6 +49,7 @@ pub fn lint() -> Result<()> {
         .example("counter")
         .clippy()?;
     Firmware::new(EXAMPLE, AARCH64).clippy()?;
+    ravelin_tool_linux::unpacker()?.clippy()?;
     [PACKAGE, LOADER, TEST_GUESTS, "embedded"]
         .into_iter()
         .try_for_each(|package| package_firmware(package).clippy())

@@ -91,6 +91,7 @@ fn pack(
     if tees.iter().any(|tee| tee.speaks_optee) {
         changes.push(trusted_os::device_tree_node());
     }
+    let guest = &guest.compressed(out)?;
     let layout = Layout::new(config, guest, &tees)?;
     let command_line = command_line(config, guest)?;
     let hypervisor = firmware::hypervisor(config, out)?;

@@ -1,5 +1,7 @@
 //! Recognises a kernel, unpacks it, and says what is wrong with one that cannot boot.
 
+mod packed;
+
 use std::io::Read;
 use std::path::Path;
 
@@ -7,6 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 use ravelin_tool_firmware::LinuxArch;
 use ravelin_tool_host::files;
+
+pub use self::packed::unpacker;
 
 /// No board of ours has room for more.
 const LARGEST: u64 = 1 << 30;

@@ -117,3 +117,32 @@ fn damaged_header_never_panics() {
         }
     }
 }
+
+/// A Linux of 4 KiB that asks for 5 MiB at this offset.
+fn linux(text_offset: u64, flags: u64) -> Kernel {
+    let header = [text_offset, 5 << 20, flags].map(u64::to_le_bytes);
+    let banner: (usize, &[u8]) = (300, b"Linux version 6");
+    let pieces = [(8, header.as_flattened()), ARM64_MAGIC, banner];
+    Kernel::parse(file(4096, &pieces)).unwrap()
+}
+
+#[test]
+fn packed_kernel_asks_for_the_memory_that_it_unpacks_into() {
+    let unpacker = file(256, &[ARM64_MAGIC]);
+    let packed = linux(0x8_0000, 8).behind(unpacker, b"stream").unwrap();
+    let expected = KernelFormat::Arm64 {
+        text_offset: 0,
+        image_size: (2 << 20) + 0x8_0000 + (5 << 20),
+    };
+    assert_eq!(packed.format, expected);
+    assert!(packed.bytes[256..] == *b"stream");
+    assert_eq!(Kernel::parse(packed.bytes).unwrap().format, expected);
+}
+
+#[test]
+fn kernel_that_cannot_move_or_would_not_shrink_is_left_alone() {
+    assert!(linux(0, 8).can_be_packed() && !linux(0, 0).can_be_packed());
+    let bare_metal = file(4096, &[(24, &[8]), ARM64_MAGIC]);
+    assert!(!Kernel::parse(bare_metal).unwrap().can_be_packed());
+    assert!(linux(0, 8).behind(vec![0; 256], &[0; 4000]).is_none());
+}
