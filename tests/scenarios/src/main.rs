@@ -28,6 +28,7 @@ mod scripting;
 mod sd;
 mod soak;
 mod timer;
+mod tpm;
 mod trusted_apps;
 mod trusted_os;
 mod uberapps;
@@ -55,6 +56,7 @@ const AREAS: &[&[Scenario]] = &[
     sd::SCENARIOS,
     soak::SCENARIOS,
     timer::SCENARIOS,
+    tpm::SCENARIOS,
     trusted_os::SCENARIOS,
     trusted_apps::SCENARIOS,
     uberapps::client::SCENARIOS,

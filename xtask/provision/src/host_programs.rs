@@ -41,7 +41,9 @@ impl HostPrograms {
     pub fn command(&self, path: &str) -> Result<Command> {
         let name = Path::new(path).file_name().context("it names no file")?;
         let mut command = process::command(self.libraries.join(self.loader));
-        command.arg("--library-path").arg(&self.libraries);
+        // A program's private libraries are in a directory of its name, if it has any.
+        let search = std::env::join_paths([&self.libraries, &self.libraries.join(name)])?;
+        command.arg("--library-path").arg(search);
         command.arg("--argv0").arg(name).arg(self.root.file(path)?);
         Ok(command)
     }

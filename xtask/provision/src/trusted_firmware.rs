@@ -5,19 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use ravelin_tool_host::{files, process, progress};
 
-use super::debian::{SUITE, mmdebstrap};
+use super::source::unpack_source;
 use super::{Gcc, cached, debian, system_program};
 
 /// Where the firmware enters Linux.
 pub const KERNEL_ADDRESS: u64 = 0x6000_0000;
 const FIP_OFFSET: usize = 256 << 10;
-
-const ADD_SOURCES: &str = r#"#!/bin/sh -e
-sed -n 's/^deb /deb-src /p' "$1/etc/apt/sources.list" >"$1/etc/apt/sources.list.d/sources.list""#;
-const FETCH_SOURCE: &str = r#"#!/bin/sh -e
-APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get source --download-only arm-trusted-firmware
-mkdir source
-tar --extract --strip-components=1 --directory source --file arm-trusted-firmware_*.orig.tar.?z"#;
 
 /// The flash image for `-bios`.
 pub fn optee_flash() -> Result<PathBuf> {
@@ -26,21 +19,7 @@ pub fn optee_flash() -> Result<PathBuf> {
         "optee-flash-1",
         "Trusted Firmware-A, for Debian's OP-TEE",
         |directory| {
-            files::write_executable(directory.join("add-sources"), ADD_SOURCES)?;
-            files::write_executable(directory.join("fetch-source"), FETCH_SOURCE)?;
-            let hooks = [
-                "--setup-hook=./add-sources",
-                "--extract-hook=./fetch-source",
-            ];
-            // It must be asked for some package, and this is a small one.
-            progress::run(
-                mmdebstrap()?
-                    .args(hooks)
-                    .args(["--include=sensible-utils", SUITE, "root"])
-                    .current_dir(directory),
-                "Unpacking",
-                "Trusted Firmware-A's source",
-            )?;
+            unpack_source("arm-trusted-firmware", directory)?;
 
             let gcc = Gcc::Arm64Linux.path()?;
             let prefix = gcc

@@ -17,6 +17,7 @@ mod storage;
 mod ta_files;
 mod ta_keys;
 mod tee;
+mod tpm;
 mod trees;
 mod utpm;
 mod xen;
@@ -39,6 +40,7 @@ pub fn targets() -> impl Iterator<Item = &'static Target> {
         bundle::TARGETS,
         storage::TARGETS,
         utpm::TARGETS,
+        tpm::TARGETS,
         kv::TARGETS,
         encfs::TARGETS,
         bus_masters::TARGETS,

@@ -7,6 +7,7 @@ mod hardware;
 mod interfaces;
 mod kernel;
 mod storage;
+mod tpm;
 
 use core::hint::black_box;
 
@@ -45,6 +46,7 @@ const PROBE: fn() = chosen! {
     interfaces: abi hal optee_abi uberapp_api;
     kernel: cap_ipc domain_sched page_ownership stage2;
     storage: boot_slots kdf sd_card secure_storage signed_image;
+    tpm: tpm;
 };
 
 // SAFETY: nothing else in the program has this name.

@@ -1,0 +1,17 @@
+//! `ravelin-tpm` on the host, beside Debian's `swtpm` and under Debian's `tpm2-tools`.
+
+mod differential;
+mod servers;
+mod tools;
+
+use ravelin_scenarios::{Scenario, scenario};
+
+use self::differential::{answers_as_swtpm_does, answers_as_swtpm_does_at_length};
+use self::tools::{tools_tests_on_swtpm, tools_tests_pass};
+
+pub const SCENARIOS: &[Scenario] = &[
+    scenario!("rpi3", answers_as_swtpm_does),
+    scenario!("rpi3", answers_as_swtpm_does_at_length).slow(),
+    scenario!("rpi3", tools_tests_pass).slow(),
+    scenario!("rpi3", tools_tests_on_swtpm).slow(),
+];
