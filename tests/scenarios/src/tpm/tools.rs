@@ -29,8 +29,14 @@ const PACKAGES: &[&str] = &[
     "xxd",
 ];
 
-/// It fetches certificates from a vendor's server, so it is not run.
-const NEEDS_THE_INTERNET: &str = "getekcertificate";
+/// The first needs a vendor's server. The others use no TPM: they need fixtures that the source
+/// lacks, or headers, or only compare the source with the manual.
+const NOT_RUN: &[&str] = &[
+    "getekcertificate",
+    "eventlog",
+    "rc_decode",
+    "toggle_options",
+];
 
 /// The tests that need commands which the TPM lacks.
 const FAILING: &[&str] = &["commandaudit", "ecc", "pcrallocate", "sign"];
@@ -112,7 +118,7 @@ fn run_all(case: &Case, server: Server) -> Result<Vec<String>> {
             continue;
         }
         let verdict = match name.as_str() {
-            NEEDS_THE_INTERNET => "not run",
+            name if NOT_RUN.contains(&name) => "not run",
             _ => suite.run(&test, server, &case.path(&format!("{name}.log")))?,
         };
         verdicts.entry(verdict).or_default().push(name);
