@@ -123,6 +123,15 @@ impl<'a> Accounts<'a> {
 
     /// Writes the databases back, unless two names have come to share a number.
     pub fn save(self, tree: &mut Tree) -> Result<()> {
+        let is_known = |name| {
+            self.users
+                .iter()
+                .chain(&self.groups)
+                .any(|row| row[0] == name)
+        };
+        if let Some(name) = self.chosen.keys().find(|name| !is_known(name.as_str())) {
+            bail!("the root has no account `{name}`: correct `ids` under [debian]");
+        }
         for rows in [&self.users, &self.groups] {
             let mut names = BTreeMap::new();
             for row in rows {

@@ -66,6 +66,8 @@ struct UserTable {
 /// A checked description of a device.
 #[derive(Default)]
 pub struct Device {
+    /// Whether a board.toml describes it, and not only flags.
+    pub is_from_file: bool,
     pub(crate) hostname: Option<String>,
     pub(crate) kernel: Option<String>,
     pub(crate) packages: BTreeSet<String>,
@@ -153,6 +155,7 @@ impl Table {
         };
         let public_key = |path: &str| Ok(Key::read(&source.resolve(path))?.public());
         Ok(Device {
+            is_from_file: true,
             hostname: optional(source, &self.hostname, hostname)?,
             kernel: self.kernel.clone(),
             packages: each(source, &self.packages, package)?,

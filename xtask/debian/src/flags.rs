@@ -1,11 +1,11 @@
 //! The flags that are shorthand for keys of `[debian]`.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use ravelin_tool_board::BuildOptions;
-use ravelin_tool_host::files;
+use ravelin_tool_host::{files, overwrite};
 use toml::{Table, Value};
 
 use crate::device::{self, Device, File};
@@ -40,6 +40,14 @@ impl Device {
                 mode: None,
             });
         }
+        let is_signing_key = |file: &File| {
+            let is_same = |key: &PathBuf| overwrite::is_same_file(key, &file.from);
+            flags.signing.key.iter().any(is_same) && overwrite::is_private_key(&file.from)
+        };
+        ensure!(
+            !self.files.iter().any(is_signing_key),
+            "the signing key would be copied into the root, which anyone can read: copy its .pub file"
+        );
         let start = flags.start.as_ref().map(|it| it.as_bytes().to_vec());
         self.start = start.or(self.start.take());
         self.kernel = flags.guest.clone().or(self.kernel.take());

@@ -22,20 +22,27 @@ const EARLY_MODULES: [&str; 5] = [
     "erofs",
 ];
 
-/// The initramfs's packages besides busybox.
-const EARLY_PACKAGES: [&str; 1] = ["dmsetup"];
+const EARLY_PACKAGES: [&str; 2] = ["busybox", "dmsetup"];
+
+/// Renews the initramfs's packages and the kernel `name` in the cache.
+pub fn latest(name: &str) -> Result<StockKernel> {
+    provision::debian_latest("arm64", &EARLY_PACKAGES)?;
+    StockKernel::latest(name)
+}
 
 /// Comments that give the versions of the kernel and of the initramfs's programs.
 pub fn versions(kernel: &StockKernel) -> Result<String> {
-    let names = [&["busybox"], &EARLY_PACKAGES[..]].concat();
-    let root = provision::debian("arm64", &names)?;
+    let root = provision::debian("arm64", &EARLY_PACKAGES)?;
     let line = |name| {
         Ok(format!(
             "# In the initramfs: {name}={}\n",
             root.version_of(name)?
         ))
     };
-    let lines = names.into_iter().map(line).collect::<Result<String>>()?;
+    let lines = EARLY_PACKAGES
+        .into_iter()
+        .map(line)
+        .collect::<Result<String>>()?;
     Ok(format!("# Linux {}\n{lines}", kernel.release()))
 }
 

@@ -23,12 +23,16 @@ pub use rauc::BUNDLE_NAME;
 use ravelin_signed_image::Root;
 use ravelin_tool_host::{Size, files};
 use ravelin_tool_linux::{Archive, StockKernel};
+use ravelin_tool_signing::Signer;
 use tree::Tree;
 
 /// What every device has, besides Debian's essential packages.
 const BASE: &str = "ca-certificates cryptsetup-bin dbus e2fsprogs fuse3 iproute2 kmod \
     libckteec0t64 libpam-systemd login mawk mount netbase openssh-server openssl pkcs11-provider \
     procps systemd systemd-resolved systemd-sysv systemd-timesyncd tee-supplicant tzdata udev";
+
+/// These conflict with systemd's own, and take its place.
+const TIME_DAEMONS: [&str; 4] = ["chrony", "ntpd-rs", "ntpsec", "openntpd"];
 
 /// A device's operating system.
 pub struct System {
@@ -61,7 +65,7 @@ impl Device {
         );
         let packages = Packages::obtain(&self.package_names(), refresh)?;
         let kernel = match refresh {
-            true => StockKernel::latest(name)?,
+            true => kernel::latest(name)?,
             false => StockKernel::named(name)?,
         };
         let installed = packages.install(BASE.split_whitespace())?;
@@ -82,7 +86,11 @@ impl Device {
         names.extend(self.pkcs11.then_some("opensc"));
         names.extend(self.rauc.iter().flat_map(|_| rauc::PACKAGES));
         for chosen in &self.packages {
-            names.remove(chosen.split('=').next().unwrap_or(chosen));
+            let name = chosen.split('=').next().unwrap_or(chosen);
+            names.remove(name);
+            if TIME_DAEMONS.contains(&name) {
+                names.remove("systemd-timesyncd");
+            }
         }
         names.extend(self.packages.iter().map(String::as_str));
         Vec::from_iter(names)
@@ -94,8 +102,8 @@ impl Device {
     }
 
     /// Wraps the signed image in `out` as a RAUC bundle, if board.toml asks for one.
-    pub fn write_bundle(&self, version: u64, out: &Path) -> Result<()> {
-        (self.rauc.iter()).try_for_each(|rauc| rauc.write_bundle(version, out))
+    pub fn write_bundle(&self, signer: &Signer, out: &Path) -> Result<()> {
+        (self.rauc.iter()).try_for_each(|rauc| rauc.write_bundle(signer, out))
     }
 }
 

@@ -7,7 +7,7 @@ use ravelin_tool_config::{Source, Spanned};
 use ravelin_tool_host::interrupt::Temporary;
 use ravelin_tool_host::{files, overwrite, process, progress};
 use ravelin_tool_provision::HostPrograms;
-use ravelin_tool_signing::IMAGE_NAME;
+use ravelin_tool_signing::{IMAGE_NAME, Signer};
 use ravelin_units::device as ours;
 use serde::Deserialize;
 
@@ -91,10 +91,15 @@ impl Rauc {
     }
 
     /// Wraps the signed image in `out`, if board.toml names a key for that.
-    pub fn write_bundle(&self, version: u64, out: &Path) -> Result<()> {
+    pub fn write_bundle(&self, signer: &Signer, out: &Path) -> Result<()> {
         let Some((certificate, key)) = &self.signer else {
             return Ok(());
         };
+        if signer.key().secret().is_none() {
+            eprintln!("warning: there is no {BUNDLE_NAME}, because the image is not signed yet");
+            return Ok(());
+        }
+        let version = signer.version();
         let (programs, scratch) = (
             HostPrograms::of(&["rauc", "squashfs-tools"])?,
             Temporary::new(|| tempfile::tempdir_in(out))?,

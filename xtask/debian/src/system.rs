@@ -114,6 +114,10 @@ fn add_ravelin(tree: &mut Tree, device: &Device, client: &[u8]) -> Result<()> {
         "../run/systemd/resolve/stub-resolv.conf",
     )?;
     tree.link("/etc/mtab", "../proc/self/mounts")?;
+    // Whoever is root for a moment must not be able to leave a program that a later boot runs.
+    systemd::mask(tree, "user@.service")?;
+    tree.file("/root/.bash_profile", ". ~/.bashrc\n")?;
+    tree.file("/root/.bash_logout", "")?;
     if device.shell {
         for name in ["getty@.service", "serial-getty@.service"] {
             systemd::add(tree, &format!("{name}.d/ravelin.conf"), ours::SHELL_DROP_IN)?;

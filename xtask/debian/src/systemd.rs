@@ -25,6 +25,19 @@ pub fn links_of(unit: &str) -> impl Iterator<Item = (&str, &str)> {
         .flat_map(|(key, values)| values.split_whitespace().map(move |value| (key, value)))
 }
 
+/// The path and the text of a unit, or of its template.
+fn find(tree: &Tree, name: &str) -> Result<(String, String)> {
+    let template = (name.split_once('@').zip(name.rsplit_once('.')))
+        .map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
+    let files = [Some(name), template.as_deref()].into_iter().flatten();
+    files
+        .flat_map(|file| [OWNERS_UNITS, PACKAGES_UNITS].map(|place| format!("{place}/{file}")))
+        .find_map(|path| tree.text(&path).ok().map(|text| (path, text)))
+        .with_context(|| {
+            format!("the root has no unit {name}: correct the name, or add its package")
+        })
+}
+
 /// Does what `systemctl enable` does.
 pub fn enable(tree: &mut Tree, name: &str) -> Result<()> {
     let (mut pending, mut done) = (vec![name.to_owned()], Vec::new());
@@ -32,13 +45,7 @@ pub fn enable(tree: &mut Tree, name: &str) -> Result<()> {
         if done.contains(&name) {
             continue;
         }
-        let template = (name.split_once('@').zip(name.rsplit_once('.')))
-            .map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
-        let files = [Some(&name), template.as_ref()].into_iter().flatten();
-        let (path, text) = files
-            .flat_map(|file| [OWNERS_UNITS, PACKAGES_UNITS].map(|place| format!("{place}/{file}")))
-            .find_map(|path| tree.text(&path).ok().map(|text| (path, text)))
-            .with_context(|| format!("cannot enable {name}: no package or `units` has it"))?;
+        let (path, text) = find(tree, &name)?;
         ensure!(
             !done.is_empty() || links_of(&text).next().is_some(),
             "cannot enable {name}: give it an [Install] section, with WantedBy=multi-user.target"
@@ -63,6 +70,7 @@ pub fn enable(tree: &mut Tree, name: &str) -> Result<()> {
 
 /// Does what `systemctl mask` does.
 pub fn mask(tree: &mut Tree, name: &str) -> Result<()> {
+    find(tree, name)?;
     tree.link(format!("{OWNERS_UNITS}/{name}"), "/dev/null")
 }
 
@@ -85,5 +93,6 @@ mod tests {
         assert_eq!(linked("no.service"), None);
         assert!(enable(&mut tree, "static.service").is_err());
         assert!(enable(&mut tree, "absent.service").is_err());
+        assert!(mask(&mut tree, "absent.service").is_err());
     }
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use ravelin_tool_host::files;
+use ravelin_tool_host::{files, overwrite};
 use tar::{EntryType, Header};
 
 use crate::install::EPOCH;
@@ -237,6 +237,10 @@ impl Tree {
             let (host, to) = (entry.path(), to.join(entry.file_name()));
             match fs::read_link(&host) {
                 Ok(target) => self.link(to, target)?,
+                Err(_) if overwrite::is_private_key(&host) => bail!(
+                    "{} is a private key, and anyone can read a root: move it out of that directory",
+                    host.display()
+                ),
                 Err(_) => self.copy_tree(&host, &to, added)?,
             }
         }
@@ -290,6 +294,25 @@ mod tests {
         for wrong in ["/usr/tool/inside", "/loop/file"] {
             assert!(tree.copy(host.path(), Path::new(wrong)).is_err());
         }
+    }
+
+    #[test]
+    fn directory_with_a_private_key_is_refused() {
+        let host = tempfile::tempdir().unwrap();
+        let copy = || Tree::default().copy(host.path(), Path::new("/opt/app"));
+        files::write(host.path().join("key.pub"), "-----BEGIN PUBLIC KEY-----").unwrap();
+        copy().unwrap();
+        files::write(
+            host.path().join("keys/fleet"),
+            "-----BEGIN PRIVATE KEY-----",
+        )
+        .unwrap();
+        assert!(
+            copy()
+                .unwrap_err()
+                .to_string()
+                .contains("keys/fleet is a private key")
+        );
     }
 
     #[test]

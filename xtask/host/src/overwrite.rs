@@ -13,6 +13,7 @@ const STORED: [(&[u8], &str); 4] = [
     (b"RVLNSEAL", "a sealed blob"),
     (b"RVLENCFS", "an encrypted store's header"),
 ];
+const PRIVATE_KEY: &str = "a private key";
 const ZYNQ_FLASH_SIZE: u64 = 16 << 20;
 /// The Zynq's vault is at the end of its flash, and has one of these labels in each of its formats.
 const VAULT_SIZE: u64 = 1 << 20;
@@ -37,6 +38,12 @@ pub fn check(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Whether `path` is a file with a private key in PEM.
+pub fn is_private_key(path: &Path) -> bool {
+    let file = path.metadata().ok().filter(|file| file.is_file());
+    file.is_some_and(|file| irreplaceable_kind(path, file.len()) == Some(PRIVATE_KEY))
+}
+
 fn irreplaceable_kind(path: &Path, length: u64) -> Option<&'static str> {
     const LARGEST_KEY: u64 = 64 << 10;
     let file = File::open(path).ok()?;
@@ -50,7 +57,7 @@ fn irreplaceable_kind(path: &Path, length: u64) -> Option<&'static str> {
     if let Some((_, kind)) = STORED.iter().find(|(magic, _)| start.starts_with(magic)) {
         Some(kind)
     } else if !start.contains(&0) && has(&start, b"PRIVATE KEY-----") {
-        Some("a private key")
+        Some(PRIVATE_KEY)
     } else if length == ZYNQ_FLASH_SIZE && has_vault(read(length - VAULT_SIZE, VAULT_SIZE)?) {
         Some("a Zynq's flash, with its vault")
     } else {

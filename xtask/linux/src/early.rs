@@ -1,5 +1,7 @@
 //! An initramfs that does one job and has no shell: busybox, some drivers, and a script.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use ravelin_tool_firmware::LinuxArch;
 
@@ -31,7 +33,7 @@ pub fn early_system(
         archive.link(directory, format!("usr/{directory}"))?;
     }
     archive.character_device("/dev/console", 5, 1)?;
-    let packages = [&["busybox"], packages].concat();
+    let packages = Vec::from_iter(BTreeSet::from_iter([&["busybox"], packages].concat()));
     packages::add(&mut archive, LinuxArch::Arm64, &packages)?;
     let loader = "ld-linux-aarch64.so.1";
     let target = format!("{}/{loader}", LinuxArch::Arm64.multiarch());

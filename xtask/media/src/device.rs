@@ -11,7 +11,12 @@ use super::ALIGNMENT;
 use super::disk::{Disk, SECTOR};
 
 pub const STORE_SECTORS: u32 = 32 * ALIGNMENT;
-pub const LEAST_DATA_SECTORS: u32 = 32 * ALIGNMENT;
+const LEAST_DATA_SECTORS: u32 = 32 * ALIGNMENT;
+
+/// The size of the smallest card with these roots.
+pub fn least_sectors(roots: &Roots) -> u64 {
+    u64::from(roots.data_start()) + u64::from(LEAST_DATA_SECTORS)
+}
 
 /// The first root of a card.
 pub struct FirstRoot<'a> {
@@ -22,8 +27,8 @@ pub struct FirstRoot<'a> {
 }
 
 impl FirstRoot<'_> {
-    /// Places the roots from the sector `start`.
-    pub(super) fn place(&self, start: u32) -> Result<Roots> {
+    /// Places the roots and the store after a boot partition that ends at `boot_end`.
+    pub(super) fn place(&self, boot_end: u32) -> Result<Roots> {
         const DEFAULT_ROOM: u64 = 768 << 20;
         let size = self.bytes.len() as u64;
         let Size(room) = self.room.unwrap_or(Size(DEFAULT_ROOM.max(2 * size)));
@@ -32,7 +37,8 @@ impl FirstRoot<'_> {
             "the root takes {} MiB: raise --root-size, or list fewer packages",
             size.div_ceil(1 << 20)
         );
-        Roots::new(start, room).context("a card must be smaller than 2 TiB: lower --root-size")
+        Roots::new(boot_end + STORE_SECTORS, room)
+            .context("a card must be smaller than 2 TiB: lower --root-size")
     }
 
     pub(super) fn write(&self, disk: &Disk, roots: &Roots) -> Result<()> {

@@ -58,31 +58,49 @@ pub struct Contents<'a> {
     pub size: Option<Size>,
 }
 
+const DEFAULT_SLOT: u64 = 128 << 20;
+const BOOT_SECTORS: u32 = 16 * ALIGNMENT;
+
 impl Contents<'_> {
     fn layout(&self) -> Result<Layout> {
-        const DEFAULT_SLOT: u64 = 128 << 20;
-        let image = self.image.bytes().len() as u64;
-        let Size(slot) = self.slot_size.unwrap_or(Size(DEFAULT_SLOT.max(2 * image)));
-        ensure!(
-            slot >= image,
-            "the image takes {} MiB: raise --slot-size",
-            image.div_ceil(1 << 20)
-        );
-        Layout::new(slot).context("a slot can be at most 2 GiB: lower --slot-size")
+        layout(self.image.bytes().len() as u64, self.slot_size)
     }
 
-    /// The card's size in sectors, given the least that its partitions need.
     fn card_sectors(&self, needed: u64) -> Result<u32> {
-        let sectors = self
-            .size
-            .map_or(needed.next_power_of_two(), |Size(size)| size / SECTOR);
-        ensure!(
-            sectors >= needed,
-            "the card needs at least {} MiB: raise --size",
-            (needed * SECTOR).div_ceil(1 << 20)
-        );
-        u32::try_from(sectors).context("a card must be smaller than 2 TiB: lower --size")
+        card_sectors(needed, self.size)
     }
+}
+
+fn layout(image: u64, slot_size: Option<Size>) -> Result<Layout> {
+    let Size(slot) = slot_size.unwrap_or(Size(DEFAULT_SLOT.max(2 * image)));
+    ensure!(
+        slot >= image,
+        "the image takes {} MiB: raise --slot-size",
+        image.div_ceil(1 << 20)
+    );
+    Layout::new(slot).context("a slot can be at most 2 GiB: lower --slot-size")
+}
+
+/// The card's size in sectors, given the least that its partitions need.
+fn card_sectors(needed: u64, size: Option<Size>) -> Result<u32> {
+    let sectors = size.map_or(needed.next_power_of_two(), |Size(size)| size / SECTOR);
+    ensure!(
+        sectors >= needed,
+        "the card needs at least {} MiB: raise --size",
+        (needed * SECTOR).div_ceil(1 << 20)
+    );
+    u32::try_from(sectors).context("a card must be smaller than 2 TiB: lower --size")
+}
+
+/// Fails as [`write_new`] would, for a signed image of `image` bytes that is not written yet.
+pub fn check_room(
+    image: u64,
+    slot_size: Option<Size>,
+    size: Option<Size>,
+    root: &FirstRoot,
+) -> Result<()> {
+    let roots = root.place(layout(image, slot_size)?.end() + BOOT_SECTORS)?;
+    card_sectors(device::least_sectors(&roots), size).map(drop)
 }
 
 /// Writes a new card: the slots, a boot partition with the Pi's firmware and `device_trees`, and
@@ -93,17 +111,15 @@ pub fn write_new(
     device_trees: &[PathBuf],
     root: Option<&FirstRoot>,
 ) -> Result<()> {
-    const BOOT_SECTORS: u32 = 16 * ALIGNMENT;
     const LEAST_DATA_SECTORS: u32 = 8 * ALIGNMENT;
     let layout = contents.layout()?;
     let boot = layout.end()..layout.end() + BOOT_SECTORS;
-    let store_end = boot.end + device::STORE_SECTORS;
-    let roots = root.map(|root| root.place(store_end)).transpose()?;
+    let roots = root.map(|root| root.place(boot.end)).transpose()?;
     let end = contents.card_sectors(match roots {
-        Some(roots) => u64::from(roots.data_start()) + u64::from(device::LEAST_DATA_SECTORS),
+        Some(roots) => device::least_sectors(&roots),
         None => (boot.end + LEAST_DATA_SECTORS).into(),
     })?;
-    let data = boot.end..roots.map_or(end, |_| store_end);
+    let data = boot.end..roots.map_or(end, |_| boot.end + device::STORE_SECTORS);
 
     let firmware = provision::debian("arm64", &["raspi-firmware"])?;
     let mut new = NewDisk::create(path, end)?;

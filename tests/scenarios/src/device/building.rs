@@ -67,6 +67,15 @@ pub fn flags_and_their_board_toml_give_the_same_bytes(case: &Case) -> Result<()>
     let versions = String::from_utf8(files::read(first.join("packages.txt"))?)?;
     ensure!(versions.contains("\nsystemd=257."), "{versions}");
 
+    let small = image()
+        .flag("--config", first.join("device.toml"))
+        .flag("--root-size", "64MiB");
+    let refused = small.refuse("raise --root-size")?;
+    refused.check(
+        !refused.dir.join("ravelin.img").exists(),
+        "it wrote an image",
+    )?;
+
     let release = first.join("ravelin.img");
     let card = || image().flag("--image", &release);
     card()

@@ -19,6 +19,11 @@ user = [
 "#;
 const MARKER: &str = "[Service]\r\nType=oneshot\r\nExecStart=touch /run/owners-unit\r\n\
                       [Install]\r\nWantedBy=multi-user.target\r\n";
+const DAMAGE_THE_STORE: &str = "
+    store=/var/lib/optee-client/data/tee/ravelin.db
+    head -c $(stat -c %s $store) /dev/zero | dd of=$store conv=notrunc
+    ravelin tee restart trusted-os
+    systemctl --no-block restart ravelin-ssh-key";
 const SECRET_TEXT: &str = "a line that only the data partition holds";
 const PLAIN_TEXT: &str = "a line beside the TEE's store";
 
@@ -77,6 +82,7 @@ pub fn root_is_verified_and_data_is_encrypted(case: &Case) -> Result<()> {
             "0",
         ),
         ("pgrep -c agetty || true", "0"),
+        ("pgrep -cf '^/usr/lib/systemd/systemd --user' || true", "0"),
     ] {
         device.expect(script, text)?;
     }
@@ -132,5 +138,19 @@ pub fn root_is_verified_and_data_is_encrypted(case: &Case) -> Result<()> {
     );
 
     file.write_all_at(&header, start)?;
-    fleet.boot(&card)?.expect("cat /srv/file", SECRET_TEXT)
+    let mut device = fleet.boot(&card)?;
+    device.expect("cat /srv/file", SECRET_TEXT)?;
+
+    // With a damaged store, the owner is warned and can still log in.
+    device.run(DAMAGE_THE_STORE)?;
+    let warning = device
+        .wait_until("false")
+        .err()
+        .context("`false` succeeded")?;
+    ensure!(
+        format!("{warning:#}").contains("Host key verification failed"),
+        "{warning:#}"
+    );
+    std::fs::remove_file(case.path("known_hosts"))?;
+    device.expect("cat /run/motd.d/*", "this one is temporary")
 }

@@ -123,7 +123,9 @@ impl Device<'_> {
         loop {
             match self.run(script) {
                 Ok(output) => return Ok(output),
-                Err(error) if format!("{error:#}").contains("HAS CHANGED") => return Err(error),
+                Err(error) if format!("{error:#}").contains("Host key verification failed") => {
+                    return Err(error);
+                }
                 Err(error) if self.session.has_ended()? => bail!("the device stopped: {error:#}"),
                 Err(_) => std::thread::sleep(Duration::from_secs(5)),
             }

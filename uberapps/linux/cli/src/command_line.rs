@@ -40,8 +40,8 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Boots a Debian device, and serves its RAUC
-    #[command(subcommand, hide = true)]
+    /// Erases a Debian device's data
+    #[command(subcommand)]
     Device(device::Action),
     /// Mounts an encrypted directory whose key stays in the TEE
     #[command(subcommand)]

@@ -10,6 +10,10 @@ pub const START_COMMAND: &str = "/etc/ravelin/start-command";
 pub const FACTORY: &str = "/usr/share/factory/var";
 /// Directories that are writable too. Each is kept under /var by the same name.
 pub const KEPT_IN_VAR: [&str; 3] = ["/home", "/root", "/srv"];
+/// What root's shell runs from its home. Each boot makes them links to those in [`FACTORY`].
+pub const SHELL_FILES: [&str; 3] = [".bash_profile", ".bashrc", ".bash_logout"];
+/// It exists if the device had a network when it last took an update.
+pub const ONLINE_MARK: &str = "/var/lib/ravelin-was-online";
 /// It exists while the running image is not confirmed.
 pub const TRIAL_MARK: &str = "/run/ravelin/trial";
 /// It keeps the running image from being confirmed automatically.
@@ -44,6 +48,7 @@ pub const UNITS: &[(&str, &str)] = texts! {
     "ravelin-health.service": "ravelin-health.service",
     "ravelin-recovery.target": "ravelin-recovery.target",
     "ravelin-ssh-key.service": "ravelin-ssh-key.service",
+    "ravelin-ssh-rescue.service": "ravelin-ssh-rescue.service",
     "ravelin-start.service": "ravelin-start.service",
     "ravelin-confirm.service.d/device.conf": "confirm.conf",
     "ssh.service.d/ravelin.conf": "ssh.conf",

@@ -45,7 +45,10 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     media::check_replaceable(&path)?;
     let mut config = Config::load(&build.config_path(firmware::PACKAGE)?)?;
     let signer = update::signer(&config, &build.signing)?;
-    let device = debian::device(&mut config, build)?;
+    let device = match options.image {
+        Some(_) => None,
+        None => debian::device(&mut config, build)?,
+    };
     ensure!(
         device.is_none() || options.from.is_none(),
         "board.toml describes a Debian device, and --from another system: leave one out"
@@ -70,7 +73,7 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
     }
 
     if let Some(device) = &device {
-        debian::write_image(device, &config, &signer, build)?;
+        debian::write_image(device, &config, &signer, build, Some(options))?;
     } else if options.image.is_none() {
         match &guest {
             Some(guest) => image::write(&config, guest, &signer, &out)?,

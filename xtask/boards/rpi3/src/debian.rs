@@ -3,12 +3,13 @@
 use std::fs;
 
 use anyhow::Result;
-use ravelin_tool_board::BuildOptions;
+use ravelin_tool_board::{BuildOptions, CardOptions};
 use ravelin_tool_debian::{BUNDLE_NAME, Device, record_flags};
 use ravelin_tool_firmware::LinuxArch;
 use ravelin_tool_linux::{Kernel, compress_initramfs, serial};
 use ravelin_tool_linux_guest::{Guest, client};
-use ravelin_tool_signing::Signer;
+use ravelin_tool_media::{FirstRoot, check_room};
+use ravelin_tool_signing::{IMAGE_NAME, Signer};
 
 use super::config::Config;
 use super::{image, platform};
@@ -29,12 +30,13 @@ pub fn device(config: &mut Config, options: &BuildOptions) -> Result<Option<Devi
     Ok(Some(device))
 }
 
-/// Writes ravelin.img, with the root after the signed image.
+/// Writes ravelin.img, with the root after the signed image, unless they would not fit `card`.
 pub fn write_image(
     device: &Device,
     config: &Config,
     signer: &Signer,
     options: &BuildOptions,
+    card: Option<&CardOptions>,
 ) -> Result<()> {
     let out = options.out_dir()?;
     let words = [platform::PI.command_line].into_iter();
@@ -61,13 +63,21 @@ pub fn write_image(
     } else {
         guest.close_serial_port()?;
     }
-    image::write_with_root(config, &guest, (&system.part, &system.root), signer, &out)?;
+    let builder = image::with_root(config, &guest, &system.part, signer, &out)?;
+    if let Some(card) = card {
+        let (bytes, room) = (&system.root[..], card.root_size);
+        let size = builder.build()?.len() as u64;
+        check_room(size, card.slot_size, card.size, &FirstRoot { bytes, room })?;
+    }
+    let path = out.join(IMAGE_NAME);
+    let size = signer.write_with_root(&builder, &system.root, &path)?.len();
+    eprintln!("{}: {size} bytes, with the root", path.display());
     // These would be mistaken for this build's.
     for name in [BUNDLE_NAME, "kernel8.img"] {
         _ = fs::remove_file(out.join(name));
     }
     system.write_versions(&out)?;
-    if options.config.is_none() {
+    if options.config.is_none() && !device.is_from_file {
         record_flags(options, &out)?;
     }
     Ok(())

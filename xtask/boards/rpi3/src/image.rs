@@ -13,7 +13,7 @@ use ravelin_tool_firmware::Elf;
 use ravelin_tool_host::{files, table};
 use ravelin_tool_linux::{KernelFormat, serial};
 use ravelin_tool_linux_guest::{Guest, LONGEST_COMMAND_LINE};
-use ravelin_tool_signing::{IMAGE_NAME, Purpose, Signer, loader_file};
+use ravelin_tool_signing::{Purpose, Signer, loader_file};
 use ravelin_tool_tee::tees::Built;
 use ravelin_tool_tee::trusted_os;
 use zerocopy::IntoBytes;
@@ -47,20 +47,16 @@ pub fn write(config: &Config, guest: &Guest, signer: &Signer, out: &Path) -> Res
     Ok(Image { path, hypervisor })
 }
 
-/// Writes only ravelin.img, with a root and the part that vouches for it.
-pub fn write_with_root(
+/// An image that vouches for a root, ready to be signed.
+pub fn with_root(
     config: &Config,
     guest: &Guest,
-    (part, root): (&Root, &[u8]),
+    root: &Root,
     signer: &Signer,
     out: &Path,
-) -> Result<()> {
-    let part = NewPart::new(Kind::ROOT, "", part.as_bytes());
-    let (builder, _) = pack(config, guest, signer.builder(BOARD).part(part), signer, out)?;
-    let path = out.join(IMAGE_NAME);
-    let size = signer.write_with_root(&builder, root, &path)?.len();
-    eprintln!("{}: {size} bytes, with the root", path.display());
-    Ok(())
+) -> Result<Builder> {
+    let part = NewPart::new(Kind::ROOT, "", root.as_bytes());
+    Ok(pack(config, guest, signer.builder(BOARD).part(part), signer, out)?.0)
 }
 
 /// Adds the firmware and the guest to `builder`, and prints the memory map.

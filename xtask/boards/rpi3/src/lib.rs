@@ -101,12 +101,8 @@ impl Board for Rpi3 {
             return card::write_package(&guest, &out);
         };
         device.check_bundle()?;
-        debian::write_image(&device, &config, &signer, options)?;
-        // `sign` has yet to finish an image whose key is elsewhere.
-        if signer.key().secret().is_some() {
-            device.write_bundle(signer.version(), &out)?;
-        }
-        Ok(())
+        debian::write_image(&device, &config, &signer, options, None)?;
+        device.write_bundle(&signer, &out)
     }
 
     fn card(&self, build: &BuildOptions, card: &CardOptions) -> Result<()> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use zerocopy::IntoBytes;
 
 use super::partitions::{Card, DATA};
-use super::{cannot, failed, run_line, run_program};
+use super::{cannot, check_file_system, failed, run_line, run_program};
 use crate::failure::Failure;
 use crate::utpm::pins::connect;
 use crate::utpm::session::explain;
@@ -20,7 +20,7 @@ use crate::utpm::session::explain;
 pub const OPENED: &str = "/dev/mapper/data";
 const MODULES: &str = "dm_crypt adiantum chacha_neon nhpoly1305_neon ext4";
 /// The Pi has no AES instructions.
-const CIPHER: &str = "--cipher=xchacha12,aes-adiantum-plain64 --key-size=256 --sector-size=4096";
+const CIPHER: &str = "xchacha12,aes-adiantum-plain64";
 /// Each passphrase has 256 random bits, so stretching it would only slow the boot.
 const NO_STRETCHING: &str = "--pbkdf=pbkdf2 --pbkdf-force-iterations=1000";
 /// In RAM, and for root only.
@@ -43,13 +43,32 @@ struct Token {
 #[derive(Deserialize)]
 struct Header {
     tokens: BTreeMap<String, Token>,
-    keyslots: BTreeMap<String, serde::de::IgnoredAny>,
+    keyslots: BTreeMap<String, KeySlot>,
+    segments: BTreeMap<String, Encrypted>,
+}
+
+#[derive(Deserialize)]
+struct KeySlot {
+    area: Encrypted,
+}
+
+#[derive(Deserialize)]
+struct Encrypted {
+    encryption: Option<String>,
 }
 
 impl Header {
     fn read() -> Result<Self, Failure> {
         let json = cryptsetup("luksDump --dump-json-metadata", "", &[])?;
         serde_json::from_slice(&json).map_err(|error| failed(format!("its header has {error}")))
+    }
+
+    /// Nothing authenticates a header. With a null cipher in it, the right passphrase would open a
+    /// partition that anyone can read and write.
+    fn has_our_cipher(&self) -> bool {
+        let slot = self.keyslots.get(SEALED_SLOT).map(|slot| &slot.area);
+        let mut all = self.segments.values().chain(slot);
+        all.all(|it| it.encryption.as_deref() == Some(CIPHER))
     }
 
     fn token(&self, slot: &str) -> Option<Vec<u8>> {
@@ -84,15 +103,17 @@ fn random() -> Result<[u8; 32], Failure> {
 }
 
 /// Makes [`OPENED`] a checked file system. On a new card, it formats the partition first.
-pub fn open() -> Result<(), Failure> {
+pub fn open(card: &Card) -> Result<(), Failure> {
     run_line(&format!("modprobe --all {MODULES}"))?;
-    let card = Card::find()?;
     let is_new = card.is_unformatted()?;
     if is_new {
         eprintln!("ravelin: encrypting the data partition");
         format()?;
     }
     let header = Header::read()?;
+    if !header.has_our_cipher() {
+        return Err(failed("its header names another cipher"));
+    }
     let blob = (header.token(SEALED_SLOT)).ok_or_else(|| failed("its header has no sealed key"))?;
     let passphrase = connect()?.unseal(&blob);
     let passphrase = passphrase.map_err(|error| explain(error, "its key", &blob))?;
@@ -105,13 +126,12 @@ pub fn open() -> Result<(), Failure> {
         run_line(&format!(
             "mke2fs -qF -t ext4 -b 4096 -L var -E nodiscard,lazy_journal_init=1 {OPENED}"
         ))?;
-        return card.set_formatted();
+        return card.set_formatted(true);
     }
     if let Err(Failure { message, .. }) = enrolled {
         eprintln!("ravelin: warning: the recovery key is not enrolled: {message}");
     }
-    // 1 and 2 mean that it has made safe repairs.
-    run_program(Command::new("e2fsck").args(["-p", OPENED]), &[], 2).map(drop)
+    check_file_system(OPENED)
 }
 
 fn format() -> Result<(), Failure> {
@@ -120,7 +140,8 @@ fn format() -> Result<(), Failure> {
     let blob = blob.map_err(|error| explain(error, "the TEE", &[]))?;
     // The default room for key slots takes a card seconds to wipe.
     let format = format!(
-        "luksFormat --type=luks2 --key-file=- --offset=8192 --luks2-keyslots-size=2m {CIPHER} {NO_STRETCHING}"
+        "luksFormat --type=luks2 --key-file=- --offset=8192 --luks2-keyslots-size=2m \
+         --cipher={CIPHER} --key-size=256 --sector-size=4096 {NO_STRETCHING}"
     );
     cryptsetup(&format, "", &passphrase)?;
     set_token(SEALED_SLOT, "ravelin-tee", &blob)
@@ -166,10 +187,24 @@ mod tests {
 
     use super::*;
 
+    const FIXTURE: &str = include_str!("../../../../ta/encfs/tests/fixtures/luks-header-1.json");
+
+    #[test]
+    fn header_with_a_null_cipher_is_refused() {
+        let is_taken = |json: &str| {
+            serde_json::from_str::<Header>(json)
+                .unwrap()
+                .has_our_cipher()
+        };
+        let (before, after) = FIXTURE.rsplit_once(CIPHER).unwrap();
+        assert!(is_taken(FIXTURE));
+        assert!(!is_taken(&FIXTURE.replacen(CIPHER, "cipher_null-ecb", 1)));
+        assert!(!is_taken(&format!("{before}cipher_null-ecb{after}")));
+    }
+
     #[test]
     fn first_formats_tokens_are_read() {
-        let json = include_str!("../../../../ta/encfs/tests/fixtures/luks-header-1.json");
-        let header: Header = serde_json::from_str(json).unwrap();
+        let header: Header = serde_json::from_str(FIXTURE).unwrap();
         let blob = header.token(SEALED_SLOT).unwrap();
         assert_eq!(Blob::parse(&blob).unwrap().policy(), SIGNER);
         assert!(RecoveryToken::parse(&header.token(RECOVERY_SLOT).unwrap()).is_some());

@@ -19,17 +19,30 @@ use crate::update;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
+    /// Have the next boot format the data partition, with a new key
+    EraseData {
+        /// Accept that all of /var, /home, /root and /srv is lost
+        #[arg(long, required = true)]
+        force: bool,
+    },
     /// Show Linux the card's roots, and print the running one's dm-verity table
+    #[command(hide = true)]
     Table,
     /// As the first process: open the data partition, and become systemd
+    #[command(hide = true)]
     Init,
     /// Answer RAUC's questions about the slots
-    #[command(subcommand)]
+    #[command(subcommand, hide = true)]
     Rauc(rauc::Request),
 }
 
 pub fn run(action: Action) -> Result<(), Failure> {
     match action {
+        Action::EraseData { .. } => {
+            partitions::Card::find()?.set_formatted(false)?;
+            eprintln!("The next boot erases the data partition.");
+            Ok(())
+        }
         Action::Table => print_table(),
         Action::Init => init::run(),
         Action::Rauc(request) => rauc::answer(request),
@@ -74,10 +87,16 @@ fn run_program(command: &mut Command, input: &[u8], worst_status: i32) -> Result
     };
     let output = run().map_err(cannot(&format!("run {name}")))?;
     if output.status.code().is_none_or(|code| code > worst_status) {
-        let reason = String::from_utf8_lossy(&output.stderr);
+        let reason = [output.stdout, output.stderr].concat();
+        let reason = String::from_utf8_lossy(&reason);
         return Err(failed(format!("{name} failed: {}", reason.trim())));
     }
     Ok(output.stdout)
+}
+
+fn check_file_system(device: &str) -> Result<(), Failure> {
+    // 1 and 2 mean that it has made safe repairs.
+    run_program(Command::new("e2fsck").args(["-p", device]), &[], 2).map(drop)
 }
 
 /// Runs a command whose words have no spaces in them.

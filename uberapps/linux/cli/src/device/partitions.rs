@@ -103,6 +103,11 @@ impl Card {
         symlink(format!("{}p{number}", self.path.display()), link)
     }
 
+    /// The partition of the TEE's store.
+    pub fn store(&self) -> String {
+        format!("{}p2", self.path.display())
+    }
+
     /// Whether the data partition has never been formatted to the end.
     pub fn is_unformatted(&self) -> Result<bool, Failure> {
         let mut mark = [0; _];
@@ -113,10 +118,15 @@ impl Card {
         Ok(mark == Roots::UNFORMATTED)
     }
 
-    /// From now on, nothing formats the data partition.
-    pub fn set_formatted(&self) -> Result<(), Failure> {
+    /// Says whether the next boot must leave the data partition alone.
+    pub fn set_formatted(&self, is_formatted: bool) -> Result<(), Failure> {
+        let mark = if is_formatted {
+            [0; _]
+        } else {
+            Roots::UNFORMATTED
+        };
         let place = offset(self.roots.mark());
-        (self.disk.write_all_at(&[0; SECTOR_SIZE], place))
+        (self.disk.write_all_at(&mark, place))
             .and_then(|()| self.disk.sync_all())
             .map_err(cannot("write the card"))
     }

@@ -1,5 +1,6 @@
 //! Gives /var what the root's packages expect there, which an update may add to.
 
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fs, io};
@@ -34,6 +35,27 @@ pub fn add_missing(factory: &Path, var: &Path) -> Result<(), Failure> {
         .map_err(cannot("write in /var"))
 }
 
+/// Makes `names` in `home` links to those in `factory`. What had such a name is kept beside it.
+pub fn link_files(factory: &Path, home: &Path, names: &[&str]) -> Result<(), Failure> {
+    let link = |name: &&str| {
+        let (target, path) = (factory.join(name), home.join(name));
+        if fs::read_link(&path).is_ok_and(|found| found == target) {
+            return Ok(());
+        }
+        let is_copy = path.is_file() && fs::read(&path).ok() == fs::read(&target).ok();
+        let mut spare = (1..).map(|number| home.join(format!("{name}.unused-{number}")));
+        match spare.find(|path| path.symlink_metadata().is_err()) {
+            Some(spare) if !is_copy => _ = fs::rename(&path, spare),
+            _ => fs::remove_file(&path)?,
+        }
+        symlink(target, path)
+    };
+    names
+        .iter()
+        .try_for_each(link)
+        .map_err(cannot("restore the shell's files"))
+}
+
 /// No link in `to` is followed, since any service may have left one.
 fn find_missing(from: &Path, to: &Path, missing: &mut Vec<(PathBuf, PathBuf)>) -> io::Result<()> {
     for entry in fs::read_dir(from)? {
@@ -57,6 +79,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn planted_shell_file_is_set_aside() {
+        let [factory, home] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let (factory, home) = (factory.path(), home.path());
+        fs::write(factory.join("rc"), "signed").unwrap();
+        fs::write(home.join("rc"), "planted").unwrap();
+        for _ in 0..2 {
+            link_files(factory, home, &["rc"]).unwrap();
+        }
+        assert_eq!(fs::read(home.join("rc")).unwrap(), b"signed");
+        assert_eq!(fs::read(home.join("rc.unused-1")).unwrap(), b"planted");
+        assert_eq!(fs::read_dir(home).unwrap().count(), 2);
+    }
+
+    #[test]
     fn only_what_is_missing_is_added_and_no_link_is_followed() {
         let top = tempfile::tempdir().unwrap();
         let path = |name: &str| top.path().join(name);
@@ -71,7 +107,7 @@ mod tests {
             fs::create_dir_all(path(name).parent().unwrap()).unwrap();
             fs::write(path(name), text).unwrap();
         }
-        std::os::unix::fs::symlink(path("elsewhere"), path("var/linked")).unwrap();
+        symlink(path("elsewhere"), path("var/linked")).unwrap();
         add_missing(&path("factory"), &path("var")).unwrap();
         assert_eq!(fs::read(path("var/lib/kept")).unwrap(), b"mine");
         assert_eq!(fs::read(path("var/lib/new/file")).unwrap(), b"new");

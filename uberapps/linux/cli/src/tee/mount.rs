@@ -13,7 +13,7 @@ use ravelin_abi::trusted_os::KEEP_FILE;
 use super::card;
 use crate::failure::{Code, Failure};
 
-const MOUNT_POINT: &str = "/var/lib/optee-client";
+pub const MOUNT_POINT: &str = "/var/lib/optee-client";
 /// Where Debian's supplicant keeps its files.
 const DIRECTORY: &str = "/var/lib/optee-client/data/tee";
 /// The magic numbers of tmpfs, ramfs and overlayfs. The last is how a Pi's root is made read-only,

@@ -1,11 +1,13 @@
 //! Writes an update's root beside the running one.
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 
 use ravelin_boot_slots::Slot;
 use ravelin_signed_image::Root;
+use ravelin_units::device::ONLINE_MARK;
 use sha2::{Digest, Sha512};
 
 use super::progress::Progress;
@@ -32,6 +34,7 @@ impl Destination {
         let mut options = File::options();
         // With this flag, Linux refuses a partition that is in use.
         let opened = options
+            .read(true)
             .write(true)
             .custom_flags(libc::O_EXCL)
             .open(root_device(slot));
@@ -73,9 +76,40 @@ impl Destination {
             }
             progress.show(done + offset + piece.len() as u64);
         }
+        self.partition.sync_all().map_err(unwritable)?;
         if hash.finalize()[..] != self.root.digest {
             return Err(damaged("its root is damaged"));
         }
-        self.partition.sync_all().map_err(unwritable)
+        // dm-verity checks only what is read, so a bad block could outlast the trial boot.
+        if self.read_back(&mut buffer).map_err(unwritable)? != self.root.digest {
+            let message =
+                "the card does not give back the root that it was given; replace the card";
+            return Err(Failure::new(Code::Failed, message));
+        }
+        note_network();
+        Ok(())
     }
+
+    /// The hash of what the card itself holds.
+    fn read_back(&mut self, buffer: &mut [u8]) -> io::Result<[u8; 64]> {
+        // SAFETY: the call takes no pointer, and only drops Linux's cached copy.
+        unsafe { libc::posix_fadvise(self.partition.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+        self.partition.rewind()?;
+        let (mut rest, mut hash) = ((&self.partition).take(self.root.size()), Sha512::new());
+        loop {
+            match rest.read(buffer)? {
+                0 => return Ok(hash.finalize().into()),
+                count => hash.update(&buffer[..count]),
+            }
+        }
+    }
+}
+
+/// Lets the trial boot know whether it must get a network. A full /var must not stop an update.
+fn note_network() {
+    let routes = fs::read_to_string("/proc/net/route").unwrap_or_default();
+    _ = match routes.lines().count() > 1 {
+        true => File::create(ONLINE_MARK).and_then(|mark| mark.sync_all()),
+        false => fs::remove_file(ONLINE_MARK),
+    };
 }
