@@ -12,8 +12,9 @@ use ravelin_tool::{files, process};
 
 /// Without the drivers that it never loads, the root is quicker to send.
 const SETTINGS: &str = r#"
-remove = ["/usr/lib/modules/*/kernel/sound", "/usr/lib/modules/*/kernel/drivers/[gis][pic]*",
-    "/usr/lib/modules/*/kernel/drivers/media", "/usr/lib/modules/*/kernel/drivers/net/[ew][ti][hr]e*"]
+remove = ["/usr/lib/modules/*/kernel/sound", "/usr/lib/modules/*/kernel/drivers/[gi][pin][uof]*",
+    "/usr/lib/modules/*/kernel/drivers/media", "/usr/lib/modules/*/kernel/drivers/scsi/*/*",
+    "/usr/lib/modules/*/kernel/drivers/net/[ew][ti][hr]e*", "/usr/lib/modules/*/kernel/fs/[bcgnox]*/*"]
 mask = ["ravelin-confirm.service"]
 rauc = { keyring = "rauc.pem", certificate = "rauc.pem", key = "rauc.key" }
 "#;

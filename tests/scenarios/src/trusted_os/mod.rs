@@ -19,7 +19,7 @@ use self::no_counter::{
     store_epoch_resets_a_store_that_has_no_record,
 };
 use self::noise::malformed_messages_and_replies_leave_it_serving;
-use self::pkcs11::pkcs11_keys_serve_tls_and_stay_in_the_tee;
+use self::pkcs11::*;
 use self::released::released_store_keeps_its_objects_versions_and_keys;
 use self::restart::{
     package_serves_the_tee_under_systemd, restart_leaves_the_tee_usable_and_the_store_current,
@@ -43,6 +43,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", xtest_passes_key_pairs_macs_and_derivation),
     scenario!("rpi3", xtest_passes_every_vector_and_key_size).slow(),
     scenario!("rpi3", pkcs11_keys_serve_tls_and_stay_in_the_tee),
+    scenario!("rpi3", pkcs11_ta_gives_no_client_its_heap).slow(),
     scenario!("rpi3", tas_are_verified_and_fail_alone),
     scenario!("rpi3", killed_clients_and_supplicants_leave_the_store_whole).slow(),
     scenario!("rpi3", malformed_messages_and_replies_leave_it_serving),

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 use ravelin_scenarios::{Case, Context, Output, Ram, Result};
-use ravelin_tool::{process, provision};
+use ravelin_tool::{process, provision, trusted_os};
 use rsa::BigUint;
 
 const CKA_VALUE: u32 = 0x11;
@@ -93,4 +93,22 @@ pub fn pkcs11_keys_serve_tls_and_stay_in_the_tee(case: &Case) -> Result<()> {
         is_leaked(&ram, &exported),
         "the search missed the exported key",
     )
+}
+
+pub fn pkcs11_ta_gives_no_client_its_heap(case: &Case) -> Result<()> {
+    let usr = case.tee_files("overread")?;
+    let run = || {
+        case.run()
+            .arg("--pkcs11")
+            .copy(&usr, "/usr")
+            .exec("overread")
+    };
+    let ours = run().succeed()?;
+    ours.expect_values(&[("bytes:", "20"), ("statuses:", "0 7")])?;
+
+    // The control is Debian's own build. This fails once Debian has added the checks itself.
+    let debians = trusted_os::dev_kit()?.join("ta/fd02c9da-306c-48c7-a49c-bbd827ae86ee.ta");
+    let config = case.config(&format!("trusted-os.built-in = [{debians:?}]"))?;
+    let theirs = run().flag("--config", config).succeed()?;
+    theirs.expect_values(&[("bytes:", "1024"), ("statuses:", "0 0")])
 }

@@ -38,6 +38,7 @@ macro_rules! texts {
 pub const FILES: &[(&str, &str)] = texts! {
     "/usr/lib/ravelin/health": "health.sh",
     "/usr/lib/modprobe.d/ravelin-device.conf": "modprobe.conf",
+    "/usr/lib/udev/rules.d/10-ravelin-emulator.rules": "emulator.rules",
     "/etc/ssh/sshd_config.d/90-ravelin.conf": "sshd.conf",
     "/usr/lib/systemd/network/89-ravelin.network": "dhcp.network",
     "/usr/lib/systemd/resolved.conf.d/ravelin.conf": "resolved.conf",

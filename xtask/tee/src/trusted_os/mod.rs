@@ -3,6 +3,7 @@
 mod guest;
 mod keys;
 mod pkcs11;
+mod pkcs11_ta;
 mod size;
 mod ta;
 mod trust;
@@ -69,6 +70,7 @@ pub struct TrustedOs {
     store_epoch: u32,
     allow_storage_rollback: bool,
     is_emulated: bool,
+    has_pkcs11: bool,
 }
 
 impl Table {
@@ -150,6 +152,7 @@ impl Table {
             store_epoch: self.store_epoch,
             allow_storage_rollback: self.allow_storage_rollback,
             is_emulated: false,
+            has_pkcs11: false,
         };
         let conflicts = |tee: &Tee| {
             tee.header.flags & Header::OPTEE != 0
@@ -202,9 +205,13 @@ impl TrustedOs {
                 let directory = workspace::package_dir(&format!("ravelin-{app}"))?;
                 TaSource::Crate(directory.join("Cargo.toml")).load(out)
             });
-        let tas = apps
+        let mut tas = apps
             .chain(self.built_in.iter().map(|source| source.load(out)))
             .collect::<Result<Vec<_>>>()?;
+        // The owner's own build of that TA takes the place of ours.
+        if self.has_pkcs11 && tas.iter().all(|ta| ta.uuid != pkcs11_ta::UUID) {
+            tas.push(TaSource::File(pkcs11_ta::elf()?).load(out)?);
+        }
         for (index, ta) in tas.iter().enumerate() {
             let is_new = tas[..index].iter().all(|other| other.uuid != ta.uuid);
             ensure!(
@@ -252,7 +259,7 @@ pub fn for_guest(
         let os = os.as_mut().context(
             "--pkcs11 needs the trusted OS, and this image has none: see `enabled` in docs/guides/tee.md",
         )?;
-        os.built_in.push(pkcs11::ta()?);
+        os.has_pkcs11 = true;
     }
     Ok(os.map(|os| TrustedOs { is_emulated, ..os }))
 }

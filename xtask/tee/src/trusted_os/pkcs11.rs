@@ -1,23 +1,15 @@
-//! OP-TEE's PKCS#11 token: Debian's build of its TA, and the programs that use it.
+//! The programs that use OP-TEE's PKCS#11 token.
 
 use anyhow::Result;
 use ravelin_tool_host::files;
 use ravelin_tool_linux::Initramfs;
 use ravelin_tool_provision as provision;
 
-use super::{TaSource, dev_kit};
-
-/// In the dev kit.
-const TA: &str = "ta/fd02c9da-306c-48c7-a49c-bbd827ae86ee.ta";
 const PACKAGES: [&str; 4] = ["libckteec0t64", "opensc", "openssl", "pkcs11-provider"];
 /// Debian's configuration of OpenSSL.
 pub const OPENSSL_CONFIG: &str = "/etc/ssl/openssl.cnf";
 /// What goes at its end, so that OpenSSL takes keys in the TEE.
 pub const PKCS11_SETTINGS: &str = include_str!("pkcs11.cnf");
-
-pub fn ta() -> Result<TaSource> {
-    Ok(TaSource::File(dev_kit()?.join(TA)))
-}
 
 /// Adds `libckteec`, `pkcs11-tool`, and OpenSSL set up to take `pkcs11:` keys.
 pub fn add_pkcs11_tools(initramfs: &mut Initramfs) -> Result<()> {
