@@ -99,8 +99,10 @@ fn add_ravelin(tree: &mut Tree, device: &Device, client: &[u8]) -> Result<()> {
     for name in ours::ENABLED {
         systemd::enable(tree, name)?;
     }
-    let openssl = tree.text(trusted_os::OPENSSL_CONFIG)? + trusted_os::PKCS11_SETTINGS;
-    tree.file(trusted_os::OPENSSL_CONFIG, openssl)?;
+    let openssl = tree.text(trusted_os::OPENSSL_CONFIG)?.into_bytes();
+    for (path, contents) in trusted_os::pkcs11_files(openssl)? {
+        tree.file(path, contents)?;
+    }
 
     let name = device.hostname.as_deref().unwrap_or("ravelin");
     tree.file("/etc/hostname", format!("{name}\n"))?;

@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::failure::{EXIT_CODES, Failure};
-use crate::{device, encfs, kv, log, status, tee, trace, update, utpm, wdog};
+use crate::{device, encfs, key, kv, log, status, tee, trace, update, utpm, wdog};
 
 /// Talks to the Ravelin hypervisor under this system
 #[derive(Parser)]
@@ -46,6 +46,9 @@ pub enum Command {
     /// Mounts an encrypted directory whose key stays in the TEE
     #[command(subcommand)]
     Encfs(encfs::Action),
+    /// Makes keys for TLS and SSH that stay in the TEE
+    #[command(subcommand)]
+    Key(key::Action),
     /// Keeps values in the TEE, apart for each user
     Kv(kv::Arguments),
     /// Reads and extends PCRs, quotes them, and seals data
@@ -134,6 +137,9 @@ mod tests {
             "encfs mount store dir --read-only --no-anchor",
             "encfs forget --all",
             "encfs request store --out -",
+            "key new pump --user 0 --subject /CN=pump --out dir",
+            "key ssh-agent --socket path --public file",
+            "utpm quote 0011223344556677 --key pump",
             "kv --memory get key --out file",
             "kv put --group 7 -- -key -value",
             "utpm read",

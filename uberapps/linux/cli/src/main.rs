@@ -6,6 +6,7 @@ mod encfs;
 mod failure;
 mod files;
 mod json;
+mod key;
 mod kv;
 mod log;
 mod no_secret;
@@ -61,6 +62,7 @@ fn run(command: Command, json: bool) -> Result<(), Failure> {
         Command::Confirm { force } => update::confirm(force, json),
         Command::Device(action) => device::run(action),
         Command::Encfs(action) => encfs::run(action, json),
+        Command::Key(action) => key::run(action, json),
         Command::Kv(arguments) => kv::run(arguments, json),
         Command::Utpm(action) => utpm::run(action, json),
         Command::Identity => utpm::identity(json),

@@ -5,7 +5,9 @@ use alloc::vec::Vec;
 use ravelin_ta::{Error, Link, Parameter, Parameters};
 use zerocopy::FromBytes;
 
+use crate::keys::{MOST_SLOTS, Token};
 use crate::pins::{Id, MOST_PINS, Pin, image_name};
+use crate::pkcs11::Point;
 use crate::{Digest, Pcrs};
 
 /// The commands. Each takes a value whose first number is its argument, two inputs and an output.
@@ -38,6 +40,12 @@ pub mod command {
     pub const SAVE_PINS: u32 = 12;
     /// Takes the first 8 bytes of an image's PCR 6, and saves the pins as waived for it.
     pub const WAIVE_PINS: u32 = 13;
+    /// Gives the PKCS#11 tokens that the TPM has set up.
+    pub const TOKENS: u32 = 14;
+    /// Takes a user's id and a name, and makes a key.
+    pub const MAKE_KEY: u32 = 15;
+    /// Takes a nonce, and a key with its voucher, and gives a quote.
+    pub const QUOTE_KEY: u32 = 16;
 }
 
 /// A session with the TA.
@@ -170,6 +178,34 @@ impl<T: Transport> Client<T> {
     pub fn quote(&mut self, nonce: &[u8]) -> Result<Vec<u8>, T::Error> {
         self.0
             .call(command::QUOTE, 0, [nonce, &[]], crate::quote::LARGEST)
+    }
+
+    /// A quote that also vouches for a key of [`Self::make_key`], whose `CKA_ID` is its voucher.
+    /// Any other key gives `MAC_INVALID`.
+    pub fn quote_key(
+        &mut self,
+        nonce: &[u8],
+        key: &Point,
+        voucher: &[u8],
+    ) -> Result<Vec<u8>, T::Error> {
+        let inputs = [nonce, &[key, voucher].concat()];
+        (self.0).call(command::QUOTE_KEY, 0, inputs, crate::quote::LARGEST)
+    }
+
+    /// Has the PKCS#11 TA make a P-256 key in the token of a Linux user, unless one there has this
+    /// name. The client must be that user or root. It waits for a supplicant, and gives
+    /// `ITEM_NOT_FOUND` if there is no such TA, that TA's own codes, and those of [`crate::keys`].
+    pub fn make_key(&mut self, user: u32, name: &str) -> Result<(), T::Error> {
+        self.fixed(command::MAKE_KEY, user, [name.as_bytes(), &[]])
+    }
+
+    /// The tokens that hold those keys. It mends any whose last change was cut short, and waits for
+    /// a supplicant.
+    pub fn tokens(&mut self) -> Result<Vec<Token>, T::Error> {
+        let room = MOST_SLOTS as usize * size_of::<Token>();
+        let bytes = self.0.call(command::TOKENS, 0, [&[]; 2], room)?;
+        let tokens = <[Token]>::ref_from_bytes(&bytes).or(Err(Error::COMMUNICATION))?;
+        Ok(tokens.to_vec())
     }
 
     /// The pins that only the TA's memory holds: this client's, or for root all of them.

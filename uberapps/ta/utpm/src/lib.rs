@@ -10,8 +10,14 @@ extern crate alloc;
 #[cfg(feature = "boot")]
 pub mod boot;
 mod client;
+pub mod keys;
 mod log;
+#[cfg(feature = "service")]
+mod officer;
 pub mod pins;
+pub mod pkcs11;
+#[cfg(feature = "service")]
+mod platform;
 pub mod quote;
 #[cfg(feature = "service")]
 mod registry;
@@ -21,11 +27,13 @@ mod service;
 
 pub use client::{Client, Transport, command};
 pub use log::{Event, Events, extend, sha256};
+#[cfg(feature = "service")]
+pub use platform::Platform;
 use ravelin_ta::Uuid;
 #[cfg(feature = "service")]
 pub use ravelin_ta::system::SlotState;
 #[cfg(feature = "service")]
-pub use service::{Platform, Tpm};
+pub use service::Tpm;
 
 /// The TA's name, as text.
 pub const NAME: &str = "52564c4e-7574-4e6d-8f31-6b0d2a94c7e5";

@@ -5,10 +5,12 @@
 
 extern crate alloc;
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use ravelin_ta::system::{self, Identity, SlotState};
-use ravelin_ta::{Error, Instances, Parameters, Result, TrustedApp, storage};
+use ravelin_ta::{Error, Instances, Link, Parameters, Result, TrustedApp, storage};
+use ravelin_utpm::pkcs11::{self, Port};
 use ravelin_utpm::{LARGEST_DATA, Platform, Tpm, sealed};
 use zeroize::Zeroizing;
 
@@ -50,6 +52,10 @@ impl Platform for Tee {
             [] => storage::remove(PINS),
             list => storage::put(PINS, list),
         }
+    }
+
+    fn pkcs11(&self) -> Result<Box<dyn Port<Error = Error>>> {
+        Ok(Box::new(Link::open(pkcs11::UUID)?))
     }
 }
 

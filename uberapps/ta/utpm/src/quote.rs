@@ -1,16 +1,19 @@
-//! Quotes: a header with every PCR, the nonce, the event log, and an Ed25519 signature over all that.
+//! Quotes: a header with every PCR, any key that it vouches for, the nonce, the event log, and an
+//! Ed25519 signature over all that.
 
 use core::ops::RangeInclusive;
 
 use zerocopy::little_endian::{U16, U32};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
+use crate::pkcs11::Point;
 use crate::{LARGEST_LOG, Pcrs};
 
 /// How many bytes a nonce may have.
 pub const NONCE_SIZES: RangeInclusive<usize> = 8..=64;
 /// The most bytes in a quote.
-pub const LARGEST: usize = size_of::<Header>() + *NONCE_SIZES.end() + LARGEST_LOG + SIGNATURE_SIZE;
+pub const LARGEST: usize =
+    size_of::<Header>() + size_of::<Point>() + *NONCE_SIZES.end() + LARGEST_LOG + SIGNATURE_SIZE;
 const SIGNATURE_SIZE: usize = 64;
 
 #[derive(Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
@@ -37,7 +40,8 @@ mod signed {
     use super::*;
 
     const MAGIC: [u8; 8] = *b"RVLNQUOT";
-    const FORMAT: u16 = 1;
+    const PLAIN_FORMAT: u16 = 1;
+    const KEY_FORMAT: u16 = 2;
 
     /// What a device has signed.
     #[derive(Debug)]
@@ -47,6 +51,8 @@ mod signed {
         pub pcrs: &'a Pcrs,
         /// The event log. It lacks the events that came after it was full.
         pub log: &'a [u8],
+        /// A key that was made in the device's TEE, and cannot leave it.
+        pub key: Option<&'a Point>,
     }
 
     /// Why a quote proves nothing.
@@ -72,14 +78,18 @@ mod signed {
         pub fn verify(bytes: &'a [u8], identity: &[u8; 32], nonce: &[u8]) -> Result<Self, Refusal> {
             let (signed, signature) = bytes.split_last_chunk().ok_or(Refusal::NotAQuote)?;
             let (header, rest) = Header::ref_from_prefix(signed).or(Err(Refusal::NotAQuote))?;
-            if header.magic == MAGIC && header.format != FORMAT {
-                return Err(Refusal::UnknownFormat(header.format.get()));
-            }
+            let (key, rest) = match header.format.get() {
+                _ if header.magic != MAGIC => return Err(Refusal::NotAQuote),
+                PLAIN_FORMAT => (None, rest),
+                KEY_FORMAT => {
+                    let (key, rest) = rest.split_first_chunk().ok_or(Refusal::NotAQuote)?;
+                    (Some(key), rest)
+                }
+                format => return Err(Refusal::UnknownFormat(format)),
+            };
             let (answered, log) = rest
                 .split_at_checked(header.nonce_size.get().into())
-                .filter(|(_, log)| {
-                    header.magic == MAGIC && log.len() == header.log_size.get() as usize
-                })
+                .filter(|(_, log)| log.len() == header.log_size.get() as usize)
                 .ok_or(Refusal::NotAQuote)?;
             VerifyingKey::from_bytes(identity)
                 .and_then(|key| key.verify_strict(signed, &Signature::from_bytes(signature)))
@@ -87,6 +97,7 @@ mod signed {
             let quote = Self {
                 pcrs: &header.pcrs,
                 log,
+                key,
             };
             (answered == nonce)
                 .then_some(quote)
@@ -94,18 +105,25 @@ mod signed {
         }
     }
 
-    pub fn sign(key: &SigningKey, pcrs: &Pcrs, nonce: &[u8], log: &[u8]) -> Vec<u8> {
+    pub fn sign(
+        identity: &SigningKey,
+        pcrs: &Pcrs,
+        key: Option<&Point>,
+        nonce: &[u8],
+        log: &[u8],
+    ) -> Vec<u8> {
         let header = Header {
             magic: MAGIC,
-            format: FORMAT.into(),
+            format: key.map_or(PLAIN_FORMAT, |_| KEY_FORMAT).into(),
             nonce_size: (nonce.len() as u16).into(),
             log_size: (log.len() as u32).into(),
             pcrs: *pcrs,
         };
-        let mut quote = [header.as_bytes(), nonce, log, &[0; SIGNATURE_SIZE]].concat();
+        let key = key.map_or(&[][..], |key| key);
+        let mut quote = [header.as_bytes(), key, nonce, log, &[0; SIGNATURE_SIZE]].concat();
         let end = quote.len() - SIGNATURE_SIZE;
         let (signed, signature) = quote.split_at_mut(end);
-        signature.copy_from_slice(&key.sign(signed).to_bytes());
+        signature.copy_from_slice(&identity.sign(signed).to_bytes());
         quote
     }
 }

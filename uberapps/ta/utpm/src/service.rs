@@ -7,10 +7,15 @@ use ed25519_dalek::SigningKey;
 use ravelin_signed_image::{Kind, MAX_HEAD_SIZE, Policy, PublicKey, Unverified, key_list};
 use ravelin_ta::system::{Identity, SlotState};
 use ravelin_ta::{Error, Result};
+use subtle::ConstantTimeEq;
 use zerocopy::IntoBytes;
 use zeroize::Zeroizing;
 
+use crate::keys::Voucher;
+use crate::officer::Officer;
 use crate::pins::{Id, Pin};
+use crate::pkcs11::Point;
+use crate::platform::Platform;
 use crate::registry::{self, Registry};
 use crate::sealed::{self, Binding, Blob, Header, TAG_SIZE};
 use crate::{
@@ -19,24 +24,6 @@ use crate::{
 };
 
 const _: () = assert!(HEAD_SIZE == MAX_HEAD_SIZE);
-
-/// What the TPM needs of the TEE.
-pub trait Platform {
-    /// The head of the image that was booted.
-    fn boot_manifest(&self) -> Result<Vec<u8>>;
-    /// A key for one purpose, which outlives updates.
-    fn key(&self, purpose: &[u8]) -> Result<[u8; 32]>;
-    /// Fills `bytes` with random ones.
-    fn random(&self, bytes: &mut [u8]) -> Result;
-    /// Whether this is the first TPM since the board started.
-    fn is_first(&self) -> Result<bool>;
-    /// Whether the image came from a card's slot, and whether it is on trial there.
-    fn slot_state(&self) -> Result<SlotState>;
-    /// The stored list of pins, or no bytes if there is none.
-    fn load_pins(&self) -> Result<Vec<u8>>;
-    /// Replaces that list, whole or not at all. No bytes remove it.
-    fn store_pins(&mut self, list: &[u8]) -> Result;
-}
 
 /// The PCRs, their log, and the device's keys.
 pub struct Tpm<P> {
@@ -112,10 +99,15 @@ impl<P: Platform> Tpm<P> {
             command::UNSEAL => Ok(core::mem::take(&mut *self.unseal(client, first)?)),
             command::RESEAL => self.reseal(client, first, second),
             command::IDENTITY => Ok(self.identity()?.verifying_key().as_bytes().to_vec()),
-            command::QUOTE if !quote::NONCE_SIZES.contains(&first.len()) => {
+            command::QUOTE | command::QUOTE_KEY if !quote::NONCE_SIZES.contains(&first.len()) => {
                 Err(Error::BAD_PARAMETERS)
             }
-            command::QUOTE => Ok(quote::sign(self.identity()?, &self.pcrs, first, &self.log)),
+            command::QUOTE => self.quote(first, None),
+            command::QUOTE_KEY => self.quote(first, Some(self.vouched(second)?)),
+            command::TOKENS => Ok(Officer(&self.platform).tokens()?.as_bytes().to_vec()),
+            command::MAKE_KEY => Officer(&self.platform)
+                .make_key(client, number, first, |key| self.voucher(key))
+                .map(|()| Vec::new()),
             command::PINS => self.list_pins(client, number != 0 && self.is_from_card()),
             _ => self
                 .change_pins(client, command, first, second)
@@ -125,6 +117,23 @@ impl<P: Platform> Tpm<P> {
 
     fn identity(&self) -> Result<&SigningKey> {
         self.identity.as_ref().map_err(|&error| error)
+    }
+
+    fn quote(&self, nonce: &[u8], key: Option<&Point>) -> Result<Vec<u8>> {
+        let identity = self.identity()?;
+        Ok(quote::sign(identity, &self.pcrs, key, nonce, &self.log))
+    }
+
+    fn voucher(&self, key: &Point) -> Result<Voucher> {
+        let secret = Zeroizing::new(self.platform.key(b"vouch")?);
+        Ok(*ravelin_kdf::derive_sha256(&*secret, b"", &[key]))
+    }
+
+    /// The key at the start of `claim`, if its voucher follows.
+    fn vouched<'a>(&self, claim: &'a [u8]) -> Result<&'a Point> {
+        let (key, voucher) = claim.split_first_chunk().ok_or(Error::BAD_PARAMETERS)?;
+        let is_ours = bool::from(self.voucher(key)?.ct_eq(voucher));
+        is_ours.then_some(key).ok_or(Error::MAC_INVALID)
     }
 
     fn image(&self) -> Result<Unverified<'_>> {

@@ -26,7 +26,7 @@ use serde::Deserialize;
 
 pub use self::guest::{add_supplicant, modules};
 pub use self::keys::{TaSigner, dev_kit, holds_test_key, test_key};
-pub use self::pkcs11::{OPENSSL_CONFIG, PKCS11_SETTINGS, add_pkcs11_tools};
+pub use self::pkcs11::{OPENSSL_CONFIG, add_pkcs11_tools, pkcs11_files};
 pub use self::size::components;
 pub use self::ta::{Ta, TaSource};
 use self::trust::TaKey;

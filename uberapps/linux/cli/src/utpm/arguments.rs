@@ -6,6 +6,7 @@ use ravelin_utpm::quote::NONCE_SIZES;
 use ravelin_utpm::{BOOT_PCRS, Digest, LARGEST_DATA, PCRS};
 
 use super::session::parse_pcrs;
+use crate::key::{self, User};
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -71,6 +72,12 @@ pub enum Action {
         /// 8 to 64 bytes in hexadecimal, which are signed too
         #[arg(value_parser = parse_nonce)]
         nonce: Nonce,
+        /// Also vouch that this key of `ravelin key` was made in the TEE, and cannot leave it
+        #[arg(long, value_name = "NAME", value_parser = key::parse_name)]
+        key: Option<String>,
+        /// Whose key it is, if several users have one of that name
+        #[arg(long, value_parser = User::parse, requires = "key")]
+        user: Option<User>,
         #[command(flatten)]
         output: Output,
     },

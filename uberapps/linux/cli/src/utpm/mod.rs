@@ -59,10 +59,16 @@ pub fn run(action: Action, json: bool) -> Result<(), Failure> {
         Action::Forget { pin } => pins::forget(&pin, json),
         Action::Quote {
             nonce: Nonce(nonce),
+            key,
+            user,
             output,
         } => {
             files::require_destination(output.file(), json)?;
-            files::write(output.file(), &open()?.quote(&nonce)?, json)
+            let quote = match key {
+                Some(name) => crate::key::quote(&nonce, &name, user)?,
+                None => open()?.quote(&nonce)?,
+            };
+            files::write(output.file(), &quote, json)
         }
     }
 }

@@ -1,7 +1,9 @@
 //! The TPM on the host, and its stored formats.
 
 mod binding;
+mod keys;
 mod pins;
+mod token;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -29,6 +31,7 @@ struct Card {
     slot: Rc<Cell<SlotState>>,
     /// `None` while storage must not be used.
     pins: Rc<RefCell<Option<Vec<u8>>>>,
+    tokens: token::Tokens,
 }
 
 impl Card {
@@ -36,6 +39,7 @@ impl Card {
         Self {
             slot: Rc::new(slot.into()),
             pins: Rc::default(),
+            tokens: token::Tokens::default(),
         }
     }
 
@@ -83,6 +87,10 @@ impl Platform for Device {
     fn store_pins(&mut self, list: &[u8]) -> Result {
         self.card.pins.replace(Some(list.to_vec())).unwrap();
         Ok(())
+    }
+
+    fn pkcs11(&self) -> Result<Box<dyn pkcs11::Port<Error = Error>>> {
+        Ok(self.card.tokens.connect())
     }
 }
 

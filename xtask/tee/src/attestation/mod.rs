@@ -1,9 +1,17 @@
 //! Compares a device's quote with the image that it should have booted.
 
+mod fleet;
+mod image;
+mod key;
+
 use anyhow::{Result, bail, ensure};
 use ravelin_signed_image::{PublicKey, Unverified};
 use ravelin_utpm::quote::Quote;
 use ravelin_utpm::{BOOT_PCRS, Event, Events, boot};
+
+pub use self::fleet::{Identities, Images};
+pub use self::image::AllowedImage;
+pub use self::key::{public_key_der, read_key};
 
 /// The identity of every device whose secret is zeros. In the first release, that was every
 /// development build without a secret.
