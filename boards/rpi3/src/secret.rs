@@ -36,7 +36,7 @@ pub fn check(provenance: &mut Provenance, report: Report) {
             "the board's OTP holds other data; flash a card without secret.otp"
         }
         (_, Report::OTP_FAILED) => {
-            "the board's OTP is locked or faulty; flash a card without secret.otp"
+            "the board's OTP did not answer; reboot to try again, and do not flash a card that has data"
         }
         _ => "the loader could not read or make it; reboot to try again",
     });

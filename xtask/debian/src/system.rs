@@ -128,6 +128,8 @@ fn add_ravelin(tree: &mut Tree, device: &Device, client: &[u8]) -> Result<()> {
         for name in ["getty@.service", "autovt@.service", "ctrl-alt-del.target"] {
             systemd::mask(tree, name)?;
         }
+        let no_reboot = "[Manager]\nCtrlAltDelBurstAction=none\n";
+        tree.file("/usr/lib/systemd/system.conf.d/ravelin.conf", no_reboot)?;
     }
     if let Some(key) = device.recovery_key {
         tree.file(ours::RECOVERY_KEY, key)?;

@@ -19,6 +19,7 @@ const NO_SYSRQ: &str = "sysctl.kernel.sysrq=0";
 const DISTRIBUTION_WORDS: &str = "rd.shell=0 rd.emergency=reboot \
     systemd.mask=serial-getty@.service systemd.mask=console-getty.service \
     systemd.mask=getty@.service systemd.mask=autovt@.service \
+    systemd.mask=display-manager.service systemd.mask=ctrl-alt-del.target \
     systemd.mask=emergency.service systemd.mask=rescue.service systemd.mask=debug-shell.service \
     systemd.set_credential=sysctl.extra:kernel.sysrq=0";
 

@@ -16,6 +16,7 @@ use crate::mailbox::{self, Buffer};
 const GET: u32 = 0x3_0021;
 const SET: u32 = 0x3_8021;
 
+const ATTEMPTS: usize = 4;
 const ANSWER_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -27,14 +28,16 @@ pub struct CustomerOtp {
 impl Otp for CustomerOtp {
     fn read(&mut self, into: &mut Rows) -> Result<(), Error> {
         self.was_read = true;
-        // Rows that the firmware leaves out must not look blank.
-        let mut value = [u32::MAX; 10];
-        value[..2].copy_from_slice(&[0, into.len() as u32]);
-        if !call(GET, &mut value) || value[2..] == [u32::MAX; 8] {
-            return Err(Error::OtpFailed);
+        for _ in 0..ATTEMPTS {
+            // Rows that the firmware leaves out must not look blank.
+            let mut value = [u32::MAX; 10];
+            value[..2].copy_from_slice(&[0, into.len() as u32]);
+            if call(GET, &mut value) && value[2..] != [u32::MAX; 8] {
+                into.copy_from_slice(&value[2..]);
+                return Ok(());
+            }
         }
-        into.copy_from_slice(&value[2..]);
-        Ok(())
+        Err(Error::OtpFailed)
     }
 
     fn burn(&mut self, row: usize, bits: u32) -> Result<(), Error> {

@@ -19,6 +19,8 @@ pub const SUPPLICANT_DROP_IN: &str = include_str!("../systemd/supplicant.conf");
 pub const SKIP_DROP_IN: &str = include_str!("../systemd/skip.conf");
 /// A drop-in that gives a unit the writable copy of the boot partition.
 pub const REDIRECT_DROP_IN: &str = include_str!("../systemd/redirect.conf");
+/// A drop-in that keeps Raspberry Pi OS's first-boot wizard off the keyboard.
+pub const USERCONFIG_DROP_IN: &str = include_str!("../systemd/userconfig.conf");
 /// Declares the group `tee`.
 pub const SYSUSERS_CONF: &str = include_str!("../systemd/sysusers.conf");
 /// Gives the TEE's device to that group.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use ravelin_rpi3_common::BOARD;
-use ravelin_signed_image::PublicKey;
+use ravelin_signed_image::{Kind, PublicKey};
 use ravelin_tool_board::{BuildOptions, CardOptions};
 use ravelin_tool_config::Size;
 use ravelin_tool_firmware::LinuxArch;
@@ -104,6 +104,16 @@ pub fn write(build: &BuildOptions, options: &CardOptions) -> Result<()> {
         slot_size: options.slot_size,
         size: options.size,
     };
+
+    let uses_otp = contents.image.find(Kind::OTP).is_some();
+    ensure!(
+        uses_otp || !config.settings.otp,
+        "board.toml has secret.otp, and {} was built without it: build it again",
+        image_path.display()
+    );
+    if uses_otp && options.image.is_some() {
+        eprintln!("{}", image::OTP_NOTE);
+    }
 
     match distribution.zip(guest) {
         Some((distribution, guest)) => {

@@ -21,6 +21,8 @@ use zerocopy::IntoBytes;
 use super::config::{Config, RESERVED_SIZE};
 use super::{Image, display, firmware};
 
+pub const OTP_NOTE: &str = "note: with secret.otp, a new card of this image burns a key into its \
+    board for good; as an update, it leaves a card's secret as it is";
 const BLOCK: u64 = 2 << 20;
 const PAGE: u64 = 4096;
 /// From here a zImage unpacks without first moving itself.
@@ -123,10 +125,7 @@ fn pack(
     }
     if config.settings.otp {
         builder = builder.part(NewPart::new(Kind::OTP, "", []));
-        eprintln!(
-            "note: with secret.otp, a new card of this image burns a key into its board for good; \
-             as an update, it leaves a card's secret as it is"
-        );
+        eprintln!("{OTP_NOTE}");
     }
     for (tee, range) in tees.iter().zip(&layout.tees) {
         builder = builder.part(placed(Kind::TEE, &tee.name, &tee.part, range));

@@ -60,6 +60,10 @@ pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
             format!("{UNITS}/sysinit.target.wants/ravelin-group.service"),
             Entry::Link("../ravelin-group.service".into()),
         ),
+        unit(
+            "userconfig.service.d/ravelin-keyboard.conf",
+            units::USERCONFIG_DROP_IN,
+        ),
         drop_in("tee-supplicant", units::SUPPLICANT_DROP_IN),
         (
             "/usr/lib/sysusers.d/ravelin.conf".into(),

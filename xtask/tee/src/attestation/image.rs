@@ -44,6 +44,12 @@ impl AllowedImage {
 
     /// Fails, and says why, unless the boot measurements cover the root file system.
     pub fn check_root(&self) -> Result<()> {
+        let line = self.contents(Kind::COMMAND_LINE, None, TREE_FILE, command_line_in)?;
+        // If it cannot run that program, the kernel mounts a root by itself.
+        let line = String::from_utf8_lossy(&line).replace('"', "");
+        if (line.split_whitespace()).any(|word| word.starts_with("rdinit=")) {
+            bail!("`rdinit=` on its command line passes the initramfs by");
+        }
         if self.part(Kind::ROOT, None)?.is_some() {
             return Ok(());
         }
@@ -55,12 +61,6 @@ impl AllowedImage {
             is_stock,
             "it has neither a signed root nor the stock initramfs"
         );
-        let line = self.contents(Kind::COMMAND_LINE, None, TREE_FILE, command_line_in)?;
-        // If it cannot run that program, the kernel mounts a root by itself.
-        let line = String::from_utf8_lossy(&line).replace('"', "");
-        if (line.split_whitespace()).any(|word| word.starts_with("rdinit=")) {
-            bail!("`rdinit=` on its command line passes the stock initramfs by");
-        }
         Ok(())
     }
 
