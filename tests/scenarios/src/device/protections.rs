@@ -19,6 +19,17 @@ user = [
 "#;
 const MARKER: &str = "[Service]\r\nType=oneshot\r\nExecStart=touch /run/owners-unit\r\n\
                       [Install]\r\nWantedBy=multi-user.target\r\n";
+const FACTS: &str = "\
+system: running
+owner's unit: /run/owners-unit
+writing /etc: Read-only file system
+modules are on: /dev/dm-0
+that is: verity V
+cipher: xchacha12,aes-adiantum-plain64
+store is on: /dev/mmcblk0p2
+private keys:
+other listeners:
+logins and user managers:";
 const DAMAGE_THE_STORE: &str = "
     store=/var/lib/optee-client/data/tee/ravelin.db
     head -c $(stat -c %s $store) /dev/zero | dd of=$store conv=notrunc
@@ -59,33 +70,9 @@ pub fn root_is_verified_and_data_is_encrypted(case: &Case) -> Result<()> {
 
     let device = fleet.boot(&card)?;
     let checksum = hex::encode(Sha256::digest(&known));
-    for (script, text) in [
-        (
-            "systemctl is-system-running; ls /run/owners-unit",
-            "running",
-        ),
-        ("sha256sum /opt/known", &checksum),
-        ("! touch /etc/new 2>&1", "Read-only"),
-        (
-            "modprobe nbd; findmnt -no SOURCE -T $(modinfo -n nbd)",
-            "root",
-        ),
-        ("dmsetup status root", "verity V"),
-        ("cryptsetup status data", "xchacha12,aes-adiantum-plain64"),
-        ("findmnt -no SOURCE /var/lib/optee-client", "mmcblk0p2"),
-        (
-            "! grep -rl 'PRIVATE KEY-' /etc/ssh /run/ravelin-ssh /var && echo none",
-            "none",
-        ),
-        (
-            "ss -Hltun | awk '$5 !~ /^127\\.|:(22|68|546)$/' | wc -l",
-            "0",
-        ),
-        ("pgrep -c agetty || true", "0"),
-        ("pgrep -cf '^/usr/lib/systemd/systemd --user' || true", "0"),
-    ] {
-        device.expect(script, text)?;
-    }
+    let facts = device.run(guest_source!("device_facts.sh"))?;
+    let expected = format!("{checksum}  /opt/known\n{FACTS}");
+    ensure!(facts == expected, "expected:\n{expected}\nfound:\n{facts}");
     device.run("ravelin key new tls --user sensor --out /home/sensor")?;
     let services = process::text(
         device
