@@ -1,5 +1,5 @@
 //! Key pairs against other crates, and with the numbers that a careless or hostile TA might give.
-//! `xtest` has the published vectors.
+//! `xtest` has the published vectors for RSA, DSA and the curves.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -18,12 +18,13 @@ use rsa::{BigUint, Oaep, Pkcs1v15Encrypt, Pkcs1v15Sign, Pss, RsaPrivateKey};
 use sha2::{Digest, Sha256, Sha384};
 
 const DIGEST: [u8; 32] = [7; 32];
-const SIGNERS: [(u32, u32, u32); 5] = [
+const SIGNERS: [(u32, u32, u32); 6] = [
     (RSASSA_PKCS1_V1_5_SHA256, TYPE_RSA_KEYPAIR, 1025),
     (RSASSA_PKCS1_PSS_MGF1_SHA256, TYPE_RSA_KEYPAIR, 1025),
     (ECDSA_SHA256, TYPE_ECDSA_KEYPAIR, 256),
     (ECDSA_SHA384, TYPE_ECDSA_KEYPAIR, 384),
     (ED25519, TYPE_ED25519_KEYPAIR, 256),
+    (SM2_DSA_SM3, TYPE_SM2_DSA_KEYPAIR, 256),
 ];
 
 thread_local! {
@@ -352,6 +353,179 @@ fn largest_rsa_key_fits_the_workspace() {
     );
 }
 
+fn hex(text: &str) -> Vec<u8> {
+    hex::decode(text).unwrap()
+}
+
+// The group and the exchange of RFC 5114, sections 2.1 and A.1.
+const DH_P: &str = "\
+    b10b8f96a080e01dde92de5eae5d54ec52c99fbcfb06a3c69a6a9dca52d23b616073e28675a23d189838ef1e\
+    2ee652c013ecb4aea906112324975c3cd49b83bfaccbdd7d90c4bd7098488e9c219a73724effd6fae5644738\
+    faa31a4ff55bccc0a151af5f0dc8b4bd45bf37df365c1a65e68cfda76d4da708df1fb2bc2e4a4371";
+const DH_G: &str = "\
+    a4d1cbd5c3fd34126765a442efb99905f8104dd258ac507fd6406cff14266d31266fea1e5c41564b777e690f\
+    5504f213160217b4b01b886a5e91547f9e2749f4d7fbd7d3b9a92ee1909d0d2263f80a76a6a24c087a091f53\
+    1dbf0a0169b6a28ad662a4d18e73afa32d779d5918d08bc8858f4dcef97c2a24855e6eeb22b3b2e5";
+const DH_Q: &str = "f518aa8781a8df278aba4e7d64b7cb9d49462353";
+const DH_Y_A: &str = "\
+    2a853b3d92197501b9015b2deb3ed84f5e021dcc3e52f109d3273d2b7521281cbabe0e76ff5727fa8acce269\
+    56ba9a1fca26f20228d8693feb10841d84a7360054ece5a7f5b7a61ad3dfb3c60d2e43106d8727da37df9cce\
+    95b478755d06bcea8f9d45965f75a5f3d1df3701165fc9e50c4279ceb07f989540ae96d5d88ed776";
+const DH_X_B: &str = "9392c9f9eb6a7a6a9022f7d83e7223c6835bbdda";
+const DH_Z: &str = "\
+    5c804f454d30d9c4df85271f93528c91df6b48ab5f80b3b59caac1b28f8acba9cd3e39f3cb614525d9521d2e\
+    644c53b807b810f340062f257d7d6fbfe8d5e8f072e9b6e9afda9413eafb2e8b0699b1fb5a0caceddeaead7e\
+    9cfbb36ae2b420835bd83a19fb0b5e96bf8fa4d09e345525167ecd9155416f46f408ed31b63c6e6d";
+
+fn dh_group() -> Vec<Attribute> {
+    let parts = [
+        (ATTR_DH_PRIME, DH_P),
+        (ATTR_DH_BASE, DH_G),
+        (ATTR_DH_SUBPRIME, DH_Q),
+    ];
+    parts
+        .map(|(id, text)| Attribute::new(id, &hex(text)))
+        .into()
+}
+
+fn dh_generate(size: u32, group: &[Attribute], bits: u32) -> Result<Key> {
+    let parameters = [group, &[Attribute::value(ATTR_DH_X_BITS, bits)]].concat();
+    let mut key = Key::new(TYPE_DH_KEYPAIR, size)?;
+    key.generate(size, &parameters, &mut random).map(|()| key)
+}
+
+fn dh_derive(key: &Key, peer: &[u8]) -> Result<Vec<u8>> {
+    derive(
+        DH_DERIVE_SHARED_SECRET,
+        key,
+        &[Attribute::new(ATTR_DH_PUBLIC_VALUE, peer)],
+    )
+}
+
+#[test]
+fn dh_matches_its_vector_and_refuses_values_that_would_leak_or_fix_the_secret() {
+    let own = [
+        Attribute::new(ATTR_DH_PUBLIC_VALUE, &[]),
+        Attribute::new(ATTR_DH_PRIVATE_VALUE, &hex(DH_X_B)),
+    ];
+    let [without_order, with_order] = [2, 3].map(|count| {
+        populate(TYPE_DH_KEYPAIR, 1024, [&dh_group()[..count], &own].concat()).unwrap()
+    });
+    let mut minus_one = hex(DH_P);
+    minus_one[127] -= 1;
+    for key in [&without_order, &with_order] {
+        assert_eq!(dh_derive(key, &hex(DH_Y_A)), Ok(hex(DH_Z)));
+        for peer in [&[][..], &[0], &[1], &minus_one, &hex(DH_P), &[1; 1024]] {
+            assert_eq!(dh_derive(key, peer), Err(Error::BAD_PARAMETERS));
+        }
+    }
+    // 2 is outside the subgroup.
+    assert!(dh_derive(&without_order, &[2]).is_ok());
+    assert_eq!(dh_derive(&with_order, &[2]), Err(Error::BAD_PARAMETERS));
+}
+
+#[test]
+fn new_dh_keys_agree_and_have_the_length_that_was_asked_for() {
+    let group = dh_group();
+    for (count, bits, length) in [(2, 0, 128), (2, 256, 32), (3, 0, 20), (3, 121, 16)] {
+        let [a, b] = [(); 2].map(|()| dh_generate(1024, &group[..count], bits).unwrap());
+        assert_eq!(a.attribute(ATTR_DH_PRIVATE_VALUE).unwrap().len(), length);
+        let secret = |own, peer: &Key| dh_derive(own, peer.attribute(ATTR_DH_PUBLIC_VALUE)?);
+        assert_eq!(secret(&a, &b).unwrap(), secret(&b, &a).unwrap());
+    }
+    for (size, bits) in [(1024, 1), (1024, 161), (1024, u32::MAX), (2048, 0)] {
+        assert_eq!(
+            dh_generate(size, &group, bits).err(),
+            Some(Error::BAD_PARAMETERS)
+        );
+    }
+}
+
+const SM2_PARTS: [u32; 3] = [
+    ATTR_ECC_PUBLIC_VALUE_X,
+    ATTR_ECC_PUBLIC_VALUE_Y,
+    ATTR_ECC_PRIVATE_VALUE,
+];
+
+/// The key of GM/T 0003.5's examples.
+fn sm2_key(kind: u32) -> Key {
+    let numbers = [
+        "09f9df311e5421a150dd7d161e4bc5c672179fad1833fc076bb08ff356f35020",
+        "ccea490ce26775a52dc6ea718cc1aa600aed05fbf35e084a6632f6072da9ad13",
+        "3945208f7b2144b13f36e38ac6d39f95889393692860b51a42fb81ef4df7c5b8",
+    ];
+    let part = |(id, text)| Attribute::new(id, &hex(text));
+    populate(
+        kind,
+        256,
+        SM2_PARTS.into_iter().zip(numbers).map(part).collect(),
+    )
+    .unwrap()
+}
+
+#[test]
+fn sm2_accepts_the_standards_signature_and_no_other() {
+    let key = sm2_key(TYPE_SM2_DSA_KEYPAIR);
+    let digest = hex("f0b43e94ba45accaace692ed534382eb17e6ab5a19ce7b31f4486fdfc0d28640");
+    let r = hex("f5a03b0648d2c4630eeac513e1bb81a15944da3827d5b74143ac7eaceee720b3");
+    let s = hex("b1b6aa29df212fd8763182bc0d421ca1bb9038fd1f7f42d4840b69c485bbc1aa");
+    let check = |halves: [&[u8]; 2]| verify(SM2_DSA_SM3, &key, &digest, &halves.concat());
+    assert_eq!(check([&r, &s]), Ok(()));
+    for halves in [[&s[..], &r], [&r, &[]], [&r, &[0; 32]], [&[0xff; 32], &s]] {
+        assert_eq!(check(halves), Err(Error::SIGNATURE_INVALID));
+    }
+    let short = operate(SM2_DSA_SM3, MODE_SIGN, &key, &[], &digest[1..]);
+    assert_eq!(short, Err(Error::BAD_PARAMETERS));
+}
+
+const SM2_CIPHERTEXT: &str = "\
+    0404ebfc718e8d1798620432268e77feb6415e2ede0e073c0f4f640ecd2e149a73e858f9d81e5430a57b36da\
+    ab8f950a3c64e6ee6a63094d99283aff767e124df021886ca989ca9c7d58087307ca93092d651efa59983c18\
+    f809e262923c53aec295d30383b54e39d609d160afcb1908d0bd8766";
+
+#[test]
+fn sm2_decrypts_the_standards_message_but_no_damaged_copy() {
+    let (key, sealed) = (sm2_key(TYPE_SM2_PKE_KEYPAIR), hex(SM2_CIPHERTEXT));
+    let open = |sealed: &[u8]| operate(SM2_PKE, MODE_DECRYPT, &key, &[], sealed);
+    assert_eq!(open(&sealed).unwrap(), b"encryption standard");
+    for (index, error) in [
+        (0, Error::BAD_PARAMETERS),
+        (64, Error::BAD_PARAMETERS),
+        (65, Error::CIPHERTEXT_INVALID),
+        (115, Error::CIPHERTEXT_INVALID),
+    ] {
+        let mut damaged = sealed.clone();
+        damaged[index] ^= 4;
+        assert_eq!(open(&damaged), Err(error));
+    }
+    assert!((0..=97).all(|length| open(&sealed[..length]) == Err(Error::BAD_PARAMETERS)));
+}
+
+#[test]
+fn largest_dh_key_and_sm2_message_fit_the_workspace() {
+    let key = generate(TYPE_SM2_PKE_KEYPAIR, 256);
+    let seal = |message: &[u8]| operate(SM2_PKE, MODE_ENCRYPT, &key, &[], message);
+    let message = [7; 8193];
+    assert_eq!(seal(&message), Err(Error::BAD_PARAMETERS));
+    assert_eq!(seal(&[]), Err(Error::BAD_PARAMETERS));
+    HELD.set((0, 0));
+    let opened = operate(
+        SM2_PKE,
+        MODE_DECRYPT,
+        &key,
+        &[],
+        &seal(&message[1..]).unwrap(),
+    );
+    assert!(opened.unwrap() == message[1..]);
+    let group = [
+        Attribute::new(ATTR_DH_PRIME, &[0xfb; 512]),
+        Attribute::new(ATTR_DH_BASE, &[2]),
+    ];
+    dh_derive(&dh_generate(4096, &group, 0).unwrap(), &[3]).unwrap();
+    let (_, most) = HELD.get();
+    assert!((8192..WORKSPACE as isize).contains(&most), "{most}");
+}
+
 /// Numbers at the edges, and odd ones of the sizes that pass the first checks.
 fn number() -> impl Strategy<Value = Vec<u8>> {
     let sized = prop::sample::select(&[1, 20, 32, 48, 64, 66])
@@ -390,6 +564,9 @@ proptest! {
             (TYPE_ECDSA_PUBLIC_KEY, 521, &ecc[..3], &[ECDSA_SHA256], &[]),
             (TYPE_ECDH_KEYPAIR, 521, &ecc, &[ECDH_P256], &ecc[..2]),
             (TYPE_ED25519_KEYPAIR, 256, &[ATTR_ED25519_PUBLIC_VALUE, ATTR_ED25519_PRIVATE_VALUE], &[ED25519], &[ATTR_EDDSA_CTX]),
+            (TYPE_DH_KEYPAIR, 4096, &[ATTR_DH_PRIME, ATTR_DH_BASE, ATTR_DH_PUBLIC_VALUE, ATTR_DH_PRIVATE_VALUE, ATTR_DH_SUBPRIME], &[DH_DERIVE_SHARED_SECRET], &[ATTR_DH_PUBLIC_VALUE]),
+            (TYPE_SM2_DSA_KEYPAIR, 256, &SM2_PARTS, &[SM2_DSA_SM3], &[]),
+            (TYPE_SM2_PKE_KEYPAIR, 256, &SM2_PARTS, &[SM2_PKE], &[]),
             (TYPE_HKDF_IKM, 4096, &[ATTR_HKDF_IKM], &[HKDF], &[ATTR_HKDF_SALT, ATTR_KDF_KEY_SIZE]),
         ] {
             let (Ok(key), parameters) = (populate(kind, size, make(ids)), make(parameters)) else { continue };

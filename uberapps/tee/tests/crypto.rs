@@ -70,9 +70,8 @@ fn hmac_matches_its_vector() {
 
 #[test]
 fn wrong_algorithms_keys_and_states_are_refused() {
-    const SM3: u32 = 0x5000_0007;
     assert_eq!(
-        Operation::new(SM3, MODE_DIGEST, None).err(),
+        Operation::new(ED448, MODE_SIGN, None).err(),
         Some(Error::NOT_SUPPORTED)
     );
     assert_eq!(
@@ -117,12 +116,13 @@ proptest! {
         let (key, mut data) = (key(object::TYPE_AES, &secret), plain.clone());
         for (mode, expected) in [(MODE_ENCRYPT, &sealed), (MODE_DECRYPT, &plain)] {
             let mut operation = Operation::new(AES_GCM, mode, Some(key.kind)).unwrap();
-            operation.start_authenticated(&key, &nonce, 16).unwrap();
+            operation.start_authenticated(&key, &nonce, 16, [0, 0], |_| unreachable!()).unwrap();
             let gcm = operation.authenticated().unwrap();
             header.chunks(piece).try_for_each(|piece| gcm.update_header(piece)).unwrap();
             data.chunks_mut(piece).try_for_each(|piece| gcm.update(piece)).unwrap();
             prop_assert_eq!(&data, expected);
-            prop_assert_eq!((gcm.verify(&tag), gcm.verify(&tag[..15])), (Ok(()), Err(Error::MAC_INVALID)));
+            let verify = |tag| operation.duplicate(|_| unreachable!())?.take_authenticated()?.verify(tag);
+            prop_assert_eq!((verify(&tag), verify(&tag[..15])), (Ok(()), Err(Error::MAC_INVALID)));
         }
     }
 }

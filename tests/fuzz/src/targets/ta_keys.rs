@@ -25,14 +25,20 @@ pub const TARGETS: &[Target] = &[
     },
 ];
 
-const SIGNATURES: [u32; 5] = [
+const SIGNATURES: [u32; 6] = [
     RSASSA_PKCS1_V1_5_SHA256,
     RSASSA_PKCS1_PSS_MGF1_SHA256,
     DSA_SHA256,
     ECDSA_SHA256,
     ED25519,
+    SM2_DSA_SM3,
 ];
-const CIPHERS: [u32; 3] = [RSA_NOPAD, RSAES_PKCS1_V1_5, RSAES_PKCS1_OAEP_MGF1_MD5];
+const CIPHERS: [u32; 4] = [
+    SM2_PKE,
+    RSA_NOPAD,
+    RSAES_PKCS1_V1_5,
+    RSAES_PKCS1_OAEP_MGF1_MD5,
+];
 
 fn random() -> impl FnMut(&mut [u8]) -> ravelin_optee_abi::Result {
     let mut random = fastrand::Rng::with_seed(1);
@@ -52,6 +58,12 @@ fn seeds() -> Vec<Vec<u8>> {
         (ATTR_DSA_BASE, 8),
     ]
     .map(|(id, length)| Attribute::new(id, &vec![0xfb; length]));
+    let dh_group = [
+        (ATTR_DH_PRIME, 32),
+        (ATTR_DH_SUBPRIME, 20),
+        (ATTR_DH_BASE, 8),
+    ]
+    .map(|(id, length)| Attribute::new(id, &vec![0xfb; length]));
     let kinds: [(u32, u32, &[Attribute]); _] = [
         (TYPE_AES, 128, &[]),
         (TYPE_RSA_KEYPAIR, 544, &[]),
@@ -60,6 +72,9 @@ fn seeds() -> Vec<Vec<u8>> {
         (TYPE_ECDH_KEYPAIR, 256, &curve),
         (TYPE_ED25519_KEYPAIR, 256, &[]),
         (TYPE_X25519_KEYPAIR, 256, &[]),
+        (TYPE_DH_KEYPAIR, 256, &dh_group),
+        (TYPE_SM2_DSA_KEYPAIR, 256, &[]),
+        (TYPE_SM2_PKE_KEYPAIR, 256, &[]),
     ];
     let seed = |(kind, size, parameters)| {
         let mut key = Key::new(kind, size).unwrap();
@@ -123,6 +138,8 @@ fn brought(bytes: &[u8]) -> bool {
         Attribute::new(ATTR_ECC_PUBLIC_VALUE_Y, y),
     ];
     _ = operation(ECDH_DERIVE_SHARED_SECRET, MODE_DERIVE).and_then(|it| it.derive(&key, &point));
+    _ = operation(DH_DERIVE_SHARED_SECRET, MODE_DERIVE)
+        .and_then(|it| it.derive(&key, &[Attribute::new(ATTR_DH_PUBLIC_VALUE, digest)]));
     _ = operation(X25519, MODE_DERIVE)
         .and_then(|it| it.derive(&key, &[Attribute::new(ATTR_X25519_PUBLIC_VALUE, digest)]));
     true

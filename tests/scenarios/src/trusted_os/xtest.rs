@@ -25,27 +25,13 @@ const REQUIRED: &[RangeInclusive<u32>] = &[
 const PARTIAL: [u32; 2] = [1008, 1025];
 /// They repeat what others cover, for minutes.
 const LEFT_OUT_OF_CI: [u32; 3] = [1013, 1040, 6016];
-/// These cases stop at SM3 or SM2, which come last: each with that algorithm, and some of those
-/// whose subcases must pass before it.
-const STOP_AT_THE_END: [(&str, u32, &[u32]); 2] = [
-    ("4002", HMAC_SM3, &[HMAC_SHA256, AES_CMAC]),
-    (
-        "4006",
-        SM2_PKE,
-        &[
-            RSA_NOPAD,
-            RSAES_PKCS1_V1_5,
-            RSAES_PKCS1_OAEP_MGF1_SHA256,
-            RSASSA_PKCS1_V1_5,
-            RSASSA_PKCS1_V1_5_SHA256,
-            RSASSA_PKCS1_PSS_MGF1_SHA256,
-            ECDSA_SHA256,
-            ECDSA_SHA384,
-        ],
-    ),
-];
-const HMAC_SM3: u32 = 0x3000_0007;
-const SM2_PKE: u32 = 0x8000_0046;
+/// These cases stop at an absent algorithm: each with that algorithm, and some of those whose
+/// subcases must pass before it.
+const STOP_EARLY: [(&str, u32, &[u32]); 1] = [(
+    "4003",
+    AES_XTS,
+    &[AES_CTR, AES_CTS, DES_CBC_NOPAD, DES3_CBC_NOPAD],
+)];
 
 fn required() -> impl Iterator<Item = u32> {
     REQUIRED.iter().cloned().flatten()
@@ -88,7 +74,7 @@ fn subcases<'a>(output: &'a Output, case: &str) -> Vec<(&'a str, bool)> {
 }
 
 /// Runs these cases of groups 4000 and 8000 at this level. Each must pass in full, or as far as
-/// [`STOP_AT_THE_END`] says.
+/// [`STOP_EARLY`] says.
 fn expect_cryptography(case: &Case, level: u32, names: &[&str]) -> Result<()> {
     let filters = names.join(" regression_");
     let output = case
@@ -100,7 +86,7 @@ fn expect_cryptography(case: &Case, level: u32, names: &[&str]) -> Result<()> {
         .output()?;
     let verdicts = xtest_verdicts(&output.stdout);
     for &name in names {
-        let partial = STOP_AT_THE_END.iter().find(|(known, ..)| *known == name);
+        let partial = STOP_EARLY.iter().find(|(known, ..)| *known == name);
         let Some((_, absent, wanted)) = partial else {
             let passed = verdicts.get(name) == Some(&Verdict::Passed);
             output.check(passed, format_args!("expected {name} to pass"))?;
@@ -125,11 +111,16 @@ fn expect_cryptography(case: &Case, level: u32, names: &[&str]) -> Result<()> {
 /// Level 1 is the lowest that has P-256 and P-384.
 pub fn xtest_passes_key_pairs_macs_and_derivation(case: &Case) -> Result<()> {
     let names = [
+        "4001",
         "4002",
+        "4003",
+        "4005",
         "4006",
+        "4007_dh",
         "4007_ecc",
         "4007_ed25519",
         "4007_x25519",
+        "4008",
         "4009",
         "4011",
         "4015",

@@ -9,6 +9,8 @@ use zeroize::Zeroizing;
 pub type Bytes = Zeroizing<Vec<u8>>;
 /// Fills a buffer with random bytes.
 pub type Random<'a> = &'a mut dyn FnMut(&mut [u8]) -> Result;
+/// Gives an empty vector with room for as many bytes as a TA asks, or fails.
+pub type Allocate = fn(usize) -> Result<Vec<u8>>;
 
 pub fn zeros(length: usize) -> Bytes {
     alloc::vec![0; length].into()

@@ -1,9 +1,15 @@
-//! AES in ECB, CBC and CTR, fed in pieces. One type serves all key sizes, which keeps it small.
+//! AES in ECB, CBC, CTS and CTR, in pieces. One type serves all key sizes, which keeps it small.
 
+use alloc::boxed::Box;
+
+use aes::cipher::consts::U16;
 use aes::cipher::inout::InOutBuf;
-use aes::cipher::{BlockDecrypt, BlockEncrypt, KeyInit};
+use aes::cipher::{BlockCipher, BlockDecrypt, BlockEncrypt, InnerIvInit, KeyInit};
 use aes::{Aes128, Aes192, Aes256};
+use cts::{CbcCs3Dec, CbcCs3Enc, Decrypt, Encrypt};
 use ravelin_optee_abi::{Error, Result, algorithm};
+
+use super::modes::Mode;
 
 pub(crate) const BLOCK: usize = 16;
 /// The constant-time AES does this many bytes for the price of one block.
@@ -42,6 +48,20 @@ impl Aes {
         }
     }
 }
+
+// So that RustCrypto's modes can use it.
+impl BlockCipher for Aes {}
+aes::cipher::impl_simple_block_encdec!(
+    Aes, U16, aes, block,
+    encrypt: {
+        *block.get_out() = block.clone_in();
+        aes.encrypt(block.get_out());
+    }
+    decrypt: {
+        *block.get_out() = block.clone_in();
+        aes.decrypt(block.get_out());
+    }
+);
 
 /// The key stream of a counter mode.
 #[derive(Clone)]
@@ -88,11 +108,12 @@ pub(crate) fn xor(data: &mut [u8], mask: &[u8]) {
         .for_each(|(byte, mask)| *byte ^= mask);
 }
 
-/// An unauthenticated cipher in progress.
 #[derive(Clone)]
-pub struct Cipher {
+pub(super) struct AesMode {
     aes: Aes,
     encrypts: bool,
+    /// CTS is CBC but for the last two blocks.
+    steals: bool,
     chaining: Chaining,
 }
 
@@ -103,24 +124,26 @@ enum Chaining {
     Counter(Counter),
 }
 
-impl Cipher {
-    pub(crate) fn new(algorithm: u32, encrypts: bool, key: &[u8], iv: &[u8]) -> Result<Self> {
+impl AesMode {
+    pub fn new(algorithm: u32, encrypts: bool, key: &[u8], iv: &[u8]) -> Result<Self> {
         let iv = iv.try_into().or(Err(Error::BAD_PARAMETERS));
         let chaining = match algorithm {
             algorithm::AES_ECB_NOPAD => Chaining::None,
-            algorithm::AES_CBC_NOPAD => Chaining::Previous(iv?),
+            algorithm::AES_CBC_NOPAD | algorithm::AES_CTS => Chaining::Previous(iv?),
             algorithm::AES_CTR => Chaining::Counter(Counter::new(iv?, u128::MAX)),
             _ => return Err(Error::BAD_STATE),
         };
         Ok(Self {
             aes: Aes::new(key)?,
             encrypts,
+            steals: algorithm == algorithm::AES_CTS,
             chaining,
         })
     }
+}
 
-    /// Encrypts or decrypts the next bytes in place. Only CTR takes part of a block.
-    pub fn update(&mut self, data: &mut [u8]) -> Result {
+impl Mode for AesMode {
+    fn update(&mut self, data: &mut [u8]) -> Result {
         match &mut self.chaining {
             Chaining::Counter(counter) => counter.apply(&self.aes, data),
             _ if !data.len().is_multiple_of(BLOCK) => return Err(Error::BAD_PARAMETERS),
@@ -145,5 +168,28 @@ impl Cipher {
             }
         }
         Ok(())
+    }
+
+    fn duplicate(&self) -> Box<dyn Mode> {
+        Box::new(self.clone())
+    }
+
+    fn steals(&self) -> bool {
+        self.steals
+    }
+
+    fn finish(&mut self, data: &mut [u8]) -> Result {
+        let (true, Chaining::Previous(previous)) = (self.steals, &self.chaining) else {
+            return self.update(data);
+        };
+        // OP-TEE refuses a lone block too, which `cts` would encrypt twice.
+        if data.len() <= BLOCK {
+            return Err(Error::BAD_STATE);
+        }
+        match self.encrypts {
+            true => CbcCs3Enc::inner_iv_init(&self.aes, previous.into()).encrypt(data),
+            false => CbcCs3Dec::inner_iv_init(&self.aes, previous.into()).decrypt(data),
+        }
+        .or(Err(Error::BAD_STATE))
     }
 }

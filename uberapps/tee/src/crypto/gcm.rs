@@ -3,7 +3,6 @@
 use ghash::GHash;
 use ghash::universal_hash::{KeyInit, UniversalHash};
 use ravelin_optee_abi::{Error, Result};
-use subtle::ConstantTimeEq;
 
 use super::cipher::{Aes, BLOCK, Counter, xor};
 
@@ -133,11 +132,5 @@ impl Gcm {
             .finish(self.header_length, self.payload_length);
         xor(room, &self.tag_mask);
         &room[..self.tag_length]
-    }
-
-    /// Checks the tag of the message so far.
-    pub fn verify(&self, tag: &[u8]) -> Result {
-        let matches = self.tag(&mut [0; BLOCK]).ct_eq(tag);
-        bool::from(matches).then_some(()).ok_or(Error::MAC_INVALID)
     }
 }

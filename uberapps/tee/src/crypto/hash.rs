@@ -13,6 +13,7 @@ use sha1::Sha1;
 use sha2::digest::{FixedOutput, KeyInit, Update};
 use sha2::{Sha224, Sha256, Sha384, Sha512};
 use sha3::{Sha3_224, Sha3_256, Sha3_384, Sha3_512};
+use sm3::Sm3;
 
 use super::bytes::Bytes;
 
@@ -125,6 +126,7 @@ impl Hash {
             SHA3_256 => Box::new(Sha3_256::default()),
             SHA3_384 => Box::new(Sha3_384::default()),
             SHA3_512 => Box::new(Sha3_512::default()),
+            SM3 => Box::new(Sm3::default()),
             HMAC_MD5 => keyed::<Hmac<Md5>>(key)?,
             HMAC_SHA1 => keyed::<Hmac<Sha1>>(key)?,
             HMAC_SHA224 => keyed::<Hmac<Sha224>>(key)?,
@@ -135,6 +137,7 @@ impl Hash {
             HMAC_SHA3_256 => keyed::<Hmac<Sha3_256>>(key)?,
             HMAC_SHA3_384 => keyed::<Hmac<Sha3_384>>(key)?,
             HMAC_SHA3_512 => keyed::<Hmac<Sha3_512>>(key)?,
+            HMAC_SM3 => keyed::<Hmac<Sm3>>(key)?,
             AES_CMAC => keyed::<Cmac<Aes128Enc>>(key)
                 .or_else(|_| keyed::<Cmac<Aes192Enc>>(key))
                 .or_else(|_| keyed::<Cmac<Aes256Enc>>(key))?,

@@ -6,9 +6,10 @@ use ravelin_optee_abi::object::*;
 use ravelin_optee_abi::{Error, Result};
 
 use super::bytes::{Random, require};
+use super::dh::Dh;
 use super::dsa::Dsa;
 use super::rsa::{self, Rsa};
-use super::{curve25519, nist};
+use super::{curve25519, nist, sm2};
 use crate::attribute::{Attribute, Parts};
 
 /// The parts of a new key pair.
@@ -24,6 +25,8 @@ pub fn generate_pair(
         TYPE_ECDSA_KEYPAIR | TYPE_ECDH_KEYPAIR => {
             nist::curve(parameters)?.generate(parameters, random)
         }
+        TYPE_DH_KEYPAIR => Dh::new(parameters)?.generate(size, random),
+        TYPE_SM2_DSA_KEYPAIR | TYPE_SM2_PKE_KEYPAIR => sm2::generate(random),
         TYPE_ED25519_KEYPAIR => curve25519::generate_signer(random),
         TYPE_X25519_KEYPAIR => curve25519::generate_exchanger(random),
         _ => Err(Error::BAD_PARAMETERS),
@@ -36,6 +39,8 @@ pub fn measure_pair(kind: u32, key: Parts) -> Result<u32> {
         TYPE_RSA_KEYPAIR => Ok(Rsa::new(key)?.bits()),
         TYPE_DSA_KEYPAIR => Ok(Dsa::new(key)?.bits()),
         TYPE_ECDSA_KEYPAIR | TYPE_ECDH_KEYPAIR => nist::curve(key)?.measure(key),
+        TYPE_DH_KEYPAIR => Dh::new(key)?.measure(),
+        TYPE_SM2_DSA_KEYPAIR | TYPE_SM2_PKE_KEYPAIR => sm2::measure(key),
         _ => require(key.0.iter().all(|part| part.bytes.len() == 32)).map(|()| 256),
     }
 }

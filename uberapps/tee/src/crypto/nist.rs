@@ -1,4 +1,4 @@
-//! ECDSA and ECDH on NIST's prime curves.
+//! ECDSA and ECDH on NIST's prime curves. SM2 shares the code for their keys.
 
 use alloc::vec::Vec;
 
@@ -48,13 +48,13 @@ fn widen<C: CurveArithmetic>(bytes: &[u8]) -> Result<FieldBytes<C>> {
     Ok(wide)
 }
 
-fn scalar<C: CurveArithmetic>(bytes: &[u8]) -> Result<NonZeroScalar<C>> {
+pub(super) fn scalar<C: CurveArithmetic>(bytes: &[u8]) -> Result<NonZeroScalar<C>> {
     let scalar = NonZeroScalar::from_repr(widen::<C>(bytes)?);
     scalar.into_option().ok_or(Error::BAD_PARAMETERS)
 }
 
 /// Refuses a point that is off the curve, with which a peer could learn a private key.
-fn point<C: CurveArithmetic>(parts: Parts) -> Result<ProjectivePoint<C>> {
+pub(super) fn point<C: CurveArithmetic>(parts: Parts) -> Result<ProjectivePoint<C>> {
     let x = widen::<C>(parts.get(ATTR_ECC_PUBLIC_VALUE_X)?)?;
     let y = widen::<C>(parts.get(ATTR_ECC_PUBLIC_VALUE_Y)?)?;
     let point = AffinePoint::<C>::from_coordinates(&x, &y).into_option();
@@ -76,25 +76,34 @@ fn draw<C: CurveArithmetic>(
     }
 }
 
+pub(super) fn measure<C: CurveArithmetic>(key: Parts) -> Result<u32> {
+    // TAs that only sign or derive often make up a pair's point.
+    match key.find(ATTR_ECC_PRIVATE_VALUE) {
+        Some(private) => _ = scalar::<C>(private)?,
+        None => _ = point::<C>(key)?,
+    }
+    Ok(Scalar::<C>::NUM_BITS)
+}
+
+/// The parts of a new pair, but for the curve's name.
+pub(super) fn generate<C: CurveArithmetic>(random: Random) -> Result<Vec<Attribute>> {
+    let private = draw::<C>(|length| random_bytes(length, random))?;
+    let public = ProjectivePoint::<C>::mul_by_generator(&private).to_affine();
+    Ok(alloc::vec![
+        Attribute::new(ATTR_ECC_PUBLIC_VALUE_X, &public.x()),
+        Attribute::new(ATTR_ECC_PUBLIC_VALUE_Y, &public.y()),
+        Attribute::new(ATTR_ECC_PRIVATE_VALUE, &private.to_repr()),
+    ])
+}
+
 impl<C: EcdsaCurve + CurveArithmetic> Curve for C {
     fn measure(&self, key: Parts) -> Result<u32> {
-        // TAs that only sign or derive often make up a pair's point.
-        match key.find(ATTR_ECC_PRIVATE_VALUE) {
-            Some(private) => _ = scalar::<C>(private)?,
-            None => _ = point::<C>(key)?,
-        }
-        Ok(Scalar::<C>::NUM_BITS)
+        measure::<C>(key)
     }
 
     fn generate(&self, parameters: Parts, random: Random) -> Result<Vec<Attribute>> {
-        let private = draw::<C>(|length| random_bytes(length, random))?;
-        let public = ProjectivePoint::<C>::mul_by_generator(&private).to_affine();
-        Ok(alloc::vec![
-            Attribute::new(ATTR_ECC_CURVE, parameters.get(ATTR_ECC_CURVE)?),
-            Attribute::new(ATTR_ECC_PUBLIC_VALUE_X, &public.x()),
-            Attribute::new(ATTR_ECC_PUBLIC_VALUE_Y, &public.y()),
-            Attribute::new(ATTR_ECC_PRIVATE_VALUE, &private.to_repr()),
-        ])
+        let name = Attribute::new(ATTR_ECC_CURVE, parameters.get(ATTR_ECC_CURVE)?);
+        Ok([name].into_iter().chain(generate::<C>(random)?).collect())
     }
 
     fn sign(&self, key: Parts, digest: &[u8], random: Random) -> Result<Bytes> {

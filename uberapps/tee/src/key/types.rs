@@ -21,6 +21,8 @@ const RSA_FACTORS: [u32; 5] = [
     ATTR_RSA_EXPONENT2,
     ATTR_RSA_COEFFICIENT,
 ];
+/// A DH key pair may have either of these, or both.
+const DH_OPTIONS: [u32; 2] = [ATTR_DH_SUBPRIME, ATTR_DH_X_BITS];
 
 impl Type {
     pub fn of(kind: u32) -> Result<Self> {
@@ -33,9 +35,8 @@ impl Type {
             TYPE_AES => ((128, 256, 64), SECRET),
             TYPE_DES => ((64, 64, 64), SECRET),
             TYPE_DES3 => ((128, 192, 64), SECRET),
-            TYPE_HMAC_MD5..=TYPE_HMAC_SHA512 | TYPE_HMAC_SHA3_224..=TYPE_HMAC_SHA3_512 => {
-                ((64, 1024, 8), SECRET)
-            }
+            TYPE_SM4 => ((128, 128, 128), SECRET),
+            TYPE_HMAC_MD5..=TYPE_HMAC_SHA3_512 => ((64, 1024, 8), SECRET),
             TYPE_HKDF_IKM => (ANY_SECRET, &[ATTR_HKDF_IKM]),
             TYPE_CONCAT_KDF_Z => (ANY_SECRET, &[ATTR_CONCAT_KDF_Z]),
             TYPE_PBKDF2_PASSWORD => (ANY_SECRET, &[ATTR_PBKDF2_PASSWORD]),
@@ -55,6 +56,26 @@ impl Type {
                     ATTR_DSA_BASE,
                     ATTR_DSA_PUBLIC_VALUE,
                     ATTR_DSA_PRIVATE_VALUE,
+                ],
+            ),
+            TYPE_DH_KEYPAIR => (
+                (256, 4096, 1),
+                &[
+                    ATTR_DH_PRIME,
+                    ATTR_DH_BASE,
+                    ATTR_DH_PUBLIC_VALUE,
+                    ATTR_DH_PRIVATE_VALUE,
+                ],
+            ),
+            TYPE_SM2_DSA_PUBLIC_KEY
+            | TYPE_SM2_DSA_KEYPAIR
+            | TYPE_SM2_PKE_PUBLIC_KEY
+            | TYPE_SM2_PKE_KEYPAIR => (
+                (256, 256, 1),
+                &[
+                    ATTR_ECC_PUBLIC_VALUE_X,
+                    ATTR_ECC_PUBLIC_VALUE_Y,
+                    ATTR_ECC_PRIVATE_VALUE,
                 ],
             ),
             TYPE_ECDSA_PUBLIC_KEY
@@ -108,9 +129,11 @@ impl Type {
     pub fn measure(&self, parts: Parts, max_size: u32) -> Result<u32> {
         let is_public = self.parts.len() > 1 && self.kind & TYPE_FLAG_PAIR == 0;
         let has_factors = self.kind == TYPE_RSA_KEYPAIR && parts.0.len() > self.parts.len();
+        let is_chosen = |&&id: &&u32| self.kind == TYPE_DH_KEYPAIR && parts.find(id).is_some();
         let mut wanted = (self.parts.iter())
             .filter(|&id| !is_public || id & ATTR_FLAG_PUBLIC != 0)
-            .chain(RSA_FACTORS.iter().filter(|_| has_factors));
+            .chain(RSA_FACTORS.iter().filter(|_| has_factors))
+            .chain(DH_OPTIONS.iter().filter(is_chosen));
         if wanted.clone().count() != parts.0.len() || !wanted.all(|&id| parts.find(id).is_some()) {
             return Err(Error::ITEM_NOT_FOUND);
         }
@@ -127,7 +150,9 @@ impl Type {
         let bits = crypto::measure_pair(self.kind, parts)?;
         // A modulus that is a few bits short counts as whole bytes, as on OP-TEE.
         Ok(match self.kind | TYPE_FLAG_PAIR {
-            TYPE_RSA_KEYPAIR | TYPE_DSA_KEYPAIR => bits.next_multiple_of(8).min(max_size.max(bits)),
+            TYPE_RSA_KEYPAIR | TYPE_DSA_KEYPAIR | TYPE_DH_KEYPAIR => {
+                bits.next_multiple_of(8).min(max_size.max(bits))
+            }
             _ => bits,
         })
     }

@@ -7,11 +7,12 @@ use ravelin_optee_abi::{Error, Result};
 use super::scheme::Scheme;
 use super::state::Operation;
 use crate::attribute::{Attribute, Parts};
+use crate::crypto::dh::Dh;
 use crate::crypto::dsa::Dsa;
 use crate::crypto::modular::trimmed;
 use crate::crypto::pkcs1::{self, Oaep, Pss};
 use crate::crypto::rsa::Rsa;
-use crate::crypto::{Bytes, Random, curve25519, kdf, nist, require};
+use crate::crypto::{Bytes, Random, curve25519, kdf, nist, require, sm2};
 use crate::key::Key;
 
 impl Operation {
@@ -23,7 +24,9 @@ impl Operation {
         let length = |id| Ok(trimmed(key.parts()?.get(id)?).len());
         Ok(Some(match self.scheme {
             Scheme::Dsa => 2 * length(ATTR_DSA_SUBPRIME)?,
-            Scheme::Ecdsa | Scheme::Ed25519 => 2 * key.size.div_ceil(8) as usize,
+            Scheme::Ecdsa | Scheme::Ed25519 | Scheme::Sm2Signature => {
+                2 * key.size.div_ceil(8) as usize
+            }
             _ => length(ATTR_RSA_MODULUS)?,
         }))
     }
@@ -41,6 +44,9 @@ impl Operation {
             (Scheme::Dsa, MODE_SIGN) => Dsa::new(key)?.sign(input, random),
             (Scheme::Ecdsa, MODE_SIGN) => nist::curve(key)?.sign(key, input, random),
             (Scheme::Ed25519, MODE_SIGN) => curve25519::sign(key, parameters, input),
+            (Scheme::Sm2Signature, MODE_SIGN) => sm2::sign(key, input, random),
+            (Scheme::Sm2Cipher, MODE_ENCRYPT) => sm2::encrypt(key, input, random),
+            (Scheme::Sm2Cipher, MODE_DECRYPT) => sm2::decrypt(key, input),
             _ => self.operate_rsa(&Rsa::new(key)?, parameters, input, random),
         }
     }
@@ -113,6 +119,7 @@ impl Operation {
             Scheme::Dsa => Dsa::new(key)?.verify(signed, signature) == Ok(true),
             Scheme::Ecdsa => nist::curve(key)?.verify(key, signed, signature).is_ok(),
             Scheme::Ed25519 => curve25519::verify(key, parameters, signed, signature)?,
+            Scheme::Sm2Signature => sm2::verify(key, signed, signature).is_ok(),
             _ => false,
         };
         is_valid.then_some(()).ok_or(Error::SIGNATURE_INVALID)
@@ -122,6 +129,7 @@ impl Operation {
     pub fn derive(&self, key: &Key, parameters: &[Attribute]) -> Result<Bytes> {
         let (key, parameters) = (key.parts()?, Parts(parameters));
         match self.scheme {
+            Scheme::Dh => Dh::new(key)?.exchange(parameters),
             Scheme::Ecdh => nist::curve(key)?.exchange(key, parameters),
             Scheme::X25519 => curve25519::exchange(key, parameters),
             Scheme::Hkdf(digest) => kdf::hkdf_with(digest, key.get(ATTR_HKDF_IKM)?, parameters),

@@ -9,7 +9,8 @@ pub enum Scheme {
     Digest,
     /// With the type of its key.
     Mac(u32),
-    Aes,
+    /// Authenticated or not, with the type of its key.
+    Cipher(u32),
     RsaRaw,
     RsaPkcs1Cipher,
     RsaOaep(u32),
@@ -19,6 +20,9 @@ pub enum Scheme {
     Dsa,
     Ecdsa,
     Ed25519,
+    Sm2Signature,
+    Sm2Cipher,
+    Dh,
     Ecdh,
     X25519,
     /// With no digest, a parameter names it.
@@ -34,7 +38,14 @@ const DIGESTS: [u32; 10] = [
 impl Scheme {
     pub fn of(algorithm: u32) -> Option<Self> {
         Some(match algorithm {
-            AES_ECB_NOPAD | AES_CBC_NOPAD | AES_CTR | AES_GCM => Self::Aes,
+            AES_ECB_NOPAD | AES_CBC_NOPAD | AES_CTR | AES_CTS | AES_GCM | AES_CCM => {
+                Self::Cipher(TYPE_AES)
+            }
+            DES_ECB_NOPAD | DES_CBC_NOPAD => Self::Cipher(TYPE_DES),
+            DES3_ECB_NOPAD | DES3_CBC_NOPAD => Self::Cipher(TYPE_DES3),
+            SM4_ECB_NOPAD | SM4_CBC_NOPAD | SM4_CTR => Self::Cipher(TYPE_SM4),
+            SM3 | SHAKE128 | SHAKE256 => Self::Digest,
+            HMAC_SM3 => Self::Mac(TYPE_HMAC_SM3),
             AES_CMAC | AES_CBC_MAC_NOPAD | AES_CBC_MAC_PKCS5 => Self::Mac(TYPE_AES),
             DES_CBC_MAC_NOPAD | DES_CBC_MAC_PKCS5 => Self::Mac(TYPE_DES),
             DES3_CMAC | DES3_CBC_MAC_NOPAD | DES3_CBC_MAC_PKCS5 => Self::Mac(TYPE_DES3),
@@ -48,6 +59,9 @@ impl Scheme {
             ECDSA_P192 | ECDSA_P224 | ECDSA_P256 | ECDSA_P384 | ECDSA_P521 => Self::Ecdsa,
             ECDH_DERIVE_SHARED_SECRET => Self::Ecdh,
             ECDH_P192 | ECDH_P224 | ECDH_P256 | ECDH_P384 | ECDH_P521 => Self::Ecdh,
+            SM2_DSA_SM3 => Self::Sm2Signature,
+            SM2_PKE => Self::Sm2Cipher,
+            DH_DERIVE_SHARED_SECRET => Self::Dh,
             ED25519 => Self::Ed25519,
             X25519 => Self::X25519,
             HKDF => Self::Hkdf(None),
@@ -102,7 +116,7 @@ impl Scheme {
         match self {
             Self::Digest => mode == MODE_DIGEST && kind.is_none(),
             Self::Mac(kind) => only(MODE_MAC, kind),
-            Self::Aes => either(MODE_ENCRYPT, MODE_DECRYPT, TYPE_AES),
+            Self::Cipher(kind) => only(MODE_ENCRYPT, kind) || only(MODE_DECRYPT, kind),
             Self::RsaRaw | Self::RsaPkcs1Cipher | Self::RsaOaep(_) => {
                 either(MODE_ENCRYPT, MODE_DECRYPT, TYPE_RSA_KEYPAIR)
             }
@@ -110,6 +124,9 @@ impl Scheme {
             Self::Dsa => signs(TYPE_DSA_KEYPAIR),
             Self::Ecdsa => signs(TYPE_ECDSA_KEYPAIR),
             Self::Ed25519 => signs(TYPE_ED25519_KEYPAIR),
+            Self::Sm2Signature => signs(TYPE_SM2_DSA_KEYPAIR),
+            Self::Sm2Cipher => either(MODE_ENCRYPT, MODE_DECRYPT, TYPE_SM2_PKE_KEYPAIR),
+            Self::Dh => only(MODE_DERIVE, TYPE_DH_KEYPAIR),
             Self::Ecdh => only(MODE_DERIVE, TYPE_ECDH_KEYPAIR),
             Self::X25519 => only(MODE_DERIVE, TYPE_X25519_KEYPAIR),
             Self::Hkdf(_) => only(MODE_DERIVE, TYPE_HKDF_IKM),

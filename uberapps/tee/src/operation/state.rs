@@ -1,16 +1,13 @@
 //! An operation's state, and the operations that take several calls.
 
-use alloc::boxed::Box;
-
 use ravelin_optee_abi::object::ATTR_SECRET_VALUE;
 use ravelin_optee_abi::{Error, Result, algorithm};
 
 use super::scheme::Scheme;
-use crate::crypto::{Cipher, Gcm, Hash, require};
+use crate::crypto::{Aead, Allocate, Cipher, Hash, Shake, require};
 use crate::key::Key;
 
 /// One algorithm in one mode, and how far it has got.
-#[derive(Clone)]
 pub struct Operation {
     algorithm: u32,
     pub(super) scheme: Scheme,
@@ -18,12 +15,12 @@ pub struct Operation {
     state: State,
 }
 
-#[derive(Clone)]
 enum State {
     Idle,
     Hash(Hash),
-    Cipher(Box<Cipher>),
-    Gcm(Box<Gcm>),
+    Shake(Shake),
+    Cipher(Cipher),
+    Aead(Aead),
 }
 
 impl Operation {
@@ -39,6 +36,19 @@ impl Operation {
         })
     }
 
+    /// A copy of it, as far as it has got.
+    #[inline(never)]
+    pub fn duplicate(&self, allocate: Allocate) -> Result<Self> {
+        let state = match &self.state {
+            State::Idle => State::Idle,
+            State::Hash(hash) => State::Hash(hash.clone()),
+            State::Shake(shake) => State::Shake(shake.clone()),
+            State::Cipher(cipher) => State::Cipher(cipher.clone()),
+            State::Aead(aead) => State::Aead(aead.duplicate(allocate)?),
+        };
+        Ok(Self { state, ..*self })
+    }
+
     /// Takes on the progress of an operation of the same algorithm and mode.
     pub fn resume_from(&mut self, source: Self) -> Result {
         if (self.algorithm, self.mode) != (source.algorithm, source.mode) {
@@ -51,7 +61,10 @@ impl Operation {
     /// Starts a digest or a MAC.
     pub fn start_hash(&mut self, key: Option<&Key>) -> Result {
         let secret = key.map_or(Ok(&[][..]), |key| key.attribute(ATTR_SECRET_VALUE))?;
-        self.state = State::Hash(Hash::new(self.algorithm, secret)?);
+        self.state = match Shake::new(self.algorithm) {
+            Some(shake) => State::Shake(shake),
+            None => State::Hash(Hash::new(self.algorithm, secret)?),
+        };
         Ok(())
     }
 
@@ -63,23 +76,39 @@ impl Operation {
             key.attribute(ATTR_SECRET_VALUE)?,
             iv,
         )?;
-        self.state = State::Cipher(Box::new(cipher));
+        self.state = State::Cipher(cipher);
         Ok(())
     }
 
-    /// Starts authenticated encryption or decryption.
-    pub fn start_authenticated(&mut self, key: &Key, nonce: &[u8], tag_length: usize) -> Result {
-        if self.algorithm != algorithm::AES_GCM {
-            return Err(Error::BAD_STATE);
-        }
-        let gcm = Gcm::new(
+    /// Starts authenticated encryption or decryption. CCM needs the `lengths` of the header and the
+    /// payload, and allocates room for both.
+    pub fn start_authenticated(
+        &mut self,
+        key: &Key,
+        nonce: &[u8],
+        tag_length: usize,
+        lengths: [u64; 2],
+        allocate: Allocate,
+    ) -> Result {
+        self.stop();
+        self.state = State::Aead(Aead::new(
+            self.algorithm,
             self.encrypts(),
             key.attribute(ATTR_SECRET_VALUE)?,
             nonce,
             tag_length,
-        )?;
-        self.state = State::Gcm(Box::new(gcm));
+            lengths,
+            allocate,
+        )?);
         Ok(())
+    }
+
+    /// The SHAKE digest that has been started, if it is one.
+    pub fn shake(&mut self) -> Option<&mut Shake> {
+        match &mut self.state {
+            State::Shake(shake) => Some(shake),
+            _ => None,
+        }
     }
 
     /// The digest or MAC that has been started.
@@ -99,14 +128,22 @@ impl Operation {
     }
 
     /// The authenticated cipher that has been started.
-    pub fn authenticated(&mut self) -> Result<&mut Gcm> {
+    pub fn authenticated(&mut self) -> Result<&mut Aead> {
         match &mut self.state {
-            State::Gcm(gcm) => Ok(gcm),
+            State::Aead(aead) => Ok(aead),
             _ => Err(Error::BAD_STATE),
         }
     }
 
-    /// Ends it, so that its nonce cannot serve a second message.
+    /// Takes that cipher to finish it, so that its nonce cannot serve a second message.
+    pub fn take_authenticated(&mut self) -> Result<Aead> {
+        match core::mem::replace(&mut self.state, State::Idle) {
+            State::Aead(aead) => Ok(aead),
+            _ => Err(Error::BAD_STATE),
+        }
+    }
+
+    /// Ends it.
     pub fn stop(&mut self) {
         self.state = State::Idle;
     }

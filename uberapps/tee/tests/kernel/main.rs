@@ -3,6 +3,7 @@
 mod cancellation;
 mod helpers;
 mod memory;
+mod operations;
 mod peers;
 mod released;
 mod sessions;

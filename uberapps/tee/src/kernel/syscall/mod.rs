@@ -11,6 +11,7 @@ mod persistent;
 mod properties;
 mod service;
 mod time;
+mod unsupported;
 
 use ravelin_optee_abi::syscall::*;
 use ravelin_optee_abi::{Error, Result};
@@ -61,8 +62,9 @@ impl<M: Machine> Call<'_, M> {
             HASH_UPDATE => self.update_hash(a, Buffer(b, c)),
             HASH_FINAL => self.finish_hash(a, Buffer(b, c), [d, e]),
             CIPHER_INIT => self.start_cipher(a, Buffer(b, c)),
-            CIPHER_UPDATE | CIPHER_FINAL => self.update_cipher(a, Buffer(b, c), [d, e]),
-            AUTHENC_INIT => self.start_authenticated(a, Buffer(b, c), d),
+            CIPHER_UPDATE => self.update_cipher(a, Buffer(b, c), [d, e]),
+            CIPHER_FINAL => self.finish_cipher(a, Buffer(b, c), [d, e]),
+            AUTHENC_INIT => self.start_authenticated(a, Buffer(b, c), d, [e, f]),
             AUTHENC_UPDATE_AAD => self.update_header(a, Buffer(b, c)),
             AUTHENC_UPDATE_PAYLOAD => self.update_payload(a, Buffer(b, c), [d, e]),
             AUTHENC_ENC_FINAL => self.seal(a, Buffer(b, c), [d, e], [f, g]),

@@ -7,6 +7,7 @@ use ravelin_optee_abi::{Error, Result};
 use zerocopy::IntoBytes;
 
 use super::call::Call;
+use super::unsupported;
 use crate::kernel::ta::Object;
 use crate::kernel::user::{self, Buffer};
 use crate::key::{Attribute, Key, MAX_ATTRIBUTE_SIZE, MAX_ATTRIBUTES};
@@ -32,10 +33,9 @@ pub fn attributes<M: Machine>([address, count]: [u64; 2]) -> Result<Vec<Attribut
 impl<M: Machine> Call<'_, M> {
     pub(super) fn allocate_object(&mut self, kind: u32, max_size: u32, handle_at: u64) -> Result {
         self.ta.objects.check_room::<M>()?;
-        let object = Object {
-            key: Key::new(kind, max_size)?,
-            stream: None,
-        };
+        let key = Key::new(kind, max_size)
+            .inspect_err(|&error| unsupported::log_key::<M>(self.ta.uuid, kind, max_size, error))?;
+        let object = Object { key, stream: None };
         user::put::<M>(handle_at, self.ta.objects.insert(object))
     }
 

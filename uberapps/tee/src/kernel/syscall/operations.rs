@@ -3,6 +3,7 @@
 use ravelin_optee_abi::{Error, Result};
 
 use super::call::Call;
+use super::unsupported;
 use crate::crypto::Hash;
 use crate::kernel::ta::Operation;
 use crate::kernel::user::{self, Buffer, Output};
@@ -12,6 +13,8 @@ use crate::operation;
 
 const MAX_NONCE_SIZE: usize = 1024;
 const MAX_TAG_SIZE: usize = 16;
+/// The most that ends a message with stolen ciphertext. OP-TEE's library passes two blocks at most.
+const MAX_TAIL_SIZE: usize = 1024;
 
 impl<M: Machine> Call<'_, M> {
     pub(super) fn allocate_operation(
@@ -26,7 +29,9 @@ impl<M: Machine> Call<'_, M> {
             0 => None,
             handle => Some(self.transient(handle)?.kind),
         };
-        let state = operation::Operation::new(algorithm, mode, kind)?;
+        let state = operation::Operation::new(algorithm, mode, kind).inspect_err(|&error| {
+            unsupported::log_algorithm::<M>(self.ta.uuid, algorithm, error)
+        })?;
         user::put::<M>(
             handle_at,
             self.ta.operations.insert(Operation { state, keys }),
@@ -35,7 +40,7 @@ impl<M: Machine> Call<'_, M> {
 
     pub(super) fn copy_operation(&mut self, to: u64, from: u64) -> Result {
         M::check_headroom()?;
-        let source = self.state(from)?.clone();
+        let source = self.state(from)?.duplicate(M::try_vec)?;
         self.state(to)?.resume_from(source)
     }
 
@@ -70,7 +75,11 @@ impl<M: Machine> Call<'_, M> {
     }
 
     pub(super) fn update_hash(&mut self, handle: u64, message: Buffer) -> Result {
-        let hash = self.state(handle)?.hash()?;
+        let state = self.state(handle)?;
+        if let Some(shake) = state.shake() {
+            return message.visit::<M>(|_, chunk| shake.update(chunk));
+        }
+        let hash = state.hash()?;
         message.visit::<M>(|_, chunk| {
             hash.update(chunk);
             Ok(())
@@ -78,6 +87,15 @@ impl<M: Machine> Call<'_, M> {
     }
 
     pub(super) fn finish_hash(&mut self, handle: u64, message: Buffer, output: Output) -> Result {
+        if let Some(shake) = self.state(handle)?.shake() {
+            // It fills the whole buffer, and a later call goes on from there.
+            let output = Buffer(output[0], user::get::<M, _>(output[1])?);
+            message.visit::<M>(|_, chunk| shake.update(chunk))?;
+            return output.fill::<M>(|_, chunk| {
+                shake.read(chunk);
+                Ok(())
+            });
+        }
         let output = user::claim::<M>(output, self.state(handle)?.hash()?.size() as u64)?;
         self.update_hash(handle, message)?;
         let hash = self.state(handle)?.hash()?;
@@ -100,18 +118,36 @@ impl<M: Machine> Call<'_, M> {
         input.transform::<M>(output, |chunk| cipher.update(chunk))
     }
 
+    pub(super) fn finish_cipher(&mut self, handle: u64, input: Buffer, output: Output) -> Result {
+        let state = self.state(handle)?;
+        if !state.cipher()?.steals() {
+            return self.update_cipher(handle, input, output);
+        }
+        let mut tail = input.to_vec::<M>(MAX_TAIL_SIZE)?;
+        let output = user::claim::<M>(output, input.1)?;
+        state.cipher()?.finish(&mut tail)?;
+        state.stop();
+        user::write::<M>(output.0, &tail)
+    }
+
     pub(super) fn start_authenticated(
         &mut self,
         handle: u64,
         nonce: Buffer,
         tag_length: u64,
+        lengths: [u64; 2],
     ) -> Result {
+        let ta = self.ta.uuid;
         let (state, key) = self.keyed(handle)?;
-        state.start_authenticated(
-            key.ok_or(Error::BAD_STATE)?,
-            &nonce.to_vec::<M>(MAX_NONCE_SIZE)?,
-            tag_length as usize,
-        )
+        state
+            .start_authenticated(
+                key.ok_or(Error::BAD_STATE)?,
+                &nonce.to_vec::<M>(MAX_NONCE_SIZE)?,
+                tag_length as usize,
+                lengths,
+                M::try_vec,
+            )
+            .inspect_err(|&error| unsupported::log_lengths::<M>(ta, error))
     }
 
     pub(super) fn update_header(&mut self, handle: u64, header: Buffer) -> Result {
@@ -136,10 +172,8 @@ impl<M: Machine> Call<'_, M> {
             self.state(handle)?.authenticated()?.tag_length() as u64,
         )?;
         self.update_payload(handle, input, output)?;
-        let state = self.state(handle)?;
-        let written = user::write::<M>(tag.0, state.authenticated()?.tag(&mut [0; MAX_TAG_SIZE]));
-        state.stop();
-        written
+        let cipher = self.state(handle)?.take_authenticated()?;
+        user::write::<M>(tag.0, cipher.finish(&mut [0; MAX_TAG_SIZE])?)
     }
 
     pub(super) fn unseal(
@@ -152,9 +186,6 @@ impl<M: Machine> Call<'_, M> {
         self.update_payload(handle, input, output)?;
         let tag =
             Buffer(tag.0, tag.1.min(MAX_TAG_SIZE as u64 + 1)).to_vec::<M>(MAX_TAG_SIZE + 1)?;
-        let state = self.state(handle)?;
-        let verdict = state.authenticated()?.verify(&tag);
-        state.stop();
-        verdict
+        self.state(handle)?.take_authenticated()?.verify(&tag)
     }
 }

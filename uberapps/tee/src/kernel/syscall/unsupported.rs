@@ -1,0 +1,46 @@
+//! Names in the log what a TA asked for in vain. Its client sees only `NOT_SUPPORTED`.
+
+use ravelin_optee_abi::algorithm::{AES_XTS, ED448, SM2_KEP, SM4_XTS, X448};
+use ravelin_optee_abi::object::{
+    TYPE_ED448_KEYPAIR, TYPE_FLAG_PAIR, TYPE_SM2_KEP_KEYPAIR, TYPE_X448_KEYPAIR,
+};
+use ravelin_optee_abi::{Error, Uuid};
+
+use crate::machine::Machine;
+
+#[cold]
+pub fn log_algorithm<M: Machine>(ta: Uuid, algorithm: u32, error: Error) {
+    let name = match algorithm {
+        AES_XTS => "AES-XTS",
+        SM4_XTS => "SM4-XTS",
+        SM2_KEP => "SM2 key exchange",
+        ED448 => "Ed448",
+        X448 => "X448",
+        _ => "unknown",
+    };
+    if error == Error::NOT_SUPPORTED {
+        log!("TA {ta}: algorithm {algorithm:#010x} ({name}) is not supported");
+    }
+}
+
+/// A TA's library makes room for an operation's key first, so it may never name the algorithm.
+#[cold]
+pub fn log_key<M: Machine>(ta: Uuid, kind: u32, size: u32, error: Error) {
+    let name = match kind | TYPE_FLAG_PAIR {
+        TYPE_SM2_KEP_KEYPAIR => " (SM2 key exchange)",
+        TYPE_ED448_KEYPAIR => " (Ed448)",
+        TYPE_X448_KEYPAIR => " (X448)",
+        _ => "",
+    };
+    if error == Error::NOT_SUPPORTED {
+        log!("TA {ta}: a {size}-bit key of type {kind:#010x}{name} is not supported");
+    }
+}
+
+/// The lengths may be the TA's secret, so they are left out.
+#[cold]
+pub fn log_lengths<M: Machine>(ta: Uuid, error: Error) {
+    if error == Error::NOT_SUPPORTED {
+        log!("TA {ta}: GCM or CCM does not support that length of nonce, tag or message");
+    }
+}
