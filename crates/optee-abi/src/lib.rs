@@ -128,6 +128,21 @@ pub mod algorithm {
     );
 }
 
+/// The services that Linux's own drivers open.
+pub mod devices {
+    use crate::Uuid;
+
+    /// The service that lists what those drivers can bind to.
+    pub const ENUMERATION: Uuid = crate::system::DEVICE_ENUMERATION;
+    /// The service behind `optee-rng`.
+    pub const RNG: Uuid = Uuid::from_text("ab7a617c-b8e7-4d8f-8301-d09b61036b64");
+
+    numbers!("PTA_CMD_", u32:
+        GET_DEVICES = 0, GET_DEVICES_SUPP = 1, GET_DEVICES_RPMB = 2,
+        GET_ENTROPY = 0, GET_RNG_INFO = 1,
+    );
+}
+
 /// The system service, which a TA opens like another TA.
 pub mod system {
     use crate::Uuid;

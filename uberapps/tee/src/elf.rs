@@ -2,6 +2,7 @@
 
 use core::ffi::CStr;
 
+use ravelin_optee_abi::ta::Head;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -180,6 +181,15 @@ impl<'a> Elf<'a> {
             .iter()
             .filter(|segment| segment.kind == SEGMENT_LOAD);
         loads.filter_map(|segment| self.load(segment))
+    }
+
+    /// Its header, if it is a TA. Older dev kits put that first, and give it no symbol.
+    pub fn head(&self) -> Option<Head> {
+        let address = self.symbols.find(b"ta_head").unwrap_or(0);
+        self.loads().find_map(|load| {
+            let offset = usize::try_from(address.checked_sub(load.address)?).ok()?;
+            Some(Head::read_from_prefix(load.bytes.get(offset..)?).ok()?.0)
+        })
     }
 
     /// The names of the libraries that it needs.

@@ -1,6 +1,7 @@
 //! The trusted OS, under Debian's driver, `libteec`, `tee-supplicant` and `xtest`.
 
 mod data_partition;
+mod drivers;
 mod no_counter;
 mod noise;
 mod pkcs11;
@@ -14,6 +15,7 @@ mod xtest;
 use ravelin_scenarios::{Scenario, scenario};
 
 use self::data_partition::store_is_written_only_to_the_cards_data_partition;
+use self::drivers::optee_rng_binds_and_outlives_a_restart;
 use self::no_counter::{
     build_has_storage_only_if_board_toml_allows_rollback,
     store_epoch_resets_a_store_that_has_no_record,
@@ -48,6 +50,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", killed_clients_and_supplicants_leave_the_store_whole).slow(),
     scenario!("rpi3", malformed_messages_and_replies_leave_it_serving),
     scenario!("rpi3", released_store_keeps_its_objects_versions_and_keys),
+    scenario!("hikey", optee_rng_binds_and_outlives_a_restart),
     scenario!("hikey", default_guest_has_the_tee_ready),
     scenario!("hikey", superseded_ta_loses_its_rights_at_once),
     scenario!("rpi3", restart_leaves_the_tee_usable_and_the_store_current),

@@ -158,15 +158,35 @@ impl Device {
         let header = Header {
             command,
             session,
-            count: parameters.len() as u32,
             ..Header::default()
         };
+        self.send_header(header, parameters)
+    }
+
+    /// Invokes a command of one of the kernel's own services.
+    pub fn invoke_service(
+        &self,
+        session: u32,
+        function: u32,
+        parameters: &mut [Parameter],
+    ) -> Result {
+        let header = Header {
+            command: message::CMD_INVOKE_COMMAND,
+            function,
+            session,
+            ..Header::default()
+        };
+        Error::check(self.send_header(header, parameters).result)
+    }
+
+    fn send_header(&self, mut header: Header, parameters: &mut [Parameter]) -> Header {
+        header.count = parameters.len() as u32;
         let bytes = [header.as_bytes(), parameters.as_bytes()].concat();
         let thread = with(|world| world.calls.len() as u64);
         let address = MESSAGES + MESSAGE_SIZE * thread;
         with(|world| world.linux.put(address, &bytes));
         // Odd sessions are served as for a kernel before Linux 5.19, which leaves no room for RPCs.
-        let function = [smc::CALL_WITH_RPC_ARG, smc::CALL_WITH_ARG][session as usize % 2];
+        let function = [smc::CALL_WITH_RPC_ARG, smc::CALL_WITH_ARG][header.session as usize % 2];
         let registers = [function.into(), 0, address, 0, 0, 0, 0, 0];
         let pages = parameters.iter().flat_map(|it| self.pages_of(it)).collect();
         let [status, ..] = self.call_naming(registers, address + bytes.len() as u64, Some(pages));

@@ -12,12 +12,13 @@ use super::arguments::{Arguments, MemoryRef, Request};
 use super::config::Config;
 use super::context::{Context, Services};
 use super::guest::{PageList, Ram};
-use super::inventory::{self, Inventory};
 use super::rpc::{self, Mailbox, join};
 use super::session::{Session, Sessions};
 use super::sleep_lock::WaitGraph;
 use super::spin_lock::SpinLock;
+use super::stateless::{Service, StatelessSessions};
 use super::thread::Thread;
+use super::{devices, inventory};
 use crate::machine::Machine;
 
 const OS_UUID: [u32; 4] = [0x7261_7665, 0x6c69_4e54, 0x8545_9d1c, 0x52b7_30e6];
@@ -30,7 +31,7 @@ const CAPABILITIES: u32 =
 pub struct Kernel<M: Machine> {
     services: Services<M>,
     sessions: Sessions<M>,
-    inventory: Inventory,
+    stateless: StatelessSessions,
     wait_graph: Arc<SpinLock<WaitGraph, M>>,
     /// The sessions that Linux has opened, by their ids. It can name no others.
     linux_sessions: SpinLock<BTreeMap<u32, Arc<Session<M>>>, M>,
@@ -67,7 +68,7 @@ impl<M: Machine> Kernel<M> {
         Self {
             services: Services::new(config),
             sessions: Sessions::new(),
-            inventory: Inventory::default(),
+            stateless: StatelessSessions::default(),
             wait_graph: Arc::default(),
             linux_sessions: SpinLock::default(),
             registered: SpinLock::default(),
@@ -232,8 +233,8 @@ impl<M: Machine> Kernel<M> {
             login,
             uuid: name.to_native(),
         };
-        if uuid(ta) == inventory::UUID {
-            return self.inventory.open(client).map(|id| header.session = id);
+        if let Some(opened) = self.stateless.open(uuid(ta), client) {
+            return opened.map(|id| header.session = id);
         }
         let session = self.exchange(context, header, parameters, |request| {
             self.sessions.open(context, uuid(ta), client, request)
@@ -251,12 +252,17 @@ impl<M: Machine> Kernel<M> {
     ) -> Result {
         let command = header.function;
         let session = match self.session(header.session) {
-            Err(_) if self.inventory.serves(header.session) => {
+            Ok(session) => session,
+            Err(error) => {
+                let serve = match self.stateless.find(header.session).ok_or(error)? {
+                    Service::Inventory => inventory::invoke,
+                    Service::Enumeration => devices::enumerate,
+                    Service::Random => devices::random,
+                };
                 return self.exchange(context, header, parameters, |request| {
-                    inventory::invoke(context, command, &mut request.arguments)
+                    serve(context, command, &mut request.arguments)
                 });
             }
-            session => session?,
         };
         self.exchange(context, header, parameters, |request| {
             self.sessions.invoke(context, &session, command, request)
@@ -264,8 +270,8 @@ impl<M: Machine> Kernel<M> {
     }
 
     fn close(&self, context: Context<M>, id: u32) -> Result {
-        if self.inventory.serves(id) {
-            return self.inventory.close();
+        if let Some(service) = self.stateless.find(id) {
+            return self.stateless.close(service);
         }
         let session = self.linux_sessions.lock().remove(&id);
         session

@@ -2,11 +2,9 @@
 //! so that an update does not drop one unawares.
 
 use alloc::vec::Vec;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::Relaxed;
 
 use ravelin_abi::trusted_os::inventory::{CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS};
-use ravelin_optee_abi::ta::{Identity, MEMREF_INPUT, MEMREF_OUTPUT, NONE};
+use ravelin_optee_abi::ta::{MEMREF_INPUT, MEMREF_OUTPUT, NONE};
 use ravelin_optee_abi::{Error, Result, Uuid};
 
 use super::arguments::Arguments;
@@ -16,38 +14,8 @@ use crate::machine::Machine;
 use crate::trust::TrustedKeys;
 
 pub const UUID: Uuid = Uuid::from_text(ravelin_abi::trusted_os::inventory::NAME);
-/// Its sessions have no state, so they share the one id that no TA's session gets.
-const SESSION: u32 = 0;
 /// The size of an RSA key of 4096 bits.
 const MAX_MODULUS_SIZE: usize = 512;
-
-#[derive(Default)]
-pub struct Inventory {
-    open_sessions: AtomicU32,
-}
-
-impl Inventory {
-    /// Returns the session's id.
-    pub fn open(&self, client: Identity) -> Result<u32> {
-        if client != Identity::ROOT {
-            return Err(Error::ACCESS_DENIED);
-        }
-        self.open_sessions.fetch_add(1, Relaxed);
-        Ok(SESSION)
-    }
-
-    /// Whether the session with this id is an open one of the inventory's.
-    pub fn serves(&self, id: u32) -> bool {
-        id == SESSION && self.open_sessions.load(Relaxed) != 0
-    }
-
-    pub fn close(&self) -> Result {
-        let closed = self
-            .open_sessions
-            .fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
-        closed.map(drop).or(Err(Error::ITEM_NOT_FOUND))
-    }
-}
 
 #[inline(never)]
 pub fn invoke<M: Machine>(context: Context<M>, command: u32, arguments: &mut Arguments) -> Result {

@@ -4,7 +4,7 @@ use alloc::borrow::Cow;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use ravelin_optee_abi::ta::Head;
+use ravelin_optee_abi::ta::{Head, INSTANCE_KEEP_CRASHED};
 use ravelin_optee_abi::{Error, Result, Uuid};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -87,6 +87,20 @@ fn refusal<M: Machine>(uuid: Uuid, error: Error) -> impl Fn(&'static str) -> Err
     }
 }
 
+/// A TA may rely on a flag for its safety, so one that would have no effect is refused.
+fn check_flags<M: Machine>(uuid: Uuid, flags: u32) -> Result {
+    /// Those of OP-TEE 4.5.
+    const KNOWN: u32 = (1 << 13) - 1;
+    match flags & !KNOWN {
+        0 => return Ok(()),
+        unknown if unknown & INSTANCE_KEEP_CRASHED != 0 => {
+            log!("refused TA {uuid}: the TEE lacks TA_FLAG_INSTANCE_KEEP_CRASHED: clear it");
+        }
+        unknown => log!("refused TA {uuid}: the TEE lacks TA_FLAGS {unknown:#x}: clear them"),
+    }
+    Err(Error::BAD_FORMAT)
+}
+
 impl<M: Machine> Program<M> {
     pub fn load(context: Context<M>, uuid: Uuid) -> Result<(Self, Head)> {
         let mut space = Space::new(&context.services.asids, &context.services.random)?;
@@ -108,10 +122,9 @@ impl<M: Machine> Program<M> {
         let head = head
             .filter(|head| Uuid::from_native(head.uuid) == uuid && head.legacy_entry == u64::MAX);
         let head = head.ok_or("its header names another TA, or is from before OP-TEE 3.6");
-        Ok((
-            program,
-            head.map_err(refusal::<M>(uuid, Error::BAD_FORMAT))?,
-        ))
+        let head = head.map_err(refusal::<M>(uuid, Error::BAD_FORMAT))?;
+        check_flags::<M>(uuid, head.flags)?;
+        Ok((program, head))
     }
 
     pub fn base(&self) -> u64 {

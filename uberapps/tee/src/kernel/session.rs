@@ -17,6 +17,7 @@ use super::handles::Handles;
 use super::lease::Lease;
 use super::sleep_lock::SleepLock;
 use super::spin_lock::SpinLock;
+use super::stateless;
 use super::syscall::{Call, Peers, SessionState};
 use super::ta::Ta;
 use crate::machine::Machine;
@@ -302,7 +303,7 @@ impl<M: Machine> Session<M> {
         instance.sessions.fetch_add(1, Relaxed);
         let id = {
             let (numbers, taken) = &mut *instance.registry.ids.lock();
-            numbers.take(|id| taken.insert(id))
+            numbers.take(|id| !stateless::is_reserved(id) && taken.insert(id))
         };
         Arc::new(Self {
             state: SessionState {

@@ -1,6 +1,7 @@
 //! The kernel, on the fake machine. That machine also checks each TA's mappings at every step.
 
 mod cancellation;
+mod devices;
 mod helpers;
 mod memory;
 mod operations;

@@ -1,6 +1,6 @@
 //! Sessions, instances, and how they end.
 
-use ravelin_abi::trusted_os::inventory;
+use ravelin_abi::trusted_os::{Item, inventory};
 use ravelin_optee_abi::message::CMD_INVOKE_COMMAND;
 use ravelin_optee_abi::syscall::{PANIC, RETURN};
 use ravelin_optee_abi::ta::{self, CLOSE_SESSION, Identity, OPEN_SESSION};
@@ -145,6 +145,25 @@ fn running_out_of_memory_at_any_point_of_an_opening_leaves_nothing() {
         result.is_ok()
     };
     assert!((0..100).position(opens_with).unwrap() > 10);
+}
+
+#[test]
+fn ta_with_an_unknown_flag_is_refused_by_name() {
+    let uuid = Uuid([9; 16]);
+    let open = |flags| {
+        let elf = &samples::ta(uuid, flags);
+        Device::boot_with(&[Item::Ta { uuid: &uuid.0, elf }]).open(uuid)
+    };
+    assert!(open(0x1fff).is_ok());
+    for (flags, name) in [
+        (ta::INSTANCE_KEEP_CRASHED, "TA_FLAG_INSTANCE_KEEP_CRASHED"),
+        (ta::SINGLE_INSTANCE | 1 << 20, "TA_FLAGS 0x100000"),
+    ] {
+        assert_eq!(open(flags), Err(Error::BAD_FORMAT));
+        assert!(is_logged(&format!(
+            "refused TA {uuid}: the TEE lacks {name}"
+        )));
+    }
 }
 
 #[test]
