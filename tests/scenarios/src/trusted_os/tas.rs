@@ -43,7 +43,7 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         case.ta(PROBE_TA, &["--key", &own, "--ta-version", "2"])?,
     )?;
     let config = format!(
-        "[trusted-os]\nmemory = '4352 KiB'\nta-keys = ['development', '{own}']\nbuilt-in = ['ravelin-ta-example']"
+        "[trusted-os]\nmemory = '4608 KiB'\nta-keys = ['development', '{own}']\nbuilt-in = ['ravelin-ta-example']"
     );
     let run = case
         .run()

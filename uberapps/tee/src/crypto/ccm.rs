@@ -138,8 +138,6 @@ fn sealer<Nonce: ArrayLength<u8> + NonceSize>(tag_length: usize) -> Seal {
     }
 }
 
-// Cold, so that less is inlined into each of its 49 copies.
-#[cold]
 fn seal<Tag: ArrayLength<u8> + TagSize, Nonce: ArrayLength<u8> + NonceSize>(
     aes: &Aes,
     nonce: &[u8],
