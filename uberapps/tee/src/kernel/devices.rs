@@ -67,9 +67,9 @@ pub fn random<M: Machine>(
             if size > MAX_RANDOM_SIZE {
                 return Err(Error::NOT_SUPPORTED);
             }
-            M::check_headroom()?;
-            let bytes =
-                crypto::random_bytes(size as usize, &mut |bytes| services.random.fill(bytes))?;
+            let mut bytes = crypto::Bytes::from(M::try_vec(size as usize)?);
+            bytes.resize(size as usize, 0);
+            services.random.fill(&mut bytes)?;
             output.write(&thread.rpc.ram, &bytes)
         }
         (GET_RNG_INFO, [VALUE_OUTPUT, NONE, NONE, NONE], _) => {
