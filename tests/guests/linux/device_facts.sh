@@ -4,7 +4,7 @@ echo system: $(systemctl is-system-running) $(systemctl --failed --plain --no-le
 echo "owner's unit:" $(ls /run/owners-unit)
 echo writing /etc: $(touch /etc/new 2>&1 | sed 's/.*: //')
 echo modules are on: $(modprobe nbd && findmnt -no SOURCE -T $(modinfo -n nbd))
-echo that is: $(dmsetup status /dev/dm-0 | cut -d' ' -f3,4)
+echo that is: $(dmsetup status root | cut -d' ' -f3,4)
 echo $(cryptsetup status data | grep cipher)
 echo store is on: $(findmnt -no SOURCE /var/lib/optee-client | tail -1)
 echo private keys: $(grep -rl 'PRIVATE KEY-' /etc/ssh /run/ravelin-ssh /var)
