@@ -6,7 +6,7 @@ use std::process::Command;
 use ravelin_abi::trusted_os::{self, Item, write_bundle};
 use ravelin_optee_abi::ta::Identity;
 use ravelin_optee_abi::{Error, Result};
-use ravelin_signed_image::{Builder, Kind, NewPart, SecretKey, digest, sign};
+use ravelin_signed_image::{Builder, Kind, NewPart, Root, SecretKey, digest, sign};
 use ravelin_tool::attestation::public_key_der;
 use ravelin_tool::linux::serial::CLOSED_BANNER;
 use ravelin_tool::linux::{SHELL_BANNER, compress_initramfs};
@@ -14,6 +14,7 @@ use ravelin_tool::{files, signing};
 use ravelin_utpm::{Platform, SlotState, Tpm, command, pkcs11, sha256};
 use serde_json::Value;
 use tempfile::TempDir;
+use zerocopy::IntoBytes;
 
 const NONCE: &[u8] = b"8 bytes!";
 /// The key of that voucher.
@@ -164,13 +165,18 @@ fn root_that_was_not_verified_needs_the_flag() {
     let packed = compress_initramfs(started.repeat(20).as_bytes()).unwrap();
     let [shell, closed, started, own] =
         [SHELL_BANNER, CLOSED_BANNER, &started, "own"].map(|it| (Kind::INITRAMFS, it.as_bytes()));
+    let root = Root::new(&[], 0, [0; 64]);
     let line = |text: &'static str| (Kind::COMMAND_LINE, text.as_bytes());
     for (parts, is_verified) in [
         (&[shell][..], true),
         (&[closed, line("quiet")], true),
         (&[started], true),
         (&[(Kind::INITRAMFS, &packed)], true),
-        (&[own, (Kind::ROOT, b"hashes")], true),
+        (&[own, (Kind::ROOT, root.as_bytes())], true),
+        (
+            &[own, (Kind::ROOT, root.as_bytes()), line("rdinit=/none")],
+            false,
+        ),
         (&[own], false),
         (&[line("root=/dev/mmcblk0p2")], false),
         (

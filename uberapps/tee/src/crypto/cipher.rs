@@ -9,11 +9,21 @@ use aes::{Aes128, Aes192, Aes256};
 use cts::{CbcCs3Dec, CbcCs3Enc, Decrypt, Encrypt};
 use ravelin_optee_abi::{Error, Result, algorithm};
 
-use super::modes::Mode;
-
 pub(crate) const BLOCK: usize = 16;
 /// The constant-time AES does this many bytes for the price of one block.
 const BATCH: usize = 4 * BLOCK;
+
+/// A cipher in one of its modes.
+pub(super) trait Mode: Send {
+    fn update(&mut self, data: &mut [u8]) -> Result;
+    fn duplicate(&self) -> Box<dyn Mode>;
+    fn steals(&self) -> bool {
+        false
+    }
+    fn finish(&mut self, data: &mut [u8]) -> Result {
+        self.update(data)
+    }
+}
 
 #[derive(Clone)]
 pub(crate) enum Aes {

@@ -12,21 +12,10 @@ use ravelin_optee_abi::{Error, Result, algorithm};
 use sm4::Sm4;
 
 use super::bytes::require;
-use super::cipher::AesMode;
+use super::cipher::{AesMode, Mode};
 
 /// An unauthenticated cipher in progress.
 pub struct Cipher(Box<dyn Mode>);
-
-pub(super) trait Mode: Send {
-    fn update(&mut self, data: &mut [u8]) -> Result;
-    fn duplicate(&self) -> Box<dyn Mode>;
-    fn steals(&self) -> bool {
-        false
-    }
-    fn finish(&mut self, data: &mut [u8]) -> Result {
-        self.update(data)
-    }
-}
 
 #[derive(Clone)]
 struct Encrypting<T>(T);
