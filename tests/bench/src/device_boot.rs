@@ -49,7 +49,7 @@ for place in dev proc sys; do mount -o move /$place /mnt/$place; done
 exec switch_root /mnt /bin/sh -ec '
     modprobe ext4
     if ! mount -t ext4 -o noatime /dev/mmcblk0p2 /var 2>/dev/null; then
-        mke2fs -q -t ext4 -d /usr/share/factory/var /dev/mmcblk0p2
+        mke2fs -q -t ext4 -E nodiscard,lazy_journal_init=1 -d /usr/share/factory/var /dev/mmcblk0p2
         mount -o noatime /dev/mmcblk0p2 /var
         ssh-keygen -q -t ecdsa -N "" -f /var/host_key
         echo "HostKey /var/host_key" >/var/sshd.conf
