@@ -23,6 +23,8 @@ pub struct Ta<M: Machine> {
     pub listings: Handles<Option<Cursor>>,
     pub stack_top: u64,
     pub thread_pointer: u64,
+    /// How many of its requests have been logged as unsupported.
+    pub unsupported: u8,
 }
 
 impl<M: Machine> Ta<M> {
@@ -41,6 +43,7 @@ impl<M: Machine> Ta<M> {
             listings: Handles::default(),
             stack_top,
             thread_pointer: 0,
+            unsupported: 0,
         })
     }
 }

@@ -55,6 +55,9 @@ fn unsupported_algorithms_and_keys_are_named_in_the_log() {
         assert_eq!(answer(&device, session, [step]), Err(Error::NOT_SUPPORTED));
         assert!(is_logged(&format!("TA {PLAIN}: {name} is not supported")));
     }
+    // A fifth is refused too, and is not logged.
+    let fifth = answer(&device, session, [make_key(TYPE_AES, 520)]);
+    assert!(fifth == Err(Error::NOT_SUPPORTED) && !is_logged("520-bit"));
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl<M: Machine> Call<'_, M> {
     pub(super) fn allocate_object(&mut self, kind: u32, max_size: u32, handle_at: u64) -> Result {
         self.ta.objects.check_room::<M>()?;
         let key = Key::new(kind, max_size)
-            .inspect_err(|&error| unsupported::log_key::<M>(self.ta.uuid, kind, max_size, error))?;
+            .inspect_err(|&error| unsupported::log_key(self.ta, kind, max_size, error))?;
         let object = Object { key, stream: None };
         user::put::<M>(handle_at, self.ta.objects.insert(object))
     }

@@ -29,9 +29,8 @@ impl<M: Machine> Call<'_, M> {
             0 => None,
             handle => Some(self.transient(handle)?.kind),
         };
-        let state = operation::Operation::new(algorithm, mode, kind).inspect_err(|&error| {
-            unsupported::log_algorithm::<M>(self.ta.uuid, algorithm, error)
-        })?;
+        let state = operation::Operation::new(algorithm, mode, kind)
+            .inspect_err(|&error| unsupported::log_algorithm(self.ta, algorithm, error))?;
         user::put::<M>(
             handle_at,
             self.ta.operations.insert(Operation { state, keys }),
@@ -137,7 +136,6 @@ impl<M: Machine> Call<'_, M> {
         tag_length: u64,
         lengths: [u64; 2],
     ) -> Result {
-        let ta = self.ta.uuid;
         let (state, key) = self.keyed(handle)?;
         state
             .start_authenticated(
@@ -147,7 +145,7 @@ impl<M: Machine> Call<'_, M> {
                 lengths,
                 M::try_vec,
             )
-            .inspect_err(|&error| unsupported::log_lengths::<M>(ta, error))
+            .inspect_err(|&error| unsupported::log_lengths(self.ta, error))
     }
 
     pub(super) fn update_header(&mut self, handle: u64, header: Buffer) -> Result {

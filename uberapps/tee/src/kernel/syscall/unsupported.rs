@@ -6,10 +6,22 @@ use ravelin_optee_abi::object::{
 };
 use ravelin_optee_abi::{Error, Uuid};
 
+use crate::kernel::ta::Ta;
 use crate::machine::Machine;
 
+/// The log has a rate limit, so a TA that keeps asking would crowd out every other line.
+const MOST_LINES: u8 = 4;
+
+/// The TA's name, if this error is to be logged.
+fn may_log<M: Machine>(ta: &mut Ta<M>, error: Error) -> Option<Uuid> {
+    (error == Error::NOT_SUPPORTED && ta.unsupported < MOST_LINES).then(|| {
+        ta.unsupported += 1;
+        ta.uuid
+    })
+}
+
 #[cold]
-pub fn log_algorithm<M: Machine>(ta: Uuid, algorithm: u32, error: Error) {
+pub fn log_algorithm<M: Machine>(ta: &mut Ta<M>, algorithm: u32, error: Error) {
     let name = match algorithm {
         AES_XTS => "AES-XTS",
         SM4_XTS => "SM4-XTS",
@@ -18,29 +30,29 @@ pub fn log_algorithm<M: Machine>(ta: Uuid, algorithm: u32, error: Error) {
         X448 => "X448",
         _ => "unknown",
     };
-    if error == Error::NOT_SUPPORTED {
+    if let Some(ta) = may_log(ta, error) {
         log!("TA {ta}: algorithm {algorithm:#010x} ({name}) is not supported");
     }
 }
 
 /// A TA's library makes room for an operation's key first, so it may never name the algorithm.
 #[cold]
-pub fn log_key<M: Machine>(ta: Uuid, kind: u32, size: u32, error: Error) {
+pub fn log_key<M: Machine>(ta: &mut Ta<M>, kind: u32, size: u32, error: Error) {
     let name = match kind | TYPE_FLAG_PAIR {
         TYPE_SM2_KEP_KEYPAIR => " (SM2 key exchange)",
         TYPE_ED448_KEYPAIR => " (Ed448)",
         TYPE_X448_KEYPAIR => " (X448)",
         _ => "",
     };
-    if error == Error::NOT_SUPPORTED {
+    if let Some(ta) = may_log(ta, error) {
         log!("TA {ta}: a {size}-bit key of type {kind:#010x}{name} is not supported");
     }
 }
 
 /// The lengths may be the TA's secret, so they are left out.
 #[cold]
-pub fn log_lengths<M: Machine>(ta: Uuid, error: Error) {
-    if error == Error::NOT_SUPPORTED {
+pub fn log_lengths<M: Machine>(ta: &mut Ta<M>, error: Error) {
+    if let Some(ta) = may_log(ta, error) {
         log!("TA {ta}: GCM or CCM does not support that length of nonce, tag or message");
     }
 }
