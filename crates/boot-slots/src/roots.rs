@@ -26,6 +26,13 @@ pub struct Roots {
     root_sectors: U32,
 }
 
+#[cfg(feature = "defmt")]
+impl defmt::Format for Roots {
+    fn format(&self, f: defmt::Formatter) {
+        defmt::write!(f, "Roots {{ {=u64} bytes each }}", self.root_size());
+    }
+}
+
 impl Roots {
     /// How the sector [`Self::mark`] starts until the data has been formatted. Nothing else permits
     /// formatting, so data that is only damaged is never taken for none.

@@ -25,6 +25,13 @@ pub struct Root {
     pub digest: Digest,
 }
 
+#[cfg(feature = "defmt")]
+impl defmt::Format for Root {
+    fn format(&self, f: defmt::Formatter) {
+        defmt::write!(f, "Root {{ {=u64} bytes }}", self.size());
+    }
+}
+
 impl Root {
     /// The size of the file system's blocks, and of the tree's.
     pub const BLOCK_SIZE: u64 = 4096;
