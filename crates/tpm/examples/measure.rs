@@ -81,16 +81,10 @@ impl Crypto for Machine {
     }
 
     lacks! {
-        aes(&[u8], Mode, Direction, &[u8; 16], &mut [u8]) -> ();
-        is_prime(&[u8]) -> bool;
-        rsa_modulus(&[u8], &[u8]) -> Vec<u8>;
-        rsa_check(RsaKey) -> ();
         rsa_encrypt(RsaKey, Padding, &[u8]) -> Vec<u8>;
         rsa_decrypt(RsaKey, Padding, &[u8]) -> Secret;
         rsa_sign(RsaKey, RsaScheme, Hash, &[u8]) -> Vec<u8>;
         rsa_verify(RsaKey, RsaScheme, Hash, &[u8], &[u8]) -> ();
-        ecc_check(Curve, &Point) -> ();
-        ecc_multiply(Curve, &[u8], Option<&Point>) -> Point;
         ecdsa_sign(Curve, &[u8], &[u8]) -> Vec<u8>;
         ecdsa_verify(Curve, &Point, &[u8], &[u8]) -> ();
     }

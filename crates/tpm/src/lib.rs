@@ -23,6 +23,7 @@ mod public;
 mod sequence;
 mod session;
 mod signature;
+mod software;
 mod state;
 mod ticket;
 mod tpm;
@@ -32,8 +33,8 @@ mod wrap;
 pub use algorithm::{Curve, Mode};
 pub use hash::Hash;
 pub use platform::{
-    Crypto, CryptoError, Direction, Padding, Pcrs, Platform, Point, RsaKey, RsaScheme, Storage,
-    StorageError,
+    Crypto, CryptoError, Direction, Padding, Pcrs, Platform, Point, RsaKey, RsaPrivate, RsaScheme,
+    Storage, StorageError,
 };
 pub use tpm::{Error, Tpm};
 

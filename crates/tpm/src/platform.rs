@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use crate::Secret;
 use crate::algorithm::{Curve, Mode};
 use crate::hash::Hash;
+use crate::software;
 
 /// Everything that the TPM needs of its host.
 pub trait Platform: Crypto + Storage + Pcrs {
@@ -77,7 +78,7 @@ pub trait Pcrs {
 }
 
 /// Random numbers, AES, RSA and elliptic curves. Numbers are big-endian. Whatever handles a
-/// secret should take constant time.
+/// secret should take constant time. The provided methods do, in software.
 pub trait Crypto {
     /// Fills `bytes` with secret random numbers.
     fn random(&mut self, bytes: &mut [u8]) -> Result<(), CryptoError>;
@@ -91,17 +92,25 @@ pub trait Crypto {
         direction: Direction,
         iv: &[u8; 16],
         blocks: &mut [u8],
-    ) -> Result<(), CryptoError>;
+    ) -> Result<(), CryptoError> {
+        software::aes::run(key, mode, direction, iv, blocks)
+    }
 
-    /// Whether a number is prime. Primary keys depend on the answer, so use a test with no known
-    /// exception, such as Baillie-PSW.
-    fn is_prime(&mut self, number: &[u8]) -> Result<bool, CryptoError>;
+    /// Whether a number is prime. It is either random, or a client's and of 32 bits. Primary keys
+    /// depend on the answer, so a test must never be wrong about such a number.
+    fn is_prime(&mut self, number: &[u8]) -> Result<bool, CryptoError> {
+        software::rsa::is_prime(number)
+    }
 
     /// The product of two primes.
-    fn rsa_modulus(&mut self, p: &[u8], q: &[u8]) -> Result<Vec<u8>, CryptoError>;
+    fn rsa_modulus(&mut self, p: &[u8], q: &[u8]) -> Result<Vec<u8>, CryptoError> {
+        software::rsa::modulus(p, q)
+    }
 
     /// Rejects a key whose prime does not divide its modulus, or whose exponent has no inverse.
-    fn rsa_check(&mut self, key: RsaKey) -> Result<(), CryptoError>;
+    fn rsa_check(&mut self, key: RsaKey) -> Result<(), CryptoError> {
+        key.private().map(drop)
+    }
 
     /// Gives a block of the modulus's size. Rejects a message that is too large.
     fn rsa_encrypt(
@@ -139,7 +148,9 @@ pub trait Crypto {
     ) -> Result<(), CryptoError>;
 
     /// Rejects a point that is not on the curve.
-    fn ecc_check(&mut self, curve: Curve, point: &Point) -> Result<(), CryptoError>;
+    fn ecc_check(&mut self, curve: Curve, point: &Point) -> Result<(), CryptoError> {
+        software::ecc::check(curve, point)
+    }
 
     /// Multiplies a point, or else the generator. Rejects a point that is not on the curve.
     /// `scalar` has the curve's size, and is above zero and below the curve's order.
@@ -148,7 +159,9 @@ pub trait Crypto {
         curve: Curve,
         scalar: &[u8],
         point: Option<&Point>,
-    ) -> Result<Point, CryptoError>;
+    ) -> Result<Point, CryptoError> {
+        software::ecc::multiply(curve, scalar, point)
+    }
 
     /// Gives `r` and then `s`, each of the curve's size.
     fn ecdsa_sign(
@@ -199,6 +212,24 @@ pub struct RsaKey<'a> {
     pub exponent: u32,
     /// One of the modulus's two factors. It is empty in a public key.
     pub prime: &'a [u8],
+}
+
+/// The private parts of an RSA key, as PKCS #1 has them. Each is big-endian, and as long as the
+/// modulus or the factor that it belongs to.
+#[derive(Clone)]
+pub struct RsaPrivate {
+    /// The private exponent.
+    pub d: Secret,
+    /// The factor that the TPM keeps.
+    pub p: Secret,
+    /// The other factor.
+    pub q: Secret,
+    /// `d` modulo `p - 1`.
+    pub dp: Secret,
+    /// `d` modulo `q - 1`.
+    pub dq: Secret,
+    /// The inverse of `q` modulo `p`.
+    pub q_inverse: Secret,
 }
 
 /// How a message is padded for RSA.

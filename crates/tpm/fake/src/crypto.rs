@@ -1,23 +1,15 @@
-//! The TPM's cryptography, from RustCrypto. The `rsa` crate does not take constant time.
+//! The cryptography that the TPM does not provide, from RustCrypto. The `rsa` crate does not take constant time.
 
-use aes::cipher::consts::U16;
-use aes::cipher::{
-    AsyncStreamCipher, Block, BlockCipher, BlockDecrypt, BlockDecryptMut, BlockEncrypt,
-    BlockEncryptMut, KeyInit, KeyIvInit, StreamCipher,
-};
-use ecdsa::elliptic_curve::group::{Curve as _, Group};
+use ecdsa::elliptic_curve::group::Group;
 use ecdsa::elliptic_curve::point::AffineCoordinates;
 use ecdsa::elliptic_curve::{
     AffinePoint, CurveArithmetic, FieldBytes, NonZeroScalar, ProjectivePoint,
 };
 use ecdsa::{EcdsaCurve, Signature, hazmat};
 use hex_literal::hex;
-use num_bigint_dig::prime::probably_prime;
 use rand_chacha::rand_core::RngCore;
 use ravelin_tpm::CryptoError::Rejected;
-use ravelin_tpm::{
-    Crypto, CryptoError, Curve, Direction, Hash, Mode, Padding, Point, RsaKey, RsaScheme, Secret,
-};
+use ravelin_tpm::{Crypto, CryptoError, Curve, Hash, Padding, Point, RsaKey, RsaScheme, Secret};
 use rsa::traits::PrivateKeyParts;
 use rsa::{BigUint, Oaep, Pkcs1v15Encrypt, Pkcs1v15Sign, Pss, RsaPrivateKey, RsaPublicKey};
 
@@ -63,40 +55,6 @@ impl Crypto for Host {
     fn random(&mut self, bytes: &mut [u8]) -> Result<()> {
         self.random.fill_bytes(bytes);
         Ok(())
-    }
-
-    fn aes(
-        &mut self,
-        key: &[u8],
-        mode: Mode,
-        direction: Direction,
-        iv: &[u8; 16],
-        blocks: &mut [u8],
-    ) -> Result<()> {
-        assert!(blocks.len().is_multiple_of(16));
-        match key.len() {
-            16 => cipher::<aes::Aes128>(key, mode, direction, iv, blocks),
-            _ => cipher::<aes::Aes256>(key, mode, direction, iv, blocks),
-        }
-        Ok(())
-    }
-
-    fn is_prime(&mut self, bytes: &[u8]) -> Result<bool> {
-        let remainder = |by: u64| {
-            bytes
-                .iter()
-                .fold(0, |rest, &byte| (rest << 8 | u64::from(byte)) % by)
-        };
-        let has_small_factor = bytes.len() > 4 && (3..500).step_by(2).any(|by| remainder(by) == 0);
-        Ok(!has_small_factor && probably_prime(&number(bytes), 0))
-    }
-
-    fn rsa_modulus(&mut self, p: &[u8], q: &[u8]) -> Result<Vec<u8>> {
-        Ok((number(p) * number(q)).to_bytes_be())
-    }
-
-    fn rsa_check(&mut self, key: RsaKey) -> Result<()> {
-        private(key).map(drop)
     }
 
     fn rsa_encrypt(&mut self, key: RsaKey, padding: Padding, message: &[u8]) -> Result<Vec<u8>> {
@@ -153,22 +111,6 @@ impl Crypto for Host {
         .or(Err(Rejected))
     }
 
-    fn ecc_check(&mut self, curve: Curve, at: &Point) -> Result<()> {
-        fn check<C: CurveArithmetic>(at: &Point) -> Result<()> {
-            point::<C>(at).map(drop)
-        }
-        on_curve!(curve, check(at))
-    }
-
-    fn ecc_multiply(
-        &mut self,
-        curve: Curve,
-        scalar: &[u8],
-        point: Option<&Point>,
-    ) -> Result<Point> {
-        on_curve!(curve, multiply(scalar, point))
-    }
-
     fn ecdsa_sign(&mut self, curve: Curve, scalar: &[u8], digest: &[u8]) -> Result<Vec<u8>> {
         on_curve!(curve, sign(scalar, digest, &mut self.random))
     }
@@ -184,43 +126,6 @@ impl Crypto for Host {
     }
 }
 
-pub(crate) fn cipher<C>(
-    key: &[u8],
-    mode: Mode,
-    direction: Direction,
-    iv: &[u8; 16],
-    data: &mut [u8],
-) where
-    C: BlockCipher<BlockSize = U16> + BlockEncrypt + BlockDecrypt + KeyInit,
-{
-    fn each<C: BlockCipher<BlockSize = U16>>(data: &mut [u8], run: impl FnMut(&mut Block<C>)) {
-        data.chunks_mut(16)
-            .map(Block::<C>::from_mut_slice)
-            .for_each(run);
-    }
-    let (key, iv) = (key.into(), iv.into());
-    match (mode, direction) {
-        (Mode::Ctr, _) => ctr::Ctr128BE::<C>::new(key, iv).apply_keystream(data),
-        (Mode::Ofb, _) => ofb::Ofb::<C>::new(key, iv).apply_keystream(data),
-        (Mode::Cfb, Direction::Encrypt) => cfb_mode::Encryptor::<C>::new(key, iv).encrypt(data),
-        (Mode::Cfb, Direction::Decrypt) => cfb_mode::Decryptor::<C>::new(key, iv).decrypt(data),
-        (Mode::Cbc, Direction::Encrypt) => {
-            let mut cipher = cbc::Encryptor::<C>::new(key, iv);
-            each::<C>(data, |block| cipher.encrypt_block_mut(block));
-        }
-        (Mode::Cbc, Direction::Decrypt) => {
-            let mut cipher = cbc::Decryptor::<C>::new(key, iv);
-            each::<C>(data, |block| cipher.decrypt_block_mut(block));
-        }
-        (Mode::Ecb, Direction::Encrypt) => {
-            each::<C>(data, |block| C::new(key).encrypt_block(block))
-        }
-        (Mode::Ecb, Direction::Decrypt) => {
-            each::<C>(data, |block| C::new(key).decrypt_block(block))
-        }
-    }
-}
-
 fn number(bytes: &[u8]) -> BigUint {
     BigUint::from_bytes_be(bytes)
 }
@@ -230,9 +135,10 @@ fn public(key: RsaKey) -> Result<RsaPublicKey> {
 }
 
 fn private(key: RsaKey) -> Result<RsaPrivateKey> {
-    let (n, p) = (number(key.modulus), number(key.prime));
-    let q = (p.bits() > 1).then(|| &n / &p).filter(|q| q * &p == n);
-    RsaPrivateKey::from_p_q(p, q.ok_or(Rejected)?, key.exponent.into()).or(Err(Rejected))
+    let parts = key.private()?;
+    let (n, d) = (number(key.modulus), number(&parts.d));
+    let primes = vec![number(&parts.p), number(&parts.q)];
+    RsaPrivateKey::from_components(n, key.exponent.into(), d, primes).or(Err(Rejected))
 }
 
 fn raise(key: RsaKey, base: &[u8], exponent: &BigUint) -> Result<Vec<u8>> {
@@ -287,15 +193,6 @@ fn point<C: CurveArithmetic>(point: &Point) -> Result<ProjectivePoint<C>> {
     point
         .filter(|point| !bool::from(point.is_identity()))
         .ok_or(Rejected)
-}
-
-fn multiply<C: CurveArithmetic>(by: &[u8], base: Option<&Point>) -> Result<Point> {
-    let base = base.map_or(Ok(ProjectivePoint::<C>::generator()), point::<C>)?;
-    let product = (base * *scalar::<C>(by).unwrap()).to_affine();
-    Ok(Point {
-        x: product.x().to_vec().into(),
-        y: product.y().to_vec().into(),
-    })
 }
 
 /// The `ecdsa` crate refuses a digest of under half the curve's size, as SHA-1's is on P-384.

@@ -4,6 +4,7 @@ mod boots;
 mod formats;
 mod lockout;
 mod malformed;
+mod software;
 mod storage;
 
 use ravelin_tpm::{Hash, Tpm};

@@ -1,4 +1,4 @@
-//! The TPM, less its platform's cryptography and allocator.
+//! The TPM, less its allocator and the cryptography that its platform must supply.
 
 extern crate alloc;
 
@@ -33,16 +33,10 @@ stub!(Pcrs {
 
 stub!(Crypto {
     fn random(&mut Self, bytes: &mut [u8]) -> Outcome;
-    fn aes(&mut Self, key: &[u8], mode: Mode, way: Direction, iv: &[u8; 16], data: &mut [u8]) -> Outcome;
-    fn is_prime(&mut Self, number: &[u8]) -> Outcome<bool>;
-    fn rsa_modulus(&mut Self, p: &[u8], q: &[u8]) -> Outcome<Vec<u8>>;
-    fn rsa_check(&mut Self, key: RsaKey) -> Outcome;
     fn rsa_encrypt(&mut Self, key: RsaKey, padding: Padding, data: &[u8]) -> Outcome<Vec<u8>>;
     fn rsa_decrypt(&mut Self, key: RsaKey, padding: Padding, data: &[u8]) -> Outcome<Secret>;
     fn rsa_sign(&mut Self, key: RsaKey, scheme: RsaScheme, hash: Hash, digest: &[u8]) -> Outcome<Vec<u8>>;
     fn rsa_verify(&mut Self, key: RsaKey, scheme: RsaScheme, hash: Hash, digest: &[u8], signature: &[u8]) -> Outcome;
-    fn ecc_check(&mut Self, curve: Curve, point: &Point) -> Outcome;
-    fn ecc_multiply(&mut Self, curve: Curve, scalar: &[u8], point: Option<&Point>) -> Outcome<Point>;
     fn ecdsa_sign(&mut Self, curve: Curve, scalar: &[u8], digest: &[u8]) -> Outcome<Vec<u8>>;
     fn ecdsa_verify(&mut Self, curve: Curve, key: &Point, digest: &[u8], signature: &[u8]) -> Outcome;
 });

@@ -5,7 +5,7 @@ use ravelin_tpm::{Crypto, Curve, Direction, Hash, Mode, Padding, RsaKey};
 
 use super::{Bytes, alg};
 use crate::Host;
-use crate::crypto::{cipher, with_hash};
+use crate::crypto::with_hash;
 use crate::keys::{RSA_MODULUS, known_scalar, public_point};
 
 pub const NONCE: &[u8] = b"the caller's nonce";
@@ -117,10 +117,10 @@ impl Session {
         if let [alg::AES, bits, _] = self.start.cipher[..] {
             let derived = derive("CFB", usize::from(bits / 8) + 16);
             let (key, iv) = derived.split_last_chunk().unwrap();
-            match bits {
-                128 => cipher::<aes::Aes128>(key, Mode::Cfb, direction, iv, data),
-                _ => cipher::<aes::Aes256>(key, Mode::Cfb, direction, iv, data),
-            }
+            let mut blocks = data.to_vec();
+            blocks.resize(data.len().next_multiple_of(16), 0);
+            (Host::new(0, &[]).aes(key, Mode::Cfb, direction, iv, &mut blocks)).unwrap();
+            data.copy_from_slice(&blocks[..data.len()]);
         } else {
             let mask = derive("XOR", data.len());
             data.iter_mut()

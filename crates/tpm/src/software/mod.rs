@@ -1,0 +1,7 @@
+//! The provided methods of [`Crypto`](crate::Crypto), from RustCrypto.
+
+pub(crate) mod aes;
+pub(crate) mod ecc;
+pub(crate) mod rsa;
+
+type Result<T> = core::result::Result<T, crate::platform::CryptoError>;
