@@ -26,6 +26,7 @@ pub(crate) mod id {
     pub const OAEP: u16 = 0x17;
     pub const ECDSA: u16 = 0x18;
     pub const ECDH: u16 = 0x19;
+    pub const ECDAA: u16 = 0x1a;
     pub const KDF_56A: u16 = 0x20;
     pub const KDF_108: u16 = 0x22;
     pub const ECC: u16 = 0x23;
@@ -204,6 +205,8 @@ pub(crate) enum Scheme {
     Oaep(Hash),
     Ecdsa(Hash),
     Ecdh(Hash),
+    /// With the counter that `Commit` gave.
+    Ecdaa(Hash, u16),
     Kdf(u16, Hash),
 }
 
@@ -228,12 +231,13 @@ impl Scheme {
             id::OAEP => Self::Oaep(Hash::read(reader)?),
             id::ECDSA => Self::Ecdsa(Hash::read(reader)?),
             id::ECDH => Self::Ecdh(Hash::read(reader)?),
+            id::ECDAA => Self::Ecdaa(Hash::read(reader)?, reader.u16()?),
             kdf => Self::Kdf(kdf, Hash::read(reader)?),
         })
     }
 
     pub fn read_signing(reader: &mut Reader) -> Result<Self> {
-        let allowed = [id::HMAC, id::RSASSA, id::RSAPSS, id::ECDSA];
+        let allowed = [id::HMAC, id::RSASSA, id::RSAPSS, id::ECDSA, id::ECDAA];
         Self::read(reader, &allowed, Code::SCHEME)
     }
 
@@ -252,8 +256,13 @@ impl Scheme {
             Self::Oaep(hash) => (id::OAEP, Some(hash)),
             Self::Ecdsa(hash) => (id::ECDSA, Some(hash)),
             Self::Ecdh(hash) => (id::ECDH, Some(hash)),
+            Self::Ecdaa(hash, _) => (id::ECDAA, Some(hash)),
             Self::Kdf(kdf, hash) => (kdf, Some(hash)),
         }
+    }
+
+    pub fn id(self) -> u16 {
+        self.parts().0
     }
 
     pub fn hash(self) -> Option<Hash> {
@@ -266,21 +275,28 @@ impl Scheme {
         if let Some(hash) = hash {
             out.u16(hash as u16);
         }
-        if let Self::Xor(_, kdf) = self {
-            out.u16(kdf);
+        if let Self::Xor(_, detail) | Self::Ecdaa(_, detail) = self {
+            out.u16(detail);
         }
     }
 
     pub fn signs(self) -> bool {
         matches!(
             self,
-            Self::Hmac(_) | Self::RsaSsa(_) | Self::RsaPss(_) | Self::Ecdsa(_)
+            Self::Hmac(_) | Self::RsaSsa(_) | Self::RsaPss(_) | Self::Ecdsa(_) | Self::Ecdaa(..)
         )
+    }
+
+    pub fn is_anonymous(self) -> bool {
+        matches!(self, Self::Ecdaa(..))
     }
 
     /// The scheme to use when a key has `self` and a command asks for `asked`, unless they clash.
     pub fn choose(self, asked: Self) -> Option<Self> {
         match (self, asked) {
+            // Only the command can name the nonce.
+            (Self::Ecdaa(own, _), Self::Ecdaa(hash, _)) if own == hash => Some(asked),
+            (Self::Ecdaa(..), _) => None,
             (Self::Null, scheme) | (scheme, Self::Null) => Some(scheme),
             _ => (self == asked).then_some(self),
         }

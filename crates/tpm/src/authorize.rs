@@ -2,6 +2,8 @@
 
 use alloc::vec::Vec;
 
+use zeroize::Zeroizing;
+
 use crate::Secret;
 use crate::code::{Code, Result, require};
 use crate::commands::{Command, Traits, cc};
@@ -12,7 +14,7 @@ use crate::index::{Flags, Type};
 use crate::platform::Direction;
 use crate::session::{Cipher, Demand, Guard, Proof, Purpose, Session};
 use crate::tpm::Tpm;
-use crate::wire::{Reader, Writer, without_trailing_zeros};
+use crate::wire::{MAX_DIGEST, Reader, Writer};
 use crate::wrap::random;
 
 const MOST_SESSIONS: usize = 3;
@@ -49,6 +51,8 @@ pub(crate) struct Authorization<'a> {
     names: Vec<u8>,
     parameters: &'a [u8],
     entries: Vec<Entry<'a>>,
+    /// The hash of command audit, if the owner has listed this command.
+    audit_hash: Option<Hash>,
 }
 
 impl<'a> Authorization<'a> {
@@ -66,6 +70,7 @@ impl<'a> Authorization<'a> {
             names: Vec::new(),
             parameters,
             entries: Vec::new(),
+            audit_hash: tpm.audit_hash(command.code),
         };
         let mut reader = Reader(area);
         while !reader.0.is_empty() {
@@ -78,12 +83,16 @@ impl<'a> Authorization<'a> {
             this.entries.len() >= command.roles.len(),
             Code::AUTH_MISSING,
         )?;
-        if this.entries.iter().any(|entry| entry.session.is_some()) {
+        let has_session = this.entries.iter().any(|entry| entry.session.is_some());
+        if has_session || this.audit_hash.is_some() {
             let names = handles.iter().flat_map(|&handle| tpm.entity(handle).name());
             this.names = names.collect();
         }
         for at in 0..this.entries.len() {
             (this.check_entry(tpm, at)).map_err(|code| code.session(at + 1))?;
+        }
+        if this.audit_hash.is_some() {
+            tpm.before_audited(command.code)?;
         }
         Ok(this)
     }
@@ -275,9 +284,13 @@ impl<'a> Authorization<'a> {
         if !matches!(proof, None | Some(Some(Proof::Password))) {
             return self.has_right_hmac(at, auth);
         }
-        // Digests are compared, so that the time taken does not show the password's length.
-        let digest = |password| Secret::new(Hash::Sha256.digest(&[password]));
-        same(&digest(without_trailing_zeros(entry.proof)), &digest(auth))
+        // Trailing zeros never count, and with them the time taken does not show the length.
+        let padded = |password: &[u8]| {
+            let mut padded = Zeroizing::new([0; MAX_DIGEST]);
+            padded[..password.len()].copy_from_slice(password);
+            padded
+        };
+        same(&*padded(entry.proof), &*padded(auth))
     }
 
     fn has_right_hmac(&self, at: usize, auth: &[u8]) -> bool {
@@ -340,6 +353,9 @@ impl<'a> Authorization<'a> {
         }
         let code = self.command.code.to_be_bytes();
         let response_hash = |hash: Hash| hash.digest(&[&[0; 4], &code, parameters]);
+        if let Some(hash) = self.audit_hash {
+            tpm.after_audited(hash, &self.command_hash(hash), &response_hash(hash));
+        }
         match self.find(Uses::AUDIT) {
             Some(at) => self.audit(tpm, at, response_hash)?,
             None if self.command.has(Traits::NO_SESSIONS) => {}

@@ -5,6 +5,7 @@
 extern crate alloc;
 
 mod algorithm;
+mod audit;
 mod authorize;
 mod clock;
 mod code;
@@ -16,6 +17,7 @@ mod hash;
 mod index;
 mod keygen;
 mod lockout;
+mod nonces;
 mod object;
 mod pcr;
 mod platform;

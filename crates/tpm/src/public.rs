@@ -71,7 +71,7 @@ pub(crate) fn read_parameters(id: u16, reader: &mut Reader) -> Result<(Kind, Opt
         }
         id::ECC => {
             let cipher = Aes::read_or_null(reader)?;
-            let scheme = Scheme::read(reader, &[id::ECDSA, id::ECDH], Code::SCHEME)?;
+            let scheme = Scheme::read(reader, &[id::ECDSA, id::ECDH, id::ECDAA], Code::SCHEME)?;
             let (curve, kdf) = (Curve::read(reader)?, Scheme::read_kdf(reader)?);
             (Kind::Ecc { curve, kdf }, cipher, scheme)
         }

@@ -2,13 +2,17 @@
 
 use alloc::vec::Vec;
 
-use crate::algorithm::{MAX_COORDINATE, Scheme};
+use crate::algorithm::{MAX_COORDINATE, Scheme, id};
 use crate::code::{Code, Rejected, Result, require};
-use crate::hash::same;
+use crate::hash::{Hash, same};
+use crate::nonces::Terms;
 use crate::object::Object;
 use crate::platform::{Crypto, RsaScheme};
 use crate::public::{Attributes, Kind};
+use crate::software::ecc;
+use crate::tpm::Tpm;
 use crate::wire::{Reader, Writer};
+use crate::wrap::random;
 
 pub(crate) struct Signature<'a> {
     pub scheme: Scheme,
@@ -26,11 +30,17 @@ fn padding(scheme: Scheme) -> RsaScheme {
 
 impl<'a> Signature<'a> {
     pub fn read(reader: &mut Reader<'a>) -> Result<Self> {
-        let scheme = Scheme::read_signing(reader)?;
+        let scheme = match reader.skip(id::ECDAA) {
+            // A signature has no counter.
+            true => Scheme::Ecdaa(Hash::read(reader)?, 0),
+            false => Scheme::read_signing(reader)?,
+        };
         let (value, s) = match scheme {
             Scheme::Null => return Err(Code::SCHEME),
             Scheme::Hmac(hash) => (reader.bytes(hash.size())?, &[][..]),
-            Scheme::Ecdsa(_) => (reader.sized(MAX_COORDINATE)?, reader.sized(MAX_COORDINATE)?),
+            Scheme::Ecdsa(_) | Scheme::Ecdaa(..) => {
+                (reader.sized(MAX_COORDINATE)?, reader.sized(MAX_COORDINATE)?)
+            }
             _ => (reader.block()?, &[][..]),
         };
         Ok(Self { scheme, value, s })
@@ -78,7 +88,7 @@ pub(crate) fn choose_scheme(
         matches!(
             (key.public.kind, scheme),
             (Kind::Rsa { .. }, Scheme::RsaSsa(_) | Scheme::RsaPss(_))
-                | (Kind::Ecc { .. }, Scheme::Ecdsa(_))
+                | (Kind::Ecc { .. }, Scheme::Ecdsa(_) | Scheme::Ecdaa(..))
                 | (Kind::KeyedHash, Scheme::Hmac(_))
         )
     };
@@ -87,14 +97,14 @@ pub(crate) fn choose_scheme(
 }
 
 pub(crate) fn sign(
-    crypto: &mut dyn Crypto,
+    tpm: &mut Tpm,
     key: &Object,
     scheme: Scheme,
     digest: &[u8],
     out: &mut Vec<u8>,
 ) -> Result {
-    let secret = key.secret()?;
-    scheme.write(out);
+    let (crypto, secret) = (&mut tpm.platform, key.secret()?);
+    out.u16(scheme.id()).u16(Hash::id_or_null(scheme.hash()));
     match (key.public.kind, scheme) {
         (Kind::Rsa { .. }, Scheme::RsaSsa(hash) | Scheme::RsaPss(hash)) => {
             let key = key.rsa_key().ok_or(Code::KEY)?;
@@ -106,6 +116,15 @@ pub(crate) fn sign(
             let signature = crypto.ecdsa_sign(curve, &scalar, digest)?;
             let (r, s) = signature.split_at(signature.len() / 2);
             out.sized(r).sized(s)
+        }
+        (Kind::Ecc { curve, .. }, Scheme::Ecdaa(hash, counter)) => {
+            let (scalar, signer) = (curve.scalar(secret).ok_or(Code::KEY)?, Some(&key.name[..]));
+            let nonce = tpm.nonces.take(counter, Terms { curve, signer })?;
+            // It keeps the caller from choosing the challenge.
+            let salt = random(crypto, curve.size())?;
+            let challenge = hash.digest(&[&salt, digest]);
+            let s = ecc::schnorr_response(curve, &nonce, &challenge, &scalar)?;
+            out.sized(&salt).sized(&s)
         }
         (Kind::KeyedHash, Scheme::Hmac(hash)) => out.bytes(&hash.hmac(secret, &[digest])),
         _ => return Err(Code::SCHEME),

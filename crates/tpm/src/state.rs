@@ -5,6 +5,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use crate::Secret;
+use crate::audit::Audit;
 use crate::code::{Code, Result, require};
 use crate::handle::Handles;
 use crate::hash::Hash;
@@ -100,6 +101,7 @@ pub(crate) struct State {
     pub highest_count: u64,
     pub indices: BTreeMap<u32, Arc<Index>>,
     pub objects: BTreeMap<u32, Arc<Object>>,
+    pub audit: Audit,
 }
 
 impl State {
@@ -124,6 +126,7 @@ impl State {
             highest_count: 0,
             indices: BTreeMap::new(),
             objects: BTreeMap::new(),
+            audit: Audit::new(),
         })
     }
 
@@ -173,6 +176,7 @@ impl State {
         for (&handle, object) in &self.objects {
             object.write(out.u32(handle));
         }
+        self.audit.write(&mut out);
         out
     }
 
@@ -207,6 +211,7 @@ impl State {
                 let handle = Handles::PERSISTENT.read(reader)?;
                 Ok((handle, Arc::new(Object::read(reader)?)))
             })?),
+            audit: Audit::read(reader)?,
         };
         reader.end().map(|()| state)
     }

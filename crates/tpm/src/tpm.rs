@@ -5,10 +5,12 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use crate::Secret;
+use crate::audit::Trail;
 use crate::clock::Clock;
 use crate::code::{Code, Result, require};
 use crate::handle::*;
 use crate::index::{Flags, Index};
+use crate::nonces::Nonces;
 use crate::object::Object;
 use crate::platform::{Platform, StorageError};
 use crate::sequence::Sequence;
@@ -46,6 +48,8 @@ pub struct Tpm<P: ?Sized = dyn Platform> {
     pub(crate) state: State,
     /// `state` holds a failure that could not be stored.
     pub(crate) has_unsaved_failure: bool,
+    /// The next commit must write. A write that failed may have replaced the record all the same.
+    must_write: bool,
     pub(crate) is_started: bool,
     pub(crate) has_failed: bool,
     pub(crate) was_orderly: bool,
@@ -60,6 +64,8 @@ pub struct Tpm<P: ?Sized = dyn Platform> {
     pub(crate) sessions: Vec<Option<Box<Session>>>,
     /// The audit session that has seen every command since its digest began.
     pub(crate) exclusive_session: Option<u32>,
+    pub(crate) trail: Trail,
+    pub(crate) nonces: Nonces,
     pub(crate) contexts_saved: u64,
     /// Added to the platform's count of PCR updates, so that `Clear` ends PCR policies in progress.
     pub(crate) clears: u32,
@@ -77,6 +83,7 @@ impl<P: Platform + 'static> Tpm<P> {
         };
         Ok(Self {
             has_unsaved_failure: false,
+            must_write: false,
             is_started: false,
             has_failed: false,
             was_orderly: state.is_orderly,
@@ -88,6 +95,11 @@ impl<P: Platform + 'static> Tpm<P> {
             objects: alloc::vec![None; OBJECT_SLOTS],
             sessions: alloc::vec![None; SESSION_SLOTS],
             exclusive_session: None,
+            trail: Trail {
+                counter: state.audit.counter,
+                digest: Vec::new(),
+            },
+            nonces: Nonces::default(),
             contexts_saved: 0,
             clears: 0,
             stirred: Secret::default(),
@@ -130,13 +142,20 @@ impl Tpm {
 
     /// Stores `next` if it differs, with the clock at `clock`.
     pub(crate) fn store(&mut self, mut next: State, clock: u64) -> Result {
-        if next != self.state || self.has_unsaved_failure {
+        if self.must_write || self.has_unsaved_failure || next != self.state {
             next.is_clock_safe |= Clock::has_crossed(self.state.clock, clock);
             next.clock = clock;
-            (self.platform.store(&next.to_bytes())).or(Err(Code::NV_UNAVAILABLE))?;
+            self.must_write = self.platform.store(&next.to_bytes()).is_err();
+            require(!self.must_write, Code::NV_UNAVAILABLE)?;
             (self.state, self.has_unsaved_failure) = (next, false);
         }
         Ok(())
+    }
+
+    /// Makes the next commit write even if it changes nothing, because it replaces a value that
+    /// the caller may not know. With the storage off, its answer would confirm a guess at that.
+    pub(crate) fn write_regardless(&mut self) {
+        self.must_write = true;
     }
 
     pub(crate) fn commit_index(&mut self, handle: u32, change: impl FnOnce(&mut Index)) -> Result {

@@ -12,6 +12,8 @@ pub struct Host {
     pub writes: usize,
     /// Whether the storage can be read and written.
     pub has_storage: bool,
+    /// Whether a write that fails replaces the record all the same.
+    pub lands_failed_writes: bool,
     /// The time.
     pub milliseconds: u64,
     /// Whether no TPM has run in this boot.
@@ -38,6 +40,7 @@ impl Host {
             record: None,
             writes: 0,
             has_storage: true,
+            lands_failed_writes: false,
             milliseconds: 0,
             is_first_start: true,
             opens_platform_hierarchy: true,
@@ -83,10 +86,11 @@ impl Storage for Host {
     }
 
     fn store(&mut self, record: &[u8]) -> Result<(), StorageError> {
-        self.has_storage.then_some(()).ok_or(StorageError)?;
-        self.record = Some(record.to_vec());
-        self.writes += 1;
-        Ok(())
+        if self.has_storage || self.lands_failed_writes {
+            self.record = Some(record.to_vec());
+            self.writes += 1;
+        }
+        self.has_storage.then_some(()).ok_or(StorageError)
     }
 }
 

@@ -29,7 +29,7 @@ pub fn sign(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
         require(is_checked, Code::TICKET.parameter(3))?;
     }
     require(digest.len() == hash.size(), Code::SIZE.parameter(1))?;
-    signature::sign(&mut tpm.platform, &key, scheme, digest, out)
+    signature::sign(tpm, &key, scheme, digest, out)
 }
 
 /// Writes the ticket that lets a restricted key sign `digest`, or else a null one.

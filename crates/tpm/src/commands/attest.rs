@@ -20,6 +20,7 @@ use crate::wire::{MAX_BUFFER, Reader, Writer};
 #[derive(Clone, Copy)]
 enum Subject {
     Nv = 0x8014,
+    CommandAudit = 0x8015,
     SessionAudit = 0x8016,
     Certify = 0x8017,
     Quote = 0x8018,
@@ -57,10 +58,13 @@ impl Signer {
         out: &mut Output,
     ) -> Result {
         let null = NULL.to_be_bytes();
-        let name = self
-            .key
-            .as_ref()
-            .map_or(&null[..], |key| &key.qualified_name);
+        // An anonymous signature covers the caller's data, but its statement holds neither that nor
+        // the key's name.
+        let (name, shown_data, hidden_data) = match &self.key {
+            _ if self.scheme.is_anonymous() => (&[][..], &[][..], qualifying_data),
+            Some(key) => (&key.qualified_name[..], qualifying_data, &[][..]),
+            None => (&null[..], qualifying_data, &[][..]),
+        };
         let (mut clock, mut firmware) = (tpm.report_clock()?, tpm.platform.firmware_version());
         // These numbers would let a verifier tell that two of the owner's keys share a TPM.
         if !(self.key.as_ref()).is_some_and(|key| matches!(key.hierarchy, ENDORSEMENT | PLATFORM)) {
@@ -72,20 +76,18 @@ impl Signer {
         }
         let mut statement = Vec::new();
         statement.bytes(&GENERATED).u16(subject as u16);
-        clock.write(statement.sized(name).sized(qualifying_data));
+        clock.write(statement.sized(name).sized(shown_data));
         statement.u64(firmware).bytes(body);
         out.sized(&statement);
         let Some((key, hash)) = self.key.as_ref().zip(self.scheme.hash()) else {
             Scheme::Null.write(out);
             return Ok(());
         };
-        sign(
-            &mut tpm.platform,
-            key,
-            self.scheme,
-            &hash.digest(&[&statement]),
-            out,
-        )
+        let mut digest = hash.digest(&[&statement]);
+        if !hidden_data.is_empty() {
+            digest = hash.digest(&[hidden_data, &digest]);
+        }
+        sign(tpm, key, self.scheme, &digest, out)
     }
 }
 
@@ -94,7 +96,11 @@ pub fn certify(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
     let signer = Signer::new(tpm, call, 2, (scheme, 2))?;
     let object = tpm.object(call.handles[0]).ok_or(Code::TYPE.handle(1))?;
     let mut body = Vec::new();
-    body.sized(&object.name).sized(&object.qualified_name);
+    body.sized(&object.name)
+        .sized(match signer.scheme.is_anonymous() {
+            true => &[],
+            false => &object.qualified_name,
+        });
     signer.attest(tpm, (Subject::Certify, &body), data, out)
 }
 
@@ -141,6 +147,21 @@ pub fn session_audit(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result
     body.flag(tpm.exclusive_session == Some(session));
     body.sized(digest.ok_or(Code::TYPE.handle(3))?);
     signer.attest(tpm, (Subject::SessionAudit, &body), data, out)
+}
+
+pub fn command_audit(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
+    let (data, scheme) = (call.next(Reader::data)?, call.last(Scheme::read_signing)?);
+    let (signer, audit) = (Signer::new(tpm, call, 2, (scheme, 2))?, &tpm.state.audit);
+    let codes = Vec::from_iter(audit.commands.iter().flat_map(|code| code.to_be_bytes()));
+    let mut body = Vec::new();
+    body.u64(tpm.trail.counter).u16(audit.hash as u16);
+    body.sized(&tpm.trail.digest)
+        .sized(&audit.hash.digest(&[&codes]));
+    signer.attest(tpm, (Subject::CommandAudit, &body), data, out)?;
+    if signer.key.is_some() {
+        tpm.trail.digest.clear();
+    }
+    Ok(())
 }
 
 pub fn nv(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {

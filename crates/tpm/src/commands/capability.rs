@@ -11,6 +11,7 @@ use crate::entity::Entity;
 use crate::handle::*;
 use crate::hash::Hash;
 use crate::index::{MAX_INDEX_SIZE, Type};
+use crate::nonces::MOST_NONCES;
 use crate::pcr::{ALL_PCRS, MASK_SIZE, Selection, write_mask};
 use crate::public::{Kind, read_parameters};
 use crate::state::{MOST_INDICES, MOST_PERSISTENT, SWITCHES};
@@ -23,6 +24,7 @@ mod cap {
     pub const ALGORITHMS: u32 = 0;
     pub const HANDLES: u32 = 1;
     pub const COMMANDS: u32 = 2;
+    pub const AUDITED_COMMANDS: u32 = 4;
     pub const PCRS: u32 = 5;
     pub const PROPERTIES: u32 = 6;
     pub const PCR_PROPERTIES: u32 = 7;
@@ -65,6 +67,7 @@ pub fn algorithms() -> impl Iterator<Item = (u16, u32)> {
         (id::OAEP, ASYMMETRIC | ENCRYPTING),
         (id::ECDSA, ASYMMETRIC | SIGNING),
         (id::ECDH, ASYMMETRIC | METHOD),
+        (id::ECDAA, ASYMMETRIC | SIGNING),
         (id::KDF_56A, HASH | METHOD),
         (id::KDF_108, HASH | METHOD),
         (id::ECC, ASYMMETRIC | OBJECT),
@@ -89,6 +92,9 @@ pub fn get(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
         cap::COMMANDS => (COMMANDS.iter())
             .map(|command| item(command.code, |out| out.u32(command.attributes())))
             .collect(),
+        cap::AUDITED_COMMANDS => (tpm.state.audit.commands.iter())
+            .map(|&code| item(code, |out| out.u32(code)))
+            .collect(),
         cap::PCRS => {
             require(first == 0, Code::VALUE.parameter(2))?;
             let banks = tpm.platform.banks().iter().filter(|_| count != 0);
@@ -105,7 +111,7 @@ pub fn get(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
             require(range_of(first) == FIRST_PERMANENT, Code::VALUE.parameter(2))?;
             policies(tpm)
         }
-        // No command needs physical presence or is audited, and there are no countdown timers.
+        // No command needs physical presence, and there are no countdown timers.
         _ => Vec::new(),
     };
     items.retain(|(key, _)| *key >= first);
@@ -248,13 +254,13 @@ fn fixed_properties(tpm: &Tpm) -> Vec<(u32, usize)> {
         (37, 0), // PS_REVISION, PS_DAY_OF_YEAR and PS_YEAR: no revision is claimed
         (38, 0),
         (39, 0),
-        (40, 0),              // SPLIT_MAX
-        (41, COMMANDS.len()), // TOTAL_COMMANDS
-        (42, COMMANDS.len()), // LIBRARY_COMMANDS
-        (43, 0),              // VENDOR_COMMANDS
-        (44, MAX_BUFFER),     // NV_BUFFER_MAX
-        (45, 0),              // MODES
-        (46, MAX_DATA),       // MAX_CAP_BUFFER
+        (40, MOST_NONCES.into()), // SPLIT_MAX
+        (41, COMMANDS.len()),     // TOTAL_COMMANDS
+        (42, COMMANDS.len()),     // LIBRARY_COMMANDS
+        (43, 0),                  // VENDOR_COMMANDS
+        (44, MAX_BUFFER),         // NV_BUFFER_MAX
+        (45, 0),                  // MODES
+        (46, MAX_DATA),           // MAX_CAP_BUFFER
     ]
 }
 
@@ -298,8 +304,8 @@ fn variable_properties(tpm: &Tpm) -> Vec<(u32, usize)> {
         (16, lockout.interval as usize),             // LOCKOUT_INTERVAL
         (17, lockout.recovery as usize),             // LOCKOUT_RECOVERY
         (18, 0),                                     // NV_WRITE_RECOVERY
-        (19, 0),                                     // AUDIT_COUNTER_0 and _1
-        (20, 0),
+        (19, (tpm.trail.counter >> 32) as usize),    // AUDIT_COUNTER_0 and _1
+        (20, tpm.trail.counter as u32 as usize),
     ]
 }
 

@@ -1,6 +1,6 @@
 //! The hierarchies' passwords, policies, switches and seeds, and the lockout's settings.
 
-use super::{Call, Output};
+use super::{Call, Output, cc};
 use crate::code::{Code, Result, require};
 use crate::handle::{ENDORSEMENT, Handles, LOCKOUT, OWNER, PLATFORM, PLATFORM_NV};
 use crate::hash::Hash;
@@ -26,9 +26,11 @@ fn change_access(tpm: &mut Tpm, handle: u32, change: impl FnOnce(&mut Access)) -
 pub fn change_auth(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
     let auth = call.last(Reader::auth)?;
     require(auth.len() <= Hash::Sha256.size(), Code::SIZE.parameter(1))?;
-    change_access(tpm, call.handles[0], |access| {
-        access.auth = auth.to_vec().into()
-    })
+    let handle = call.handles[0];
+    if handle != PLATFORM && !tpm.entity(handle).auth().is_empty() {
+        tpm.write_regardless();
+    }
+    change_access(tpm, handle, |access| access.auth = auth.to_vec().into())
 }
 
 pub fn set_policy(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
@@ -100,7 +102,11 @@ pub fn clear(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
         .retain(|_, object| object.hierarchy == PLATFORM);
     next.remove_indices(|index| !index.is(Flags::PLATFORM_CREATE));
     (next.lockout, next.reset_count, next.is_clock_safe) = (Lockout::DEFAULT, 0, true);
+    // If this command starts an audit digest, that is the first.
+    next.audit.counter =
+        u64::from(tpm.trail.digest.is_empty() && tpm.audit_hash(cc::CLEAR).is_some());
     tpm.store(next, 0)?;
+    tpm.trail.counter = 0;
     (tpm.clock.now, tpm.clears) = (0, tpm.clears.wrapping_add(1));
     tpm.flush_hierarchy(OWNER);
     tpm.flush_hierarchy(ENDORSEMENT);

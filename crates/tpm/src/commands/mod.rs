@@ -5,11 +5,13 @@
 mod approval;
 mod asymmetric;
 mod attest;
+mod audit;
 mod capability;
 mod clock;
 mod context;
 mod credential;
 mod duplication;
+mod ephemeral;
 mod hierarchy;
 mod nv;
 mod object;

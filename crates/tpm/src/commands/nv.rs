@@ -4,6 +4,7 @@ use alloc::sync::Arc;
 
 use super::{Call, Output};
 use crate::code::{Code, Result, require};
+use crate::entity::Entity;
 use crate::handle::{PLATFORM, PLATFORM_NV};
 use crate::index::{Flags, Index, Type};
 use crate::state::{MOST_INDEX_BYTES, MOST_INDICES};
@@ -78,6 +79,19 @@ fn writable(tpm: &Tpm, call: &Call) -> Result<Arc<Index>> {
     index.check_writer(call.handles[0]).map(|()| index)
 }
 
+/// Writes data that fits. A write that changes nothing is left out only for a writer who can read.
+fn put(tpm: &mut Tpm, by: u32, index: &Index, offset: usize, data: &[u8]) -> Result {
+    // A policy may allow writing alone.
+    let is_by_password = match tpm.entity(by) {
+        Entity::Fixed(_, access) => access.policy.is_empty(),
+        _ => index.is(Flags::AUTH_READ) && !index.is(Flags::POLICY_WRITE),
+    };
+    if !is_by_password || index.check_reader(by).is_err() {
+        tpm.write_regardless();
+    }
+    tpm.commit_index(index.handle, |index| index.put(offset, data))
+}
+
 /// Replaces all of an index of this kind with what `next` makes of it.
 fn update<T: AsRef<[u8]>>(
     tpm: &mut Tpm,
@@ -87,7 +101,7 @@ fn update<T: AsRef<[u8]>>(
 ) -> Result {
     let index = writable(tpm, call)?;
     require(index.kind() == kind, Code::ATTRIBUTES.handle(2))?;
-    tpm.commit_index(index.handle, |index| index.put(0, next(index).as_ref()))
+    put(tpm, call.handles[0], &index, 0, next(&index).as_ref())
 }
 
 pub fn write(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
@@ -104,7 +118,7 @@ pub fn write(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
         .ok_or(Code::VALUE.parameter(2))?;
     let is_enough = !index.is(Flags::WRITE_ALL) || data.len() == index.data.len();
     require(data.len() <= room && is_enough, Code::NV_RANGE)?;
-    tpm.commit_index(index.handle, |index| index.put(offset, data))
+    put(tpm, call.handles[0], &index, offset, data)
 }
 
 pub fn increment(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
@@ -170,5 +184,8 @@ pub fn read_lock(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
 pub fn change_auth(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
     let (auth, index) = (call.last(Reader::auth)?, tpm.index(call.handles[0])?);
     require(auth.len() <= index.hash.size(), Code::SIZE.parameter(1))?;
+    if !index.auth.is_empty() {
+        tpm.write_regardless();
+    }
     tpm.commit_index(index.handle, |index| index.auth = auth.to_vec().into())
 }

@@ -9,6 +9,7 @@ use crate::handle::Handles;
 use crate::hash::Hash;
 use crate::index::Index;
 use crate::platform::Direction;
+use crate::state::State;
 use crate::tpm::Tpm;
 use crate::wire::{Reader, Writer};
 use crate::wrap::ZERO_IV;
@@ -47,7 +48,11 @@ pub fn startup(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
 
 pub fn shutdown(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
     call.last(read_keeps_state)?;
-    tpm.commit(|state| (state.is_orderly, state.lockout.is_at_risk) = (true, false))
+    let end = |state: &mut State| (state.is_orderly, state.lockout.is_at_risk) = (true, false);
+    let stored = tpm.commit(end);
+    // A write that failed may have landed, so the next guess or report must mark the record again.
+    end(&mut tpm.state);
+    stored
 }
 
 /// Known answers from FIPS 180 and FIPS 197. A wrong one stops the TPM until it is powered off.

@@ -39,6 +39,7 @@ commands! {
     CLOCK_RATE_ADJUST = 0x130, clock::adjust_rate, [PROVISION], [User], [];
     CREATE_PRIMARY = 0x131, object::create_primary, [HIERARCHY or NULL], [User], [SIZED_INPUT SIZED_OUTPUT GIVES_HANDLE];
     NV_GLOBAL_WRITE_LOCK = 0x132, nv::global_write_lock, [PROVISION], [User], [USES_NV];
+    GET_COMMAND_AUDIT_DIGEST = 0x133, attest::command_audit, [ENDORSEMENT, OBJECT or NULL], [User, User], [USES_NV SIZED_INPUT SIZED_OUTPUT];
     NV_INCREMENT = 0x134, nv::increment, [NV_AUTH, INDEX], [Writer], [USES_NV];
     NV_SET_BITS = 0x135, nv::set_bits, [NV_AUTH, INDEX], [Writer], [USES_NV];
     NV_EXTEND = 0x136, nv::extend, [NV_AUTH, INDEX], [Writer], [USES_NV SIZED_INPUT];
@@ -50,6 +51,7 @@ commands! {
     PCR_EVENT = 0x13c, pcr::event, [PCR or NULL], [User], [USES_NV SIZED_INPUT];
     PCR_RESET = 0x13d, pcr::reset, [PCR], [User], [USES_NV];
     SEQUENCE_COMPLETE = 0x13e, sequence::complete, [OBJECT], [User], [SIZED_INPUT SIZED_OUTPUT FLUSHES];
+    SET_COMMAND_CODE_AUDIT_STATUS = 0x140, audit::set_status, [PROVISION], [User], [USES_NV];
     INCREMENTAL_SELF_TEST = 0x142, startup::incremental_self_test, [], [], [USES_NV];
     SELF_TEST = 0x143, startup::self_test, [], [], [USES_NV];
     STARTUP = 0x144, startup::startup, [], [], [USES_NV NO_SESSIONS];
@@ -115,7 +117,10 @@ commands! {
     POLICY_DUPLICATION_SELECT = 0x188, policy::duplication_select, [POLICY_SESSION], [], [SIZED_INPUT];
     POLICY_GET_DIGEST = 0x189, session::digest, [POLICY_SESSION], [], [SIZED_OUTPUT];
     TEST_PARMS = 0x18a, capability::test_parameters, [], [], [];
+    COMMIT = 0x18b, ephemeral::commit, [OBJECT], [User], [SIZED_INPUT SIZED_OUTPUT];
     POLICY_PASSWORD = 0x18c, policy::password, [POLICY_SESSION], [], [];
+    ZGEN_2_PHASE = 0x18d, ephemeral::finish_exchange, [OBJECT], [User], [SIZED_INPUT SIZED_OUTPUT];
+    EC_EPHEMERAL = 0x18e, ephemeral::start_exchange, [], [], [SIZED_OUTPUT];
     POLICY_NV_WRITTEN = 0x18f, policy::nv_written, [POLICY_SESSION], [], [];
     POLICY_TEMPLATE = 0x190, policy::template, [POLICY_SESSION], [], [SIZED_INPUT];
     CREATE_LOADED = 0x191, object::create_loaded, [PARENT or NULL], [User], [SIZED_INPUT SIZED_OUTPUT GIVES_HANDLE];

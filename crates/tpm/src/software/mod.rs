@@ -1,4 +1,4 @@
-//! The provided methods of [`Crypto`](crate::Crypto), from RustCrypto.
+//! The provided methods of [`Crypto`](crate::Crypto) and the arithmetic of ECDAA, from RustCrypto.
 
 pub(crate) mod aes;
 pub(crate) mod ecc;

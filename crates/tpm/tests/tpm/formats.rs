@@ -74,6 +74,10 @@ fn record_of_format_1_opens_whole() {
     device.define(INDEX + 1, OPEN | COUNTER);
     (device.with("", cc::NV_INCREMENT, &[rh::OWNER, INDEX + 1], &[])).unwrap();
     assert_eq!(device.read(INDEX + 1), Ok(4));
+    // `GetRandom` is audited with SHA-384, and there have been five digests.
+    device.ask(cc::GET_RANDOM, &[], &[0, 0]).unwrap();
+    let (counter, digest) = device.audit_digest();
+    assert_eq!((counter, digest.len()), (6, 48));
 }
 
 #[test]

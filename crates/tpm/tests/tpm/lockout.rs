@@ -196,3 +196,14 @@ fn bound_session_encrypts_nothing_for_a_caller_who_has_not_proven_its_key() {
     );
     device.0.call(cc::UNSEAL, &[object], &[plain], &[]).unwrap();
 }
+
+#[test]
+fn shutdown_that_fails_but_lands_gives_no_free_guess() {
+    let mut device = guarded();
+    guess(&mut device, "right").unwrap();
+    (device.host().has_storage, device.host().lands_failed_writes) = (false, true);
+    assert_eq!(device.ask(cc::SHUTDOWN, &[], &[0, 0]), Err(NV_UNAVAILABLE));
+    device.host().lands_failed_writes = false;
+    assert_eq!(guess(&mut device, "right"), Err(NV_UNAVAILABLE));
+    assert_eq!(guess(&mut device, "wrong"), Err(NV_UNAVAILABLE));
+}

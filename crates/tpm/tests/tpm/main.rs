@@ -1,6 +1,8 @@
 //! What a comparison with another TPM cannot show: power cuts, failed storage, time and formats.
 
+mod audit;
 mod boots;
+mod ephemeral;
 mod formats;
 mod lockout;
 mod malformed;
@@ -149,6 +151,22 @@ impl Device {
     fn extend(&mut self, pcr: u32) {
         let digests = Bytes::new().u32(1).u16(alg::SHA256).raw(&[1; 32]);
         self.with("", cc::PCR_EXTEND, &[pcr], &digests).unwrap();
+    }
+
+    /// The counter and the digest of command audit.
+    fn audit_digest(&mut self) -> (u64, Vec<u8>) {
+        let (handles, auths) = (
+            [rh::ENDORSEMENT, rh::NULL],
+            [Auth::password(b""), Auth::password(b"")],
+        );
+        let parameters = Bytes::new().u16(0).u16(alg::NULL);
+        let answer = self
+            .0
+            .call(cc::GET_COMMAND_AUDIT_DIGEST, &handles, &auths, &parameters);
+        let answer = answer.unwrap();
+        let mut fields = Fields(&answer[41..]);
+        let counter = u64::from_be_bytes(fields.raw(8).try_into().unwrap());
+        (counter, Fields(&fields.0[2..]).sized().to_vec())
     }
 
     /// The clock, and whether it is safe.

@@ -1,6 +1,6 @@
 //! The provided cryptography, beside another library's.
 
-use ravelin_tpm::{Crypto, RsaKey};
+use ravelin_tpm::{Crypto, Curve, RsaKey};
 use ravelin_tpm_fake::Host;
 use rsa::BigUint;
 
@@ -50,4 +50,19 @@ fn private_parts_are_right_or_the_key_is_rejected() {
         accepted += 1;
     }
     assert!(accepted > 100, "{accepted}");
+}
+
+#[test]
+fn table_of_the_generator_gives_what_plain_multiplication_does() {
+    let (mut host, mut random) = (Host::new(0, &[]), fastrand::Rng::with_seed(1));
+    let one = std::array::from_fn(|at| u8::from(at == 31));
+    let generator = host.ecc_multiply(Curve::P256, &one, None).unwrap();
+    // The order less one, and digits that all carry.
+    let highest =
+        hex_literal::hex!("ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632550");
+    let others = (0..20).map(|_| std::array::from_fn(|_| random.u8(..)));
+    for scalar in [one, highest, [0x88; 32]].into_iter().chain(others) {
+        let mut multiply = |base| host.ecc_multiply(Curve::P256, &scalar, base).unwrap();
+        assert!(multiply(None) == multiply(Some(&generator)));
+    }
 }

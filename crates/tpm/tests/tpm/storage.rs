@@ -1,7 +1,7 @@
 //! When the TPM writes, and what happens if it cannot.
 
 use ravelin_tpm::{Error, StorageError};
-use ravelin_tpm_fake::client::Start;
+use ravelin_tpm_fake::client::{Shows, Start};
 
 use crate::*;
 
@@ -138,4 +138,46 @@ fn storage_that_is_out_of_reach_makes_no_new_tpm() {
     let mut host = Device::new().0.tpm.into_platform();
     host.has_storage = false;
     assert_eq!(Tpm::new(host).err(), Some(Error::Storage(StorageError)));
+}
+
+#[test]
+fn value_is_durable_after_a_write_that_failed_but_landed() {
+    let mut device = Device::new();
+    device.define(INDEX, OPEN);
+    device.write(INDEX, 7).unwrap();
+    (device.host().has_storage, device.host().lands_failed_writes) = (false, true);
+    assert_eq!(device.write(INDEX, 8), Err(NV_UNAVAILABLE));
+    device.host().has_storage = true;
+    device.write(INDEX, 7).unwrap();
+    assert_eq!(device.reboot().read(INDEX), Ok(7));
+}
+
+#[test]
+fn writer_who_cannot_read_learns_nothing_with_the_storage_off() {
+    const OWNER_READ: u32 = 1 << 17;
+    for (flags, answer) in [(OPEN, None), (OPEN ^ OWNER_READ, Some(NV_UNAVAILABLE))] {
+        let mut device = Device::new();
+        device.define(INDEX, flags);
+        device.write(INDEX, 7).unwrap();
+        device.host().has_storage = false;
+        assert_eq!(device.write(INDEX, 7).err(), answer);
+        assert_eq!(device.write(INDEX, 8), Err(NV_UNAVAILABLE));
+    }
+}
+
+#[test]
+fn policy_that_may_change_a_password_cannot_test_guesses_at_it() {
+    let mut device = Device::new();
+    // The policy of a session that has asserted nothing.
+    let policy = Bytes::new().sized(&[0; 32]).u16(alg::SHA256);
+    (device.with("", cc::SET_PRIMARY_POLICY, &[rh::OWNER], &policy)).unwrap();
+    let session = device.0.start(Start::new(1)).unwrap();
+    let auths = [Auth::session(session, b"", Shows::Nothing)];
+    let change = |device: &mut Device, password: &[u8]| {
+        let password = Bytes::new().sized(password);
+        (device.0).call(cc::HIERARCHY_CHANGE_AUTH, &[rh::OWNER], &auths, &password)
+    };
+    change(&mut device, b"right").unwrap();
+    device.host().has_storage = false;
+    assert_eq!(change(&mut device, b"right"), Err(NV_UNAVAILABLE));
 }

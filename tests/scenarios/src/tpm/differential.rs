@@ -80,6 +80,6 @@ fn compare(seeds: Range<u64>) -> Result<()> {
     );
     let differences = Vec::from_iter(differences.into_values());
     ensure!(differences.is_empty(), "{}", differences.join("\n"));
-    ensure!(succeeded.len() >= 70, "the scripts reach too few commands");
+    ensure!(succeeded.len() >= 75, "the scripts reach too few commands");
     Ok(())
 }

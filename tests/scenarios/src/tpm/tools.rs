@@ -11,7 +11,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ravelin_scenarios::{Case, Context, Result, ensure};
+use ravelin_scenarios::{Case, Result, ensure};
 use ravelin_tool::provision::{self, HostPrograms};
 use ravelin_tool::{files, process};
 use ravelin_tpm::Hash;
@@ -38,28 +38,8 @@ const NOT_RUN: &[&str] = &[
     "toggle_options",
 ];
 
-/// The tests that need commands which the TPM lacks.
-const FAILING: &[&str] = &["commandaudit", "ecc", "pcrallocate", "sign"];
-
-/// Two of those are mostly about what it has. They run again as `NAME-without-ecdaa`, less the
-/// text from each first marker up to its second.
-const CUTS: &[(&str, &[[&str; 2]])] = &[
-    (
-        "ecc",
-        &[
-            ["# TPM2_EC_Ephemeral", "tpm2 createprimary"],
-            [
-                "tpm2 create -C prim.ctx -c commit_key",
-                "tpm2 create -C prim.ctx -c ecdh_key",
-            ],
-            ["# TPM2_ZGen_2Phase", "# Test ecdhzgen with public keys"],
-        ],
-    ),
-    (
-        "sign",
-        &[["# Test signing with ecdaa", "# Test that invalid password"]],
-    ),
-];
+/// It needs `PCR_Allocate`, but the banks are the platform's.
+const FAILING: &[&str] = &["pcrallocate"];
 
 const BUS: &str = r#"<busconfig>
   <type>session</type>
@@ -151,19 +131,6 @@ impl Suite {
                 .arg("-R")
                 .args([&source, &suite.source]),
         )?;
-        for (name, cuts) in CUTS {
-            let mut text = fs::read_to_string(suite.tests().join(format!("{name}.sh")))?;
-            for [from, to] in *cuts {
-                let start = text
-                    .find(from)
-                    .with_context(|| format!("{name} lacks `{from}`"))?;
-                let size = text[start..]
-                    .find(to)
-                    .with_context(|| format!("{name} lacks `{to}`"))?;
-                text.replace_range(start..start + size, "");
-            }
-            files::write(suite.tests().join(format!("{name}-without-ecdaa.sh")), text)?;
-        }
         for program in ["tpm2", "openssl", "python3", "xxd"] {
             suite
                 .programs

@@ -19,6 +19,7 @@ pub mod cc {
     pub const CLOCK_RATE_ADJUST: u32 = 0x130;
     pub const CREATE_PRIMARY: u32 = 0x131;
     pub const NV_GLOBAL_WRITE_LOCK: u32 = 0x132;
+    pub const GET_COMMAND_AUDIT_DIGEST: u32 = 0x133;
     pub const NV_INCREMENT: u32 = 0x134;
     pub const NV_SET_BITS: u32 = 0x135;
     pub const NV_EXTEND: u32 = 0x136;
@@ -30,6 +31,7 @@ pub mod cc {
     pub const PCR_EVENT: u32 = 0x13c;
     pub const PCR_RESET: u32 = 0x13d;
     pub const SEQUENCE_COMPLETE: u32 = 0x13e;
+    pub const SET_COMMAND_CODE_AUDIT_STATUS: u32 = 0x140;
     pub const INCREMENTAL_SELF_TEST: u32 = 0x142;
     pub const SELF_TEST: u32 = 0x143;
     pub const STARTUP: u32 = 0x144;
@@ -95,7 +97,10 @@ pub mod cc {
     pub const POLICY_DUPLICATION_SELECT: u32 = 0x188;
     pub const POLICY_GET_DIGEST: u32 = 0x189;
     pub const TEST_PARMS: u32 = 0x18a;
+    pub const COMMIT: u32 = 0x18b;
     pub const POLICY_PASSWORD: u32 = 0x18c;
+    pub const ZGEN_2_PHASE: u32 = 0x18d;
+    pub const EC_EPHEMERAL: u32 = 0x18e;
     pub const POLICY_NV_WRITTEN: u32 = 0x18f;
     pub const POLICY_TEMPLATE: u32 = 0x190;
     pub const CREATE_LOADED: u32 = 0x191;
@@ -118,6 +123,7 @@ pub mod alg {
     pub const OAEP: u16 = 0x17;
     pub const ECDSA: u16 = 0x18;
     pub const ECDH: u16 = 0x19;
+    pub const ECDAA: u16 = 0x1a;
     pub const ECC: u16 = 0x23;
     pub const SYMCIPHER: u16 = 0x25;
     pub const CTR: u16 = 0x40;

@@ -6,7 +6,7 @@ use super::*;
 use crate::keys::attribute::*;
 use crate::keys::public_point;
 
-const NULL_TICKET: &[u8] = &[0x80, 0x24, 0x40, 0, 0, 7, 0, 0];
+pub const NULL_TICKET: &[u8] = &[0x80, 0x24, 0x40, 0, 0, 7, 0, 0];
 
 impl Script<'_> {
     /// A scheme that suits this type and these attributes, or now and then any.

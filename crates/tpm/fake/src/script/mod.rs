@@ -4,6 +4,8 @@
 //! response's code, and whatever in a response depends on neither secrets nor time. A script never
 //! has more than three objects or three sessions loaded, which is all that a TPM must hold.
 
+mod audit;
+mod ephemeral;
 mod keys;
 mod nv;
 mod policy;
@@ -41,6 +43,7 @@ pub fn run(client: &mut Client, choices: &[u8]) -> Vec<Step> {
         passwords: HashMap::new(),
         steps: Vec::new(),
     };
+    script.reset_audit();
     script.clear();
     while !script.choices.is_empty() {
         let episodes: [fn(&mut Script) -> Option<()>; _] = [
@@ -54,6 +57,9 @@ pub fn run(client: &mut Client, choices: &[u8]) -> Vec<Step> {
             keys::external,
             keys::family,
             keys::family,
+            ephemeral::signatures,
+            ephemeral::exchange,
+            audit::episode,
             policy::episode,
             policy::episode,
         ];
