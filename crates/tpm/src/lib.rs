@@ -5,6 +5,7 @@
 extern crate alloc;
 
 mod algorithm;
+mod area;
 mod audit;
 mod authorize;
 mod clock;
@@ -33,6 +34,7 @@ mod wire;
 mod wrap;
 
 pub use algorithm::{Curve, Mode};
+pub use area::{PublicArea, PublicKey};
 pub use hash::Hash;
 pub use platform::{
     Crypto, CryptoError, Direction, Padding, Pcrs, Platform, Point, RsaKey, RsaPrivate, RsaScheme,

@@ -162,7 +162,7 @@ impl Object {
     }
 }
 
-fn rsa_key<'a>(public: &'a Public, prime: &'a [u8]) -> Option<RsaKey<'a>> {
+pub(crate) fn rsa_key<'a>(public: &'a Public, prime: &'a [u8]) -> Option<RsaKey<'a>> {
     let Kind::Rsa { exponent, .. } = public.kind else {
         return None;
     };

@@ -4,6 +4,7 @@ mod attest;
 mod bench;
 mod board_flags;
 mod build;
+mod certify;
 mod fuzz;
 mod harness;
 mod image;
@@ -61,6 +62,8 @@ enum Verb {
     Recover(recover::Arguments),
     /// Check a device's quote against its identity and a signed image
     Attest(attest::Arguments),
+    /// Certify a TPM's endorsement key with the fleet's key
+    Certify(certify::Arguments),
     /// Package every crate into a directory that stands in for a registry
     Package(package::Arguments),
 }
@@ -78,6 +81,7 @@ impl Verb {
             Self::Ta(arguments) => ta::execute(&arguments).map(|()| 0),
             Self::Recover(arguments) => recover::execute(&arguments).map(|()| 0),
             Self::Attest(arguments) => attest::execute(&arguments).map(|()| 0),
+            Self::Certify(arguments) => certify::execute(&arguments).map(|()| 0),
             Self::Package(arguments) => package::execute(&arguments).map(|()| 0),
             Self::Test(arguments) => test::execute(&arguments),
             Self::QemuTest(arguments) => qemu_test::execute(&arguments),

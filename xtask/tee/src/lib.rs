@@ -1,6 +1,8 @@
 //! The TEEs of an image: the user's own, OP-TEE, and Ravelin's trusted OS with its TAs.
 
 pub mod attestation;
+pub mod endorsement;
+mod pem;
 pub mod tees;
 pub mod trusted_os;
 mod trustzone;

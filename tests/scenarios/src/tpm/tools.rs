@@ -18,7 +18,7 @@ use ravelin_tpm::Hash;
 
 use super::servers::{self, Daemon, Simulator, wait_until};
 
-const PACKAGES: &[&str] = &[
+pub const PACKAGES: &[&str] = &[
     "dbus-daemon",
     "libtss2-tcti-swtpm0t64",
     "libtss2-tcti-tabrmd0",

@@ -8,6 +8,8 @@ use der::{Decode, Encode};
 use ravelin_tool_host::files;
 use ravelin_utpm::pkcs11::Point;
 
+use crate::pem::first_pem;
+
 /// How the DER of every P-256 public key starts.
 const P256_PREFIX: &[u8] = b"\x30\x59\x30\x13\x06\x07\x2a\x86\x48\xce\x3d\x02\x01\
     \x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07\x03\x42\x00";
@@ -32,19 +34,6 @@ fn parse(file: &[u8]) -> Result<Point> {
         .strip_prefix(P256_PREFIX)
         .and_then(|it| it.try_into().ok());
     point.context("its key is not a P-256 key, so `ravelin key` did not make it")
-}
-
-/// OpenSSL allows other text around it, and editors add spaces.
-fn first_pem(file: &[u8]) -> Option<Vec<u8>> {
-    let text = String::from_utf8_lossy(file);
-    let mut pem = String::new();
-    for line in text[text.find("-----BEGIN ")?..].lines().map(str::trim) {
-        pem.extend([line, "\n"]);
-        if line.starts_with("-----END ") {
-            break;
-        }
-    }
-    Some(der::pem::decode_vec(pem.as_bytes()).ok()?.1)
 }
 
 /// The three are told apart by their numbers of fields.

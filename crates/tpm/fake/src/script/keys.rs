@@ -189,7 +189,20 @@ impl Script<'_> {
         } else {
             Same::Code
         };
-        let signature = self.call(cc::SIGN, &[key], parameters, same)?;
+        let signature = self.call(cc::SIGN, &[key], parameters, same);
+        // For a ticket's unknown tag, `swtpm` gives `TPM_RC_VALUE` in place of `TPM_RC_TAG`.
+        for step in self
+            .steps
+            .iter_mut()
+            .rev()
+            .filter(|step| step.code == cc::SIGN)
+            .take(1)
+        {
+            if step.answer == Err(0x3d7) {
+                step.answer = Err(0x3c4);
+            }
+        }
+        let signature = signature?;
         let is_fixed = is_known && [alg::RSASSA, alg::HMAC].contains(&signature[1].into());
         self.agree(&signature[..if is_fixed { signature.len() } else { 4 }]);
         digest[3] ^= u8::from(self.one_in(4));
