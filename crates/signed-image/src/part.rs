@@ -39,6 +39,8 @@ impl Kind {
     pub const PURPOSE: Self = Self(12);
     /// A [`Root`](crate::Root): the size and hashes of a root file system.
     pub const ROOT: Self = Self(13);
+    /// The signed PCR policy that the guest hands to systemd, named after its key.
+    pub const PCR_POLICY: Self = Self(14);
     /// Asks the loader for a frame buffer.
     pub const DISPLAY: Self = Self(16);
     /// An empty part, which says that the image keeps the chip's OTP from its guest. A card that is
@@ -62,6 +64,7 @@ impl fmt::Display for Kind {
             Self::KEY_LIST => "key list",
             Self::PURPOSE => "purpose",
             Self::ROOT => "root",
+            Self::PCR_POLICY => "PCR policy",
             Self::DISPLAY => "display",
             Self::OTP => "OTP binding",
             Self(other) => return write!(f, "part of kind {other}"),

@@ -3,6 +3,7 @@
 
 extern crate alloc;
 
+pub mod asymmetric;
 mod link;
 mod parameters;
 #[doc(hidden)]

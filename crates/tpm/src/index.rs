@@ -191,13 +191,23 @@ impl Index {
         require(self.is(Flags::WRITTEN), Code::NV_UNINITIALIZED)
     }
 
+    fn is_volatile(&self) -> bool {
+        let flags = Flags::CLEAR_ST_CLEAR | Flags::ORDERLY;
+        self.flags.intersects(flags) && self.kind() != Type::Counter
+    }
+
+    /// Locks a value that lasts for one boot, since it may be an earlier boot's. Clearing it would
+    /// let a client replay it.
+    pub fn restart(&mut self) {
+        if self.is_volatile() {
+            self.flags |= Flags::READ_LOCKED | Flags::WRITE_LOCKED;
+        }
+    }
+
     /// Ends whatever lasts for one boot.
     pub fn reboot(&mut self) {
         self.flags -= Flags::READ_LOCKED;
-        let is_volatile = self
-            .flags
-            .intersects(Flags::CLEAR_ST_CLEAR | Flags::ORDERLY);
-        if is_volatile && self.kind() != Type::Counter {
+        if self.is_volatile() {
             self.flags -= Flags::WRITTEN;
             self.data.fill(0xff);
         }

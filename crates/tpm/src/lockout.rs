@@ -64,6 +64,8 @@ impl Tpm {
             };
         }
         require(guard.counter || guard.lockout, Code::BAD_AUTH)?;
+        // With no storage only an empty password gets this far, and that needs no defence.
+        require(self.platform.is_present(), Code::AUTH_FAIL)?;
         let mut lockout = self.state.lockout;
         lockout.is_blocked |= guard.lockout;
         if guard.counter && lockout.interval != 0 {

@@ -17,7 +17,13 @@ pub trait Platform: Crypto + Storage + Pcrs {
     /// known to nothing else.
     fn endorsement_seed(&mut self) -> Result<Secret, CryptoError>;
 
-    /// Whether no TPM has run since the machine was reset. If one has, what it locked until the
+    /// The secret that a new record's seeds come from, in place of random numbers. It lets keys
+    /// outlive a record that may be lost, but losing the record then undoes `TPM2_Clear`.
+    fn first_seed(&mut self) -> Result<Option<Secret>, CryptoError> {
+        Ok(None)
+    }
+
+    /// Whether no TPM has run since the machine was reset. If one may have, what it locked until the
     /// next boot stays locked.
     fn is_first_start(&self) -> bool;
 
@@ -35,6 +41,12 @@ pub trait Platform: Crypto + Storage + Pcrs {
 /// One record that outlives a loss of power. It holds keys, so it must be kept secret, and be
 /// protected from change and from rollback.
 pub trait Storage {
+    /// Whether the platform has storage at all. If not, the other methods are never called, and the
+    /// TPM refuses whatever it would have to remember, such as a failed password.
+    fn is_present(&self) -> bool {
+        true
+    }
+
     /// The record, or `None` if there has never been one. A record that is out of reach is an
     /// error: `None` makes a new TPM.
     fn load(&mut self) -> Result<Option<Secret>, StorageError>;

@@ -11,7 +11,7 @@ use crate::handle::Handles;
 use crate::hash::Hash;
 use crate::index::{Flags, Index, MAX_INDEX_SIZE, Type};
 use crate::object::Object;
-use crate::platform::Crypto;
+use crate::platform::{Crypto, Platform};
 use crate::wire::{Reader, Writer};
 use crate::wrap::random;
 
@@ -105,14 +105,22 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new(crypto: &mut dyn Crypto) -> Result<Self> {
+    pub fn new(platform: &mut dyn Platform) -> Result<Self> {
+        let first_seed = platform.first_seed()?;
+        let mut seeds = |hierarchy: &[u8]| match &first_seed {
+            Some(seed) => Ok(Seeds {
+                primary: Hash::Sha256.kdfa(seed, b"FIRST SEED\0", [hierarchy, &[]], SEED_SIZE),
+                proof: Hash::Sha256.kdfa(seed, b"FIRST PROOF\0", [hierarchy, &[]], SEED_SIZE),
+            }),
+            None => Seeds::new(platform),
+        };
         Ok(Self {
-            storage_seeds: Seeds::new(crypto)?,
+            storage_seeds: seeds(b"storage")?,
             endorsement_seeds: Seeds {
                 primary: Secret::default(),
-                proof: random(crypto, SEED_SIZE)?,
+                proof: seeds(b"endorsement")?.proof,
             },
-            platform_seeds: Seeds::new(crypto)?,
+            platform_seeds: seeds(b"platform")?,
             owner: Access::default(),
             endorsement: Access::default(),
             lockout_access: Access::default(),
@@ -128,6 +136,17 @@ impl State {
             objects: BTreeMap::new(),
             audit: Audit::new(),
         })
+    }
+
+    /// Whether `next` differs only in the record of starts and shutdowns.
+    pub fn is_same_but_for_starts(&self, next: &Self) -> bool {
+        *next
+            == Self {
+                is_clock_safe: next.is_clock_safe,
+                is_orderly: next.is_orderly,
+                reset_count: next.reset_count,
+                ..self.clone()
+            }
     }
 
     pub fn change_indices(&mut self, change: impl Fn(&mut Index)) {

@@ -32,8 +32,8 @@ pub enum Error {
     /// A later release wrote the record, in this format.
     #[error("the TPM's stored state has format {0}: run the release that wrote it")]
     UnknownVersion(u16),
-    /// The platform gave no random numbers.
-    #[error("the TPM has no random numbers")]
+    /// The platform gave no random numbers, or failed to give its first seed.
+    #[error("the TPM has no random numbers, or no seed")]
     NoRandomNumbers,
 }
 
@@ -77,7 +77,8 @@ pub struct Tpm<P: ?Sized = dyn Platform> {
 impl<P: Platform + 'static> Tpm<P> {
     /// Powers the TPM on. It writes nothing until its first command, `TPM2_Startup`.
     pub fn new(mut platform: P) -> core::result::Result<Self, Error> {
-        let state = match platform.load()? {
+        let record = platform.is_present().then(|| platform.load());
+        let state = match record.transpose()?.flatten() {
             Some(record) => open(&record)?,
             None => State::new(&mut platform).or(Err(Error::NoRandomNumbers))?,
         };
@@ -142,7 +143,13 @@ impl Tpm {
 
     /// Stores `next` if it differs, with the clock at `clock`.
     pub(crate) fn store(&mut self, mut next: State, clock: u64) -> Result {
-        if self.must_write || self.has_unsaved_failure || next != self.state {
+        if !self.platform.is_present() {
+            let is_forgettable = !self.is_started || self.state.is_same_but_for_starts(&next);
+            require(is_forgettable, Code::NV_UNAVAILABLE)?;
+            // Each start's clock is zero again.
+            (next.clock, next.is_clock_safe) = (clock, false);
+            self.state = next;
+        } else if self.must_write || self.has_unsaved_failure || next != self.state {
             next.is_clock_safe |= Clock::has_crossed(self.state.clock, clock);
             next.clock = clock;
             self.must_write = self.platform.store(&next.to_bytes()).is_err();

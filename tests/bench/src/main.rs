@@ -15,6 +15,7 @@ mod netperf;
 mod row;
 mod runner;
 mod tee;
+mod tpm;
 mod trusted_apps;
 mod verify_boot;
 mod zynq;
@@ -46,6 +47,7 @@ const SUITES: &[Suite] = &[
     tee::CARD_SUITE,
     trusted_apps::KV,
     trusted_apps::UTPM,
+    tpm::SUITE,
     encfs::SUITE,
 ];
 

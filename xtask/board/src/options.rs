@@ -119,7 +119,7 @@ pub struct CardOptions {
     #[arg(long, value_name = "FILE")]
     #[arg(conflicts_with_all = [
         "config", "kernel", "initrd", "append", "copy", "package", "pkcs11", "module", "image_version", "trust",
-        "start", "shell", "debian", "ssh_key", "refresh",
+        "start", "shell", "debian", "ssh_key", "refresh", "pcr_key",
     ])]
     pub image: Option<PathBuf>,
     /// The card's size, such as 14GiB [default: the next power of two that fits]

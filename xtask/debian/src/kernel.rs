@@ -13,9 +13,10 @@ use zerocopy::IntoBytes;
 use crate::tree::Tree;
 use crate::verity;
 
-/// What the root and the data partition need, after the card's own drivers.
-const EARLY_MODULES: [&str; 5] = [
+/// What the root, the data partition and the TPM need, after the card's own drivers.
+const EARLY_MODULES: [&str; 6] = [
     "optee",
+    "tpm_vtpm_proxy",
     "sha512_arm64",
     "dm_verity",
     "crc32c_generic",

@@ -7,6 +7,7 @@ mod flags;
 mod install;
 mod kernel;
 mod rauc;
+mod shared_keys;
 mod system;
 mod systemd;
 mod tree;
@@ -72,6 +73,11 @@ impl Device {
         let (mut tree, client) = (Tree::read(&installed)?, client()?);
         system::configure(&mut tree, self, &kernel, &client)?;
         let (root, part) = verity::pack(tree, out)?;
+        if self.recovery_key.is_none() {
+            eprintln!(
+                "note: with no `recovery-key` under [debian], a device's data is lost with its secret"
+            );
+        }
         Ok(System {
             initramfs: kernel::initramfs(&kernel, drivers, &part, &client)?,
             versions: packages.versions() + &kernel::versions(&kernel)?,

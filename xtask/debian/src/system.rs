@@ -12,7 +12,7 @@ use ravelin_units::device::{self as ours, FACTORY};
 use crate::accounts::{Accounts, SYSTEM_IDS};
 use crate::device::Device;
 use crate::tree::{Content, Tree};
-use crate::{kernel, systemd};
+use crate::{kernel, shared_keys, systemd};
 
 /// What differs between two installations, or is of no use on a root that cannot change.
 const LEFT_OUT: [&str; 20] = [
@@ -57,6 +57,8 @@ pub fn configure(
             "the root has no {pattern}: correct `remove` under [debian]"
         );
     }
+    let replaced = Vec::from_iter(device.files.iter().map(|file| &*file.to));
+    shared_keys::refuse(tree, &replaced)?;
     let mut accounts = Accounts::adopt(tree, &device.ids)?;
     accounts.add_group("tee", SYSTEM_IDS)?;
     add_ravelin(tree, device, client)?;
@@ -86,6 +88,7 @@ fn add_ravelin(tree: &mut Tree, device: &Device, client: &[u8]) -> Result<()> {
     )?;
     tree.file("/usr/lib/modprobe.d/ravelin.conf", units::MODPROBE_CONF)?;
     systemd::add(tree, "ravelin-confirm.service", units::CONFIRM_SERVICE)?;
+    systemd::add(tree, "ravelin-tpm.service", units::TPM_SERVICE)?;
     systemd::add(
         tree,
         "tee-supplicant.service.d/ravelin.conf",

@@ -348,6 +348,10 @@ impl Firmware {
             .into_iter()
             .filter_map(|(from, to)| Some(format!("--remap-path-prefix={}={to}", from?.display())))
             .collect();
+        if self.target == crate::AARCH64 {
+            // Otherwise these crates also compile code for vector registers, which this target lacks.
+            flags.extend(["sha1", "sha2"].map(|name| format!("--cfg={name}_backend=\"soft\"")));
+        }
         flags.extend_from_slice(&self.rustflags);
         if self.target == super::AARCH64 && verb != "clippy" {
             flags.push(format!("-Ctarget-feature=+{ERRATUM_FEATURE}"));

@@ -45,6 +45,9 @@ pub struct SigningOptions {
     /// Derive the key of encrypted parts from this private key [default: from --key]
     #[arg(long, value_name = "FILE")]
     pub encryption_key: Option<PathBuf>,
+    /// Derive the key of the TPM's PCR policy from this private key [default: from --key]
+    #[arg(long, value_name = "FILE")]
+    pub pcr_key: Option<PathBuf>,
     /// Whether the verb is `run`.
     #[arg(skip)]
     pub is_for_emulator: bool,
@@ -101,6 +104,7 @@ impl Signer {
             trusted,
             records_purpose: false,
         };
+        signer.pcr_seed()?;
         if std::env::var("DEFMT_LOG").is_ok_and(|level| level != "off") {
             signer.refuse_in_production("DEFMT_LOG")?;
         }
@@ -162,6 +166,22 @@ impl Signer {
             "encrypted parts need a private key: make one with `cargo xtask keygen --out KEY`, \
              and pass it with --encryption-key",
         )
+    }
+
+    /// The secret that the key of the PCR policy comes from. `None` if there is no private key.
+    pub fn pcr_seed(&self) -> Result<Option<[u8; 32]>> {
+        let Some(path) = &self.options.pcr_key else {
+            return Ok(self.key.seed);
+        };
+        let key = read_checked(path, self.options.production)?;
+        // Whatever a device has enrolled must not open under the emulator's image.
+        let key = match self.purpose() {
+            Purpose::Emulator => key.emulator_key(),
+            _ => Some(key),
+        };
+        let seed = key.and_then(|key| key.seed);
+        seed.map(Some)
+            .context("--pcr-key is a public key: pass the private one")
     }
 
     /// Fails under `--production`. `feature` is a flag or setting that is only for debugging.

@@ -7,7 +7,7 @@ use clap::Args;
 use ravelin_encfs::protocol::{LONGEST_RECORD, Request};
 use ravelin_encfs::recovery::{self, Secret};
 use ravelin_signed_image::Unverified;
-use ravelin_utpm::sealed::Blob;
+use ravelin_utpm::sealed::{Blob, admits};
 use ravelin_utpm::{BOOT_MASK, BOOT_PCRS, SIGNER, boot, selected};
 use zerocopy::FromBytes;
 
@@ -134,13 +134,13 @@ fn check_boot(ticket: &Blob, image: Option<&Path>) -> Result<()> {
             path.display()
         );
     }
-    let expected = boot::replay(&boot::log(&head));
+    let expected = boot::pcrs(&head);
     for (pcr, value) in ticket
         .sets()
         .flat_map(|set| selected(ticket.mask()).zip(set))
     {
         ensure!(
-            pcr >= BOOT_PCRS || *value == expected[pcr],
+            pcr >= BOOT_PCRS || admits(pcr, value, &expected[pcr]),
             "it asks for another image than {} (PCR {pcr} differs); boot that one and make a new request",
             path.display()
         );

@@ -2,6 +2,7 @@
 
 pub mod attestation;
 pub mod endorsement;
+pub mod pcr_policy;
 mod pem;
 pub mod tees;
 pub mod trusted_os;

@@ -14,6 +14,8 @@ pub struct Host {
     pub has_storage: bool,
     /// Whether a write that fails replaces the record all the same.
     pub lands_failed_writes: bool,
+    /// Whether the machine has no storage at all, and so gives a first seed.
+    pub is_diskless: bool,
     /// The time.
     pub milliseconds: u64,
     /// Whether no TPM has run in this boot.
@@ -41,6 +43,7 @@ impl Host {
             writes: 0,
             has_storage: true,
             lands_failed_writes: false,
+            is_diskless: false,
             milliseconds: 0,
             is_first_start: true,
             opens_platform_hierarchy: true,
@@ -66,6 +69,11 @@ impl Platform for Host {
         Ok(self.endorsement_seed.to_vec().into())
     }
 
+    fn first_seed(&mut self) -> Result<Option<Secret>, CryptoError> {
+        let seed = || self.endorsement_seed.map(|byte| !byte).to_vec().into();
+        Ok(self.is_diskless.then(seed))
+    }
+
     fn is_first_start(&self) -> bool {
         self.is_first_start
     }
@@ -80,6 +88,10 @@ impl Platform for Host {
 }
 
 impl Storage for Host {
+    fn is_present(&self) -> bool {
+        !self.is_diskless
+    }
+
     fn load(&mut self) -> Result<Option<Secret>, StorageError> {
         let record = self.record.clone().map(Secret::new);
         self.has_storage.then_some(record).ok_or(StorageError)

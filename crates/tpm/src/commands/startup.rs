@@ -37,6 +37,8 @@ pub fn startup(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
             lockout.is_blocked &= lockout.recovery != 0;
             state.disabled = Handles::empty();
             state.change_indices(Index::reboot);
+        } else {
+            state.change_indices(Index::restart);
         }
         state.disabled.set(Handles::PLATFORM, !opens_platform);
         state.is_clock_safe &= core::mem::take(&mut state.is_orderly);

@@ -68,6 +68,22 @@ fn locks_outlast_a_restart_but_not_a_reboot() {
 }
 
 #[test]
+fn restart_neither_carries_over_nor_resets_a_value_of_one_boot() {
+    const CLEAR_ST_CLEAR: u32 = 1 << 27;
+    let mut device = Device::new();
+    device.define(INDEX, OPEN | CLEAR_ST_CLEAR);
+    device.write(INDEX, 7).unwrap();
+
+    device = device.restart();
+    assert_eq!(device.read(INDEX), Err(NV_LOCKED));
+    assert_eq!(device.write(INDEX, 8), Err(NV_LOCKED));
+
+    device = device.reboot();
+    assert_eq!(device.read(INDEX), Err(0x14a));
+    device.write(INDEX, 8).unwrap();
+}
+
+#[test]
 fn platform_hierarchy_is_closed_unless_the_platform_opens_it() {
     for is_open in [true, false] {
         let mut host = Host::new(1, &[Hash::Sha256]);

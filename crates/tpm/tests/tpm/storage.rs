@@ -181,3 +181,43 @@ fn policy_that_may_change_a_password_cannot_test_guesses_at_it() {
     device.host().has_storage = false;
     assert_eq!(change(&mut device, b"right"), Err(NV_UNAVAILABLE));
 }
+
+#[test]
+fn tpm_with_no_storage_keeps_its_keys_and_promises_nothing_more() {
+    let mut host = Host::new(1, &[Hash::Sha256]);
+    host.is_diskless = true;
+    let mut device = Device::start(host);
+    let parent = device.storage_key(rh::OWNER);
+    let blob = device.seal(parent, &[]);
+    assert_eq!(device.try_define(INDEX, OPEN, 8), Err(NV_UNAVAILABLE));
+    let clear = device.with("", cc::CLEAR, &[rh::LOCKOUT], &[]);
+    assert_eq!(clear, Err(NV_UNAVAILABLE));
+    assert_eq!(device.clock(), (0, false));
+
+    let mut device = device.reboot();
+    let parent = device.storage_key(rh::OWNER);
+    let object = device.load(parent, &blob).unwrap();
+    assert_eq!(
+        device.with("wrong", cc::UNSEAL, &[object], &[]),
+        Err(AUTH_FAIL)
+    );
+    assert_eq!(device.unseal(parent, &blob).unwrap(), b"hunter2");
+    assert_eq!(device.host().writes, 0);
+
+    // Users' blobs depend on these seeds, so their derivation never changes.
+    let (_, key) = device.primary(rh::OWNER, &Template::new(alg::ECC, attribute::STORAGE));
+    assert_eq!(
+        key[key.len() - 8..],
+        0xf0ff_b1b1_b4da_687f_u64.to_be_bytes()
+    );
+
+    // No guess could be counted, so not even the right one is checked.
+    let creation = Template::new(
+        alg::KEYED_HASH,
+        attribute::FIXED | attribute::USER_WITH_AUTH,
+    )
+    .creation(b"right", b"hunter2");
+    let made = device.with("", cc::CREATE_PRIMARY, &[rh::OWNER], &creation);
+    let guess = device.with("right", cc::UNSEAL, &[Fields(&made.unwrap()).u32()], &[]);
+    assert_eq!(guess, Err(NV_UNAVAILABLE));
+}

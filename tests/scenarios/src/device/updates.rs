@@ -11,10 +11,11 @@ use ravelin_tool::provision::HostPrograms;
 use ravelin_tool::{files, process};
 
 /// Without the drivers that it never loads, the root is quicker to send.
-const SETTINGS: &str = r#"
+pub const FEW_DRIVERS: &str = r#"
 remove = ["/usr/lib/modules/*/kernel/sound", "/usr/lib/modules/*/kernel/drivers/[gi][pin][uof]*",
     "/usr/lib/modules/*/kernel/drivers/media", "/usr/lib/modules/*/kernel/drivers/scsi/*/*",
-    "/usr/lib/modules/*/kernel/drivers/net/[ew][ti][hr]e*", "/usr/lib/modules/*/kernel/fs/[bcgnox]*/*"]
+    "/usr/lib/modules/*/kernel/drivers/net/[ew][ti][hr]e*", "/usr/lib/modules/*/kernel/fs/[bcgnox]*/*"]"#;
+const SETTINGS: &str = r#"
 mask = ["ravelin-confirm.service"]
 rauc = { keyring = "rauc.pem", certificate = "rauc.pem", key = "rauc.key" }
 "#;
@@ -37,12 +38,13 @@ pub fn updates_survive_bad_input_and_come_through_rauc(case: &Case) -> Result<()
             .arg(case.rsa_key("rauc.key")?)
             .current_dir(case.dir()),
     )?;
+    let settings = &[FEW_DRIVERS, SETTINGS].concat();
     let image = fleet
-        .release("image", 1, SETTINGS)?
+        .release("image", 1, settings)?
         .flag("--root-size", ROOM.to_string());
     let card = CardFile::made_by(image.flag("--size", "2GiB"))?;
-    let second = release(fleet.release("build", 2, SETTINGS)?)?;
-    let third = release(fleet.release("build", 3, SETTINGS)?)?;
+    let second = release(fleet.release("build", 2, settings)?)?;
+    let third = release(fleet.release("build", 3, settings)?)?;
     // Every driver, and a second copy of a root, make one that is too large.
     let ballast = format!(
         "file = [{{ from = {:?}, to = '/opt/ballast' }}]",

@@ -1,7 +1,8 @@
-//! `ravelin-tpm` on the host, beside Debian's `swtpm` and under Debian's `tpm2-tools`.
+//! The TPM 2.0: the crate on the host, beside `swtpm` and under `tpm2-tools`, and the TA in guests.
 
 mod certify;
 mod differential;
+mod guest;
 mod servers;
 mod tools;
 
@@ -12,6 +13,7 @@ use self::certify::{
     endorsement_certificates_chain_to_the_fleets_key,
 };
 use self::differential::{answers_as_swtpm_does, answers_as_swtpm_does_at_length};
+use self::guest::*;
 use self::tools::{tools_tests_on_swtpm, tools_tests_pass};
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -24,4 +26,10 @@ pub const SCENARIOS: &[Scenario] = &[
     ),
     scenario!("rpi3", tools_tests_pass).slow(),
     scenario!("rpi3", tools_tests_on_swtpm).slow(),
+    scenario!("hikey", tools_share_the_pcrs_and_cannot_replay_them),
+    scenario!("hikey", rsa_and_ecdsa_agree_with_openssl),
+    scenario!("rpi3", firmware_tpm_is_in_the_tree_and_takes_one_session),
+    scenario!("hikey", firmware_tpm_is_in_the_tree_and_takes_one_session).slow(),
+    scenario!("hikey", hikey_credential_opens_under_its_signer_only).slow(),
+    scenario!("rpi3", enrolled_disk_opens_under_its_signer_only).slow(),
 ];

@@ -5,7 +5,7 @@ mod keys;
 mod kv;
 mod readme;
 mod updates;
-mod utpm;
+pub mod utpm;
 
 use ravelin_scenarios::{Scenario, scenario};
 

@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::failure::{EXIT_CODES, Failure};
-use crate::{device, encfs, key, kv, log, status, tee, trace, update, utpm, wdog};
+use crate::{device, encfs, key, kv, log, status, tee, tpm, trace, update, utpm, wdog};
 
 /// Talks to the Ravelin hypervisor under this system
 #[derive(Parser)]
@@ -51,6 +51,9 @@ pub enum Command {
     Key(key::Action),
     /// Keeps values in the TEE, apart for each user
     Kv(kv::Arguments),
+    /// Gives Linux the TEE's TPM 2.0, and prints its event log
+    #[command(subcommand)]
+    Tpm(tpm::Action),
     /// Reads and extends PCRs, quotes them, and seals data
     #[command(subcommand)]
     Utpm(utpm::Action),
@@ -142,6 +145,8 @@ mod tests {
             "utpm quote 0011223344556677 --key pump",
             "kv --memory get key --out file",
             "kv put --group 7 -- -key -value",
+            "tpm start",
+            "tpm log --out file",
             "utpm read",
             "utpm extend 9 - --name -x",
             "utpm seal --pcrs 0-7,signer",

@@ -1,6 +1,7 @@
 //! `ravelin`: talks to the hypervisor from inside a Linux guest.
 
 mod command_line;
+mod daemon;
 mod device;
 mod encfs;
 mod failure;
@@ -12,10 +13,12 @@ mod log;
 mod no_secret;
 mod status;
 mod tee;
+mod tpm;
 mod trace;
 mod trusted_app;
 mod update;
 mod utpm;
+mod wait;
 mod wdog;
 
 use std::process::ExitCode;
@@ -64,6 +67,7 @@ fn run(command: Command, json: bool) -> Result<(), Failure> {
         Command::Encfs(action) => encfs::run(action, json),
         Command::Key(action) => key::run(action, json),
         Command::Kv(arguments) => kv::run(arguments, json),
+        Command::Tpm(action) => tpm::run(action, json),
         Command::Utpm(action) => utpm::run(action, json),
         Command::Identity => utpm::identity(json),
     }

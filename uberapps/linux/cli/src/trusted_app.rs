@@ -28,6 +28,15 @@ pub fn open(name: &str, app: Uuid, login: Login, storage: Storage) -> Result<Ses
         }
         eprintln!("ravelin: warning: {NO_SUPPLICANT}, though this command does not need it");
     }
+    session(&context, name, app, login)
+}
+
+/// The same, whether or not there is a supplicant.
+pub fn connect(name: &str, app: Uuid, login: Login) -> Result<Session, Failure> {
+    session(&Context::open()?, name, app, login)
+}
+
+fn session(context: &Context, name: &str, app: Uuid, login: Login) -> Result<Session, Failure> {
     context.session(app, login).map_err(|error| match error {
         Error::Tee(client::Code::ITEM_NOT_FOUND) => Failure::new(
             Code::NotInImage,

@@ -57,8 +57,9 @@ pub const UNITS: &[(&str, &str)] = texts! {
 };
 
 /// The units to enable, besides those that their packages do.
-pub const ENABLED: [&str; 3] = [
+pub const ENABLED: [&str; 4] = [
     "ravelin-health.service",
+    "ravelin-tpm.service",
     "systemd-networkd.service",
     "tee-supplicant.service",
 ];

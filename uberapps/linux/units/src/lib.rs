@@ -13,6 +13,8 @@ pub const BOOT_COPY_SERVICE: &str = include_str!("../systemd/ravelin-boot-copy.s
 pub const APT_SERVICE: &str = include_str!("../systemd/ravelin-apt.service");
 /// Creates the group `tee`.
 pub const GROUP_SERVICE: &str = include_str!("../systemd/ravelin-group.service");
+/// Runs the TPM's bridge.
+pub const TPM_SERVICE: &str = include_str!("../systemd/ravelin-tpm.service");
 /// A drop-in for `tee-supplicant.service`.
 pub const SUPPLICANT_DROP_IN: &str = include_str!("../systemd/supplicant.conf");
 /// A drop-in that keeps a unit from running.

@@ -3,12 +3,9 @@
 use alloc::format;
 use alloc::vec::Vec;
 
-use ravelin_signed_image::{Kind, Unverified, digest};
+use ravelin_signed_image::{Kind, PublicKey, Unverified, digest};
 
-use crate::{Event, Events, MANIFEST_PCR, PCRS, Pcrs, extend, sha256};
-
-/// The PCR of the signer, the board and the production mark, which most updates leave alone.
-const ORIGIN: usize = 5;
+use crate::{Event, Events, MANIFEST_PCR, ORIGIN_PCR, PCRS, Pcrs, SECURE_BOOT_PCR, extend, sha256};
 
 /// The name of the event that measures that manifest.
 pub const MANIFEST_EVENT: &str = "manifest";
@@ -25,6 +22,11 @@ fn pcr_of(kind: Kind) -> usize {
 
 /// The event log of booting this image.
 pub fn log(image: &Unverified) -> Vec<u8> {
+    log_once_signed(image, image.named_signer())
+}
+
+/// The event log that this image will have once `signer` has signed it.
+pub fn log_once_signed(image: &Unverified, signer: &PublicKey) -> Vec<u8> {
     let mut log = Vec::new();
     let mut record = |pcr, name: &str, pieces: &[&[u8]]| {
         // An image's names are short, and have no control characters.
@@ -39,13 +41,11 @@ pub fn log(image: &Unverified) -> Vec<u8> {
         ];
         record(pcr_of(kind), name.trim_end(), &pieces);
     }
-    record(ORIGIN, "signer", &[image.named_signer()]);
-    record(ORIGIN, "board", &[image.board().as_bytes()]);
-    record(
-        ORIGIN,
-        "production mark",
-        &[&[image.is_production().into()]],
-    );
+    for pcr in [ORIGIN_PCR, SECURE_BOOT_PCR] {
+        record(pcr, "signer", &[signer]);
+        record(pcr, "board", &[image.board().as_bytes()]);
+        record(pcr, "production mark", &[&[image.is_production().into()]]);
+    }
     let version = image.version();
     record(
         MANIFEST_PCR,
@@ -58,6 +58,11 @@ pub fn log(image: &Unverified) -> Vec<u8> {
         &[&digest(image.signed_bytes())],
     );
     log
+}
+
+/// The PCRs after booting this image.
+pub fn pcrs(image: &Unverified) -> Pcrs {
+    replay(&log(image))
 }
 
 /// The PCRs that a log leads to.

@@ -10,7 +10,7 @@ use crate::pins::{Id, MOST_PINS, Pin, image_name};
 use crate::pkcs11::Point;
 use crate::{Digest, Pcrs};
 
-/// The commands. Each takes a value whose first number is its argument, two inputs and an output.
+/// The commands. Each but the last takes a value whose first number is its argument, two inputs and an output.
 pub mod command {
     /// Gives every PCR.
     pub const READ: u32 = 0;
@@ -46,6 +46,11 @@ pub mod command {
     pub const MAKE_KEY: u32 = 15;
     /// Takes a nonce, and a key with its voucher, and gives a quote.
     pub const QUOTE_KEY: u32 = 16;
+    /// Gives one byte: whether the TPM 2.0 has a stored record.
+    pub const HAS_TPM2_RECORD: u32 = 17;
+    /// For root only, and unlike the others takes just two buffers: a TPM 2.0 command, and room for
+    /// [any response](crate::tpm2::LARGEST_MESSAGE).
+    pub const TPM2: u32 = 18;
 }
 
 /// A session with the TA.
@@ -237,6 +242,12 @@ impl<T: Transport> Client<T> {
     /// Saves the pins, and records that root accepts their loss under the image with these PCRs.
     pub fn waive_pins(&mut self, image: &Pcrs) -> Result<(), T::Error> {
         self.fixed(command::WAIVE_PINS, 0, [&image_name(image), &[]])
+    }
+
+    /// Whether the TPM 2.0 has ever been used for more than PCRs and random numbers. It waits for a
+    /// supplicant.
+    pub fn has_tpm2_record(&mut self) -> Result<bool, T::Error> {
+        Ok(self.fixed::<u8>(command::HAS_TPM2_RECORD, 0, [&[]; 2])? != 0)
     }
 
     fn list_pins(&mut self, stored: u32) -> Result<Vec<Pin>, T::Error> {

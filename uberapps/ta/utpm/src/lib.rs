@@ -1,5 +1,5 @@
 //! A micro-TPM: SHA-256 PCRs with an event log, sealing, and signed quotes. `docs/guides/utpm.md` has its
-//! commands and formats.
+//! commands and formats. Its TA is also a TPM 2.0 on the same PCRs: see `docs/guides/tpm.md`.
 //!
 //! Linux programs and other TAs reach it through [`Client`].
 #![no_std]
@@ -7,6 +7,8 @@
 
 extern crate alloc;
 
+#[cfg(feature = "service")]
+mod bank;
 #[cfg(feature = "boot")]
 pub mod boot;
 mod client;
@@ -24,7 +26,10 @@ mod registry;
 pub mod sealed;
 #[cfg(feature = "service")]
 mod service;
+pub mod tpm2;
 
+#[cfg(feature = "service")]
+pub use bank::Bank;
 pub use client::{Client, Transport, command};
 pub use log::{Event, Events, extend, sha256};
 #[cfg(feature = "service")]
@@ -59,6 +64,11 @@ pub const BOOT_MASK: u32 = (1 << BOOT_PCRS) - 1;
 pub const SIGNER: u32 = 1 << 31;
 /// The PCR of the whole manifest, with the version and the load addresses.
 const MANIFEST_PCR: usize = 6;
+/// The PCR of the signer, the board and the production mark, which most updates leave alone.
+pub const ORIGIN_PCR: usize = 5;
+/// It measures those again, because a PC has its signers there and TPM programs bind to it by
+/// default. It adds nothing to the PCRs below it, and the first release left it at zero.
+pub const SECURE_BOOT_PCR: usize = 7;
 /// The most bytes that can be sealed, or drawn at random, in one call.
 pub const LARGEST_DATA: usize = 64 << 10;
 /// The most bytes in the event log.

@@ -3,7 +3,7 @@
 use ravelin_ta::system::Identity;
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use crate::sealed::Blob;
+use crate::sealed::{Blob, admits};
 use crate::{BOOT_MASK, BOOT_PCRS, Digest, LONGEST_NAME, Pcrs, selected};
 
 /// The most pins that are listed. One more, with the id [`UNLISTED`], stands for all the rest.
@@ -87,7 +87,7 @@ impl Pin {
     /// Whether the boot PCRs among these allow its blob to open.
     pub fn opens_under(&self, pcrs: &Pcrs) -> bool {
         let matches = |set: &[Prefix; BOOT_PCRS]| {
-            selected(self.mask()).all(|pcr| set[pcr] == prefix(&pcrs[pcr]))
+            selected(self.mask()).all(|pcr| admits(pcr, &set[pcr], &prefix(&pcrs[pcr])))
         };
         self.sets.iter().any(matches)
     }

@@ -6,7 +6,7 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use crate::pins::Id;
-use crate::{Digest, PCRS, Pcrs, SIGNER, selected};
+use crate::{Digest, PCRS, Pcrs, SECURE_BOOT_PCR, SIGNER, selected};
 
 pub(crate) const MAGIC: [u8; 8] = *b"RVLNSEAL";
 /// The format of a blob that is sealed to PCRs alone.
@@ -17,6 +17,13 @@ pub(crate) const TAG_SIZE: usize = 16;
 /// The most that a blob adds to its data.
 pub const OVERHEAD: usize =
     size_of::<Header>() + size_of::<Binding>() + 2 * size_of::<Pcrs>() + TAG_SIZE;
+
+/// Whether a PCR's `value` is the `sealed` one. Both may be cut to the same length.
+///
+/// Zeros for [`SECURE_BOOT_PCR`] admit any value, as they did when that PCR was always zero.
+pub fn admits(pcr: usize, sealed: &[u8], value: &[u8]) -> bool {
+    sealed == value || pcr == SECURE_BOOT_PCR && sealed.iter().all(|&byte| byte == 0)
+}
 
 #[derive(Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
@@ -142,7 +149,7 @@ impl<'a> Blob<'a> {
         let differences = |set: &[Digest]| -> u32 {
             let differing = selected(self.mask())
                 .zip(set)
-                .filter(|&(index, value)| pcrs[index] != *value);
+                .filter(|&(index, value)| !admits(index, value, &pcrs[index]));
             differing.map(|(index, _)| 1 << index).sum()
         };
         self.sets()

@@ -11,6 +11,7 @@ use subtle::ConstantTimeEq;
 use zerocopy::IntoBytes;
 use zeroize::Zeroizing;
 
+use crate::bank::Bank;
 use crate::keys::Voucher;
 use crate::officer::Officer;
 use crate::pins::{Id, Pin};
@@ -19,8 +20,8 @@ use crate::platform::Platform;
 use crate::registry::{self, Registry};
 use crate::sealed::{self, Binding, Blob, Header, TAG_SIZE};
 use crate::{
-    BOOT_PCRS, Event, HEAD_SIZE, LARGEST_DATA, LARGEST_LOG, PCRS, Pcrs, SIGNER, boot, command,
-    extend, quote, selected,
+    BOOT_PCRS, Event, HEAD_SIZE, LARGEST_DATA, ORIGIN_PCR, PCRS, Pcrs, SECURE_BOOT_PCR, SIGNER,
+    boot, command, quote, selected,
 };
 
 const _: () = assert!(HEAD_SIZE == MAX_HEAD_SIZE);
@@ -29,10 +30,7 @@ const _: () = assert!(HEAD_SIZE == MAX_HEAD_SIZE);
 pub struct Tpm<P> {
     platform: P,
     manifest: Vec<u8>,
-    pcrs: Pcrs,
-    log: Vec<u8>,
-    /// Once an event is left out so are all later ones, and the log is the start of the whole.
-    is_log_full: bool,
+    bank: Bank,
     is_first: bool,
     /// The state when it was last asked for. Only a trial ever ends.
     slot: SlotState,
@@ -46,13 +44,10 @@ impl<P: Platform> Tpm<P> {
     /// Measures the boot.
     pub fn new(platform: P) -> Result<Self> {
         let manifest = platform.boot_manifest()?;
-        let mut log = boot::log(&Unverified::parse(&manifest).or(Err(Error::NO_DATA))?);
-        log.reserve_exact(LARGEST_LOG - log.len());
+        let log = boot::log(&Unverified::parse(&manifest).or(Err(Error::NO_DATA))?);
         let mut tpm = Self {
             manifest,
-            pcrs: boot::replay(&log),
-            log,
-            is_log_full: false,
+            bank: Bank::new(log),
             seal_key: platform.key(b"seal").map(Zeroizing::new),
             identity: platform
                 .key(b"identity")
@@ -67,9 +62,19 @@ impl<P: Platform> Tpm<P> {
             let mut noise = [0; 32];
             tpm.platform.random(&mut noise)?;
             let events = (BOOT_PCRS..PCRS).filter_map(|pcr| Event::new(pcr, noise, "restart"));
-            events.for_each(|event| tpm.record(event));
+            events.for_each(|event| tpm.bank.record(event));
         }
         Ok(tpm)
+    }
+
+    /// The PCRs, for the TPM 2.0.
+    pub fn bank(&mut self) -> &mut Bank {
+        &mut self.bank
+    }
+
+    /// Whether no TPM has run before this one since the board started.
+    pub fn is_first(&self) -> bool {
+        self.is_first
     }
 
     /// Runs a [`command`] for a client.
@@ -81,16 +86,16 @@ impl<P: Platform> Tpm<P> {
         [first, second]: [&[u8]; 2],
     ) -> Result<Vec<u8>> {
         match command {
-            command::READ => Ok(self.pcrs.as_bytes().to_vec()),
+            command::READ => Ok(self.bank.pcrs().as_bytes().to_vec()),
             command::EXTEND => self.extend(number as usize, first, second),
-            command::LOG => Ok(self.log.clone()),
+            command::LOG => Ok(self.bank.log().to_vec()),
             command::RANDOM if number as usize > LARGEST_DATA => Err(Error::EXCESS_DATA),
             command::RANDOM => {
                 let mut bytes = alloc::vec![0; number as usize];
                 self.platform.random(&mut bytes).map(|()| bytes)
             }
             command::SEAL => {
-                let blob = self.seal(client, number, &[self.pcrs], None, first)?;
+                let blob = self.seal(client, number, &[*self.bank.pcrs()], None, first)?;
                 if let Some(pin) = Pin::of(&Blob::parse(&blob)?, client) {
                     self.registry.note(pin);
                 }
@@ -121,7 +126,13 @@ impl<P: Platform> Tpm<P> {
 
     fn quote(&self, nonce: &[u8], key: Option<&Point>) -> Result<Vec<u8>> {
         let identity = self.identity()?;
-        Ok(quote::sign(identity, &self.pcrs, key, nonce, &self.log))
+        Ok(quote::sign(
+            identity,
+            self.bank.pcrs(),
+            key,
+            nonce,
+            self.bank.log(),
+        ))
     }
 
     fn voucher(&self, key: &Point) -> Result<Voucher> {
@@ -136,7 +147,8 @@ impl<P: Platform> Tpm<P> {
         is_ours.then_some(key).ok_or(Error::MAC_INVALID)
     }
 
-    fn image(&self) -> Result<Unverified<'_>> {
+    /// The image that was booted.
+    pub fn image(&self) -> Result<Unverified<'_>> {
         Unverified::parse(&self.manifest).or(Err(Error::NO_DATA))
     }
 
@@ -173,7 +185,7 @@ impl<P: Platform> Tpm<P> {
             return Ok(());
         }
         let stored = self.platform.load_pins()?;
-        let mut pins = (self.registry).merged(&stored, |pin| pin.opens_under(&self.pcrs))?;
+        let mut pins = (self.registry).merged(&stored, |pin| pin.opens_under(self.bank.pcrs()))?;
         if let Some(image) = waived_for {
             pins.iter_mut().for_each(|pin| pin.waived_for = image);
         }
@@ -181,7 +193,7 @@ impl<P: Platform> Tpm<P> {
         if list != stored {
             self.platform.store_pins(&list)?;
         }
-        self.registry.settle(&self.pcrs);
+        self.registry.settle(self.bank.pcrs());
         Ok(())
     }
 
@@ -190,17 +202,8 @@ impl<P: Platform> Tpm<P> {
             return Err(Error::ACCESS_DENIED);
         }
         let event = || Event::new(pcr, digest.try_into().ok()?, str::from_utf8(name).ok()?);
-        self.record(event().ok_or(Error::BAD_PARAMETERS)?);
-        Ok(self.pcrs[pcr].to_vec())
-    }
-
-    /// A full log stops no extension, or filling it would keep a secret from being locked.
-    fn record(&mut self, event: Event) {
-        extend(&mut self.pcrs[event.pcr()], event.digest());
-        self.is_log_full |= self.log.len() + event.size() > LARGEST_LOG;
-        if !self.is_log_full {
-            event.append_to(&mut self.log);
-        }
+        self.bank.record(event().ok_or(Error::BAD_PARAMETERS)?);
+        Ok(self.bank.pcrs()[pcr].to_vec())
     }
 
     fn derive(&self, client: &Identity, context: &[u8]) -> Result<Zeroizing<[u8; 32]>> {
@@ -270,7 +273,11 @@ impl<P: Platform> Tpm<P> {
         if let Some(binding) = binding {
             blob.extend_from_slice(binding.as_bytes());
         }
-        for pcrs in sets {
+        for mut pcrs in sets.iter().copied() {
+            // It would add nothing, and keep the blob closed under an image of the first release.
+            if mask >> ORIGIN_PCR & 1 != 0 {
+                pcrs[SECURE_BOOT_PCR] = [0; 32];
+            }
             selected(mask).for_each(|index| blob.extend_from_slice(&pcrs[index]));
         }
         let offset = blob.len();
@@ -303,7 +310,7 @@ impl<P: Platform> Tpm<P> {
             Some(binding) => binding.admits(&self.image()?, self.is_from_card()),
             None => true,
         };
-        (is_admitted && blob.differences(&self.pcrs) == 0)
+        (is_admitted && blob.differences(self.bank.pcrs()) == 0)
             .then_some(data)
             .ok_or(Error::ACCESS_DENIED)
     }
@@ -311,7 +318,7 @@ impl<P: Platform> Tpm<P> {
     fn reseal(&mut self, client: &Identity, bytes: &[u8], update: &[u8]) -> Result<Vec<u8>> {
         let (data, original) = (self.unseal(client, bytes)?, Blob::parse(bytes)?);
         let (pcrs, signer) = self.predict(update)?;
-        let sets = [self.pcrs, pcrs];
+        let sets = [*self.bank.pcrs(), pcrs];
         let blob = self.seal(client, original.policy(), &sets, Some(signer), &data)?;
         if let Some(pin) = Pin::of(&Blob::parse(&blob)?, client) {
             self.registry.replace(original.id(), pin, client);
@@ -345,8 +352,8 @@ impl<P: Platform> Tpm<P> {
         let is_successor = next.board() == running.board()
             && next.version() >= running.version()
             && next.is_production() >= running.is_production();
-        let mut pcrs = boot::replay(&boot::log(&next));
-        pcrs[BOOT_PCRS..].copy_from_slice(&self.pcrs[BOOT_PCRS..]);
+        let mut pcrs = boot::pcrs(&next);
+        pcrs[BOOT_PCRS..].copy_from_slice(&self.bank.pcrs()[BOOT_PCRS..]);
         is_successor
             .then_some((pcrs, *next.named_signer()))
             .ok_or(Error::SECURITY)

@@ -14,7 +14,8 @@ use ravelin_tool_linux::KernelFormat;
 use ravelin_tool_linux_guest::Guest;
 use ravelin_tool_signing::{Purpose, Signer, loader_file};
 use ravelin_tool_tee::tees::Built;
-use ravelin_tool_tee::trusted_os;
+use ravelin_tool_tee::{pcr_policy, trusted_os};
+use ravelin_utpm::tpm2::POLICY_PROPERTY;
 use ravelin_xen_shim::{Dom0, HEAP_SIZE, measure};
 
 use super::config::Config;
@@ -95,12 +96,13 @@ pub fn write(
             has_bus_master,
         ));
     }
-    if let Some(os) = trusted_os::for_guest(
+    let os = trusted_os::for_guest(
         config.trusted_os.as_ref(),
         &guest.kernel,
         guest.uses_pkcs11,
         guest.is_emulated,
-    )? {
+    )?;
+    if let Some(os) = &os {
         let built = os.build(&guest.kernel, guest.initramfs.as_deref(), &signer, &out)?;
         domains.push((None, built, os.memory_size(), false));
         let firmware = modules
@@ -110,6 +112,10 @@ pub fn write(
         let node = firmware.add_child_mut(DeviceTreeNode::new_unchecked("optee"));
         set(node, "compatible", trusted_os::COMPATIBLE);
         set(node, "method", "hvc");
+        if let Some(compatible) = os.firmware_tpm() {
+            let node = firmware.add_child_mut(DeviceTreeNode::new_unchecked("tpm"));
+            set(node, "compatible", compatible);
+        }
     }
     let measure_tee = |tee: &Built| (tee.name.clone(), digest(&tee.part));
     let tees: Vec<_> = domains
@@ -158,6 +164,11 @@ pub fn write(
     let tees = tees.iter().map(|(name, digest)| (name.as_str(), *digest));
     let measured = measure(&Unverified::parse(&own)?, tees.collect(), dom0);
     signer.write_as(&measured, &boot.join(BOOT_FILE))?;
+    let is_wanted = os.as_ref().is_some_and(|os| os.has_pcr_policy());
+    let policy = pcr_policy::sign(is_wanted, &measured, &signer, &boot)?;
+    if let Some((policy, node)) = policy.zip(modules.tree.find_node_mut("/firmware/optee")) {
+        set(node, POLICY_PROPERTY, policy.json.into_bytes());
+    }
     let file = loader_file(&shim, signer.public_key(), &own, HEAP_SIZE);
     files::write(boot.join(SHIM_FILE), file)?;
     files::write(boot.join(TREE_FILE), modules.tree.to_dtb())?;
@@ -171,6 +182,9 @@ pub fn write(
         ]
     });
     eprint!("{}", table::render(["Module", "Load at", "Bytes"], rows));
+    if os.is_some_and(|os| os.has_app("utpm")) {
+        pcr_policy::print_pcrs(&measured, &signer)?;
+    }
     eprintln!(
         "{}: boot it with {TREE_FILE}; its hypervisor is {} bytes",
         boot.join(SHIM_FILE).display(),

@@ -61,6 +61,7 @@ impl Board for Hikey {
             "device-secret",
             "native",
             "xen",
+            "pcr-key",
         ]
     }
 

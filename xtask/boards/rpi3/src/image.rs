@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ravelin_abi::boot::LoaderSettings;
+use ravelin_abi::tree::Change;
 use ravelin_loader::{ARM_KERNEL, ARM64_KERNEL, WORKING_SPACE};
 use ravelin_rpi3_common::settings::Settings;
 use ravelin_rpi3_common::{BOARD, map};
@@ -15,7 +16,7 @@ use ravelin_tool_linux::{KernelFormat, serial};
 use ravelin_tool_linux_guest::{Guest, LONGEST_COMMAND_LINE};
 use ravelin_tool_signing::{Purpose, Signer, loader_file};
 use ravelin_tool_tee::tees::Built;
-use ravelin_tool_tee::trusted_os;
+use ravelin_tool_tee::{pcr_policy, trusted_os};
 use zerocopy::IntoBytes;
 
 use super::config::{Config, RESERVED_SIZE};
@@ -77,15 +78,17 @@ fn pack(
         .iter()
         .map(|tee| tee.build(out))
         .collect::<Result<Vec<_>>>()?;
-    if let Some(os) = trusted_os::for_guest(
+    let os = trusted_os::for_guest(
         config.trusted_os.as_ref(),
         &guest.kernel,
         guest.uses_pkcs11,
         guest.is_emulated,
-    )? {
-        tees.push(os.build(&guest.kernel, guest.initramfs.as_deref(), signer, out)?);
-    }
+    )?;
     let mut changes = config.changes.clone();
+    if let Some(os) = &os {
+        tees.push(os.build(&guest.kernel, guest.initramfs.as_deref(), signer, out)?);
+        changes.extend((os.firmware_tpm()).map(|name| Change::new(Change::ADD_DEVICE, 0, 0, name)));
+    }
     if tees.iter().any(|tee| tee.speaks_optee) {
         changes.push(trusted_os::device_tree_node());
     }
@@ -136,6 +139,13 @@ fn pack(
     if let Some(bytes) = guest.initramfs.as_ref().filter(|bytes| !bytes.is_empty()) {
         builder = builder.part(placed(Kind::INITRAMFS, "", bytes, &layout.initramfs));
     }
+    // The guest reads it from its card's slot, which the emulator's image never has.
+    if !guest.is_emulated {
+        let is_wanted = os.as_ref().is_some_and(|os| os.has_pcr_policy());
+        if let Some(policy) = pcr_policy::sign(is_wanted, &builder, signer, out)? {
+            builder = builder.part(NewPart::new(Kind::PCR_POLICY, &policy.name, policy.json));
+        }
+    }
     let row = |name: &str, range: &Range<u64>, size: usize| {
         [
             name.to_owned(),
@@ -159,6 +169,9 @@ fn pack(
         .map(|(tee, range)| row(&format!("TEE {}", tee.name), range, tee.part.len()));
     let rows = rows.into_iter().filter(|row| row[3] != "0").chain(tee_rows);
     eprint!("{}", table::render(["Part", "Start", "End", "Bytes"], rows));
+    if os.is_some_and(|os| os.has_app("utpm")) {
+        pcr_policy::print_pcrs(&builder, signer)?;
+    }
     Ok((builder, hypervisor))
 }
 

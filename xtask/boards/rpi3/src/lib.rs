@@ -75,6 +75,7 @@ impl Board for Rpi3 {
             "usb-disk",
             "native",
             "trust",
+            "pcr-key",
         ]
     }
 

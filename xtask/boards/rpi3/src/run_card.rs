@@ -134,6 +134,7 @@ fn refuse_build_flags(card: &Path, build: &BuildOptions) -> Result<()> {
         ("start", build.start.is_some()),
         ("shell", build.shell),
         ("image-version", signing.image_version.is_some()),
+        ("pcr-key", signing.pcr_key.is_some()),
         ("trust", !signing.trust.is_empty()),
     ];
     if let Some((flag, _)) = flags.into_iter().find(|&(_, given)| given) {

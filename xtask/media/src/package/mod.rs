@@ -51,6 +51,8 @@ pub(super) fn entries(program: &[u8]) -> Vec<(String, Entry)> {
         unit("ravelin-confirm.service", units::CONFIRM_SERVICE),
         unit("ravelin-boot-copy.service", units::BOOT_COPY_SERVICE),
         unit("ravelin-apt.service", units::APT_SERVICE),
+        // It is not enabled, since it could take /dev/tpm0 from a TPM that the board has.
+        unit("ravelin-tpm.service", units::TPM_SERVICE),
         (
             format!("{UNITS}/multi-user.target.wants/ravelin-confirm.service"),
             Entry::Link("../ravelin-confirm.service".into()),

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use ravelin_signed_image::{MAX_HEAD_SIZE, PublicKey, Unverified};
 use ravelin_tool_signing::{Key, read_start};
+use ravelin_utpm::boot;
 use ravelin_utpm::quote::{Quote, Refusal};
-use ravelin_utpm::{BOOT_PCRS, boot};
 
 use super::{AllowedImage, check_boot};
 
@@ -96,8 +96,8 @@ impl Images {
     pub fn booted(&self, quote: &Quote) -> Result<AllowedImage> {
         let mut images = Vec::new();
         for (path, head) in &self.0 {
-            let pcrs = boot::replay(&boot::log(&Unverified::parse(head)?));
-            let differences = (0..BOOT_PCRS).filter(|&pcr| pcrs[pcr] != quote.pcrs[pcr]);
+            let pcrs = boot::pcrs(&Unverified::parse(head)?);
+            let differences = (0..super::COMPARED).filter(|&pcr| pcrs[pcr] != quote.pcrs[pcr]);
             images.push((differences.count(), path));
         }
         images.sort();

@@ -5,9 +5,9 @@ mod image;
 mod key;
 
 use anyhow::{Result, bail, ensure};
-use ravelin_signed_image::{PublicKey, Unverified};
+use ravelin_signed_image::{Kind, PublicKey, Unverified};
 use ravelin_utpm::quote::Quote;
-use ravelin_utpm::{BOOT_PCRS, Event, Events, boot};
+use ravelin_utpm::{Event, Events, SECURE_BOOT_PCR, boot};
 
 pub use self::fleet::{Identities, Images};
 pub use self::image::AllowedImage;
@@ -19,21 +19,22 @@ pub const SECRETLESS_IDENTITY: PublicKey =
     *b"\x4b\x74\x0f\xe5\x78\x52\xf8\x74\xb3\x21\xc9\xf1\x5b\x46\xac\xf5\
       \x02\x44\xbe\xa3\xa3\x40\x11\xb1\x9c\x9f\xbc\x2b\xea\x4c\xa2\xc9";
 
+/// How many PCRs tell images apart. The next one only repeats a part of them, or is zero.
+const COMPARED: usize = SECURE_BOOT_PCR;
+
 /// Fails, and names what differs, unless the quote's boot PCRs are those of this image.
 pub fn check_boot(quote: &Quote, image: &Unverified) -> Result<()> {
     let expected = boot::log(image);
-    if quote.pcrs[..BOOT_PCRS] == boot::replay(&expected)[..BOOT_PCRS] {
+    if quote.pcrs[..COMPARED] == boot::replay(&expected)[..COMPARED] {
         return Ok(());
     }
-    let agrees = quote.pcrs[..BOOT_PCRS] == boot::replay(quote.log)[..BOOT_PCRS];
+    let agrees = quote.pcrs[..COMPARED] == boot::replay(quote.log)[..COMPARED];
     ensure!(
         agrees,
         "its boot PCRs match neither the image nor its own log"
     );
-    let booted: Vec<_> = Events(quote.log)
-        .filter(|event| event.pcr() < BOOT_PCRS)
-        .collect();
-    let expected: Vec<_> = Events(&expected).collect();
+    let [booted, expected] = [quote.log, &expected]
+        .map(|log| Vec::from_iter(Events(log).filter(|event| event.pcr() < COMPARED)));
     let has_name =
         |events: &[Event], event: &Event| events.iter().any(|it| it.name() == event.name());
     let changed = expected
@@ -51,9 +52,11 @@ pub fn check_boot(quote: &Quote, image: &Unverified) -> Result<()> {
     let mut lines: Vec<_> = changed
         .chain(added.map(|event| (event, "only on the device")))
         .collect();
-    // The manifest covers all the rest, and alone covers their addresses.
-    if lines.len() > 1 {
-        lines.retain(|(event, _)| event.name() != boot::MANIFEST_EVENT);
+    // These two change with any other part. The manifest alone covers the parts' addresses.
+    for name in [boot::MANIFEST_EVENT, &Kind::PCR_POLICY.to_string()] {
+        if lines.len() > 1 {
+            lines.retain(|(event, _)| !event.name().starts_with(name));
+        }
     }
     lines.sort_by_key(|(event, _)| event.pcr());
     let line =

@@ -7,7 +7,7 @@ use ravelin_tool_linux::{Initramfs, InitramfsContents, Kernel, KernelFormat};
 /// The drivers that a stock guest of this architecture loads. Debian's 32-bit kernel has none.
 pub fn modules(architecture: LinuxArch) -> &'static [&'static str] {
     if architecture == LinuxArch::Arm64 {
-        &["optee", "fuse"]
+        &["optee", "fuse", "tpm_vtpm_proxy"]
     } else {
         &[]
     }

@@ -37,7 +37,9 @@ pub const PACKAGE: &str = "ravelin-tee";
 /// The name of its ELF file, in the output directory.
 pub const ELF_FILE: &str = "trusted-os.elf";
 /// Our trusted apps, by their names in `apps`. Each one's package is `ravelin-NAME`.
-const APPS: &[&str] = &["utpm", "encfs", "kv"];
+const APPS: &[&str] = &["utpm", "encfs", "kv", "ftpm"];
+/// `ftpm` would take the name of a firmware TPM that the owner loads from a file.
+const DEFAULT_APPS: &[&str] = APPS.split_at(3).0;
 const DEFAULT_MEMORY: u64 = 31 << 20;
 const MEMORY: std::ops::RangeInclusive<u64> = 4 << 20..=512 << 20;
 /// The kernel's reserve, and room for one small TA.
@@ -56,6 +58,7 @@ pub struct Table {
     built_in: Vec<Spanned<String>>,
     store_epoch: u32,
     allow_storage_rollback: bool,
+    pcr_policy: Option<bool>,
 }
 
 /// A checked table.
@@ -69,6 +72,7 @@ pub struct TrustedOs {
     built_in: Vec<TaSource>,
     store_epoch: u32,
     allow_storage_rollback: bool,
+    has_pcr_policy: bool,
     is_emulated: bool,
     has_pkcs11: bool,
 }
@@ -146,14 +150,20 @@ impl Table {
                 .transpose()?,
             apps: match &self.apps {
                 Some(names) => names.iter().map(app).collect::<Result<_>>()?,
-                None => APPS.to_vec(),
+                None => DEFAULT_APPS.to_vec(),
             },
             built_in: self.built_in.iter().map(ta).collect::<Result<_>>()?,
             store_epoch: self.store_epoch,
             allow_storage_rollback: self.allow_storage_rollback,
+            has_pcr_policy: self.pcr_policy.unwrap_or(true),
             is_emulated: false,
             has_pkcs11: false,
         };
+        let ftpm =
+            (self.apps.iter().flatten()).find(|it| it.get_ref().eq_ignore_ascii_case("ftpm"));
+        if let Some(name) = ftpm.filter(|_| !checked.has_app("utpm")) {
+            return Err(source.error(name.span(), "it passes its commands to utpm: list that too"));
+        }
         let conflicts = |tee: &Tee| {
             tee.header.flags & Header::OPTEE != 0
                 || tee.header.name.as_str().eq_ignore_ascii_case(NAME)
@@ -179,6 +189,16 @@ impl TrustedOs {
     /// Whether it has this one of our trusted apps.
     pub fn has_app(&self, name: &str) -> bool {
         self.apps.contains(&name)
+    }
+
+    /// Whether its image gets a signed PCR policy.
+    pub fn has_pcr_policy(&self) -> bool {
+        self.has_pcr_policy && self.has_app("utpm")
+    }
+
+    /// What its firmware TPM is compatible with in the guest's tree, if it has one.
+    pub fn firmware_tpm(&self) -> Option<&'static str> {
+        self.has_app("ftpm").then_some("microsoft,ftpm")
     }
 
     /// Whether an image with this guest holds it.
@@ -209,7 +229,7 @@ impl TrustedOs {
             .chain(self.built_in.iter().map(|source| source.load(out)))
             .collect::<Result<Vec<_>>>()?;
         // The owner's own build of that TA takes the place of ours.
-        if self.has_pkcs11 && tas.iter().all(|ta| ta.uuid != pkcs11_ta::UUID) {
+        if self.has_pkcs11 && tas.iter().all(|ta| ta.uuid != ravelin_utpm::pkcs11::UUID) {
             tas.push(TaSource::File(pkcs11_ta::elf()?).load(out)?);
         }
         for (index, ta) in tas.iter().enumerate() {

@@ -7,7 +7,7 @@ use ravelin_tool_firmware::AARCH64;
 use ravelin_tool_host::workspace;
 use ravelin_tool_size::Component;
 
-use super::{APPS, PACKAGE, TaSource, build_kernel};
+use super::{DEFAULT_APPS, PACKAGE, TaSource, build_kernel};
 
 /// Builds both, leaving their ELF files in `out`.
 pub fn components(out: &Path) -> Result<[Component; 2]> {
@@ -27,7 +27,7 @@ pub fn components(out: &Path) -> Result<[Component; 2]> {
         bytes: 0,
         ..kernel.clone()
     };
-    for app in APPS {
+    for app in DEFAULT_APPS {
         let package = format!("ravelin-{app}").leak();
         let manifest = workspace::package_dir(package)?.join("Cargo.toml");
         apps.bytes += TaSource::Crate(manifest).load(out)?.elf.len() as u64;

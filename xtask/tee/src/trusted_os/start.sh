@@ -1,4 +1,4 @@
-# Mounts the card's data partition, if there is a card, and starts tee-supplicant.
+# Mounts the card's data partition, if there is a card, and starts tee-supplicant and the TPM.
 if [ -c /dev/teepriv0 ]; then
     problem=$(ravelin tee mount 2>&1)
     case $? in
@@ -11,4 +11,9 @@ if [ -c /dev/teepriv0 ]; then
     *) echo "$problem" ;;
     esac
     ravelin tee start
+fi
+if [ -c /dev/teepriv0 ] && [ -c /dev/vtpmx ]; then
+    problem=$(ravelin tpm start 2>&1)
+    # 4 means that the image has no TPM.
+    [ $? = 4 ] || [ -z "$problem" ] || echo "$problem"
 fi

@@ -32,6 +32,7 @@ pub fn run() -> Result<(), Failure> {
         fs::write(TRIAL_MARK, "").map_err(cannot("write in /run"))?;
     }
     let card = Card::find()?;
+    warn(run_line("ravelin tpm start"));
     if let Err(Failure { message, .. }) = data::open(&card).and_then(|()| mount_data()) {
         eprintln!("ravelin: the data partition does not open: {message}");
         if status.confirmed == 0 {

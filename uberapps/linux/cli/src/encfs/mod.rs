@@ -1,7 +1,6 @@
 //! `ravelin encfs`.
 
 mod anchor;
-mod daemon;
 mod header_lock;
 mod mount;
 mod opening;

@@ -13,9 +13,10 @@ use ravelin_tee_client::{Code as Tee, Error};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::anchor::Anchors;
+use super::failed;
 use super::opening::{self, Unlocked};
 use super::store::{Store, failure};
-use super::{daemon, failed};
+use crate::daemon;
 use crate::failure::{Code, Failure};
 use crate::files;
 use crate::json::{self, Object};

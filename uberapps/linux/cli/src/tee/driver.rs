@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::processes;
 use super::supplicant::Supplicant;
 use crate::failure::{Code, Failure};
+use crate::tpm;
 
 const DRIVER: &str = "/sys/bus/platform/drivers/optee";
 const DEVICE: &str = "firmware:optee";
@@ -24,7 +25,9 @@ pub fn without_driver(restart: impl FnOnce() -> Result<(), Failure>) -> Result<(
     if !Path::new(DRIVER).join(DEVICE).exists() {
         return restart();
     }
+    let _pause = tpm::Pause::start();
     refuse_clients()?;
+    tpm::shut_down();
     let running = processes::supplicant().map(Supplicant::of).transpose();
     let running = running.map_err(failure("find the supplicant of"))?;
 
@@ -35,10 +38,7 @@ pub fn without_driver(restart: impl FnOnce() -> Result<(), Failure>) -> Result<(
     let usual = Supplicant::usual();
     let supplicant = running.as_ref().unwrap_or(&usual);
     supplicant.stop()?;
-    let restarted = control("unbind").and_then(|()| {
-        let restarted = restart();
-        control("bind").and(restarted)
-    });
+    let restarted = without_tpm(|| unbound(DRIVER, DEVICE, restart));
     drop(nodes);
     drop(signals);
     let started = supplicant.start();
@@ -67,8 +67,23 @@ fn refuse_clients() -> Result<(), Failure> {
     Err(Failure::new(Code::Failed, message))
 }
 
-fn control(action: &str) -> Result<(), Failure> {
-    fs::write(Path::new(DRIVER).join(action), DEVICE).map_err(failure(action))
+fn without_tpm(work: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
+    match tpm::firmware_device() {
+        Some(device) => unbound(tpm::FIRMWARE_DRIVER, &device, work),
+        None => work(),
+    }
+}
+
+fn unbound(
+    driver: &str,
+    device: &str,
+    work: impl FnOnce() -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    let control =
+        |action| fs::write(Path::new(driver).join(action), device).map_err(failure(action));
+    control("unbind")?;
+    let outcome = work();
+    control("bind").and(outcome)
 }
 
 fn failure(action: &str) -> impl Fn(io::Error) -> Failure {

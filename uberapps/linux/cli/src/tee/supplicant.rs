@@ -6,13 +6,12 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
-use std::{fs, io, thread};
+use std::{fs, io};
 
 use super::processes::{self, Process};
 use crate::failure::{Code, Failure};
+use crate::wait::wait_until;
 
-const PATIENCE: Duration = Duration::from_secs(30);
 /// Debian's unit.
 const UNIT: &str = "tee-supplicant.service";
 
@@ -140,18 +139,6 @@ impl Supplicant {
         let failure = || Failure::new(Code::Failed, "tee-supplicant does not end");
         has_ended.then_some(()).ok_or_else(failure)
     }
-}
-
-/// False if the condition does not come to hold in time.
-fn wait_until(mut condition: impl FnMut() -> bool) -> bool {
-    let start = Instant::now();
-    while start.elapsed() < PATIENCE {
-        thread::sleep(Duration::from_millis(20));
-        if condition() {
-            return true;
-        }
-    }
-    false
 }
 
 /// Its output. It fails where systemd is not running.

@@ -9,16 +9,13 @@ use ravelin_signed_image::{Kind, MAX_HEAD_SIZE, Part, PublicKey, Unverified};
 use ravelin_tee_client::Uuid;
 use ravelin_utpm::{Pcrs, boot};
 
-/// OP-TEE's PKCS#11 TA.
-const PKCS11: Uuid = Uuid::from_text("fd02c9da-306c-48c7-a49c-bbd827ae86ee");
-
 /// What a user calls a TA.
 pub fn ta_name(uuid: Uuid) -> String {
     match uuid {
         ravelin_utpm::UUID => "utpm".into(),
         ravelin_encfs::protocol::UUID => "encfs".into(),
         ravelin_kv::UUID => "kv".into(),
-        PKCS11 => "pkcs11".into(),
+        ravelin_utpm::pkcs11::UUID => "pkcs11".into(),
         uuid => uuid.to_string(),
     }
 }
@@ -66,6 +63,8 @@ pub struct Contents {
     pub bundle: Option<Bundle>,
     /// The PCRs after its boot.
     pub pcrs: Pcrs,
+    /// The start of the fingerprint of the key that signs its PCR policy, if it has one.
+    pub policy_key: Option<String>,
 }
 
 impl Contents {
@@ -81,17 +80,15 @@ impl Contents {
                 Some(_) => trusted_os.and_then(Bundle::parse),
                 None => Some(Bundle::default()),
             },
-            pcrs: pcrs_of(head),
+            pcrs: boot::pcrs(head),
+            policy_key: (head.parts().find(|part| part.kind() == Kind::PCR_POLICY))
+                .map(|part| part.name().into()),
         }
     }
 
     pub fn has_trusted_os(&self) -> bool {
         self.tees.iter().any(|name| name == trusted_os::NAME)
     }
-}
-
-pub fn pcrs_of(head: &Unverified) -> Pcrs {
-    boot::replay(&boot::log(head))
 }
 
 pub fn trusted_os_part<'a>(head: &Unverified<'a>) -> Option<Part<'a>> {

@@ -3,10 +3,11 @@
 use ravelin_abi::update::Status;
 use ravelin_signed_image::{Kind, Policy, Unverified, digest, key_list};
 use ravelin_utpm::Pcrs;
+use ravelin_utpm::boot;
 
 use super::card::{Card, RunningHead};
 use super::changes::Changes;
-use super::contents::{Contents, pcrs_of, trusted_os_part};
+use super::contents::{Contents, trusted_os_part};
 use super::losses::{self, Loss};
 use super::records::Records;
 use super::stream::Stream;
@@ -108,8 +109,8 @@ pub fn review_confirming(status: &Status) -> Result<Vec<Loss>, Failure> {
         return Ok(Vec::new());
     }
     let other = Card::find(status, &head).and_then(|card| card.other().head(status.slot_size).ok());
-    let confirmed = other.and_then(|bytes| Some(pcrs_of(&Unverified::parse(&bytes).ok()?)));
-    let running = pcrs_of(&running);
+    let confirmed = other.and_then(|bytes| Some(boot::pcrs(&Unverified::parse(&bytes).ok()?)));
+    let running = boot::pcrs(&running);
     Ok(losses::of_confirming(
         confirmed.as_ref(),
         &running,

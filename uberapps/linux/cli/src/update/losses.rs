@@ -3,8 +3,8 @@
 use std::fmt;
 
 use ravelin_tee_client::Uuid;
-use ravelin_utpm::Pcrs;
 use ravelin_utpm::pins::{Pin, UNLISTED};
+use ravelin_utpm::{Pcrs, SECURE_BOOT_PCR};
 use serde::Serialize;
 
 use super::contents::{Contents, ta_name};
@@ -17,6 +17,10 @@ const KEY_HOLDERS: [Uuid; 2] = [ravelin_utpm::UUID, ravelin_encfs::protocol::UUI
 pub enum Loss {
     /// Data that is pinned to the boot would not open.
     Pinned(Box<Pin>),
+    /// Whatever the TPM 2.0 has bound to the signer would not open.
+    TpmSigner,
+    /// Whatever it has bound to the signed PCR policy would not open.
+    TpmPolicy,
     /// One of [`KEY_HOLDERS`] would be gone.
     KeyHolder(Uuid),
     /// A built-in TA that has objects would be gone.
@@ -40,9 +44,19 @@ pub fn of_update(old: &Contents, new: &Contents, records: &Records) -> Vec<Loss>
             losses.push(Loss::UnknownRecords(reason.clone()));
             None
         }
-        Records::Read { owners, pins } => {
+        Records::Read {
+            owners,
+            pins,
+            uses_tpm,
+        } => {
             let stranded = (pins.iter()).filter(|pin| pin.is_stranded(&old.pcrs, &new.pcrs));
             losses.extend(stranded.map(|&pin| Loss::Pinned(pin.into())));
+            if *uses_tpm && old.pcrs[SECURE_BOOT_PCR] != new.pcrs[SECURE_BOOT_PCR] {
+                losses.push(Loss::TpmSigner);
+            }
+            if *uses_tpm && old.policy_key.is_some() && old.policy_key != new.policy_key {
+                losses.push(Loss::TpmPolicy);
+            }
             Some(&owners[..])
         }
     };
@@ -114,6 +128,14 @@ impl Loss {
                  BLOB IMAGE` or `ravelin encfs reseal STORE IMAGE`. If it is not needed, run \
                  `ravelin utpm forget ID`."
             }
+            Self::TpmSigner => {
+                "Enrol such data again with the signed PCR policy, or give it a passphrase, and \
+                 then force the update."
+            }
+            Self::TpmPolicy => {
+                "Build the image with the running one's signing key as --pcr-key, and leave \
+                 trusted-os.pcr-policy on."
+            }
             Self::KeyHolder(_) | Self::Ta(_) => {
                 "Build the image with the same TAs: see --pkcs11, and `enabled`, `apps` and \
                  `built-in` under [trusted-os] in board.toml."
@@ -135,6 +157,8 @@ impl Loss {
         let (kind, pin, tas) = match self {
             Self::Pinned(pin) => ("pinned", Some(pins::to_json(pin)), &[][..]),
             Self::KeyHolder(ta) | Self::Ta(ta) => ("ta", None, std::slice::from_ref(ta)),
+            Self::TpmSigner => ("tpm_signer", None, &[][..]),
+            Self::TpmPolicy => ("tpm_policy", None, &[][..]),
             Self::TaKey(ta) => ("ta_key", None, std::slice::from_ref(ta)),
             Self::Store(tas) => ("store_epoch", None, &tas[..]),
             Self::UnknownBundle => ("unknown_bundle", None, &[][..]),
@@ -156,6 +180,12 @@ impl fmt::Display for Loss {
                 let (title, id) = (pins::title(pin), hex::encode(pin.id()));
                 write!(f, "{title} (pin {id}) is sealed to another boot, and would not open")
             }
+            Self::TpmSigner => f.write_str(
+                "the image has another signer or production mark, so what the TPM has sealed to PCR 7 would not open",
+            ),
+            Self::TpmPolicy => f.write_str(
+                "the image's PCR policy is absent or has another key, so what is enrolled with the running one's would not open",
+            ),
             Self::KeyHolder(ta) => {
                 write!(f, "the image lacks {}, so nothing that it encrypted would open", ta_name(*ta))
             }

@@ -19,6 +19,7 @@ use std::ffi::OsString;
 
 use ravelin_abi::update::{BEGIN, CONFIRM, Status};
 use ravelin_boot_slots::Slot;
+use ravelin_signed_image::Kind;
 use serde::Serialize;
 
 use crate::failure::{Code, Failure};
@@ -71,6 +72,20 @@ pub fn running_slot(status: &Status) -> Result<Slot, Failure> {
         2 => Ok(Slot::B),
         _ => Err(service::no_slots()),
     }
+}
+
+/// The running image's part of this kind, if it has one and is in a card's slot.
+pub fn running_part(kind: Kind) -> Result<Option<Vec<u8>>, Failure> {
+    if !crate::tee::card::is_booted_from_card()? {
+        return Ok(None);
+    }
+    let head = RunningHead::fetch()?;
+    let Some(part) = head.parse()?.parts().find(|part| part.kind() == kind) else {
+        return Ok(None);
+    };
+    let bytes = Card::find(&status()?, &head).and_then(|card| card.running().part(part).ok());
+    let bytes = bytes.ok_or(Failure::new(Code::Failed, "cannot read the card"))?;
+    Ok(Some(bytes))
 }
 
 /// Keeps the next boot from trying an update that waits in the other slot.

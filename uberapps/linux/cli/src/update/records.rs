@@ -25,6 +25,8 @@ pub enum Records {
     Read {
         owners: Vec<Owner>,
         pins: Vec<Pin>,
+        /// Whether anything may have been sealed with the TPM 2.0.
+        uses_tpm: bool,
     },
 }
 
@@ -60,8 +62,12 @@ impl Records {
         };
         let mut tpm = match connect() {
             Err(Error::Tee(Tee::ITEM_NOT_FOUND)) => {
-                let pins = Vec::new();
-                return Ok(Self::Read { owners, pins });
+                let (pins, uses_tpm) = (Vec::new(), false);
+                return Ok(Self::Read {
+                    owners,
+                    pins,
+                    uses_tpm,
+                });
             }
             tpm => tpm?,
         };
@@ -74,7 +80,12 @@ impl Records {
             // On a full disk they stay in memory, and the answer is right all the same.
             _ = tpm.save_pins();
         }
-        Ok(Self::Read { owners, pins })
+        let uses_tpm = has_store && tpm.has_tpm2_record()?;
+        Ok(Self::Read {
+            owners,
+            pins,
+            uses_tpm,
+        })
     }
 }
 

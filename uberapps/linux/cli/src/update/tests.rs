@@ -50,6 +50,7 @@ fn stored(owners: &[(Uuid, bool)]) -> Records {
     Records::Read {
         owners: owners.collect(),
         pins: Vec::new(),
+        uses_tpm: false,
     }
 }
 
@@ -103,6 +104,26 @@ fn dropped_ta_is_a_loss_only_if_it_has_objects_or_holds_keys() {
         ]
     ));
     assert!(lost(&old, &no_trusted_os, &NO_DRIVER).is_empty());
+}
+
+#[test]
+fn new_origin_or_policy_key_is_a_loss_once_the_tpm_has_been_used() {
+    let image = |is_production, key| {
+        let builder = Builder::new("rpi3", 1).production(is_production);
+        contents(builder.part(NewPart::new(Kind::PCR_POLICY, key, [])), &[])
+    };
+    let used = Records::Read {
+        owners: Vec::new(),
+        pins: Vec::new(),
+        uses_tpm: true,
+    };
+    let old = image(false, "a");
+    assert!(lost(&old, &old, &used).is_empty());
+    assert!(lost(&old, &image(true, "b"), &stored(&[])).is_empty());
+    let [promoted, rekeyed] =
+        [image(true, "a"), image(false, "b")].map(|it| lost(&old, &it, &used));
+    assert!(matches!(promoted[..], [Loss::TpmSigner]));
+    assert!(matches!(rekeyed[..], [Loss::TpmPolicy]));
 }
 
 #[test]

@@ -12,8 +12,8 @@ use ravelin_utpm::{Digest, Event, Events, LONGEST_NAME, selected};
 use serde::Serialize;
 use sha2::{Digest as _, Sha256};
 
-pub use self::arguments::Action;
 use self::arguments::Nonce;
+pub use self::arguments::{Action, Output};
 use self::session::open;
 use crate::failure::Failure;
 use crate::files;

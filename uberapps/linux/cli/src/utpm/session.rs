@@ -103,7 +103,7 @@ fn why_closed(blob: &[u8]) -> String {
         "command line",
         "signer",
         "image",
-        "unused",
+        "signer",
     ];
     let differences = || {
         Some(

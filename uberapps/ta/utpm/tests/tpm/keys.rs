@@ -130,7 +130,8 @@ fn voucher_of_format_1_gives_the_quote_of_format_2() {
     let mut tpm = boot(image(1));
     let quote = tpm.quote_key(NONCE, &[4; 65], voucher).unwrap();
     let stored = include_bytes!("../fixtures/quote-2.bin");
-    assert_eq!(quote, stored);
-    let stored = Quote::verify(stored, &tpm.identity().unwrap(), NONCE).unwrap();
-    assert_eq!(stored.key, Some(&[4; 65]));
+    for quote in [&quote[..], stored] {
+        let quote = Quote::verify(quote, &tpm.identity().unwrap(), NONCE).unwrap();
+        assert_eq!(quote.key, Some(&[4; 65]));
+    }
 }

@@ -294,7 +294,48 @@ fn blob_and_quote_of_format_1_open() {
         &tpm.identity().unwrap(),
         NONCE,
     );
-    assert_eq!(*quote.unwrap().pcrs, tpm.read().unwrap());
+    let mut pcrs = tpm.read().unwrap();
+    pcrs[SECURE_BOOT_PCR] = [0; 32];
+    assert_eq!(*quote.unwrap().pcrs, pcrs);
+}
+
+#[test]
+fn pcr_7_binds_to_the_signer_and_leaves_whole_boots_as_the_first_release_had_them() {
+    let blob = boot(image(1)).seal(1 << 7, b"secret").unwrap();
+    assert!(boot(image(2)).unseal(&blob).is_ok());
+    let production = signed(Builder::new("rpi3", 2).production(true), 1);
+    for other in [signed(Builder::new("rpi3", 1), 2), production] {
+        assert_eq!(boot(other).unseal(&blob), Err(Error::ACCESS_DENIED));
+    }
+
+    let blob = boot(image(1)).seal(BOOT_MASK, b"secret").unwrap();
+    let values = sealed::Blob::parse(&blob).unwrap().sets().next().unwrap();
+    assert_eq!(values[SECURE_BOOT_PCR], [0; 32]);
+}
+
+#[test]
+fn only_what_linux_sends_by_itself_needs_no_storage() {
+    let command = |code: u32, words: &[u32]| {
+        let words = words.iter().flat_map(|word| word.to_be_bytes());
+        Vec::from_iter(
+            [0x80, 1, 0, 0, 0, 0]
+                .into_iter()
+                .chain(code.to_be_bytes())
+                .chain(words),
+        )
+    };
+    let capability = |which, first| command(tpm2::code::GET_CAPABILITY, &[which, first, 1]);
+    for (command, needs_it) in [
+        (tpm2::STARTUP.to_vec(), false),
+        (capability(6, 0x129), false),
+        (capability(6, 0x20e), true),
+        // The list of handles, and `TPM2_CreatePrimary`.
+        (capability(1, 0x8100_0000), true),
+        (command(0x131, &[]), true),
+        (Vec::new(), true),
+    ] {
+        assert_eq!(tpm2::needs_storage(&command), needs_it, "{command:x?}");
+    }
 }
 
 #[test]

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ravelin_optee_abi::Uuid;
 use ravelin_tool_host::{files, process, progress};
 use ravelin_tool_provision::{self as provision, Gcc};
+use ravelin_utpm::pkcs11::UUID;
 
 use super::dev_kit;
 
-pub const UUID: Uuid = Uuid::from_text("fd02c9da-306c-48c7-a49c-bbd827ae86ee");
 const CHECKS: &str = include_str!("checks.c");
 const RULES: &str = include_str!("checks.mk");
 /// Debian's build has raw RSA too, and a quarter of this heap.

@@ -6,7 +6,6 @@ use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
 use std::process;
 
-use super::failed;
 use crate::failure::{Code, Failure};
 
 /// The process that the user started, which is waiting.
@@ -79,5 +78,6 @@ pub fn survive_file_limit() {
 }
 
 fn failure(error: io::Error) -> Failure {
-    failed(format!("cannot go into the background: {error}"))
+    let message = format!("cannot go into the background: {error}");
+    Failure::new(Code::Failed, message)
 }
