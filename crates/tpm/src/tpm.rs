@@ -4,6 +4,8 @@ use alloc::boxed::Box;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use chacha20poly1305::{ChaCha20Poly1305, KeyInit};
+
 use crate::Secret;
 use crate::audit::Trail;
 use crate::clock::Clock;
@@ -17,6 +19,7 @@ use crate::sequence::Sequence;
 use crate::session::Session;
 use crate::state::{Access, MAGIC, Seeds, State, VERSION};
 use crate::wire::Reader;
+use crate::wrap::random;
 
 /// Why a TPM cannot be powered on. Its record is left as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -57,7 +60,7 @@ pub struct Tpm<P: ?Sized = dyn Platform> {
     /// The times from which a failure, and a block of the lockout password, are waited out.
     pub(crate) failed_at: u64,
     pub(crate) blocked_at: u64,
-    /// New at each power-on, so its proof also ties contexts and tickets to this one.
+    /// New at each power-on, so its proof also ties tickets to this one.
     pub(crate) null_seeds: Seeds,
     pub(crate) platform_access: Access,
     pub(crate) objects: Vec<Option<Loaded>>,
@@ -66,6 +69,7 @@ pub struct Tpm<P: ?Sized = dyn Platform> {
     pub(crate) exclusive_session: Option<u32>,
     pub(crate) trail: Trail,
     pub(crate) nonces: Nonces,
+    pub(crate) context_cipher: ChaCha20Poly1305,
     pub(crate) contexts_saved: u64,
     /// Added to the platform's count of PCR updates, so that `Clear` ends PCR policies in progress.
     pub(crate) clears: u32,
@@ -82,6 +86,7 @@ impl<P: Platform + 'static> Tpm<P> {
             Some(record) => open(&record)?,
             None => State::new(&mut platform).or(Err(Error::NoRandomNumbers))?,
         };
+        let context_key = random(&mut platform, 32).or(Err(Error::NoRandomNumbers))?;
         Ok(Self {
             has_unsaved_failure: false,
             must_write: false,
@@ -101,6 +106,7 @@ impl<P: Platform + 'static> Tpm<P> {
                 digest: Vec::new(),
             },
             nonces: Nonces::default(),
+            context_cipher: ChaCha20Poly1305::new(context_key[..].into()),
             contexts_saved: 0,
             clears: 0,
             stirred: Secret::default(),

@@ -241,7 +241,7 @@ fn fixed_properties(tpm: &Tpm) -> Vec<(u32, usize)> {
         (24, 0b010),                 // MEMORY: indices and persistent objects are stored together
         (25, STORE_PERIOD as usize), // CLOCK_UPDATE
         (26, Hash::Sha256 as usize), // CONTEXT_HASH
-        (27, id::AES.into()),        // CONTEXT_SYM
+        (27, id::NULL.into()),       // CONTEXT_SYM: ChaCha20 has no number
         (28, 256),                   // CONTEXT_SYM_SIZE
         (29, 1),                     // ORDERLY_COUNT
         (30, MAX_MESSAGE_SIZE),      // MAX_COMMAND_SIZE

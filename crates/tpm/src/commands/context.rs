@@ -1,27 +1,27 @@
 //! Swapping objects and sessions out and in, flushing them, and making objects persistent.
 //!
-//! A context's blob is a version, an HMAC and then ciphertext. Its keys come from its hierarchy's
-//! proof and from this power-on's, so it loads only until either changes.
+//! A context's blob is a version, a tag and then ciphertext. Its key is this power-on's, and the tag
+//! covers its hierarchy's proof, so it loads only until either changes.
+//!
+//! Linux swaps each object in and out around every command. So the cipher is ChaCha20-Poly1305, at a
+//! tenth of the cost of the usual KDFa, AES and HMAC on a CPU with no instructions for those.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
+use chacha20poly1305::{AeadInPlace, Nonce, Tag};
+
 use super::{Call, Output};
 use crate::Secret;
-use crate::algorithm::AES_BLOCK;
 use crate::code::{Blame, Code, Result, require};
 use crate::handle::*;
-use crate::hash::{Hash, same};
 use crate::object::Object;
-use crate::platform::Direction;
 use crate::sequence::Sequence;
 use crate::state::MOST_PERSISTENT;
 use crate::tpm::{Loaded, Tpm};
 use crate::wire::{Reader, Writer, written};
-use crate::wrap::cfb;
 
 const VERSION: u8 = 1;
-const KEY_SIZE: usize = 32;
 /// The most bytes in a blob.
 pub const MAX_CONTEXT: usize = 2048;
 
@@ -32,7 +32,7 @@ const SAVED_ST_CLEAR: u32 = FIRST_TRANSIENT + 2;
 
 /// What precedes the blob in a `TPMS_CONTEXT`.
 struct Header {
-    /// No two contexts of one power-on have the same, so no two have the same keys.
+    /// No two contexts of one power-on have the same, so no two have the same nonce.
     number: u64,
     handle: u32,
     hierarchy: u32,
@@ -43,23 +43,15 @@ impl Header {
         written(|out| _ = out.u64(self.number).u32(self.handle).u32(self.hierarchy))
     }
 
-    fn derive(&self, tpm: &Tpm, label: &[u8], size: usize) -> Secret {
-        let (proof, boot) = (&tpm.seeds(self.hierarchy).proof, &tpm.null_seeds.proof);
-        Hash::Sha256.kdfa(proof, label, [boot, &self.to_bytes()], size)
-    }
-
-    fn hmac(&self, tpm: &Tpm, ciphertext: &[u8]) -> Vec<u8> {
-        let key = self.derive(tpm, b"CONTEXT INTEGRITY\0", KEY_SIZE);
-        Hash::Sha256.hmac(&key, &[&[VERSION], ciphertext])
-    }
-
-    fn crypt(&self, tpm: &mut Tpm, direction: Direction, data: &[u8]) -> Result<Secret> {
-        if data.is_empty() {
-            return Ok(Secret::default());
-        }
-        let derived = self.derive(tpm, b"CONTEXT\0", KEY_SIZE + AES_BLOCK);
-        let (key, iv) = derived.split_at(KEY_SIZE);
-        cfb(&mut tpm.platform, direction, key, iv, data)
+    /// The nonce, and what the tag covers besides the ciphertext.
+    fn binding(&self, tpm: &Tpm) -> (Nonce, Secret) {
+        let mut nonce = Nonce::default();
+        nonce[..8].copy_from_slice(&self.number.to_be_bytes());
+        let proof = &tpm.seeds(self.hierarchy).proof;
+        (
+            nonce,
+            [&[VERSION], &self.to_bytes()[..], proof].concat().into(),
+        )
     }
 }
 
@@ -89,14 +81,11 @@ pub fn save(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
         handle,
         hierarchy,
     };
-    let ciphertext = header.crypt(tpm, Direction::Encrypt, &plain)?;
+    let (nonce, bound) = header.binding(tpm);
+    let tag = (tpm.context_cipher).encrypt_in_place_detached(&nonce, &bound, &mut plain);
+    let (tag, ciphertext) = (tag.or(Err(Code::FAILURE))?, plain);
     out.bytes(&header.to_bytes());
-    out.nested(|out| {
-        _ = out
-            .u8(VERSION)
-            .sized(&header.hmac(tpm, &ciphertext))
-            .bytes(&ciphertext)
-    });
+    out.nested(|out| _ = out.u8(VERSION).sized(&tag).bytes(&ciphertext));
     if Handles::SESSION.has(live) {
         tpm.session_mut(live)?.saved_as = Some(header.number);
     }
@@ -117,14 +106,18 @@ pub fn load(tpm: &mut Tpm, call: &mut Call, out: &mut Output) -> Result {
     })?;
     let mut reader = Reader(blob);
     let version = reader.u8().in_parameter(1)?;
-    let hmac = reader.digest().ok().filter(|_| version == VERSION);
-    let is_intact = hmac.is_some_and(|hmac| same(hmac, &header.hmac(tpm, reader.0)));
+    let tag =
+        (reader.digest().ok()).filter(|tag| version == VERSION && tag.len() == size_of::<Tag>());
+    let ((nonce, bound), mut plain) = (header.binding(tpm), Secret::new(reader.0.to_vec()));
+    let is_intact = tag.is_some_and(|tag| {
+        let cipher = &tpm.context_cipher;
+        (cipher.decrypt_in_place_detached(&nonce, &bound, &mut plain, tag.into())).is_ok()
+    });
     require(is_intact, Code::INTEGRITY.parameter(1))?;
     require(
         tpm.is_enabled(header.hierarchy),
         Code::HIERARCHY.parameter(1),
     )?;
-    let plain = header.crypt(tpm, Direction::Decrypt, reader.0)?;
     let mut plain = Reader(&plain);
     out.u32(match header.handle {
         SAVED_SEQUENCE => tpm.load(Loaded::Sequence(Sequence::read(&mut plain)?))?,

@@ -1,10 +1,11 @@
 //! `ravelin tpm`: the bridge from Linux's TPM device to the TPM 2.0 in the TEE.
 
-mod bridge;
+mod burst;
 mod link;
 mod pause;
 mod policy;
 mod proxy;
+mod relay;
 
 use std::ffi::OsStr;
 use std::fs::{self, TryLockError};
@@ -16,6 +17,7 @@ use std::{process, ptr, thread};
 use ravelin_utpm::boot;
 use ravelin_utpm::tpm2::{SHUTDOWN, STARTUP, event_log};
 
+use self::burst::Burst;
 use self::link::Link;
 pub use self::pause::Pause;
 use self::pause::lock_file;
@@ -91,7 +93,7 @@ fn start() -> Result<(), Failure> {
 fn start_bridge() -> Result<(), Failure> {
     let proxy = Proxy::create()?;
     let device = PathBuf::from(format!("/dev/tpmrm{}", proxy.number));
-    let bridge = thread::spawn(|| bridge::serve(proxy));
+    let bridge = thread::spawn(|| relay::run(proxy, Burst::default()));
     wait_until(|| device.exists() || bridge.is_finished());
     device.exists().then_some(()).ok_or_else(|| {
         let message = format!("Linux did not make {}; `dmesg` says why", device.display());

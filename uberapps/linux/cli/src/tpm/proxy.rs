@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::time::Duration;
 
 use ravelin_utpm::tpm2::{LARGEST_MESSAGE, code, code_of, response};
 
+use super::relay::Driver;
 use crate::failure::{Code, Failure};
 
 /// `VTPM_PROXY_IOC_NEW_DEV`, and `VTPM_PROXY_FLAG_TPM2`.
@@ -52,11 +54,16 @@ impl Proxy {
             number: device.number,
         })
     }
+}
 
-    /// Waits for a command. `None` if the driver has given the device up.
-    pub fn receive(&mut self, buffer: &mut [u8; LARGEST_MESSAGE]) -> Option<Vec<u8>> {
+impl Driver for Proxy {
+    fn receive(&self) -> Option<Vec<u8>> {
+        let mut buffer = [0; LARGEST_MESSAGE];
         loop {
-            match self.file.read(buffer).map(|length| &buffer[..length]) {
+            match (&self.file)
+                .read(&mut buffer)
+                .map(|length| &buffer[..length])
+            {
                 Ok(command) if code_of(command) == Some(SET_LOCALITY) => {
                     self.answer(&response(code::SUCCESS))
                 }
@@ -67,8 +74,30 @@ impl Proxy {
         }
     }
 
-    pub fn answer(&mut self, response: &[u8]) {
+    fn answer(&self, response: &[u8]) {
         // This fails if the driver has stopped waiting, and has sent another command.
-        _ = self.file.write(response);
+        _ = (&self.file).write(response);
+    }
+
+    /// Linux gives these 750 ms or 2 s, and the rest two minutes or more. A shutdown must not hold
+    /// up a reboot.
+    fn patience(&self, command: &[u8]) -> Duration {
+        use code::*;
+        match code_of(command).unwrap_or_default() {
+            STARTUP
+            | SHUTDOWN
+            | SELF_TEST
+            | GET_CAPABILITY
+            | GET_RANDOM
+            | NV_READ
+            | PCR_EXTEND
+            | HIERARCHY_CONTROL
+            | HIERARCHY_CHANGE_AUTH
+            | HASH_SEQUENCE_START
+            | SEQUENCE_UPDATE
+            | SEQUENCE_COMPLETE
+            | EVENT_SEQUENCE_COMPLETE => Duration::from_millis(300),
+            _ => Duration::from_secs(100),
+        }
     }
 }
