@@ -1,5 +1,6 @@
 //! The sessions of one command: authorization, parameter encryption and audit.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use zeroize::Zeroizing;
@@ -18,6 +19,8 @@ use crate::wire::{MAX_DIGEST, Reader, Writer};
 use crate::wrap::random;
 
 const MOST_SESSIONS: usize = 3;
+/// The bytes of a response that acknowledge a password.
+const SMALLEST_ANSWER: usize = 5;
 
 bitflags::bitflags! {
     /// `TPMA_SESSION`.
@@ -40,7 +43,7 @@ struct Entry<'a> {
     /// An HMAC or a password.
     proof: &'a [u8],
     /// A copy of the session, which replaces it if the command succeeds. A password has none.
-    session: Option<Session>,
+    session: Option<Box<Session>>,
     /// Whether the entity's password is part of the proof.
     includes_auth: bool,
 }
@@ -137,7 +140,7 @@ impl<'a> Authorization<'a> {
                 require(tpm.exclusive_session == Some(handle), Code::EXCLUSIVE)?;
             }
         }
-        entry.session = Some(session.clone());
+        entry.session = Some(Box::new(session.clone()));
         Ok(entry)
     }
 
@@ -284,6 +287,10 @@ impl<'a> Authorization<'a> {
         if !matches!(proof, None | Some(Some(Proof::Password))) {
             return self.has_right_hmac(at, auth);
         }
+        // Only a right guess ends here, and its answer says as much as its time.
+        if entry.proof.is_empty() && auth.is_empty() {
+            return true;
+        }
         // Trailing zeros never count, and with them the time taken does not show the length.
         let padded = |password: &[u8]| {
             let mut padded = Zeroizing::new([0; MAX_DIGEST]);
@@ -321,14 +328,15 @@ impl<'a> Authorization<'a> {
         same(entry.proof, &session.hash.hmac(&key, &message))
     }
 
-    /// The command's parameters, in the clear.
-    pub fn decrypt(&self, tpm: &mut Tpm) -> Result<Secret> {
+    /// The command's parameters in the clear, if a session has encrypted them.
+    pub fn decrypt(&self, tpm: &mut Tpm) -> Result<Option<Secret>> {
+        let Some(at) = self.find(Uses::DECRYPT) else {
+            return Ok(None);
+        };
         let mut parameters = Secret::new(self.parameters.to_vec());
-        if let Some(at) = self.find(Uses::DECRYPT) {
-            (self.crypt(tpm, at, Direction::Decrypt, &mut parameters))
-                .map_err(|code| code.session(at + 1))?;
-        }
-        Ok(parameters)
+        (self.crypt(tpm, at, Direction::Decrypt, &mut parameters))
+            .map_err(|code| code.session(at + 1))?;
+        Ok(Some(parameters))
     }
 
     fn crypt(&self, tpm: &mut Tpm, at: usize, direction: Direction, data: &mut [u8]) -> Result {
@@ -362,7 +370,7 @@ impl<'a> Authorization<'a> {
             None => tpm.exclusive_session = None,
         }
 
-        let mut area = Vec::new();
+        let mut area = Vec::with_capacity(self.entries.len() * SMALLEST_ANSWER);
         for at in 0..self.entries.len() {
             let (entity, entry) = (self.entity(tpm, at), &mut self.entries[at]);
             let Some(mut session) = entry.session.take() else {
@@ -391,7 +399,7 @@ impl<'a> Authorization<'a> {
                 session.restart_policy();
                 session.start = tpm.clock.time;
             }
-            *tpm.session_mut(entry.handle)? = session;
+            *tpm.session_mut(entry.handle)? = *session;
         }
         Ok(area)
     }

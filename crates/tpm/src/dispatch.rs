@@ -11,7 +11,7 @@ use crate::{MAX_MESSAGE_SIZE, Secret};
 
 const NO_SESSIONS: u16 = 0x8001;
 const SESSIONS: u16 = 0x8002;
-const HEADER_SIZE: u32 = 10;
+const HEADER_SIZE: usize = 10;
 /// The size of a session with no nonce and no password.
 const SMALLEST_SESSION: usize = 9;
 
@@ -21,17 +21,18 @@ pub(crate) fn execute(tpm: &mut Tpm, command: &[u8]) -> Secret {
     if tpm.is_started {
         tpm.forgive();
     }
-    let (tag, Code(code), body) = match run(tpm, command) {
-        Ok((tag, body)) => (tag, Code(0), body),
-        Err(code) => (NO_SESSIONS, code, Secret::default()),
-    };
-    let mut response = Secret::default();
-    response.u16(tag).u32(HEADER_SIZE + body.len() as u32);
-    response.u32(code).bytes(&body);
+    run(tpm, command).unwrap_or_else(|code| response(NO_SESSIONS, code, &[]))
+}
+
+fn response(tag: u16, Code(code): Code, body: &[&[u8]]) -> Secret {
+    let size = HEADER_SIZE + body.iter().map(|part| part.len()).sum::<usize>();
+    let mut response = Secret::new(Vec::with_capacity(size));
+    response.u16(tag).u32(size as u32).u32(code);
+    body.iter().for_each(|part| _ = response.bytes(part));
     response
 }
 
-fn run(tpm: &mut Tpm, bytes: &[u8]) -> Result<(u16, Secret)> {
+fn run(tpm: &mut Tpm, bytes: &[u8]) -> Result<Secret> {
     let mut reader = Reader(bytes);
     let tag = reader.u16()?;
     require(matches!(tag, NO_SESSIONS | SESSIONS), Code::BAD_TAG)?;
@@ -61,10 +62,11 @@ fn run(tpm: &mut Tpm, bytes: &[u8]) -> Result<(u16, Secret)> {
         require(!command.has(Traits::NO_SESSIONS), Code::AUTH_CONTEXT)?;
     }
     let mut authorization = Authorization::check(tpm, command, named, sessions, reader.0)?;
-    let parameters = authorization.decrypt(tpm)?;
+    let decrypted = authorization.decrypt(tpm)?;
+    let parameters = decrypted.as_ref().map_or(reader.0, |it| it.as_slice());
 
     let mut output = Secret::new(Vec::new());
-    (command.run)(tpm, &mut Call::new(handles, &parameters), &mut output)?;
+    (command.run)(tpm, &mut Call::new(handles, parameters), &mut output)?;
 
     let handle_size = if command.has(Traits::GIVES_HANDLE) {
         4
@@ -77,11 +79,11 @@ fn run(tpm: &mut Tpm, bytes: &[u8]) -> Result<(u16, Secret)> {
         let sequence = named.last().map_or(0, |&last| crate::handle::slot(last));
         tpm.objects[sequence] = None;
     }
-    let mut body = Secret::default();
-    body.bytes(handle);
-    if tag == SESSIONS {
-        body.u32(parameters.len() as u32);
-    }
-    body.bytes(parameters).bytes(&acknowledgements);
-    Ok((tag, body))
+    let size = (parameters.len() as u32).to_be_bytes();
+    let size = if tag == SESSIONS { &size[..] } else { &[] };
+    Ok(response(
+        tag,
+        Code(0),
+        &[handle, size, parameters, &acknowledgements],
+    ))
 }

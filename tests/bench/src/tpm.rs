@@ -20,7 +20,7 @@ const WORKS: [&str; 5] = [
     "create-primary-ecc",
 ];
 /// A figure is the difference between these two runs, which leaves out making its key.
-const SHORT_AND_LONG: [u32; 2] = [5, 55];
+const SHORT_AND_LONG: [u32; 2] = [10, 210];
 
 /// The restart ends the TA that the boot started. The card's store has never been used.
 const START: &str = r#"set -e

@@ -13,7 +13,7 @@ use crate::wire::{Reader, Writer};
 /// The most values in one response.
 const MOST_READ: usize = 8;
 
-fn extend_banks(tpm: &mut Tpm, pcr: u32, digests: &[(Hash, Vec<u8>)]) -> Result {
+fn extend_banks(tpm: &mut Tpm, pcr: u32, digests: &[(Hash, impl AsRef<[u8]>)]) -> Result {
     if pcr == NULL {
         return Ok(());
     }
@@ -23,7 +23,7 @@ fn extend_banks(tpm: &mut Tpm, pcr: u32, digests: &[(Hash, Vec<u8>)]) -> Result 
     )?;
     let banks = tpm.platform.banks();
     for (bank, digest) in digests.iter().filter(|(bank, _)| banks.contains(bank)) {
-        tpm.platform.extend_pcr(*bank, pcr, digest);
+        tpm.platform.extend_pcr(*bank, pcr, digest.as_ref());
     }
     Ok(())
 }
@@ -46,7 +46,7 @@ pub fn extend(tpm: &mut Tpm, call: &mut Call, _: &mut Output) -> Result {
     let digests = call.last(|reader| {
         reader.list(Hash::ALL.len() as u32, |reader| {
             let hash = Hash::read(reader)?;
-            Ok((hash, reader.bytes(hash.size())?.to_vec()))
+            Ok((hash, reader.bytes(hash.size())?))
         })
     })?;
     extend_banks(tpm, call.handles[0], &digests)

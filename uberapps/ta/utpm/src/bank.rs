@@ -1,5 +1,6 @@
 //! The one set of PCRs, which the micro-TPM's commands and the TPM 2.0's share.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use crate::{Event, LARGEST_LOG, Pcrs, boot, extend};
@@ -7,7 +8,8 @@ use crate::{Event, LARGEST_LOG, Pcrs, boot, extend};
 /// The PCRs, and the log of what extended them. Nothing resets one.
 #[derive(Default)]
 pub struct Bank {
-    pcrs: Pcrs,
+    /// Boxed, because the bank moves at each command of the TPM 2.0.
+    pcrs: Box<Pcrs>,
     log: Vec<u8>,
     /// Once an event is left out so are all later ones, and the log is the start of the whole.
     is_log_full: bool,
@@ -19,7 +21,7 @@ impl Bank {
     pub(crate) fn new(mut log: Vec<u8>) -> Self {
         log.reserve_exact(LARGEST_LOG - log.len());
         Self {
-            pcrs: boot::replay(&log),
+            pcrs: Box::new(boot::replay(&log)),
             log,
             ..Self::default()
         }
