@@ -69,6 +69,7 @@ const TA: u32 = 2;
 const STORE_EPOCH: u32 = 3;
 const ALLOW_STORAGE_ROLLBACK: u32 = 4;
 const EMULATED: u32 = 5;
+const NO_CRYPTO_INSTRUCTIONS: u32 = 6;
 
 /// One item of the bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,6 +96,8 @@ pub enum Item<'a> {
     AllowStorageRollback,
     /// The image is for the emulator, where a store with no card may lie in RAM.
     Emulated,
+    /// The board's CPU has no Cryptographic Extension, whatever an emulator reports.
+    NoCryptoInstructions,
 }
 
 /// Appends a bundle of these items to `binary`.
@@ -114,6 +117,7 @@ pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut 
             Item::StoreEpoch(epoch) => write(STORE_EPOCH, &epoch.to_le_bytes(), &[]),
             Item::AllowStorageRollback => write(ALLOW_STORAGE_ROLLBACK, &[], &[]),
             Item::Emulated => write(EMULATED, &[], &[]),
+            Item::NoCryptoInstructions => write(NO_CRYPTO_INSTRUCTIONS, &[], &[]),
         }
     }
     write(END, &size.get().to_le_bytes(), TRAILER_END);
@@ -154,6 +158,7 @@ pub fn read_bundle(mut bundle: &[u8]) -> impl Iterator<Item = Item<'_>> {
         (STORE_EPOCH, body) => Some(Item::StoreEpoch(u32::from_le_bytes(*body.first_chunk()?))),
         (ALLOW_STORAGE_ROLLBACK, _) => Some(Item::AllowStorageRollback),
         (EMULATED, _) => Some(Item::Emulated),
+        (NO_CRYPTO_INSTRUCTIONS, _) => Some(Item::NoCryptoInstructions),
         _ => None,
     })
 }

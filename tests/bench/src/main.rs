@@ -3,6 +3,7 @@
 mod boot_bytes;
 mod card;
 mod chart;
+mod crypto;
 mod device_boot;
 mod el2_lines;
 mod encfs;
@@ -45,6 +46,8 @@ const SUITES: &[Suite] = &[
     kage::CODE_SIZE,
     tee::SUITE,
     tee::CARD_SUITE,
+    crypto::SUITE,
+    crypto::WITH_INSTRUCTIONS,
     trusted_apps::KV,
     trusted_apps::UTPM,
     tpm::SUITE,

@@ -11,7 +11,7 @@
 #define PROBE_COMMANDS(X) \
     X(nothing) X(fill) X(check) X(remove) X(many) X(count) X(compute) X(panic) X(peek) X(misuse) \
     X(key) X(manifest) X(login) X(hoard) X(renew) X(stream) X(starve) X(cram) X(pause) X(nest) \
-    X(call) X(library) X(random) X(relay) X(storage) X(grab)
+    X(call) X(library) X(random) X(relay) X(storage) X(grab) X(vectors)
 
 #define AS_NUMBER(name) PROBE_##name,
 enum { PROBE_COMMANDS(AS_NUMBER) };

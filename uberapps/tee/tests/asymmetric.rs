@@ -116,6 +116,84 @@ fn derive(algorithm: u32, key: &Key, peer: &[Attribute]) -> Result<Vec<u8>> {
 }
 
 #[test]
+fn p256_agrees_with_the_ecdsa_crate_for_digests_of_any_length() {
+    use ecdsa::elliptic_curve::ff::PrimeField;
+    let key = generate(TYPE_ECDSA_KEYPAIR, 256);
+    let private = key.attribute(ATTR_ECC_PRIVATE_VALUE).unwrap();
+    let private = p256::NonZeroScalar::from_repr(private.try_into().unwrap()).unwrap();
+    let public = p256::ProjectivePoint::GENERATOR * *private;
+    let nonce = p256::NonZeroScalar::new(p256::Scalar::from_u128(77)).unwrap();
+    for digest in [&[0; 32][..], &[0xff; 32], &[1; 20], &[9; 64]] {
+        let ours = operate(ECDSA_SHA256, MODE_SIGN, &key, &[], digest).unwrap();
+        let ours = ecdsa::Signature::<p256::NistP256>::from_slice(&ours).unwrap();
+        ecdsa::hazmat::verify_prehashed(&public, digest, &ours).unwrap();
+        let (theirs, _) = ecdsa::hazmat::sign_prehashed(&private, &nonce, digest).unwrap();
+        assert_eq!(
+            verify(ECDSA_SHA256, &key, digest, &theirs.to_bytes()),
+            Ok(())
+        );
+    }
+}
+
+/// The example in GB/T 32918.5, annex B.
+#[test]
+fn sm2_exchange_matches_its_standard_on_both_sides() {
+    use sm2::elliptic_curve::point::AffineCoordinates;
+    let bytes = |text| hex::decode(text).unwrap();
+    let pair = |private| {
+        let private = bytes(private);
+        let public = *sm2::SecretKey::from_slice(&private)
+            .unwrap()
+            .public_key()
+            .as_affine();
+        let parts = vec![
+            Attribute::new(ATTR_ECC_PUBLIC_VALUE_X, &public.x()),
+            Attribute::new(ATTR_ECC_PUBLIC_VALUE_Y, &public.y()),
+            Attribute::new(ATTR_ECC_PRIVATE_VALUE, &private),
+        ];
+        populate(TYPE_SM2_KEP_KEYPAIR, 256, parts).unwrap()
+    };
+    // Each side's lasting key, ephemeral key and confirmation.
+    let sides = [
+        [
+            "81eb26e941bb5af16df116495f90695272ae2cd63d6c4ae1678418be48230029",
+            "d4de15474db74d06491c440d305e012400990f3e390c7e87153c12db2ea60bb3",
+            "18c7894b3816df16cf07b05c5ec0bef5d655d58f779cc1b400a4f3884644db88",
+        ],
+        [
+            "785129917d45a9ea5437a59356b82338eaadda6ceb199088f14ae10defa229b5",
+            "7e07124814b309489125eaed101113164ebf0f3458c5bd88335c1f9d596243d6",
+            "d3a0fe15dee185ceae907a6b595cc32a266ed7b3367e9983a896dc32fa20f8eb",
+        ],
+    ]
+    .map(|[lasting, ephemeral, sent]| ([lasting, ephemeral].map(pair), bytes(sent)));
+    let operation = Operation::new(SM2_KEP, MODE_DERIVE, Some(TYPE_SM2_KEP_KEYPAIR)).unwrap();
+    for user in [0, 1] {
+        let ((own, sent), ([lasting, ephemeral], received)) = (&sides[user], &sides[1 - user]);
+        let point = [ATTR_ECC_PUBLIC_VALUE_X, ATTR_ECC_PUBLIC_VALUE_Y];
+        let [x, y] = point.map(|id| ephemeral.attribute(id).unwrap());
+        let mut parameters = vec![
+            Attribute::new(ATTR_SM2_KEP_CONFIRMATION_IN, received),
+            Attribute::new(ATTR_ECC_EPHEMERAL_PUBLIC_VALUE_X, x),
+            Attribute::new(ATTR_ECC_EPHEMERAL_PUBLIC_VALUE_Y, y),
+            Attribute::value(ATTR_SM2_KEP_USER, user as u32),
+            Attribute::new(ATTR_SM2_ID_INITIATOR, b"1234567812345678"),
+            Attribute::new(ATTR_SM2_ID_RESPONDER, b"1234567812345678"),
+        ];
+        parameters.extend(parts(lasting, &point));
+        let agree = |parameters: &[_]| operation.agree(own.each_ref(), parameters, 16);
+        let (secret, confirmation) = agree(&parameters).unwrap();
+        assert_eq!(*secret, bytes("6c89347354de2484c60b4ab1fde4c6e5"));
+        assert_eq!(*confirmation, *sent);
+        // A wrong confirmation, and then a point that is off the curve.
+        for (index, error) in [(0, Error::BAD_STATE), (1, Error::BAD_PARAMETERS)] {
+            parameters[index].bytes[0] ^= 1;
+            assert_eq!(agree(&parameters).err(), Some(error));
+        }
+    }
+}
+
+#[test]
 fn public_half_of_a_stored_pair_accepts_only_its_own_signatures() {
     for (algorithm, kind, size) in SIGNERS {
         let pair = Key::decode(&generate(kind, size).encode()).unwrap();

@@ -1,6 +1,7 @@
-//! CTS, CCM, DES, SM3, SM4 and SHAKE against their standards' vectors, and at their limits.
+//! CTS, XTS, CCM, DES, SM3, SM4 and SHAKE against their standards' vectors, and at their limits.
 
 use aes::Aes128;
+use aes::cipher::{BlockCipher, BlockDecrypt, BlockEncrypt};
 use ccm::consts::{U4, U7, U10, U13, U16};
 use ccm::{AeadInPlace, Ccm, KeyInit};
 use ravelin_optee_abi::algorithm::*;
@@ -42,6 +43,67 @@ fn expect_cipher(algorithm: u32, key: &Key, iv: &[u8], [plain, sealed]: [&[u8]; 
         let mut copy = operation.duplicate(allocate).unwrap();
         copy.cipher().unwrap().finish(&mut data[cut..]).unwrap();
         assert_eq!(data, expected, "{algorithm:#x}, mode {mode}, cut at {cut}");
+    }
+}
+
+fn expect_xts<C: BlockCipher + BlockEncrypt + BlockDecrypt + KeyInit>(algorithm: u32, kind: u32) {
+    let (secrets, iv) = ([[1; 16], [2; 16]], [3; 16]);
+    let [first, second] = secrets.map(|secret| C::new_from_slice(&secret).unwrap());
+    let reference = xts_mode::Xts128::new(first, second);
+    let keys = secrets.map(|secret| key(kind, &secret));
+    let start = |mode| {
+        let mut operation = Operation::new(algorithm, mode, Some(kind)).unwrap();
+        operation.start_xts(keys.each_ref(), &iv).unwrap();
+        operation
+    };
+    for length in 16..=160_u8 {
+        let plain: Vec<_> = (0..length).collect();
+        let mut sealed = plain.clone();
+        reference.encrypt_sector(&mut sealed, iv);
+        for (mode, input, expected) in [
+            (MODE_ENCRYPT, &plain, &sealed),
+            (MODE_DECRYPT, &sealed, &plain),
+        ] {
+            let (mut operation, mut data) = (start(mode), input.clone());
+            let (head, tail) = data.split_at_mut(input.len() / 32 * 16);
+            operation.cipher().unwrap().update(head).unwrap();
+            let mut copy = operation.duplicate(allocate).unwrap();
+            copy.cipher().unwrap().finish(tail).unwrap();
+            assert_eq!(&data, expected, "mode {mode}, {length} bytes");
+        }
+    }
+    let mut operation = start(MODE_ENCRYPT);
+    let cipher = operation.cipher().unwrap();
+    assert_eq!(cipher.update(&mut [0; 17]), Err(Error::BAD_PARAMETERS));
+    assert_eq!(cipher.finish(&mut [0; 15]), Err(Error::BAD_STATE));
+    let other = key(TYPE_AES, &[2; 32]);
+    assert_eq!(
+        operation.start_xts([&keys[0], &other], &iv),
+        Err(Error::BAD_PARAMETERS)
+    );
+}
+
+#[test]
+fn xts_in_pieces_matches_another_crates_whole_sectors() {
+    expect_xts::<Aes128>(AES_XTS, TYPE_AES);
+    expect_xts::<sm4::Sm4>(SM4_XTS, TYPE_SM4);
+}
+
+#[test]
+fn counter_carries_through_all_128_bits() {
+    use aes::cipher::{KeyIvInit, StreamCipher};
+    for first in [0xffff_fffe, u128::from(u64::MAX), u128::MAX - 1] {
+        let (iv, mut stream) = (first.to_be_bytes(), [0; 100]);
+        ctr::Ctr128BE::<Aes128>::new(&[1; 16].into(), &iv.into()).apply_keystream(&mut stream);
+        for cut in [0, 5, 16, 33] {
+            expect_cipher(
+                AES_CTR,
+                &key(TYPE_AES, &[1; 16]),
+                &iv,
+                [&[0; 100], &stream],
+                cut,
+            );
+        }
     }
 }
 

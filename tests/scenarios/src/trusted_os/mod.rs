@@ -10,6 +10,7 @@ mod restart;
 mod storage;
 mod superseded;
 mod tas;
+mod vectors;
 mod xtest;
 
 use ravelin_scenarios::{Scenario, scenario};
@@ -35,14 +36,18 @@ use self::tas::{
     default_guest_has_the_tee_ready, keys_and_drivers_are_checked_at_build,
     killed_clients_and_supplicants_leave_the_store_whole, tas_are_verified_and_fail_alone,
 };
+use self::vectors::vector_registers_stay_with_their_owner;
 use self::xtest::{
-    xtest_beside_optee, xtest_passes, xtest_passes_every_vector_and_key_size,
-    xtest_passes_key_pairs_macs_and_derivation,
+    xtest_beside_optee, xtest_passes, xtest_passes_digests_and_ciphers,
+    xtest_passes_every_vector_and_key_size, xtest_passes_key_pairs_and_derivation,
 };
 
 pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", xtest_passes),
-    scenario!("rpi3", xtest_passes_key_pairs_macs_and_derivation),
+    scenario!("rpi3", xtest_passes_digests_and_ciphers),
+    scenario!("hikey", xtest_passes_digests_and_ciphers),
+    scenario!("rpi3", vector_registers_stay_with_their_owner),
+    scenario!("rpi3", xtest_passes_key_pairs_and_derivation),
     scenario!("rpi3", xtest_passes_every_vector_and_key_size).slow(),
     scenario!("rpi3", pkcs11_keys_serve_tls_and_stay_in_the_tee),
     scenario!("rpi3", pkcs11_ta_gives_no_client_its_heap).slow(),

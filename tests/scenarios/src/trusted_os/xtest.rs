@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use ravelin_optee_abi::algorithm::*;
 use ravelin_scenarios::{Case, Output, Result, Verdict, XTEST, xtest_verdicts};
 use ravelin_tool::table;
 
@@ -25,13 +24,6 @@ const REQUIRED: &[RangeInclusive<u32>] = &[
 const PARTIAL: [u32; 2] = [1008, 1025];
 /// They repeat what others cover, for minutes.
 const LEFT_OUT_OF_CI: [u32; 3] = [1013, 1040, 6016];
-/// These cases stop at an absent algorithm: each with that algorithm, and some of those whose
-/// subcases must pass before it.
-const STOP_EARLY: [(&str, u32, &[u32]); 1] = [(
-    "4003",
-    AES_XTS,
-    &[AES_CTR, AES_CTS, DES_CBC_NOPAD, DES3_CBC_NOPAD],
-)];
 
 fn required() -> impl Iterator<Item = u32> {
     REQUIRED.iter().cloned().flatten()
@@ -62,19 +54,7 @@ pub fn xtest_passes(case: &Case) -> Result<()> {
     expect_passes(&output, cases())
 }
 
-/// The outcome of each subcase of `case`, with its title.
-fn subcases<'a>(output: &'a Output, case: &str) -> Vec<(&'a str, bool)> {
-    let start = format!("o regression_{case}.");
-    let subcase = |line: &'a str| {
-        let (number, title) = line.strip_prefix(&start)?.split_once(' ')?;
-        let passed = format!("  regression_{case}.{number} OK");
-        Some((title, output.stdout.lines().any(|line| line == passed)))
-    };
-    output.stdout.lines().filter_map(subcase).collect()
-}
-
-/// Runs these cases of groups 4000 and 8000 at this level. Each must pass in full, or as far as
-/// [`STOP_EARLY`] says.
+/// Runs these cases of groups 4000 and 8000 at this level. Each must pass in full.
 fn expect_cryptography(case: &Case, level: u32, names: &[&str]) -> Result<()> {
     let filters = names.join(" regression_");
     let output = case
@@ -86,35 +66,15 @@ fn expect_cryptography(case: &Case, level: u32, names: &[&str]) -> Result<()> {
         .output()?;
     let verdicts = xtest_verdicts(&output.stdout);
     for &name in names {
-        let partial = STOP_EARLY.iter().find(|(known, ..)| *known == name);
-        let Some((_, absent, wanted)) = partial else {
-            let passed = verdicts.get(name) == Some(&Verdict::Passed);
-            output.check(passed, format_args!("expected {name} to pass"))?;
-            continue;
-        };
-        let subcases = subcases(&output, name);
-        let uses = |title: &str, algorithm: u32| title.contains(&format!("algo {algorithm:#x}"));
-        for &(title, passed) in &subcases {
-            output.check(
-                passed != uses(title, *absent),
-                format_args!("{name}: {title}"),
-            )?;
-        }
-        for &algorithm in wanted.iter().chain([absent]) {
-            let ran = subcases.iter().any(|(title, _)| uses(title, algorithm));
-            output.check(ran, format_args!("{name} did not reach {algorithm:#x}"))?;
-        }
+        let passed = verdicts.get(name) == Some(&Verdict::Passed);
+        output.check(passed, format_args!("expected {name} to pass"))?;
     }
     Ok(())
 }
 
 /// Level 1 is the lowest that has P-256 and P-384.
-pub fn xtest_passes_key_pairs_macs_and_derivation(case: &Case) -> Result<()> {
+pub fn xtest_passes_key_pairs_and_derivation(case: &Case) -> Result<()> {
     let names = [
-        "4001",
-        "4002",
-        "4003",
-        "4005",
         "4006",
         "4007_dh",
         "4007_ecc",
@@ -123,11 +83,17 @@ pub fn xtest_passes_key_pairs_macs_and_derivation(case: &Case) -> Result<()> {
         "4008",
         "4009",
         "4011",
+        "4014",
         "4015",
         "4016",
         "8001",
     ];
     expect_cryptography(case, 1, &names)
+}
+
+/// The Pi runs these on NEON, and the HiKey on the crypto instructions.
+pub fn xtest_passes_digests_and_ciphers(case: &Case) -> Result<()> {
+    expect_cryptography(case, 0, &["4001", "4002", "4003", "4005", "4017"])
 }
 
 pub fn xtest_passes_every_vector_and_key_size(case: &Case) -> Result<()> {

@@ -2,16 +2,15 @@
 
 use alloc::boxed::Box;
 
-use aes::cipher::consts::U16;
-use aes::cipher::inout::InOutBuf;
-use aes::cipher::{BlockCipher, BlockDecrypt, BlockEncrypt, InnerIvInit, KeyInit};
-use aes::{Aes128, Aes192, Aes256};
+use cipher::BlockCipher;
+use cipher::InnerIvInit;
+use cipher::consts::U16;
 use cts::{CbcCs3Dec, CbcCs3Enc, Decrypt, Encrypt};
 use ravelin_optee_abi::{Error, Result, algorithm};
 
+use super::backend::AesKey;
+
 pub(crate) const BLOCK: usize = 16;
-/// The constant-time AES does this many bytes for the price of one block.
-const BATCH: usize = 4 * BLOCK;
 
 /// A cipher in one of its modes.
 pub(super) trait Mode: Send {
@@ -26,50 +25,30 @@ pub(super) trait Mode: Send {
 }
 
 #[derive(Clone)]
-pub(crate) enum Aes {
-    Bits128(Aes128),
-    Bits192(Aes192),
-    Bits256(Aes256),
-}
+pub(crate) struct Aes(AesKey);
 
 impl Aes {
     pub fn new(key: &[u8]) -> Result<Self> {
-        (Aes128::new_from_slice(key).map(Self::Bits128))
-            .or_else(|_| Aes192::new_from_slice(key).map(Self::Bits192))
-            .or_else(|_| Aes256::new_from_slice(key).map(Self::Bits256))
-            .or(Err(Error::BAD_PARAMETERS))
+        AesKey::new(key).map(Self).ok_or(Error::BAD_PARAMETERS)
     }
 
-    pub fn encrypt(&self, blocks: &mut [u8]) {
-        let (blocks, _) = InOutBuf::from(blocks).into_chunks();
-        match self {
-            Self::Bits128(aes) => aes.encrypt_blocks_inout(blocks),
-            Self::Bits192(aes) => aes.encrypt_blocks_inout(blocks),
-            Self::Bits256(aes) => aes.encrypt_blocks_inout(blocks),
-        }
-    }
-
-    fn decrypt(&self, blocks: &mut [u8]) {
-        let (blocks, _) = InOutBuf::from(blocks).into_chunks();
-        match self {
-            Self::Bits128(aes) => aes.decrypt_blocks_inout(blocks),
-            Self::Bits192(aes) => aes.decrypt_blocks_inout(blocks),
-            Self::Bits256(aes) => aes.decrypt_blocks_inout(blocks),
-        }
+    /// Encrypts or decrypts whole blocks, each alone.
+    pub fn ecb(&self, encrypts: bool, blocks: &mut [u8]) {
+        self.0.ecb(encrypts, blocks.as_chunks_mut().0);
     }
 }
 
 // So that RustCrypto's modes can use it.
 impl BlockCipher for Aes {}
-aes::cipher::impl_simple_block_encdec!(
+cipher::impl_simple_block_encdec!(
     Aes, U16, aes, block,
     encrypt: {
         *block.get_out() = block.clone_in();
-        aes.encrypt(block.get_out());
+        aes.ecb(true, block.get_out());
     }
     decrypt: {
         *block.get_out() = block.clone_in();
-        aes.decrypt(block.get_out());
+        aes.ecb(false, block.get_out());
     }
 );
 
@@ -77,9 +56,10 @@ aes::cipher::impl_simple_block_encdec!(
 #[derive(Clone)]
 pub(crate) struct Counter {
     next: u128,
-    /// The bits that count. The others never change.
+    /// The bits that count, which are the last 32 or more. The others never change.
     counting: u128,
-    stream: [u8; BATCH],
+    /// The stream's latest block, if a piece ended inside it.
+    stream: [u8; BLOCK],
     used: usize,
 }
 
@@ -88,26 +68,34 @@ impl Counter {
         Self {
             next: u128::from_be_bytes(first),
             counting,
-            stream: [0; BATCH],
-            used: BATCH,
+            stream: [0; BLOCK],
+            used: BLOCK,
         }
     }
 
-    pub fn apply(&mut self, aes: &Aes, mut data: &mut [u8]) {
-        while !data.is_empty() {
-            if self.used == BATCH {
-                for block in self.stream.as_chunks_mut().0 {
-                    *block = self.next.to_be_bytes();
-                    self.next =
-                        self.next & !self.counting | self.next.wrapping_add(1) & self.counting;
-                }
-                aes.encrypt(&mut self.stream);
-                self.used = 0;
-            }
-            let (piece, rest) = data.split_at_mut(data.len().min(BATCH - self.used));
-            xor(piece, &self.stream[self.used..]);
-            self.used += piece.len();
-            data = rest;
+    pub fn apply(&mut self, aes: &Aes, data: &mut [u8]) {
+        let (head, rest) = data.split_at_mut(data.len().min(BLOCK - self.used));
+        xor(head, &self.stream[self.used..]);
+        self.used += head.len();
+        let (blocks, tail) = rest.as_chunks_mut();
+        self.apply_to_blocks(aes, blocks);
+        if !tail.is_empty() {
+            let mut stream = [[0; BLOCK]];
+            self.apply_to_blocks(aes, &mut stream);
+            ([self.stream], self.used) = (stream, tail.len());
+            xor(tail, &self.stream);
+        }
+    }
+
+    fn apply_to_blocks(&mut self, aes: &Aes, mut blocks: &mut [[u8; BLOCK]]) {
+        while !blocks.is_empty() {
+            // The back end carries no further than 32 bits.
+            let before_carry = (!self.next as u32 as usize).saturating_add(1);
+            let (run, rest) = blocks.split_at_mut(blocks.len().min(before_carry));
+            aes.0.ctr32(&self.next.to_be_bytes(), run);
+            let sum = self.next.wrapping_add(run.len() as u128);
+            self.next = self.next & !self.counting | sum & self.counting;
+            blocks = rest;
         }
     }
 }
@@ -157,25 +145,8 @@ impl Mode for AesMode {
         match &mut self.chaining {
             Chaining::Counter(counter) => counter.apply(&self.aes, data),
             _ if !data.len().is_multiple_of(BLOCK) => return Err(Error::BAD_PARAMETERS),
-            Chaining::None if self.encrypts => self.aes.encrypt(data),
-            Chaining::None => self.aes.decrypt(data),
-            Chaining::Previous(previous) if self.encrypts => {
-                for block in data.as_chunks_mut::<BLOCK>().0 {
-                    xor(block, previous);
-                    self.aes.encrypt(block);
-                    *previous = *block;
-                }
-            }
-            Chaining::Previous(previous) => {
-                for batch in data.chunks_mut(BATCH) {
-                    let mut chain = [0; BLOCK + BATCH];
-                    chain[..BLOCK].copy_from_slice(previous);
-                    chain[BLOCK..][..batch.len()].copy_from_slice(batch);
-                    previous.copy_from_slice(&chain[batch.len()..][..BLOCK]);
-                    self.aes.decrypt(batch);
-                    xor(batch, &chain);
-                }
-            }
+            Chaining::None => self.aes.ecb(self.encrypts, data),
+            Chaining::Previous(iv) => self.aes.0.cbc(self.encrypts, iv, data.as_chunks_mut().0),
         }
         Ok(())
     }

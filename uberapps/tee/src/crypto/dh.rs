@@ -8,7 +8,7 @@ use ravelin_optee_abi::Result;
 use ravelin_optee_abi::object::*;
 
 use super::bytes::{Bytes, Random, random_bytes, require};
-use super::modular::{Modulus, number, trimmed};
+use super::modular::{Modulus, number, power, trimmed};
 use crate::attribute::{Attribute, Parts};
 
 pub struct Dh<'a> {
@@ -62,7 +62,7 @@ impl<'a> Dh<'a> {
                 break x;
             }
         };
-        let y = self.p.bytes(&self.g.pow(&number(&x)?));
+        let y = self.p.bytes(&power(&self.g, &number(&x)?)?);
         let given = self.key.0.iter().filter(|part| group.contains(&part.id));
         let made = [
             Attribute::new(ATTR_DH_PUBLIC_VALUE, &y),
@@ -78,10 +78,10 @@ impl<'a> Dh<'a> {
         if let Some(q) = &self.q {
             // With a value from outside the subgroup, a peer could learn bits of the private one.
             // OP-TEE uses `q` only as a bound, so a TA's may not be the order at all.
-            let is_inside = |element: &BoxedMontyForm| !is_above_one(&element.pow(q).retrieve());
-            require(is_inside(&y) || !is_inside(&self.g))?;
+            let is_inside = |element| power(element, q).map(|one| !is_above_one(&one.retrieve()));
+            require(is_inside(&y)? || !is_inside(&self.g)?)?;
         }
-        let shared = y.pow(&number(self.key.get(ATTR_DH_PRIVATE_VALUE)?)?);
+        let shared = power(&y, &number(self.key.get(ATTR_DH_PRIVATE_VALUE)?)?)?;
         require(is_above_one(&shared.retrieve()))?;
         // OP-TEE drops the leading zeros, so a TA's peers expect that.
         Ok(trimmed(&self.p.bytes(&shared)).to_vec().into())

@@ -4,11 +4,11 @@ use alloc::vec::Vec;
 
 use crypto_bigint::modular::BoxedMontyForm;
 use ravelin_optee_abi::object::*;
-use ravelin_optee_abi::{Error, Result, algorithm};
+use ravelin_optee_abi::{Result, algorithm};
 
 use super::bytes::{Bytes, Random, random_bytes, require};
 use super::kdf;
-use super::modular::{Modulus, number};
+use super::modular::{Modulus, inverse, number, power};
 use crate::attribute::{Attribute, Parts};
 
 pub struct Dsa<'a> {
@@ -16,10 +16,6 @@ pub struct Dsa<'a> {
     q: Modulus,
     g: BoxedMontyForm,
     key: Parts<'a>,
-}
-
-fn inverse(residue: &BoxedMontyForm) -> Result<BoxedMontyForm> {
-    residue.invert().into_option().ok_or(Error::BAD_PARAMETERS)
 }
 
 impl<'a> Dsa<'a> {
@@ -38,7 +34,7 @@ impl<'a> Dsa<'a> {
     /// The group's parts, and those of a new key in it.
     pub fn generate(&self, random: Random) -> Result<Vec<Attribute>> {
         let x = self.q.random(random)?;
-        let y = self.g.pow(&x.retrieve());
+        let y = power(&self.g, &x.retrieve())?;
         let group = [ATTR_DSA_PRIME, ATTR_DSA_SUBPRIME, ATTR_DSA_BASE];
         let mut parts = self.key.allow(&group)?.0.to_vec();
         parts.push(Attribute::new(ATTR_DSA_PUBLIC_VALUE, &self.p.bytes(&y)));
@@ -66,7 +62,7 @@ impl<'a> Dsa<'a> {
             )?);
             Ok(())
         })?;
-        let r = self.q.reduce(&self.g.pow(&k.retrieve()).retrieve());
+        let r = self.q.reduce(&power(&self.g, &k.retrieve())?.retrieve());
         let s = inverse(&k)? * (self.digest(digest)? + x * &r);
         // Only a false group makes a zero likely, and then trying again might never end.
         inverse(&(&r * &s))?;
@@ -79,7 +75,8 @@ impl<'a> Dsa<'a> {
         let (r, w) = (self.q.residue(r)?, inverse(&self.q.residue(s)?)?);
         inverse(&r)?;
         let y = self.p.residue(self.key.get(ATTR_DSA_PUBLIC_VALUE)?)?;
-        let v = self.g.pow(&(self.digest(digest)? * &w).retrieve()) * y.pow(&(&r * w).retrieve());
+        let v = power(&self.g, &(self.digest(digest)? * &w).retrieve())?
+            * power(&y, &(&r * w).retrieve())?;
         Ok(self.q.reduce(&v.retrieve()) == r)
     }
 }

@@ -1,9 +1,8 @@
 //! AES-GCM fed in pieces, which the `aes-gcm` crate does not offer.
 
-use ghash::GHash;
-use ghash::universal_hash::{KeyInit, UniversalHash};
 use ravelin_optee_abi::{Error, Result};
 
+use super::backend::Ghash;
 use super::cipher::{Aes, BLOCK, Counter, xor};
 
 /// Past this many bytes the counter would repeat.
@@ -24,34 +23,41 @@ pub struct Gcm {
 
 #[derive(Clone)]
 struct Authenticator {
-    hash: GHash,
+    hash: Ghash,
     partial: [u8; BLOCK],
     filled: usize,
 }
 
 impl Authenticator {
-    fn update(&mut self, mut bytes: &[u8]) {
-        while !bytes.is_empty() {
-            let (piece, rest) = bytes.split_at(bytes.len().min(BLOCK - self.filled));
-            self.partial[self.filled..][..piece.len()].copy_from_slice(piece);
-            self.filled += piece.len();
-            if self.filled == BLOCK {
-                self.pad();
-            }
-            bytes = rest;
+    fn update(&mut self, bytes: &[u8]) {
+        let (head, rest) = bytes.split_at(bytes.len().min((BLOCK - self.filled) % BLOCK));
+        self.keep(head);
+        let (blocks, tail) = rest.as_chunks();
+        self.hash.update(blocks);
+        self.keep(tail);
+    }
+
+    /// Adds bytes that fit the partial block.
+    fn keep(&mut self, bytes: &[u8]) {
+        self.partial[self.filled..][..bytes.len()].copy_from_slice(bytes);
+        self.filled += bytes.len();
+        if self.filled == BLOCK {
+            self.pad();
         }
     }
 
     fn pad(&mut self) {
-        self.hash.update_padded(&self.partial[..self.filled]);
-        self.filled = 0;
+        if self.filled != 0 {
+            self.hash.update(&[core::mem::take(&mut self.partial)]);
+            self.filled = 0;
+        }
     }
 
     fn finish(mut self, first_length: u64, second_length: u64) -> [u8; BLOCK] {
         self.pad();
         self.update(&(first_length * 8).to_be_bytes());
         self.update(&(second_length * 8).to_be_bytes());
-        self.hash.finalize().into()
+        self.hash.finish()
     }
 }
 
@@ -62,9 +68,9 @@ impl Gcm {
         }
         let aes = Aes::new(key)?;
         let mut hash_key = [0; BLOCK];
-        aes.encrypt(&mut hash_key);
+        aes.ecb(true, &mut hash_key);
         let hash = Authenticator {
-            hash: GHash::new(&hash_key.into()),
+            hash: Ghash::new(&hash_key),
             partial: [0; BLOCK],
             filled: 0,
         };

@@ -2,20 +2,21 @@
 
 use alloc::boxed::Box;
 
-use aes::cipher::{Block, BlockEncrypt};
-use aes::{Aes128Enc, Aes192Enc, Aes256Enc};
-use cmac::Cmac;
+use cipher::crypto_common::InnerInit;
+use cipher::{Block, BlockEncrypt};
+use cmac::{Cmac, CmacCore};
 use des::{Des, TdesEde2, TdesEde3};
 use hmac::Hmac;
 use md5::Md5;
 use ravelin_optee_abi::{Error, Result, algorithm};
-use sha1::Sha1;
 use sha2::digest::{FixedOutput, KeyInit, Update};
-use sha2::{Sha224, Sha256, Sha384, Sha512};
+use sha2::{Sha384, Sha512};
 use sha3::{Sha3_224, Sha3_256, Sha3_384, Sha3_512};
 use sm3::Sm3;
 
+use super::backend::{Sha1, Sha224, Sha256};
 use super::bytes::Bytes;
+use super::cipher::Aes;
 
 /// A digest or a MAC in progress.
 pub struct Hash(Box<dyn Engine>);
@@ -100,13 +101,18 @@ fn cbc_mac<C>(algorithm: u32, key: &[u8]) -> Result<Box<dyn Engine>>
 where
     C: BlockEncrypt + KeyInit + Clone + Send + 'static,
 {
+    let cipher = C::new_from_slice(key).or(Err(Error::BAD_PARAMETERS))?;
+    Ok(chained(algorithm, cipher))
+}
+
+fn chained<C: BlockEncrypt + Clone + Send + 'static>(algorithm: u32, cipher: C) -> Box<dyn Engine> {
     use algorithm::*;
-    Ok(Box::new(CbcMac {
-        cipher: C::new_from_slice(key).or(Err(Error::BAD_PARAMETERS))?,
+    Box::new(CbcMac {
+        cipher,
         chain: Block::<C>::default(),
         used: 0,
         pads: [AES_CBC_MAC_PKCS5, DES_CBC_MAC_PKCS5, DES3_CBC_MAC_PKCS5].contains(&algorithm),
-    }))
+    })
 }
 
 impl Hash {
@@ -138,13 +144,9 @@ impl Hash {
             HMAC_SHA3_384 => keyed::<Hmac<Sha3_384>>(key)?,
             HMAC_SHA3_512 => keyed::<Hmac<Sha3_512>>(key)?,
             HMAC_SM3 => keyed::<Hmac<Sm3>>(key)?,
-            AES_CMAC => keyed::<Cmac<Aes128Enc>>(key)
-                .or_else(|_| keyed::<Cmac<Aes192Enc>>(key))
-                .or_else(|_| keyed::<Cmac<Aes256Enc>>(key))?,
+            AES_CMAC => Box::new(Cmac::from_core(CmacCore::inner_init(Aes::new(key)?))),
             DES3_CMAC => keyed::<Cmac<TdesEde2>>(key).or_else(|_| keyed::<Cmac<TdesEde3>>(key))?,
-            AES_CBC_MAC_NOPAD | AES_CBC_MAC_PKCS5 => cbc_mac::<Aes128Enc>(algorithm, key)
-                .or_else(|_| cbc_mac::<Aes192Enc>(algorithm, key))
-                .or_else(|_| cbc_mac::<Aes256Enc>(algorithm, key))?,
+            AES_CBC_MAC_NOPAD | AES_CBC_MAC_PKCS5 => chained(algorithm, Aes::new(key)?),
             DES_CBC_MAC_NOPAD | DES_CBC_MAC_PKCS5 => cbc_mac::<Des>(algorithm, key)?,
             DES3_CBC_MAC_NOPAD | DES3_CBC_MAC_PKCS5 => cbc_mac::<TdesEde2>(algorithm, key)
                 .or_else(|_| cbc_mac::<TdesEde3>(algorithm, key))?,

@@ -69,6 +69,13 @@ pub fn concat(digest: u32, key: &[u8], parameters: Parts) -> Result<Bytes> {
     })
 }
 
+/// ANSI X9.63's, which is also SM2's.
+pub fn x963(hash: &Hash, secret: &[u8], length: usize) -> Result<Bytes> {
+    join(hash, length, |number| {
+        hash.of(&[secret, &number.to_be_bytes()])
+    })
+}
+
 pub fn pbkdf2(password: &[u8], parameters: Parts) -> Result<Bytes> {
     parameters.allow(&[
         ATTR_PBKDF2_SALT,

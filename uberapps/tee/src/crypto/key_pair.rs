@@ -26,7 +26,7 @@ pub fn generate_pair(
             nist::curve(parameters)?.generate(parameters, random)
         }
         TYPE_DH_KEYPAIR => Dh::new(parameters)?.generate(size, random),
-        TYPE_SM2_DSA_KEYPAIR | TYPE_SM2_PKE_KEYPAIR => sm2::generate(random),
+        TYPE_SM2_DSA_KEYPAIR | TYPE_SM2_KEP_KEYPAIR | TYPE_SM2_PKE_KEYPAIR => sm2::generate(random),
         TYPE_ED25519_KEYPAIR => curve25519::generate_signer(random),
         TYPE_X25519_KEYPAIR => curve25519::generate_exchanger(random),
         _ => Err(Error::BAD_PARAMETERS),
@@ -40,7 +40,7 @@ pub fn measure_pair(kind: u32, key: Parts) -> Result<u32> {
         TYPE_DSA_KEYPAIR => Ok(Dsa::new(key)?.bits()),
         TYPE_ECDSA_KEYPAIR | TYPE_ECDH_KEYPAIR => nist::curve(key)?.measure(key),
         TYPE_DH_KEYPAIR => Dh::new(key)?.measure(),
-        TYPE_SM2_DSA_KEYPAIR | TYPE_SM2_PKE_KEYPAIR => sm2::measure(key),
+        TYPE_SM2_DSA_KEYPAIR | TYPE_SM2_KEP_KEYPAIR | TYPE_SM2_PKE_KEYPAIR => sm2::measure(key),
         _ => require(key.0.iter().all(|part| part.bytes.len() == 32)).map(|()| 256),
     }
 }

@@ -1,6 +1,8 @@
 //! The cryptographic algorithms that TAs can ask for.
 
 mod aead;
+#[cfg(not(target_os = "none"))]
+mod backend;
 mod bytes;
 mod ccm;
 mod cipher;
@@ -14,10 +16,16 @@ mod key_pair;
 mod modes;
 pub(crate) mod modular;
 pub(crate) mod nist;
+mod nist_p256;
 pub(crate) mod pkcs1;
 pub(crate) mod rsa;
 mod shake;
 pub(crate) mod sm2;
+pub(crate) mod sm2_exchange;
+mod xts;
+
+#[cfg(target_os = "none")]
+use ravelin_aws_lc as backend;
 
 pub use self::aead::Aead;
 pub use self::bytes::{Allocate, Bytes, Random};

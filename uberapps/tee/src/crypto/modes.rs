@@ -2,8 +2,8 @@
 
 use alloc::boxed::Box;
 
-use aes::cipher::inout::InOutBuf;
-use aes::cipher::{
+use cipher::inout::InOutBuf;
+use cipher::{
     BlockCipher, BlockDecrypt, BlockDecryptMut, BlockEncrypt, BlockEncryptMut, InnerIvInit,
     KeyInit, KeyIvInit, StreamCipher,
 };
@@ -12,7 +12,8 @@ use ravelin_optee_abi::{Error, Result, algorithm};
 use sm4::Sm4;
 
 use super::bytes::require;
-use super::cipher::{AesMode, Mode};
+use super::cipher::{Aes, AesMode, Mode};
+use super::xts::Xts;
 
 /// An unauthenticated cipher in progress.
 pub struct Cipher(Box<dyn Mode>);
@@ -90,6 +91,21 @@ impl Cipher {
                 ctr::Ctr128BE::<Sm4>::new_from_slices(key, iv).or(Err(Error::BAD_PARAMETERS))?,
             ),
             _ => Box::new(AesMode::new(algorithm, encrypts, key, iv)?),
+        }))
+    }
+
+    /// XTS, with the data's key and the tweak's.
+    #[inline(never)]
+    pub(crate) fn xts(algorithm: u32, encrypts: bool, keys: [&[u8]; 2], iv: &[u8]) -> Result<Self> {
+        let [first, second] = keys;
+        require(first.len() == second.len())?;
+        let sm4 = |key| Sm4::new_from_slice(key).or(Err(Error::BAD_PARAMETERS));
+        Ok(Self(match algorithm {
+            algorithm::AES_XTS => {
+                Box::new(Xts::new(encrypts, Aes::new(first)?, Aes::new(second)?, iv)?)
+            }
+            algorithm::SM4_XTS => Box::new(Xts::new(encrypts, sm4(first)?, sm4(second)?, iv)?),
+            _ => return Err(Error::BAD_STATE),
         }))
     }
 

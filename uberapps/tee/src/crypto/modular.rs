@@ -1,10 +1,11 @@
-//! Checked ways into `crypto-bigint`, whose arithmetic takes a time that depends only on lengths,
-//! and which panics if they do not match.
+//! Checked ways into `crypto-bigint` and the back end, whose arithmetic takes a time that depends
+//! only on lengths, and which panic if those do not match.
 
 use crypto_bigint::modular::{BoxedMontyForm, BoxedMontyParams};
 use crypto_bigint::{BoxedUint, Odd, Resize};
 use ravelin_optee_abi::{Error, Result};
 
+use super::backend;
 use super::bytes::{Bytes, Random, random_bytes, require};
 
 /// The bytes in the largest modulus.
@@ -25,6 +26,31 @@ pub fn number(bytes: &[u8]) -> Result<BoxedUint> {
 pub fn bytes(number: &BoxedUint, length: usize) -> Bytes {
     let all = number.to_be_bytes();
     all[all.len().saturating_sub(length)..].to_vec().into()
+}
+
+/// A power, in a time that depends only on lengths.
+pub fn power(base: &BoxedMontyForm, exponent: &BoxedUint) -> Result<BoxedMontyForm> {
+    let power = backend::power(&base.retrieve(), exponent, base.params().modulus());
+    Ok(BoxedMontyForm::new(
+        power.ok_or(Error::OUT_OF_MEMORY)?,
+        base.params(),
+    ))
+}
+
+/// A power whose exponent is no secret.
+pub fn public_power(base: &BoxedMontyForm, exponent: &BoxedUint) -> Result<BoxedMontyForm> {
+    let power = backend::public_power(&base.retrieve(), exponent, base.params().modulus());
+    Ok(BoxedMontyForm::new(
+        power.ok_or(Error::OUT_OF_MEMORY)?,
+        base.params(),
+    ))
+}
+
+/// The inverse, if there is one.
+pub fn inverse(residue: &BoxedMontyForm) -> Result<BoxedMontyForm> {
+    let inverse = backend::invert(&residue.retrieve(), residue.params().modulus());
+    let inverse = BoxedMontyForm::new(inverse, residue.params());
+    require(&inverse * residue == BoxedMontyForm::one(residue.params())).map(|()| inverse)
 }
 
 /// An odd number above 1.

@@ -1,7 +1,7 @@
 //! RSA without its padding.
 //!
 //! The `rsa` crate cannot hold every key that a TA may bring, such as one with a small exponent and
-//! no factors, and fixes its digests at compile time. This uses the arithmetic that it is built on.
+//! no factors, and fixes its digests at compile time. This needs only modular arithmetic.
 
 use alloc::vec::Vec;
 use core::num::NonZeroU32;
@@ -48,14 +48,14 @@ impl<'a> Rsa<'a> {
         self.modulus.length()
     }
 
-    fn raise(&self, base: &BoxedMontyForm) -> BoxedMontyForm {
-        base.pow_bounded_exp(&self.exponent, self.exponent.bit_width())
+    fn raise(&self, base: &BoxedMontyForm) -> Result<BoxedMontyForm> {
+        modular::public_power(base, &self.exponent)
     }
 
     pub fn public(&self, block: &[u8]) -> Result<Bytes> {
         Ok(self
             .modulus
-            .bytes(&self.raise(&self.modulus.residue(block)?)))
+            .bytes(&self.raise(&self.modulus.residue(block)?)?))
     }
 
     /// The private key only ever meets a random number, and a wrong result never leaves: from a
@@ -63,9 +63,9 @@ impl<'a> Rsa<'a> {
     pub fn private(&self, block: &[u8], random: Random) -> Result<Bytes> {
         let input = self.modulus.residue(block)?;
         let blind = self.modulus.random(random)?;
-        let unblind = blind.invert().into_option().ok_or(Error::BAD_PARAMETERS)?;
-        let output = self.root(&(&input * self.raise(&blind)))? * unblind;
-        require(self.raise(&output) == input)?;
+        let unblind = modular::inverse(&blind)?;
+        let output = self.root(&(&input * self.raise(&blind)?))? * unblind;
+        require(self.raise(&output)? == input)?;
         Ok(self.modulus.bytes(&output))
     }
 
@@ -77,12 +77,15 @@ impl<'a> Rsa<'a> {
             .find(ATTR_RSA_PRIME1)
             .is_none_or(|prime| trimmed(prime).is_empty())
         {
-            return Ok(input.pow(&self.modulus.below(part(ATTR_RSA_PRIVATE_EXPONENT)?)?));
+            return modular::power(
+                input,
+                &self.modulus.below(part(ATTR_RSA_PRIVATE_EXPONENT)?)?,
+            );
         }
         let input = input.retrieve();
         let half = |prime, exponent| -> Result<_> {
             let prime = Modulus::secret(part(prime)?)?;
-            let root = prime.reduce(&input).pow(&prime.below(part(exponent)?)?);
+            let root = modular::power(&prime.reduce(&input), &prime.below(part(exponent)?)?)?;
             Ok((prime, root))
         };
         let (p, mod_p) = half(ATTR_RSA_PRIME1, ATTR_RSA_EXPONENT1)?;

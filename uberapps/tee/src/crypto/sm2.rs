@@ -52,7 +52,7 @@ fn private(key: Parts) -> Result<NonZeroScalar> {
 }
 
 fn public(key: Parts) -> Result<PublicKey> {
-    PublicKey::from_affine(nist::point::<Sm2>(key)?.to_affine()).or(Err(Error::BAD_PARAMETERS))
+    PublicKey::from_affine(nist::point::<Sm2>(key)?).or(Err(Error::BAD_PARAMETERS))
 }
 
 pub fn measure(key: Parts) -> Result<u32> {

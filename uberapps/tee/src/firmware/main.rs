@@ -11,7 +11,7 @@ mod heap;
 mod machine;
 
 use ravelin_abi::tee::payload::{self, BASE};
-use ravelin_abi::trusted_os::{STACK_SIZE, bundle_size};
+use ravelin_abi::trusted_os::{Item, STACK_SIZE, bundle_size, read_bundle};
 use ravelin_tee::kernel::{Config, Kernel};
 
 use crate::arch::{Start, hypervisor, mmu};
@@ -52,6 +52,7 @@ fn kernel(start: &Start) -> &'static Kernel<PassiveVm> {
             heap::start(bundle.addr() + size..stacks);
             core::slice::from_raw_parts(bundle, size)
         };
+        ravelin_aws_lc::start(read_bundle(bundle).all(|item| item != Item::NoCryptoInstructions));
         assert!(
             start.guest_end <= mmu::GUEST_WINDOW_SIZE,
             "the guest's RAM is too high"

@@ -69,6 +69,8 @@ impl Type {
             ),
             TYPE_SM2_DSA_PUBLIC_KEY
             | TYPE_SM2_DSA_KEYPAIR
+            | TYPE_SM2_KEP_PUBLIC_KEY
+            | TYPE_SM2_KEP_KEYPAIR
             | TYPE_SM2_PKE_PUBLIC_KEY
             | TYPE_SM2_PKE_KEYPAIR => (
                 (256, 256, 1),

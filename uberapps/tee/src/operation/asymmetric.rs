@@ -12,7 +12,7 @@ use crate::crypto::dsa::Dsa;
 use crate::crypto::modular::trimmed;
 use crate::crypto::pkcs1::{self, Oaep, Pss};
 use crate::crypto::rsa::Rsa;
-use crate::crypto::{Bytes, Random, curve25519, kdf, nist, require, sm2};
+use crate::crypto::{Bytes, Random, curve25519, kdf, nist, require, sm2, sm2_exchange};
 use crate::key::Key;
 
 impl Operation {
@@ -123,6 +123,21 @@ impl Operation {
             _ => false,
         };
         is_valid.then_some(()).ok_or(Error::SIGNATURE_INVALID)
+    }
+
+    /// SM2's key exchange, with a lasting key and an ephemeral one. Gives `length` bytes of secret,
+    /// and the confirmation for the peer.
+    pub fn agree(
+        &self,
+        keys: [&Key; 2],
+        parameters: &[Attribute],
+        length: usize,
+    ) -> Result<(Bytes, Bytes)> {
+        let [key, ephemeral] = keys;
+        require(matches!(self.scheme, Scheme::Sm2Exchange) && key.kind == ephemeral.kind)?;
+        let agreed =
+            sm2_exchange::agree(key.parts()?, ephemeral.parts()?, Parts(parameters), length)?;
+        Ok((agreed.secret, agreed.confirmation))
     }
 
     /// Derives a secret.

@@ -22,6 +22,7 @@ pub enum Scheme {
     Ed25519,
     Sm2Signature,
     Sm2Cipher,
+    Sm2Exchange,
     Dh,
     Ecdh,
     X25519,
@@ -38,12 +39,12 @@ const DIGESTS: [u32; 10] = [
 impl Scheme {
     pub fn of(algorithm: u32) -> Option<Self> {
         Some(match algorithm {
-            AES_ECB_NOPAD | AES_CBC_NOPAD | AES_CTR | AES_CTS | AES_GCM | AES_CCM => {
+            AES_ECB_NOPAD | AES_CBC_NOPAD | AES_CTR | AES_CTS | AES_XTS | AES_GCM | AES_CCM => {
                 Self::Cipher(TYPE_AES)
             }
             DES_ECB_NOPAD | DES_CBC_NOPAD => Self::Cipher(TYPE_DES),
             DES3_ECB_NOPAD | DES3_CBC_NOPAD => Self::Cipher(TYPE_DES3),
-            SM4_ECB_NOPAD | SM4_CBC_NOPAD | SM4_CTR => Self::Cipher(TYPE_SM4),
+            SM4_ECB_NOPAD | SM4_CBC_NOPAD | SM4_CTR | SM4_XTS => Self::Cipher(TYPE_SM4),
             SM3 | SHAKE128 | SHAKE256 => Self::Digest,
             HMAC_SM3 => Self::Mac(TYPE_HMAC_SM3),
             AES_CMAC | AES_CBC_MAC_NOPAD | AES_CBC_MAC_PKCS5 => Self::Mac(TYPE_AES),
@@ -60,6 +61,7 @@ impl Scheme {
             ECDH_DERIVE_SHARED_SECRET => Self::Ecdh,
             ECDH_P192 | ECDH_P224 | ECDH_P256 | ECDH_P384 | ECDH_P521 => Self::Ecdh,
             SM2_DSA_SM3 => Self::Sm2Signature,
+            SM2_KEP => Self::Sm2Exchange,
             SM2_PKE => Self::Sm2Cipher,
             DH_DERIVE_SHARED_SECRET => Self::Dh,
             ED25519 => Self::Ed25519,
@@ -126,6 +128,7 @@ impl Scheme {
             Self::Ed25519 => signs(TYPE_ED25519_KEYPAIR),
             Self::Sm2Signature => signs(TYPE_SM2_DSA_KEYPAIR),
             Self::Sm2Cipher => either(MODE_ENCRYPT, MODE_DECRYPT, TYPE_SM2_PKE_KEYPAIR),
+            Self::Sm2Exchange => only(MODE_DERIVE, TYPE_SM2_KEP_KEYPAIR),
             Self::Dh => only(MODE_DERIVE, TYPE_DH_KEYPAIR),
             Self::Ecdh => only(MODE_DERIVE, TYPE_ECDH_KEYPAIR),
             Self::X25519 => only(MODE_DERIVE, TYPE_X25519_KEYPAIR),

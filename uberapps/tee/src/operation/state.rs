@@ -80,6 +80,20 @@ impl Operation {
         Ok(())
     }
 
+    /// Whether it takes a second key of the same type.
+    pub fn takes_two_keys(&self) -> bool {
+        [algorithm::AES_XTS, algorithm::SM4_XTS, algorithm::SM2_KEP].contains(&self.algorithm)
+    }
+
+    /// Starts XTS, with the data's key and the tweak's.
+    pub fn start_xts(&mut self, keys: [&Key; 2], iv: &[u8]) -> Result {
+        require(keys[0].kind == keys[1].kind)?;
+        let [first, second] = keys.map(|key| key.attribute(ATTR_SECRET_VALUE));
+        let cipher = Cipher::xts(self.algorithm, self.encrypts(), [first?, second?], iv)?;
+        self.state = State::Cipher(cipher);
+        Ok(())
+    }
+
     /// Starts authenticated encryption or decryption. CCM needs the `lengths` of the header and the
     /// payload, and allocates room for both.
     pub fn start_authenticated(

@@ -84,6 +84,7 @@ fn pack(
         guest.uses_pkcs11,
         guest.is_emulated,
     )?;
+    let os = os.map(trusted_os::TrustedOs::without_crypto_instructions);
     let mut changes = config.changes.clone();
     if let Some(os) = &os {
         tees.push(os.build(&guest.kernel, guest.initramfs.as_deref(), signer, out)?);

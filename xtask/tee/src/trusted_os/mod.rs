@@ -1,5 +1,6 @@
 //! Ravelin's own TEE: board.toml's `[trusted-os]` table, its TAs and their keys.
 
+mod aws_lc;
 mod guest;
 mod keys;
 mod pkcs11;
@@ -75,6 +76,7 @@ pub struct TrustedOs {
     has_pcr_policy: bool,
     is_emulated: bool,
     has_pkcs11: bool,
+    lacks_crypto_instructions: bool,
 }
 
 impl Table {
@@ -158,6 +160,7 @@ impl Table {
             has_pcr_policy: self.pcr_policy.unwrap_or(true),
             is_emulated: false,
             has_pkcs11: false,
+            lacks_crypto_instructions: false,
         };
         let ftpm =
             (self.apps.iter().flatten()).find(|it| it.get_ref().eq_ignore_ascii_case("ftpm"));
@@ -199,6 +202,12 @@ impl TrustedOs {
     /// What its firmware TPM is compatible with in the guest's tree, if it has one.
     pub fn firmware_tpm(&self) -> Option<&'static str> {
         self.has_app("ftpm").then_some("microsoft,ftpm")
+    }
+
+    /// For a board whose CPU has no Cryptographic Extension, even if its emulator does.
+    pub fn without_crypto_instructions(mut self) -> Self {
+        self.lacks_crypto_instructions = true;
+        self
     }
 
     /// Whether an image with this guest holds it.
@@ -256,6 +265,7 @@ impl TrustedOs {
             self.allow_storage_rollback
                 .then_some(Item::AllowStorageRollback),
         )
+        .chain((self.lacks_crypto_instructions).then_some(Item::NoCryptoInstructions))
         .chain(self.is_emulated.then_some(Item::Emulated));
 
         let elf = build_kernel(out)?;
@@ -312,6 +322,7 @@ pub fn build_kernel(out: &Path) -> Result<Elf> {
         .link_arg(format!("--defsym=BASE={:#x}", payload::BASE))
         .linker_script(workspace::package_dir(PACKAGE)?.join("tee.ld"))
         .link_arg("-Tdefmt.x")
+        .link_file(aws_lc::for_kernel()?)
         .build(out.join(ELF_FILE))
 }
 

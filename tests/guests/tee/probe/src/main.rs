@@ -4,6 +4,8 @@
 #![no_std]
 #![no_main]
 
+mod vectors;
+
 use core::time::Duration;
 
 use ravelin_optee_abi::{object, syscall as number, system as service, ta};
@@ -99,10 +101,32 @@ impl TrustedApp for Probe {
             },
             24 => system::storage()? as u32,
             25 => open.insert(Object::open(&name)?).size()?,
+            26 => survey_vectors(command, a)?,
             _ => return Err(Error::NOT_SUPPORTED),
         };
         parameters.set_value(0, answer, 0)
     }
+}
+
+/// Takes the steps whose bits are set, surveys the vector registers, and leaves them marked.
+fn survey_vectors(command: u32, steps: u32) -> Result<u32> {
+    const MARK: u32 = 1;
+    const ENCRYPT: u32 = 2;
+    const CALL: u32 = 4;
+    if steps & MARK != 0 {
+        vectors::mark();
+    }
+    if steps & ENCRYPT != 0 {
+        vectors::use_cryptography()?;
+    }
+    // Another instance's survey is worth 10,000 times this one's.
+    let callee = match steps & CALL {
+        0 => 0,
+        _ => Link::open(Uuid::from_text(PROBE))?.ask(command, ENCRYPT)?,
+    };
+    let own = vectors::survey();
+    vectors::mark();
+    Ok(10_000 * callee + own)
 }
 
 fn pattern(name: u32, offset: usize) -> u8 {

@@ -1,4 +1,4 @@
-//! All of the trusted OS's assembly and system registers.
+//! The trusted OS's assembly and system registers. Those for cryptography are in `ravelin-aws-lc`.
 
 pub mod cpu;
 pub mod hypervisor;

@@ -1,11 +1,11 @@
 //! The system calls that do arithmetic on keys: making them, signing, encrypting and deriving.
 
-use ravelin_optee_abi::{Error, Result};
+use ravelin_optee_abi::{Error, Result, object};
 
 use super::call::Call;
 use super::objects::attributes;
 use crate::kernel::user::{self, Buffer, Output};
-use crate::key::MAX_ATTRIBUTE_SIZE;
+use crate::key::{Key, MAX_ATTRIBUTE_SIZE};
 use crate::machine::Machine;
 
 /// The address and length of an array of attributes.
@@ -78,10 +78,35 @@ impl<M: Machine> Call<'_, M> {
 
     pub(super) fn derive(&mut self, handle: u64, parameters: Array, into: u64) -> Result {
         M::with_key_workspace(&mut || {
+            if let Some(ephemeral) = self.second_key(handle)? {
+                return self.agree(handle, &ephemeral, parameters, into);
+            }
             let (operation, key) = self.keyed(handle)?;
             let secret =
                 operation.derive(key.ok_or(Error::BAD_STATE)?, &attributes::<M>(parameters)?)?;
             self.transient(into)?.receive(&secret)
         })
+    }
+
+    /// SM2's key exchange.
+    fn agree(&mut self, handle: u64, ephemeral: &Key, parameters: Array, into: u64) -> Result {
+        // OP-TEE takes the object's size in bits as a number of bytes, and TAs expect that.
+        let length = self.transient(into)?.max_size as usize;
+        let (operation, key) = self.keyed(handle)?;
+        let keys = [key.ok_or(Error::BAD_STATE)?, ephemeral];
+        let (secret, confirmation) =
+            operation.agree(keys, &attributes::<M>(parameters)?, length)?;
+        let [address, count] = parameters;
+        for offset in (0..count).map(|index| index * size_of::<object::Attribute>() as u64) {
+            let object::Attribute { a, b, id, .. } =
+                user::get::<M, _>(address.wrapping_add(offset))?;
+            if id == object::ATTR_SM2_KEP_CONFIRMATION_OUT {
+                if b < confirmation.len() as u64 {
+                    return Err(Error::BAD_PARAMETERS);
+                }
+                user::write::<M>(a, &confirmation)?;
+            }
+        }
+        self.transient(into)?.receive(&secret)
     }
 }

@@ -68,6 +68,16 @@ impl<M: Machine> Call<'_, M> {
         Ok((state, key))
     }
 
+    /// A copy of the second key, if the operation takes two.
+    pub(super) fn second_key(&mut self, handle: u64) -> Result<Option<Key>> {
+        let Operation { state, keys } = self.ta.operations.get(handle)?;
+        if !state.takes_two_keys() {
+            return Ok(None);
+        }
+        M::check_headroom()?;
+        Ok(Some(self.ta.objects.get(keys[1])?.key().clone()))
+    }
+
     pub(super) fn start_hash(&mut self, handle: u64) -> Result {
         let (state, key) = self.keyed(handle)?;
         state.start_hash(key)
@@ -105,11 +115,16 @@ impl<M: Machine> Call<'_, M> {
     }
 
     pub(super) fn start_cipher(&mut self, handle: u64, iv: Buffer) -> Result {
+        let second = self.second_key(handle)?;
         let (state, key) = self.keyed(handle)?;
-        state.start_cipher(
+        let (key, iv) = (
             key.ok_or(Error::BAD_STATE)?,
-            &iv.to_vec::<M>(MAX_NONCE_SIZE)?,
-        )
+            iv.to_vec::<M>(MAX_NONCE_SIZE)?,
+        );
+        match second {
+            Some(second) => state.start_xts([key, &second], &iv),
+            None => state.start_cipher(key, &iv),
+        }
     }
 
     pub(super) fn update_cipher(&mut self, handle: u64, input: Buffer, output: Output) -> Result {

@@ -1,9 +1,7 @@
 //! Names in the log what a TA asked for in vain. Its client sees only `NOT_SUPPORTED`.
 
-use ravelin_optee_abi::algorithm::{AES_XTS, ED448, SM2_KEP, SM4_XTS, X448};
-use ravelin_optee_abi::object::{
-    TYPE_ED448_KEYPAIR, TYPE_FLAG_PAIR, TYPE_SM2_KEP_KEYPAIR, TYPE_X448_KEYPAIR,
-};
+use ravelin_optee_abi::algorithm::{ED448, X448};
+use ravelin_optee_abi::object::{TYPE_ED448_KEYPAIR, TYPE_FLAG_PAIR, TYPE_X448_KEYPAIR};
 use ravelin_optee_abi::{Error, Uuid};
 
 use crate::kernel::ta::Ta;
@@ -23,9 +21,6 @@ fn may_log<M: Machine>(ta: &mut Ta<M>, error: Error) -> Option<Uuid> {
 #[cold]
 pub fn log_algorithm<M: Machine>(ta: &mut Ta<M>, algorithm: u32, error: Error) {
     let name = match algorithm {
-        AES_XTS => "AES-XTS",
-        SM4_XTS => "SM4-XTS",
-        SM2_KEP => "SM2 key exchange",
         ED448 => "Ed448",
         X448 => "X448",
         _ => "unknown",
@@ -39,7 +34,6 @@ pub fn log_algorithm<M: Machine>(ta: &mut Ta<M>, algorithm: u32, error: Error) {
 #[cold]
 pub fn log_key<M: Machine>(ta: &mut Ta<M>, kind: u32, size: u32, error: Error) {
     let name = match kind | TYPE_FLAG_PAIR {
-        TYPE_SM2_KEP_KEYPAIR => " (SM2 key exchange)",
         TYPE_ED448_KEYPAIR => " (Ed448)",
         TYPE_X448_KEYPAIR => " (X448)",
         _ => "",
