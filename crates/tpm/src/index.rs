@@ -130,11 +130,9 @@ impl Index {
     /// The caller has checked that the data fits.
     pub fn put(&mut self, offset: usize, data: &[u8]) {
         if !self.is(Flags::WRITTEN) {
-            self.data.fill(if self.flags.contains(Flags::ORDERLY) {
-                0
-            } else {
-                0xff
-            });
+            // A PIN's limit that is left out must allow no tries.
+            let is_zeroed = self.is(Flags::ORDERLY) || self.is_pin();
+            self.data.fill(if is_zeroed { 0 } else { 0xff });
         }
         self.data[offset..][..data.len()].copy_from_slice(data);
         self.flags |= Flags::WRITTEN;

@@ -207,3 +207,17 @@ fn shutdown_that_fails_but_lands_gives_no_free_guess() {
     assert_eq!(guess(&mut device, "right"), Err(NV_UNAVAILABLE));
     assert_eq!(guess(&mut device, "wrong"), Err(NV_UNAVAILABLE));
 }
+
+#[test]
+fn pin_whose_limit_was_never_written_has_no_tries() {
+    // `TPM_NT_PIN_PASS`, which the owner writes and its password reads.
+    const FLAGS: u32 = 0x0004_0092;
+    let mut device = Device::new();
+    device.define(INDEX, FLAGS);
+    let count = Bytes::new().sized(&[0; 4]).u16(0);
+    (device.with("", cc::NV_WRITE, &[rh::OWNER, INDEX], &count)).unwrap();
+    // `TPM_RC_AUTH_UNAVAILABLE`.
+    assert_eq!(guess(&mut device, "right"), Err(0x12f));
+    device.write(INDEX, 1).unwrap();
+    guess(&mut device, "right").unwrap();
+}

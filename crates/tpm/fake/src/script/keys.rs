@@ -242,6 +242,11 @@ impl Script<'_> {
             alg::NULL => self.scheme(alg::RSA, DECRYPT),
             _ => self.mostly(vec![alg::NULL], &[vec![alg::RSAES]]),
         };
+        // `swtpm` gives `TPM_RC_FAILURE` for a message that OAEP has no room for.
+        let is_long = |id: &u16| [Hash::Sha384 as u16, Hash::Sha512 as u16].contains(id);
+        if template.bits == 1024 && scheme.iter().chain(&template.scheme).any(is_long) {
+            return None;
+        }
         let label = self.pick(&["", "label\0", "label\0", "no end"]);
         let rest = Bytes::new().words(&scheme).sized(label.as_bytes());
         let message = Bytes::new().sized(&self.data(&[20, 1, 60]));
