@@ -117,6 +117,9 @@ void kage_any_exit(int status)
         __asm__ volatile("mov r1, %0\n movs r0, #0x20\n bkpt #0xab" ::"r"(block) : "r0", "r1", "memory");
 }
 
+/* The status is what a shell reports for a process that a signal ended. */
+void kage_any_abort(int signal) { kage_any_exit(128 + signal); }
+
 /* What the stock C library's allocator needs: memory, and a lock that nests. */
 void *_sbrk(ptrdiff_t change)
 {

@@ -65,6 +65,8 @@ shared_with_c! {
         ABORTED: u32 = 9;
         /// The running task's number, which is zero for `main`.
         RUNNING_NUMBER: u32 = 10;
+        /// The size of a task's stack if the task has yet to fill it, and otherwise zero.
+        UNFILLED: u32 = 11;
     }
 
     /// Why `kage_task_create` made no task.

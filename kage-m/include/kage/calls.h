@@ -77,6 +77,7 @@ uint32_t kage_any_flash_read_errors(void);
 void kage_any_dma_start(uint32_t controller, uint32_t channel, const void *transfer);
 uint64_t kage_any_dma_status(uint32_t controller, uint32_t channel, uint32_t stop);
 __attribute__((noreturn)) void kage_any_exit(int status);
+__attribute__((noreturn)) void kage_any_abort(int signal);
 __attribute__((noreturn)) void kage_any_reset(void);
 
 #endif

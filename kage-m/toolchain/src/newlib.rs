@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use ravelin_kage_hardener::GCC_FLAGS;
 use ravelin_tool_host::{files, process};
 use ravelin_tool_provision::{Gcc, cached, debian, system_program};
@@ -28,6 +28,24 @@ const LEFT_OUT: &[&str] = &[
     "calloc.", "malign.", "malloc.", "mlock.", "msize.", "mstats.", "mtrim.", "realloc.", "valloc.", "init.", "fini.",
     // A database in files.
     "hash", "ndbm.",
+];
+
+/// Where newlib departs from the C standard: the files, a text in each, and its replacement.
+#[rustfmt::skip]
+const CORRECTIONS: &[(&[&str], &str, &str)] = &[
+    // `0x` is a prefix only if a digit follows.
+    (
+        &["stdlib/strtol", "stdlib/strtoll", "stdlib/strtoul", "stdlib/strtoull", "stdlib/strtoimax", "stdlib/strtoumax"],
+        "*s == 'X')",
+        "*s == 'X') && isxdigit((unsigned char) s[1])",
+    ),
+    (
+        &["stdlib/wcstol", "stdlib/wcstoll", "stdlib/wcstoul", "stdlib/wcstoull", "stdlib/wcstoimax", "stdlib/wcstoumax"],
+        "*s == L'X')",
+        "*s == L'X') && iswxdigit(s[1])",
+    ),
+    // `%lc` and `%ls` take wide characters in the C locale too.
+    (&["stdio/vfprintf"], "#ifdef _MB_CAPABLE\n\t\t\tif (ch == ", "#if 1\n\t\t\tif (ch == "),
 ];
 
 /// What Kage-M adds to GCC's options for it. With built-in functions, `memchr` could call itself.
@@ -69,16 +87,14 @@ pub fn hardened() -> Result<PathBuf> {
     })
 }
 
-/// The root of the unpacked source.
+/// The root of the unpacked and corrected source.
 fn source() -> Result<PathBuf> {
     let archives = debian(ANY_ARCHITECTURE, &["newlib-source"])?.file("usr/src/newlib")?;
     let archive = files::walk(archives)?
         .pop()
         .context("newlib-source holds no archive")?;
-    let name = format!(
-        "newlib-source-{}",
-        files::fingerprint([archive.as_os_str().as_encoded_bytes()])
-    );
+    let key = files::fingerprint([format!("{archive:?} {CORRECTIONS:?}")]);
+    let name = format!("newlib-source-{key}");
     cached(&name, "newlib's source", |directory| {
         system_program("xz", &["xz-utils"])?;
         let mut tar = process::command("tar");
@@ -90,8 +106,24 @@ fn source() -> Result<PathBuf> {
         ])
         .arg(&archive);
         tar.args(["--wildcards", "*/newlib/libc", "*/newlib/libm"]);
-        process::output(tar.current_dir(directory)).map(drop)
+        process::output(tar.current_dir(directory))?;
+        correct(directory)
     })
+}
+
+fn correct(source: &Path) -> Result<()> {
+    for (names, wrong, right) in CORRECTIONS {
+        for name in *names {
+            let path = source.join(format!("libc/{name}.c"));
+            let text = String::from_utf8_lossy(&files::read(&path)?).into_owned();
+            ensure!(
+                text.contains(wrong),
+                "newlib's {name}.c has changed, and Kage-M's correction no longer applies to it"
+            );
+            files::write(&path, text.replace(wrong, right))?;
+        }
+    }
+    Ok(())
 }
 
 /// The files that newlib's own build lists, as paths from the root of `source`.

@@ -38,6 +38,8 @@ pub enum Violation {
     WrongContext,
     /// Even the idle task is blocked.
     NothingToRun,
+    /// The program gave up: `abort`, a failed `assert`, a signal with no handler, or a panic.
+    Abort,
 }
 
 impl Violation {
@@ -61,6 +63,7 @@ impl Violation {
             Self::NotGranted => "not-granted",
             Self::WrongContext => "wrong-context",
             Self::NothingToRun => "nothing-to-run",
+            Self::Abort => "abort",
         }
     }
 }

@@ -51,7 +51,9 @@ TaskHandle_t xTaskGetHandle(const char *name)
 UBaseType_t uxTaskGetStackHighWaterMark(TaskHandle_t task)
 {
     const uint32_t *stack = (const uint32_t *)kage_any_ask(KAGE_ASK_STACK, task);
-    UBaseType_t words = 0;
+    UBaseType_t words = kage_any_ask(KAGE_ASK_UNFILLED, task) / sizeof *stack;
+    if (words != 0)
+        return words;
     while (stack[words] == KAGE_STACK_FILL)
         words++;
     return words;

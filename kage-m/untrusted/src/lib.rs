@@ -18,6 +18,8 @@ mod c {
     unsafe extern "C" {
         pub safe fn putchar(byte: i32) -> i32;
         pub safe fn exit(status: i32) -> !;
+        #[cfg(target_os = "none")]
+        pub safe fn abort() -> !;
         pub safe fn vTaskDelay(ticks: u32);
         pub safe fn vTaskStartScheduler();
         pub safe fn xTaskGetTickCount() -> u32;
@@ -212,7 +214,6 @@ mod heap {
 #[cfg(target_os = "none")]
 #[panic_handler]
 fn panic(information: &core::panic::PanicInfo<'_>) -> ! {
-    const PANIC_STATUS: i32 = 101;
     println!("{information}");
-    exit(PANIC_STATUS)
+    c::abort()
 }

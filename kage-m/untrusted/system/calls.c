@@ -6,9 +6,6 @@
 
 #include "kage/calls.h"
 
-/* What a shell reports for a process that a signal ended. */
-#define SIGNAL_STATUS(signal) (128 + (signal))
-
 static int fail(int error)
 {
     errno = error;
@@ -53,7 +50,7 @@ pid_t _getpid(void) { return 1; }
 int _kill(pid_t process, int signal)
 {
     (void)process;
-    kage_any_exit(SIGNAL_STATUS(signal));
+    kage_any_abort(signal);
 }
 
 void _exit(int status) { kage_any_exit(status); }

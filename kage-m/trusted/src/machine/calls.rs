@@ -270,6 +270,10 @@ gates! {
             question::BASE_PRIORITY => scheduler.task(live()?).base_priority.into(),
             question::NAME => kernel.context(live()?).name.as_ptr() as u32,
             question::STACK => kernel.context(live()?).stack.start,
+            question::UNFILLED => match kernel.context(live()?) {
+                context if context.filled == 0 => context.stack.size(),
+                _ => 0,
+            },
             question::ABORTED => scheduler.task(scheduler.current()).aborted.into(),
             question::RUNNING_NUMBER => scheduler.current().index() as u32,
             _ => return Err((Violation::BadArgument, question)),
@@ -284,6 +288,10 @@ gates! {
     any fn exit(kernel, status) {
         report::flush(kernel);
         system::halt(status)
+    }
+
+    any fn abort(_, signal) {
+        Err((Violation::Abort, signal))
     }
 
     any fn reset(kernel) {

@@ -24,6 +24,8 @@ pub struct Context {
     floats: [u32; 33],
     pub stack: Span,
     pub shadow: Span,
+    /// Zero until the stack holds [`stack::FILL`].
+    pub filled: u32,
     pub name: [u8; NAME_SIZE],
 }
 
@@ -37,7 +39,7 @@ struct RequestedRegion {
 }
 
 unsafe extern "C" {
-    fn __kage_task_returned();
+    fn __kage_enter_task();
 }
 
 /// Copies a value out of the program's own memory.
@@ -97,6 +99,7 @@ impl Context {
         floats: [0; 33],
         stack: Span::new(0, 0),
         shadow: Span::new(0, 0),
+        filled: 0,
         name: [0; NAME_SIZE],
     };
 
@@ -115,22 +118,27 @@ impl Context {
         self.regions[1] = Region::stack(stack, program().shared_stacks != 0)?;
         let kept = self.name[..NAME_SIZE - 1].iter_mut().zip(name);
         kept.for_each(|(to, from)| *to = *from);
-        if !program().ram.holds(stack.start, stack.size()) {
-            return None;
-        }
-        // SAFETY: the bytes were just checked to lie in the program's RAM, where the kernel keeps
-        // no object.
-        unsafe { (stack.start as *mut u8).write_bytes(stack::FILL as u8, stack.size() as usize) };
-        Some(())
+        program().ram.holds(stack.start, stack.size()).then_some(())
     }
 
-    /// Makes the first switch to it call `entry(argument)`.
+    /// Fills the stack of `main` or the handlers. A task fills its own.
+    pub fn fill_stack(&mut self) {
+        let size = self.stack.size() as usize;
+        // SAFETY: `reset` checked that the stack lies in the program's RAM, where the kernel keeps
+        // no object.
+        unsafe { (self.stack.start as *mut u8).write_bytes(stack::FILL as u8, size) };
+        self.filled = stack::FILL;
+    }
+
+    /// Makes the first switch to it fill its stack and call `entry(argument)`.
     pub fn start_at(&mut self, entry: u32, argument: u32) {
         const TO_TASK_WITHOUT_FPU: u32 = 0xffff_fffd;
         const THUMB: u32 = 1 << 24;
-        let returned = __kage_task_returned as *const () as u32;
+        let start = __kage_enter_task as *const () as u32;
         self.stack_pointer = self.stack.end - FRAME_SIZE;
         self.exception_return = TO_TASK_WITHOUT_FPU;
-        self.frame = [argument, 0, 0, 0, 0, returned, entry & !1, THUMB];
+        self.frame = [argument, 0, 0, 0, 0, 0, start & !1, THUMB];
+        self.r4_to_r11[0] = entry;
+        self.r4_to_r11[1] = core::ptr::from_mut(self) as u32;
     }
 }

@@ -52,6 +52,7 @@ impl Kernel {
                 stacks::find_stack(self.stack_area, &[], size, program.shared_stacks != 0)?,
                 name,
             )?;
+            context.fill_stack();
             self.stack_area.start = context.stack.end;
         }
         self.handlers

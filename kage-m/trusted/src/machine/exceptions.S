@@ -203,6 +203,26 @@ non_maskable:
     pop {{r1, lr}}
     mov sp, r1
     cbz r0, .Lfault
+    // The frame was pushed with privilege, so it must lie in the stack that was running.
+    ldr r2, ={kernel}
+    tst lr, #FROM_TASK
+    itte ne
+    mrsne r1, psp
+    ldrne r2, [r2, #{current}]
+    addweq r2, r2, #{handlers}
+    ldrd r2, r3, [r2, #{stack}]
+    cmp r1, r2
+    it hs
+    cmphs r3, r1
+    it hi
+    bxhi lr
+    // Or in one of the kernel's own, which come first in its RAM.
+    ldr r2, =__kage_ram_start
+    ldr r3, =__kage_fault_stack_top
+    cmp r1, r2
+    it hs
+    cmphs r3, r1
+    bls .Lfault
     bx lr
 
 .thumb_func
@@ -230,6 +250,21 @@ __kage_enter_main:
     ldr lr, =__kage_task_returned
     cpsie i
     bx r0
+
+// A task begins here, with its function in r4 and its context in r5. It fills its own stack, so
+// that no interrupt waits for that. The stack's size is a multiple of eight.
+.global __kage_enter_task
+.thumb_func
+__kage_enter_task:
+    ldrd r1, r2, [r5, #{stack}]
+    mov r3, #{fill}
+1:  strt r3, [r1]
+    strt r3, [r1, #4]
+    adds r1, #8
+    cmp r1, r2
+    blo 1b
+    str r3, [r5, #{filled}]
+    blx r4
 
 .global __kage_task_returned
 .thumb_func

@@ -15,7 +15,7 @@ pub use context::copy_in;
 use cortex_m::peripheral::NVIC;
 use interrupts::Line;
 use ravelin_kage_abi::calls::limits::TASKS;
-use ravelin_kage_abi::calls::priority;
+use ravelin_kage_abi::calls::{priority, stack};
 use ravelin_kage_abi::{INTERRUPTS, Program, Span, Window, status, trap};
 pub use report::panic;
 pub use system::halt;
@@ -33,6 +33,8 @@ core::arch::global_asm!(
     regions = const core::mem::offset_of!(Context, regions),
     stack = const core::mem::offset_of!(Context, stack),
     shadow = const core::mem::offset_of!(Context, shadow),
+    filled = const core::mem::offset_of!(Context, filled),
+    fill = const stack::FILL,
     interrupts = const INTERRUPTS,
     most_urgent = const priority::MOST_URGENT << priority::SHIFT,
     violation_status = const status::VIOLATION,

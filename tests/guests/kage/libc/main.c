@@ -60,6 +60,36 @@ static void parsing(void)
     printf("%d %d %u %g %s %s %d %d %g\n", count, number, code, (double)ratio, word, set, used, sscanf("", "%d", &number), atof("-1.25e2"));
 }
 
+static void bare_prefixes(void)
+{
+    static const char *const texts[] = {"0x", "0X", "-0xg", " 0x 1", "0x0x", "0xf"};
+    for (size_t index = 0; index < 2 * sizeof texts / sizeof *texts; index++) {
+        const char *text = texts[index / 2];
+        int base = index % 2 * 16;
+        char *end;
+        wchar_t wide[8], *wide_end;
+        mbstowcs(wide, text, 8);
+#define SHOW(parse, start, stop) printf("%d", (int)parse(start, &stop, base)), printf("/%d ", (int)(stop - start))
+#define BOTH(suffix) SHOW(strto##suffix, text, end), SHOW(wcsto##suffix, wide, wide_end)
+        BOTH(l), BOTH(ll), BOTH(ul), BOTH(ull), BOTH(imax), BOTH(umax);
+        strtod(text, &end);
+        printf("%d\n", (int)(end - text));
+    }
+}
+
+static void wide_text(void)
+{
+    char text[160];
+    wchar_t wide[128] = {0};
+    printf("[%ls|%.2ls|%6ls|%-6ls|%3ls|%lc]\n", L"wide", L"cut", L"pad", L"pad", L"", (wint_t)L'w');
+    wmemset(wide, L'x', 120);
+    printf("%d %s\n", snprintf(text, sizeof text, "<%ls>", wide), text);
+    printf("%d\n", snprintf(text, sizeof text, "%ls", L"\x20ac"));
+    sscanf("one two", "%ls", wide);
+    swprintf(wide + 8, 32, L"%s %ls", "narrow", L"wide");
+    printf("%ls %ls\n", wide, wide + 8);
+}
+
 static void exact_conversions(void)
 {
     static const char *const texts[] = {
@@ -164,6 +194,8 @@ int main(void)
     atexit(last_words);
     numbers();
     parsing();
+    bare_prefixes();
+    wide_text();
     strings();
     heap();
     exact_conversions();

@@ -2,8 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use memchr::memmem;
 use ravelin_kage_abi::status;
-use ravelin_scenarios::{Case, Invocation, Result, Scenario, ensure, scenario};
+use ravelin_scenarios::{Case, Context, Invocation, Result, Scenario, ensure, scenario};
+use ravelin_signed_image::{Kind, NewPart};
+use ravelin_tool::build::Elf;
+use ravelin_tool::files;
+use ravelin_tool::signing::{Signer, SigningOptions};
 
 use super::{BOARD, finish, machine};
 
@@ -12,10 +17,13 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, stores_overflows_and_bad_calls_are_reported),
     scenario!(BOARD, violation_resets_the_device_by_default),
     scenario!(BOARD, overflow_hook_runs_once_and_undisturbed),
+    scenario!(BOARD, recovered_nmi_checks_the_stack),
 ];
 
 /// Where the program looks for the name of the bug to run.
 const CHOICE: u32 = 0x2001_7fc0;
+/// One page of flash.
+const MANIFEST_SIZE: usize = 2 << 10;
 
 #[derive(Clone, Copy)]
 enum Outcome {
@@ -105,6 +113,9 @@ const REFUSALS: &[(&str, Outcome)] = &[
     ("store_to_own_read_only_region", Violation("store")),
     ("atomic_on_own_read_only_region", Violation("exclusive-store")),
     ("nmi_that_is_no_flash_error", Violation("fault")),
+    ("calls_abort", Violation("abort address=0x00000006")),
+    ("fails_assertion", Violation("abort")),
+    ("handles_signal", Intact),
     ("task_call_from_handler", Violation("wrong-context")),
     ("handler_call_from_task", Violation("wrong-context")),
     ("masking_the_trusted_tick", Intact),
@@ -211,12 +222,51 @@ fn violation_resets_the_device_by_default(case: &Case) -> Result<()> {
     let device = chooser("function_pointer");
     let output = run(case, "")?.qemu(&device).output()?;
     output.expect_status(status::VIOLATION.into())?;
-    let mut session = run(case, "")?.qemu(&device).arg("--reboot").spawn()?;
-    for _boot in 0..2 {
-        session.wait_for("kind=indirect-branch")?;
-        session.wait_for("kage: resetting")?;
+    for (bug, kind) in [
+        ("function_pointer", "kind=indirect-branch"),
+        ("calls_abort", "task=buggy kind=abort"),
+    ] {
+        let mut session = run(case, "")?.qemu(chooser(bug)).arg("--reboot").spawn()?;
+        for _boot in 0..2 {
+            session.wait_for(kind)?;
+            session.wait_for("kage: resetting")?;
+        }
+        session.kill()?;
     }
-    session.kill().map(drop)
+    Ok(())
+}
+
+/// QEMU's flash has no ECC, so this signs a kernel that takes every NMI for such an error.
+fn with_recoverable_nmi(case: &Case, elf: &Path) -> Result<PathBuf> {
+    /// `movs r0, #1; bx lr`.
+    const RETURN_TRUE: [u8; 4] = [0x01, 0x20, 0x70, 0x47];
+    let kernel = Elf::read(elf.with_file_name("kernel.elf"))?;
+    let start = kernel.to_binary()?.0;
+    let offset = ((kernel.symbol("__kage_recover_from_nmi")? & !1) - start) as usize;
+    let image = files::read(elf.with_file_name("ravelin.img"))?;
+    let (manifest, original) = image.split_at(MANIFEST_SIZE);
+    let mut changed = original.to_vec();
+    changed[offset..][..4].copy_from_slice(&RETURN_TRUE);
+    let part = NewPart::new(Kind::APPLICATION, "kage-m", changed)
+        .load_at(start)
+        .align(MANIFEST_SIZE);
+    let signer = Signer::new(&SigningOptions::default())?;
+    let signed = signer.write(&signer.builder(BOARD).part(part), case.dir())?;
+
+    let mut bytes = files::read(elf)?;
+    let find = |part: &[u8]| memmem::find(&bytes, &part[..256]).context("not in the ELF");
+    let (manifest, code) = (find(manifest)?, find(original)?);
+    bytes[manifest..][..MANIFEST_SIZE].copy_from_slice(&signed[..MANIFEST_SIZE]);
+    bytes[code + offset..][..4].copy_from_slice(&RETURN_TRUE);
+    case.write("recovering.elf", bytes)
+}
+
+fn recovered_nmi_checks_the_stack(case: &Case) -> Result<()> {
+    let elf = with_recoverable_nmi(case, &build(case, "", false)?)?;
+    expect(case, &elf, "nmi_that_is_no_flash_error", Intact)?;
+    expect(case, &elf, "nmi_in_handler", Intact)?;
+    let overflow = Violation("stack-overflow");
+    expect(case, &elf, "nmi_below_the_stack", overflow).map(drop)
 }
 
 fn overflow_hook_runs_once_and_undisturbed(case: &Case) -> Result<()> {

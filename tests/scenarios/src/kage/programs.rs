@@ -14,6 +14,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, options_and_hooks_work_as_on_freertos),
     scenario!(BOARD, lists_atomics_and_statistics_work_as_on_freertos),
     scenario!(BOARD, tasks_come_and_go_as_on_freertos),
+    scenario!(BOARD, large_stack_of_a_late_task_delays_no_interrupt),
     scenario!(BOARD, tick_hook_leaves_equal_tasks_their_turns),
     scenario!(BOARD, preempted_calls_give_right_answers),
     scenario!(BOARD, developer_log_is_decoded).slow(),
@@ -95,6 +96,11 @@ fn tasks_come_and_go_as_on_freertos(case: &Case) -> Result<()> {
         ensure!(output.contains("\n0 failures"), "{output}");
     }
     Ok(())
+}
+
+fn large_stack_of_a_late_task_delays_no_interrupt(case: &Case) -> Result<()> {
+    let output = run(case, "large_stack", "stacks.total = '64KiB'")?.succeed()?;
+    output.expect_stdout("untouched: 1\nmarked: 1\nticks during the fill: 1\nprompt: 1\n")
 }
 
 fn tick_hook_leaves_equal_tasks_their_turns(case: &Case) -> Result<()> {
