@@ -17,10 +17,10 @@
 
 /* Room for objects that the program allocates itself. A task's state is never kept in one. */
 typedef struct { void *unused; } StaticTask_t;
-typedef struct { void *hidden[12]; } StaticQueue_t, StaticSemaphore_t;
-typedef struct { void *hidden[2]; } StaticEventGroup_t;
+typedef struct { void *hidden[13]; } StaticQueue_t, StaticSemaphore_t;
+typedef struct { void *hidden[3]; } StaticEventGroup_t;
 typedef struct { void *hidden[8]; } StaticTimer_t;
-typedef struct { void *hidden[8]; } StaticStreamBuffer_t, StaticMessageBuffer_t;
+typedef struct { void *hidden[11]; } StaticStreamBuffer_t, StaticMessageBuffer_t;
 
 #if configENABLE_BACKWARD_COMPATIBILITY
 #define portTickType TickType_t

@@ -19,7 +19,9 @@ EventBits_t xEventGroupSync(EventGroupHandle_t group, EventBits_t set, EventBits
 EventBits_t xEventGroupSetBits(EventGroupHandle_t group, EventBits_t bits);
 EventBits_t xEventGroupClearBits(EventGroupHandle_t group, EventBits_t bits);
 #define xEventGroupGetBits(group) xEventGroupClearBits(group, 0)
-#define xEventGroupGetBitsFromISR xEventGroupGetBits
+EventBits_t xEventGroupGetBitsFromISR(EventGroupHandle_t group);
+UBaseType_t uxEventGroupGetNumber(void *group);
+void vEventGroupSetNumber(void *group, UBaseType_t number);
 
 /* The timer task does the work. */
 BaseType_t xEventGroupSetBitsFromISR(EventGroupHandle_t group, EventBits_t bits, BaseType_t *woken);

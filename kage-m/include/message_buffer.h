@@ -6,8 +6,11 @@
 
 typedef StreamBufferHandle_t MessageBufferHandle_t;
 
-#define xMessageBufferCreate(size) kage_buffer_create(KAGE_MESSAGES, size, 0, NULL, NULL)
-#define xMessageBufferCreateStatic(size, storage, room) kage_buffer_create(KAGE_MESSAGES, size, 0, storage, room)
+#define xMessageBufferCreateWithCallback(size, ...) xStreamBufferGenericCreate(size, 0, sbTYPE_MESSAGE_BUFFER, __VA_ARGS__)
+#define xMessageBufferCreateStaticWithCallback(size, ...)                                          \
+    xStreamBufferGenericCreateStatic(size, 0, sbTYPE_MESSAGE_BUFFER, __VA_ARGS__)
+#define xMessageBufferCreate(size) xMessageBufferCreateWithCallback(size, NULL, NULL)
+#define xMessageBufferCreateStatic(...) xMessageBufferCreateStaticWithCallback(__VA_ARGS__, NULL, NULL)
 #define vMessageBufferDelete vStreamBufferDelete
 #define xMessageBufferSend xStreamBufferSend
 #define xMessageBufferSendFromISR xStreamBufferSendFromISR
@@ -19,7 +22,7 @@ typedef StreamBufferHandle_t MessageBufferHandle_t;
 #define xMessageBufferIsFull xStreamBufferIsFull
 #define xMessageBufferIsEmpty xStreamBufferIsEmpty
 #define xMessageBufferReset xStreamBufferReset
-#define xMessageBufferResetFromISR xStreamBufferReset
+#define xMessageBufferResetFromISR xStreamBufferResetFromISR
 #define xMessageBufferSpaceAvailable xStreamBufferSpacesAvailable
 #define xMessageBufferSpacesAvailable xStreamBufferSpacesAvailable
 #define xMessageBufferNextLengthBytes xStreamBufferNextMessageLengthBytes

@@ -28,6 +28,7 @@ typedef uint32_t StackType_t;
 #define portFORCE_INLINE inline __attribute__((always_inline))
 #define portDONT_DISCARD __attribute__((used))
 #define portSTACK_GROWTH (-1)
+#define portARCH_NAME "ARM Cortex-M4F"
 #define portTASK_FUNCTION_PROTO(name, parameter) void name(void *parameter)
 #define portTASK_FUNCTION(name, parameter) void name(void *parameter)
 #define portNOP() __asm__ volatile("nop")

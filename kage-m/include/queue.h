@@ -10,8 +10,20 @@ typedef struct QueueDefinition *QueueHandle_t, *QueueSetHandle_t, *QueueSetMembe
 #define queueSEND_TO_FRONT ((BaseType_t)1)
 #define queueOVERWRITE ((BaseType_t)2)
 
+#define queueQUEUE_TYPE_BASE ((uint8_t)0)
+#define queueQUEUE_TYPE_MUTEX ((uint8_t)1)
+#define queueQUEUE_TYPE_COUNTING_SEMAPHORE ((uint8_t)2)
+#define queueQUEUE_TYPE_BINARY_SEMAPHORE ((uint8_t)3)
+#define queueQUEUE_TYPE_RECURSIVE_MUTEX ((uint8_t)4)
+#define queueQUEUE_TYPE_SET ((uint8_t)5)
+
+QueueHandle_t xQueueGenericCreate(UBaseType_t length, UBaseType_t item_size, uint8_t type);
+QueueHandle_t xQueueGenericCreateStatic(UBaseType_t length, UBaseType_t item_size, uint8_t *storage, StaticQueue_t *room,
+                                        uint8_t type);
 QueueHandle_t xQueueCreate(UBaseType_t length, UBaseType_t item_size);
-QueueHandle_t xQueueCreateStatic(UBaseType_t length, UBaseType_t item_size, uint8_t *storage, StaticQueue_t *room);
+#define xQueueCreateStatic(...) xQueueGenericCreateStatic(__VA_ARGS__, queueQUEUE_TYPE_BASE)
+#define xQueueGenericGetStaticBuffers xQueueGetStaticBuffers
+#define xQueueGenericReset(queue, is_new) xQueueReset(queue)
 BaseType_t xQueueGetStaticBuffers(QueueHandle_t queue, uint8_t **storage, StaticQueue_t **room);
 void vQueueDelete(QueueHandle_t queue);
 BaseType_t xQueueReset(QueueHandle_t queue);
@@ -30,7 +42,7 @@ BaseType_t xQueueGenericSendFromISR(QueueHandle_t queue, const void *item, BaseT
 BaseType_t xQueueReceive(QueueHandle_t queue, void *item, TickType_t ticks);
 BaseType_t xQueueReceiveFromISR(QueueHandle_t queue, void *item, BaseType_t *woken);
 BaseType_t xQueuePeek(QueueHandle_t queue, void *item, TickType_t ticks);
-#define xQueuePeekFromISR(queue, item) xQueuePeek(queue, item, 0)
+BaseType_t xQueuePeekFromISR(QueueHandle_t queue, void *item);
 
 UBaseType_t uxQueueMessagesWaiting(QueueHandle_t queue);
 UBaseType_t uxQueueSpacesAvailable(QueueHandle_t queue);
@@ -44,11 +56,16 @@ void vQueueAddToRegistry(QueueHandle_t queue, const char *name);
 #define vQueueUnregisterQueue(queue) vQueueAddToRegistry(queue, NULL)
 const char *pcQueueGetName(QueueHandle_t queue);
 
-#define xQueueCreateSet(length) xQueueCreate(length, sizeof(QueueHandle_t))
-#define xQueueCreateSetStatic(length, storage, room) xQueueCreateStatic(length, sizeof(QueueHandle_t), storage, room)
+uint8_t ucQueueGetQueueType(QueueHandle_t queue);
+UBaseType_t uxQueueGetQueueNumber(QueueHandle_t queue);
+void vQueueSetQueueNumber(QueueHandle_t queue, UBaseType_t number);
+
+#define xQueueCreateSet(length) xQueueGenericCreate(length, sizeof(QueueHandle_t), queueQUEUE_TYPE_SET)
+#define xQueueCreateSetStatic(length, storage, room)                                               \
+    xQueueGenericCreateStatic(length, sizeof(QueueHandle_t), storage, room, queueQUEUE_TYPE_SET)
 BaseType_t xQueueAddToSet(QueueSetMemberHandle_t member, QueueSetHandle_t set);
 BaseType_t xQueueRemoveFromSet(QueueSetMemberHandle_t member, QueueSetHandle_t set);
 QueueSetMemberHandle_t xQueueSelectFromSet(QueueSetHandle_t set, TickType_t ticks);
-#define xQueueSelectFromSetFromISR(set) xQueueSelectFromSet(set, 0)
+QueueSetMemberHandle_t xQueueSelectFromSetFromISR(QueueSetHandle_t set);
 
 #endif

@@ -6,16 +6,21 @@
 
 typedef QueueHandle_t SemaphoreHandle_t;
 
+#define semBINARY_SEMAPHORE_QUEUE_LENGTH ((uint8_t)1)
+#define semSEMAPHORE_QUEUE_ITEM_LENGTH ((uint8_t)0)
+#define semGIVE_BLOCK_TIME ((TickType_t)0)
+
 /* With no room given, these allocate it. */
 SemaphoreHandle_t xSemaphoreCreateCountingStatic(UBaseType_t most, UBaseType_t initial, StaticSemaphore_t *room);
-SemaphoreHandle_t xSemaphoreCreateMutexStatic(StaticSemaphore_t *room);
+SemaphoreHandle_t xQueueCreateMutexStatic(uint8_t type, StaticSemaphore_t *room);
 #define xSemaphoreCreateCounting(most, initial) xSemaphoreCreateCountingStatic(most, initial, NULL)
-#define xSemaphoreCreateBinaryStatic(room) xSemaphoreCreateCountingStatic(1, 0, room)
-#define xSemaphoreCreateBinary() xSemaphoreCreateCounting(1, 0)
-#define vSemaphoreCreateBinary(semaphore) ((void)((semaphore) = xSemaphoreCreateCounting(1, 1)))
+#define xSemaphoreCreateBinaryStatic(room) xQueueGenericCreateStatic(1, 0, NULL, room, queueQUEUE_TYPE_BINARY_SEMAPHORE)
+#define xSemaphoreCreateBinary() xQueueGenericCreate(1, 0, queueQUEUE_TYPE_BINARY_SEMAPHORE)
+#define vSemaphoreCreateBinary(semaphore) ((void)(((semaphore) = xSemaphoreCreateBinary()) && xSemaphoreGive(semaphore)))
+#define xSemaphoreCreateMutexStatic(room) xQueueCreateMutexStatic(queueQUEUE_TYPE_MUTEX, room)
 #define xSemaphoreCreateMutex() xSemaphoreCreateMutexStatic(NULL)
-#define xSemaphoreCreateRecursiveMutex xSemaphoreCreateMutex
-#define xSemaphoreCreateRecursiveMutexStatic xSemaphoreCreateMutexStatic
+#define xSemaphoreCreateRecursiveMutexStatic(room) xQueueCreateMutexStatic(queueQUEUE_TYPE_RECURSIVE_MUTEX, room)
+#define xSemaphoreCreateRecursiveMutex() xSemaphoreCreateRecursiveMutexStatic(NULL)
 #define xSemaphoreGetStaticBuffer(semaphore, room) xQueueGetStaticBuffers(semaphore, NULL, room)
 #define vSemaphoreDelete vQueueDelete
 
@@ -32,5 +37,14 @@ TaskHandle_t xSemaphoreGetMutexHolder(SemaphoreHandle_t mutex);
 #define xQueueGetMutexHolderFromISR xSemaphoreGetMutexHolder
 #define uxSemaphoreGetCount uxQueueMessagesWaiting
 #define uxSemaphoreGetCountFromISR uxQueueMessagesWaiting
+
+/* The names that FreeRTOS's own macros stand for. */
+#define xQueueCreateMutex(type) xQueueCreateMutexStatic(type, NULL)
+#define xQueueCreateCountingSemaphore xSemaphoreCreateCounting
+#define xQueueCreateCountingSemaphoreStatic xSemaphoreCreateCountingStatic
+#define xQueueSemaphoreTake xSemaphoreTake
+#define xQueueGiveFromISR xSemaphoreGiveFromISR
+#define xQueueTakeMutexRecursive xSemaphoreTakeRecursive
+#define xQueueGiveMutexRecursive xSemaphoreGiveRecursive
 
 #endif

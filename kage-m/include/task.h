@@ -19,6 +19,7 @@
 #define taskSCHEDULER_RUNNING ((BaseType_t)KAGE_SCHEDULER_RUNNING)
 
 #define taskYIELD() portYIELD()
+#define taskYIELD_WITHIN_API() portYIELD()
 #define taskENTER_CRITICAL() portENTER_CRITICAL()
 #define taskEXIT_CRITICAL() portEXIT_CRITICAL()
 #define taskENTER_CRITICAL_FROM_ISR() portSET_INTERRUPT_MASK_FROM_ISR()
@@ -46,6 +47,8 @@ typedef enum {
     eSetValueWithoutOverwrite = KAGE_NOTIFY_WRITE_IF_READ
 } eNotifyAction;
 
+typedef enum { eAbortSleep, eStandardSleep, eNoTasksWaitingTimeout } eSleepModeStatus;
+
 typedef struct {
     TickType_t xTimeOnEntering;
 } TimeOut_t;
@@ -72,7 +75,7 @@ typedef struct {
     UBaseType_t xTaskNumber;
     eTaskState eCurrentState;
     UBaseType_t uxCurrentPriority, uxBasePriority;
-    uint32_t ulRunTimeCounter;
+    configRUN_TIME_COUNTER_TYPE ulRunTimeCounter;
     StackType_t *pxStackBase;
     configSTACK_DEPTH_TYPE usStackHighWaterMark;
 } TaskStatus_t;
@@ -119,11 +122,15 @@ UBaseType_t uxTaskBasePriorityGet(TaskHandle_t task);
 
 TickType_t xTaskGetTickCount(void);
 #define xTaskGetTickCountFromISR xTaskGetTickCount
+BaseType_t xTaskCatchUpTicks(TickType_t ticks);
+eSleepModeStatus eTaskConfirmSleepModeStatus(void);
 void vTaskSetTimeOutState(TimeOut_t *timeout);
 BaseType_t xTaskCheckForTimeOut(TimeOut_t *timeout, TickType_t *ticks);
 BaseType_t xTaskGetSchedulerState(void);
 TaskHandle_t xTaskGetCurrentTaskHandle(void);
 TaskHandle_t xTaskGetIdleTaskHandle(void);
+#define xTaskGetCurrentTaskHandleForCore(core) xTaskGetCurrentTaskHandle()
+#define xTaskGetIdleTaskHandleForCore(core) xTaskGetIdleTaskHandle()
 TaskHandle_t xTaskGetHandle(const char *name);
 char *pcTaskGetName(TaskHandle_t task);
 #define pcTaskGetTaskName pcTaskGetName
@@ -132,9 +139,17 @@ UBaseType_t uxTaskGetNumberOfTasks(void);
 UBaseType_t uxTaskGetStackHighWaterMark(TaskHandle_t task);
 #define uxTaskGetStackHighWaterMark2(task) ((configSTACK_DEPTH_TYPE)uxTaskGetStackHighWaterMark(task))
 void vTaskGetInfo(TaskHandle_t task, TaskStatus_t *status, BaseType_t measure_stack, eTaskState state);
-UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, uint32_t *total_run_time);
+UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, configRUN_TIME_COUNTER_TYPE *total_run_time);
 void vTaskListTasks(char *text, size_t room);
-#define vTaskList(text) vTaskListTasks(text, 0xffff)
+#define vTaskList(text) vTaskListTasks(text, configSTATS_BUFFER_MAX_LENGTH)
+configRUN_TIME_COUNTER_TYPE ulTaskGetRunTimeCounter(TaskHandle_t task);
+configRUN_TIME_COUNTER_TYPE ulTaskGetRunTimePercent(TaskHandle_t task);
+#define ulTaskGetIdleRunTimeCounter() ulTaskGetRunTimeCounter(xTaskGetIdleTaskHandle())
+#define ulTaskGetIdleRunTimePercent() ulTaskGetRunTimePercent(xTaskGetIdleTaskHandle())
+void vTaskGetRunTimeStatistics(char *text, size_t room);
+#define vTaskGetRunTimeStats(text) vTaskGetRunTimeStatistics(text, configSTATS_BUFFER_MAX_LENGTH)
+/* The buffers that xTaskCreateStatic was given. The task does not run on them. */
+BaseType_t xTaskGetStaticBuffers(TaskHandle_t task, StackType_t **stack, StaticTask_t **state);
 void vTaskSetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index, void *value);
 void *pvTaskGetThreadLocalStoragePointer(TaskHandle_t task, BaseType_t index);
 void vTaskSetTaskNumber(TaskHandle_t task, UBaseType_t number);
@@ -148,6 +163,7 @@ BaseType_t xTaskGenericNotify(TaskHandle_t task, UBaseType_t index, uint32_t val
                               uint32_t *previous);
 BaseType_t xTaskGenericNotifyFromISR(TaskHandle_t task, UBaseType_t index, uint32_t value, eNotifyAction action,
                                      uint32_t *previous, BaseType_t *woken);
+void vTaskGenericNotifyGiveFromISR(TaskHandle_t task, UBaseType_t index, BaseType_t *woken);
 BaseType_t xTaskNotifyWaitIndexed(UBaseType_t index, uint32_t clear_on_entry, uint32_t clear_on_exit,
                                   uint32_t *value, TickType_t ticks);
 uint32_t ulTaskNotifyTakeIndexed(UBaseType_t index, BaseType_t clear, TickType_t ticks);
@@ -160,8 +176,11 @@ uint32_t ulTaskNotifyValueClearIndexed(TaskHandle_t task, UBaseType_t index, uin
 #define xTaskNotifyIndexedFromISR(task, index, value, action, woken)                               \
     xTaskGenericNotifyFromISR(task, index, value, action, NULL, woken)
 #define xTaskNotifyGiveIndexed(task, index) xTaskNotifyIndexed(task, index, 0, eIncrement)
-#define vTaskNotifyGiveIndexedFromISR(task, index, woken)                                          \
-    ((void)xTaskNotifyIndexedFromISR(task, index, 0, eIncrement, woken))
+#define vTaskNotifyGiveIndexedFromISR vTaskGenericNotifyGiveFromISR
+#define xTaskGenericNotifyWait xTaskNotifyWaitIndexed
+#define ulTaskGenericNotifyTake ulTaskNotifyTakeIndexed
+#define xTaskGenericNotifyStateClear xTaskNotifyStateClearIndexed
+#define ulTaskGenericNotifyValueClear ulTaskNotifyValueClearIndexed
 #define xTaskNotify(task, value, action) xTaskNotifyIndexed(task, 0, value, action)
 #define xTaskNotifyFromISR(task, value, action, woken) xTaskNotifyIndexedFromISR(task, 0, value, action, woken)
 #define xTaskNotifyAndQuery(task, ...) xTaskGenericNotify(task, 0, __VA_ARGS__)
@@ -180,9 +199,5 @@ void vApplicationGetIdleTaskMemory(StaticTask_t **state, StackType_t **stack, co
 
 KAGE_UNSUPPORTED("call exit() instead") void vTaskEndScheduler(void);
 KAGE_UNSUPPORTED("the trusted kernel owns the tick") void vTaskStepTick(TickType_t ticks);
-KAGE_UNSUPPORTED("the trusted kernel owns the tick") BaseType_t xTaskCatchUpTicks(TickType_t ticks);
-KAGE_UNSUPPORTED("the trusted kernel places every stack and control block")
-BaseType_t xTaskGetStaticBuffers(TaskHandle_t task, StackType_t **stack, StaticTask_t **state);
-KAGE_UNSUPPORTED("run time is not measured") void vTaskGetRunTimeStats(char *text);
 
 #endif

@@ -8,29 +8,44 @@ typedef struct tmrTimerControl *TimerHandle_t;
 typedef void (*TimerCallbackFunction_t)(TimerHandle_t timer);
 typedef void (*PendedFunction_t)(void *first, uint32_t second);
 
-enum kage_timer_command { KAGE_TIMER_START, KAGE_TIMER_STOP, KAGE_TIMER_PERIOD, KAGE_TIMER_DELETE, KAGE_TIMER_CALL };
+#define tmrCOMMAND_EXECUTE_CALLBACK_FROM_ISR ((BaseType_t)-2)
+#define tmrCOMMAND_EXECUTE_CALLBACK ((BaseType_t)-1)
+#define tmrCOMMAND_START_DONT_TRACE ((BaseType_t)0)
+#define tmrCOMMAND_START ((BaseType_t)1)
+#define tmrCOMMAND_RESET ((BaseType_t)2)
+#define tmrCOMMAND_STOP ((BaseType_t)3)
+#define tmrCOMMAND_CHANGE_PERIOD ((BaseType_t)4)
+#define tmrCOMMAND_DELETE ((BaseType_t)5)
+#define tmrCOMMAND_START_FROM_ISR ((BaseType_t)6)
+#define tmrCOMMAND_RESET_FROM_ISR ((BaseType_t)7)
+#define tmrCOMMAND_STOP_FROM_ISR ((BaseType_t)8)
+#define tmrCOMMAND_CHANGE_PERIOD_FROM_ISR ((BaseType_t)9)
+#define tmrFIRST_FROM_ISR_COMMAND tmrCOMMAND_START_FROM_ISR
 
-BaseType_t kage_timer_command(TimerHandle_t timer, enum kage_timer_command kind, TickType_t period, TickType_t ticks,
-                            BaseType_t *woken);
-BaseType_t kage_timer_call(PendedFunction_t function, void *first, uint32_t second, TickType_t ticks,
-                           BaseType_t *woken);
+/* `value` is the time at which a timer starts, or its new period. */
+BaseType_t xTimerGenericCommand(TimerHandle_t timer, BaseType_t command, TickType_t value, BaseType_t *woken,
+                                TickType_t ticks);
+BaseType_t xTimerPendFunctionCall(PendedFunction_t function, void *first, uint32_t second, TickType_t ticks);
+BaseType_t xTimerPendFunctionCallFromISR(PendedFunction_t function, void *first, uint32_t second, BaseType_t *woken);
 
 /* With no room given, it allocates it. */
 TimerHandle_t xTimerCreateStatic(const char *name, TickType_t period, BaseType_t reloads, void *id,
                                  TimerCallbackFunction_t callback, StaticTimer_t *room);
 #define xTimerCreate(name, period, reloads, id, callback) xTimerCreateStatic(name, period, reloads, id, callback, NULL)
 
-#define xTimerStart(timer, ticks) kage_timer_command(timer, KAGE_TIMER_START, 0, ticks, NULL)
-#define xTimerReset xTimerStart
-#define xTimerStop(timer, ticks) kage_timer_command(timer, KAGE_TIMER_STOP, 0, ticks, NULL)
-#define xTimerChangePeriod(timer, period, ticks) kage_timer_command(timer, KAGE_TIMER_PERIOD, period, ticks, NULL)
-#define xTimerDelete(timer, ticks) kage_timer_command(timer, KAGE_TIMER_DELETE, 0, ticks, NULL)
-#define xTimerPendFunctionCall(function, first, second, ticks) kage_timer_call(function, first, second, ticks, NULL)
-#define xTimerStartFromISR(timer, woken) kage_timer_command(timer, KAGE_TIMER_START, 0, 0, woken)
-#define xTimerResetFromISR xTimerStartFromISR
-#define xTimerStopFromISR(timer, woken) kage_timer_command(timer, KAGE_TIMER_STOP, 0, 0, woken)
-#define xTimerChangePeriodFromISR(timer, period, woken) kage_timer_command(timer, KAGE_TIMER_PERIOD, period, 0, woken)
-#define xTimerPendFunctionCallFromISR(function, first, second, woken) kage_timer_call(function, first, second, 0, woken)
+#define xTimerStart(timer, ticks) xTimerGenericCommand(timer, tmrCOMMAND_START, xTaskGetTickCount(), NULL, ticks)
+#define xTimerReset(timer, ticks) xTimerGenericCommand(timer, tmrCOMMAND_RESET, xTaskGetTickCount(), NULL, ticks)
+#define xTimerStop(timer, ticks) xTimerGenericCommand(timer, tmrCOMMAND_STOP, 0, NULL, ticks)
+#define xTimerChangePeriod(timer, period, ticks)                                                   \
+    xTimerGenericCommand(timer, tmrCOMMAND_CHANGE_PERIOD, period, NULL, ticks)
+#define xTimerDelete(timer, ticks) xTimerGenericCommand(timer, tmrCOMMAND_DELETE, 0, NULL, ticks)
+#define xTimerStartFromISR(timer, woken)                                                           \
+    xTimerGenericCommand(timer, tmrCOMMAND_START_FROM_ISR, xTaskGetTickCount(), woken, 0)
+#define xTimerResetFromISR(timer, woken)                                                           \
+    xTimerGenericCommand(timer, tmrCOMMAND_RESET_FROM_ISR, xTaskGetTickCount(), woken, 0)
+#define xTimerStopFromISR(timer, woken) xTimerGenericCommand(timer, tmrCOMMAND_STOP_FROM_ISR, 0, woken, 0)
+#define xTimerChangePeriodFromISR(timer, period, woken)                                            \
+    xTimerGenericCommand(timer, tmrCOMMAND_CHANGE_PERIOD_FROM_ISR, period, woken, 0)
 
 BaseType_t xTimerIsTimerActive(TimerHandle_t timer);
 void *pvTimerGetTimerID(TimerHandle_t timer);
@@ -42,6 +57,8 @@ void vTimerSetReloadMode(TimerHandle_t timer, BaseType_t reloads);
 BaseType_t xTimerGetReloadMode(TimerHandle_t timer);
 #define uxTimerGetReloadMode(timer) ((UBaseType_t)xTimerGetReloadMode(timer))
 TaskHandle_t xTimerGetTimerDaemonTaskHandle(void);
+UBaseType_t uxTimerGetTimerNumber(TimerHandle_t timer);
+void vTimerSetTimerNumber(TimerHandle_t timer, UBaseType_t number);
 
 BaseType_t xTimerGetStaticBuffer(TimerHandle_t timer, StaticTimer_t **room);
 

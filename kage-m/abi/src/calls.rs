@@ -29,6 +29,8 @@ shared_with_c! {
         NAME_SIZE: usize = 32;
         /// How many MPU regions a task can ask for.
         REGIONS: usize = 3;
+        /// How many words of a task's control block come before those that trace macros read.
+        HIDDEN_WORDS: usize = 61;
     }
 
     /// The interrupt priorities of untrusted handlers. Faults have 0, and the tick has 1.
@@ -67,6 +69,16 @@ shared_with_c! {
         RUNNING_NUMBER: u32 = 10;
         /// The size of a task's stack if the task has yet to fill it, and otherwise zero.
         UNFILLED: u32 = 11;
+        /// For how many ticks no task but the running one will be ready, unless an interrupt comes.
+        IDLE_TICKS: u32 = 12;
+    }
+
+    /// The events after which the kernel runs the untrusted kernel's hook, as bits.
+    mod hook as "KAGE_HOOK_" {
+        /// A tick.
+        TICK: u32 = 1;
+        /// A context switch. The hook runs before the new task does.
+        SWITCH: u32 = 2;
     }
 
     /// Why `kage_task_create` made no task.

@@ -8,6 +8,7 @@
 #define KAGE_NOTIFICATIONS 5
 #define KAGE_NAME_SIZE 32
 #define KAGE_REGIONS 3
+#define KAGE_HIDDEN_WORDS 61
 
 /* The interrupt priorities of untrusted handlers. Faults have 0, and the tick has 1. */
 #define KAGE_PRIORITY_MOST_URGENT 2
@@ -26,6 +27,12 @@
 #define KAGE_ASK_STACK 8
 #define KAGE_ASK_ABORTED 9
 #define KAGE_ASK_RUNNING_NUMBER 10
+#define KAGE_ASK_UNFILLED 11
+#define KAGE_ASK_IDLE_TICKS 12
+
+/* The events after which the kernel runs the untrusted kernel's hook, as bits. */
+#define KAGE_HOOK_TICK 1
+#define KAGE_HOOK_SWITCH 2
 
 /* Why `kage_task_create` made no task. */
 #define KAGE_CREATE_TOO_MANY_TASKS 1

@@ -45,6 +45,7 @@ long kage_task_delay(uint32_t ticks, uint32_t start, uint32_t from_now);
 long kage_task_abort_delay(kage_handle task);
 void kage_task_lock(void);
 long kage_task_unlock(void);
+long kage_task_catch_up(uint32_t ticks);
 uint64_t kage_task_notify(kage_handle task, uint32_t index, uint32_t action, uint32_t value);
 void kage_task_await_notification(uint32_t index, uint32_t as_event, uint32_t clear, uint32_t ticks);
 uint64_t kage_task_receive_notification(uint32_t index, uint32_t as_event, uint32_t clear);
@@ -57,9 +58,12 @@ uint64_t kage_handler_send_notification(kage_handle task, uint32_t index, uint32
 long kage_handler_resume_task(kage_handle task);
 
 void kage_kernel_configure(uint32_t priorities, uint32_t preemptive, uint32_t time_slicing, uint32_t first_tick);
-void kage_kernel_start(uint32_t tick_rate, uint32_t has_tick_hook);
+void kage_kernel_start(uint32_t tick_rate, uint32_t hooks);
 long kage_kernel_wait(const volatile void *key, uint32_t ticks, uint32_t start);
 long kage_kernel_wake(const volatile void *key);
+uint32_t kage_kernel_sleep(uint32_t ticks);
+kage_handle kage_kernel_annotate(kage_handle task, uint32_t trace_number, uintptr_t tag);
+uint32_t kage_kernel_take_hooks(void);
 void kage_kernel_end_tick_hook(void);
 kage_handle kage_kernel_mutex_taken(void);
 void kage_kernel_mutex_given(kage_handle holder);

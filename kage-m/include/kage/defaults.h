@@ -104,15 +104,6 @@
 #ifndef configUSE_CO_ROUTINES
 #define configUSE_CO_ROUTINES 0
 #endif
-#ifndef configUSE_TICKLESS_IDLE
-#define configUSE_TICKLESS_IDLE 0
-#endif
-#ifndef configGENERATE_RUN_TIME_STATS
-#define configGENERATE_RUN_TIME_STATS 0
-#endif
-#ifndef configUSE_SB_COMPLETED_CALLBACK
-#define configUSE_SB_COMPLETED_CALLBACK 0
-#endif
 #ifndef configAPPLICATION_ALLOCATED_HEAP
 #define configAPPLICATION_ALLOCATED_HEAP 0
 #endif
@@ -178,15 +169,6 @@
 #ifndef configENABLE_BACKWARD_COMPATIBILITY
 #define configENABLE_BACKWARD_COMPATIBILITY 1
 #endif
-#ifndef configEXPECTED_IDLE_TIME_BEFORE_SLEEP
-#define configEXPECTED_IDLE_TIME_BEFORE_SLEEP 2
-#endif
-#ifndef configSTATS_BUFFER_MAX_LENGTH
-#define configSTATS_BUFFER_MAX_LENGTH 0xffff
-#endif
-#ifndef configRUN_TIME_COUNTER_TYPE
-#define configRUN_TIME_COUNTER_TYPE uint32_t
-#endif
 
 /* Macros for programs and libraries. */
 #ifndef configMIN
@@ -206,21 +188,6 @@
 #endif
 #ifndef mtCOVERAGE_TEST_DELAY
 #define mtCOVERAGE_TEST_DELAY()
-#endif
-#ifndef traceISR_ENTER
-#define traceISR_ENTER()
-#endif
-#ifndef traceISR_EXIT
-#define traceISR_EXIT()
-#endif
-#ifndef traceISR_EXIT_TO_SCHEDULER
-#define traceISR_EXIT_TO_SCHEDULER()
-#endif
-#ifndef traceMALLOC
-#define traceMALLOC(address, size)
-#endif
-#ifndef traceFREE
-#define traceFREE(address, size)
 #endif
 
 #endif

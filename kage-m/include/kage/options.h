@@ -77,6 +77,36 @@
 #ifndef configCHECK_FOR_STACK_OVERFLOW
 #define configCHECK_FOR_STACK_OVERFLOW 0
 #endif
+#ifndef configUSE_TICKLESS_IDLE
+#define configUSE_TICKLESS_IDLE 0
+#endif
+#ifndef configGENERATE_RUN_TIME_STATS
+#define configGENERATE_RUN_TIME_STATS 0
+#endif
+#ifndef configUSE_SB_COMPLETED_CALLBACK
+#define configUSE_SB_COMPLETED_CALLBACK 0
+#endif
+#ifndef configEXPECTED_IDLE_TIME_BEFORE_SLEEP
+#define configEXPECTED_IDLE_TIME_BEFORE_SLEEP 2
+#endif
+#ifndef configRUN_TIME_COUNTER_TYPE
+#define configRUN_TIME_COUNTER_TYPE uint32_t
+#endif
+#ifndef configSTATS_BUFFER_MAX_LENGTH
+#define configSTATS_BUFFER_MAX_LENGTH 0xffff
+#endif
+#ifndef configPRE_SUPPRESS_TICKS_AND_SLEEP_PROCESSING
+#define configPRE_SUPPRESS_TICKS_AND_SLEEP_PROCESSING(ticks)
+#endif
+#ifndef configPRE_SLEEP_PROCESSING
+#define configPRE_SLEEP_PROCESSING(ticks)
+#endif
+#ifndef configPOST_SLEEP_PROCESSING
+#define configPOST_SLEEP_PROCESSING(ticks)
+#endif
+#ifndef portCONFIGURE_TIMER_FOR_RUN_TIME_STATS
+#define portCONFIGURE_TIMER_FOR_RUN_TIME_STATS()
+#endif
 #ifdef configASSERT
 #define configASSERT_DEFINED 1
 #else
@@ -88,12 +118,13 @@
 #endif
 
 #include "defaults.h"
+#include "trace.h"
 
 #if configUSE_CO_ROUTINES
 #error "Kage-M does not support configUSE_CO_ROUTINES: use tasks"
 #endif
-#if configUSE_TICKLESS_IDLE
-#error "Kage-M does not support configUSE_TICKLESS_IDLE: the trusted kernel owns the tick, and the idle task sleeps between ticks"
+#if configUSE_TICKLESS_IDLE > 1 || (configUSE_TICKLESS_IDLE && defined(portSUPPRESS_TICKS_AND_SLEEP))
+#error "Kage-M does not support a portSUPPRESS_TICKS_AND_SLEEP of your own: set configUSE_TICKLESS_IDLE to 1"
 #endif
 #if configUSE_16_BIT_TICKS
 #error "Kage-M does not support configUSE_16_BIT_TICKS: ticks have 32 bits"
@@ -104,14 +135,8 @@
 #if configNUMBER_OF_CORES > 1
 #error "Kage-M does not support configNUMBER_OF_CORES above 1"
 #endif
-#if configGENERATE_RUN_TIME_STATS
-#error "Kage-M does not support configGENERATE_RUN_TIME_STATS: no untrusted code runs in a context switch"
-#endif
-#if defined(traceTASK_SWITCHED_IN) || defined(traceTASK_SWITCHED_OUT)
-#error "Kage-M does not support traceTASK_SWITCHED_IN or traceTASK_SWITCHED_OUT: no untrusted code runs in a context switch"
-#endif
-#if configUSE_SB_COMPLETED_CALLBACK
-#error "Kage-M does not support configUSE_SB_COMPLETED_CALLBACK: define sbSEND_COMPLETED or sbRECEIVE_COMPLETED"
+#if configGENERATE_RUN_TIME_STATS && !defined(portGET_RUN_TIME_COUNTER_VALUE) && !defined(portALT_GET_RUN_TIME_COUNTER_VALUE)
+#error "configGENERATE_RUN_TIME_STATS needs portGET_RUN_TIME_COUNTER_VALUE"
 #endif
 #if configAPPLICATION_ALLOCATED_HEAP
 #error "Kage-M does not support configAPPLICATION_ALLOCATED_HEAP: the heap is the RAM that data leaves free"

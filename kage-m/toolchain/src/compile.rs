@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ravelin_kage_hardener::{GCC_FLAGS, GCC_TARGET};
 use ravelin_tool_host::interrupt::Temporary;
 use ravelin_tool_host::{files, process, workspace};
@@ -201,6 +201,21 @@ impl Compiler {
                 treatment,
             )
         })
+    }
+
+    /// Refuses the trace macros that are too many for a header to test one by one.
+    pub fn check_trace_macros(&self) -> Result<()> {
+        let mut gcc = gcc()?;
+        gcc.args(&self.options).args(["-E", "-dM"]);
+        let macros = process::text(gcc.arg(include_dirs()?[0].join("FreeRTOS.h")))?;
+        let mut names = macros.lines().filter_map(|line| line.split([' ', '(']).nth(1));
+        match names.find(|name| name.starts_with("traceENTER_") || name.starts_with("traceRETURN_")) {
+            Some(name) => bail!(
+                "Kage-M does not support {name}, or any traceENTER_* or traceRETURN_* macro: \
+                 remove them from FreeRTOSConfig.h"
+            ),
+            None => Ok(()),
+        }
     }
 
     /// Compiles one part of the untrusted runtime as a whole. The program may replace any of its

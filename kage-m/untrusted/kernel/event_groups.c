@@ -3,7 +3,8 @@
 #include "task_data.h"
 
 struct EventGroupDef_t {
-    EventBits_t bits;
+    union { EventBits_t bits, uxEventBits; }; /* the second is for trace macros */
+    UBaseType_t uxEventGroupNumber;
     bool allocated;
 };
 
@@ -20,10 +21,20 @@ static struct event_wait {
 EventGroupHandle_t xEventGroupCreateStatic(StaticEventGroup_t *room)
 {
     EventGroupHandle_t group = room ? (void *)room : pvPortMalloc(sizeof *group);
-    if (group)
-        *group = (struct EventGroupDef_t){.allocated = !room};
+    if (!group) {
+        traceEVENT_GROUP_CREATE_FAILED();
+        return NULL;
+    }
+    *group = (struct EventGroupDef_t){.allocated = !room};
+    traceEVENT_GROUP_CREATE(group);
     return group;
 }
+
+UBaseType_t uxEventGroupGetNumber(void *group) { return group ? ((EventGroupHandle_t)group)->uxEventGroupNumber : 0; }
+
+void vEventGroupSetNumber(void *group, UBaseType_t number) { ((EventGroupHandle_t)group)->uxEventGroupNumber = number; }
+
+EventBits_t xEventGroupGetBitsFromISR(EventGroupHandle_t group) { return group->bits; }
 
 BaseType_t xEventGroupGetStaticBuffer(EventGroupHandle_t group, StaticEventGroup_t **room)
 {
@@ -58,6 +69,7 @@ static void answer_waits(EventGroupHandle_t group, bool everyone)
 void vEventGroupDelete(EventGroupHandle_t group)
 {
     uint32_t mask = lock();
+    traceEVENT_GROUP_DELETE(group);
     answer_waits(group, true);
     unlock(mask);
     if (group->allocated)
@@ -67,6 +79,7 @@ void vEventGroupDelete(EventGroupHandle_t group)
 EventBits_t xEventGroupSetBits(EventGroupHandle_t group, EventBits_t bits)
 {
     uint32_t mask = lock();
+    traceEVENT_GROUP_SET_BITS(group, bits);
     group->bits |= bits;
     answer_waits(group, false);
     bits = group->bits;
@@ -77,6 +90,7 @@ EventBits_t xEventGroupSetBits(EventGroupHandle_t group, EventBits_t bits)
 EventBits_t xEventGroupClearBits(EventGroupHandle_t group, EventBits_t bits)
 {
     uint32_t mask = lock();
+    traceEVENT_GROUP_CLEAR_BITS(group, bits);
     EventBits_t before = group->bits;
     group->bits &= ~bits;
     unlock(mask);
@@ -93,12 +107,12 @@ static struct event_wait **link_to(const struct event_wait *wait)
 }
 
 /* Sets bits, then waits, as one step. */
-static EventBits_t set_and_wait(EventBits_t set, struct event_wait wanted, TickType_t ticks)
+static EventBits_t set_and_wait(bool syncs, EventBits_t set, struct event_wait wanted, TickType_t ticks)
 {
     EventGroupHandle_t group = wanted.group;
     uint32_t mask = lock();
     EventBits_t seen = group->bits | set;
-    if (set)
+    if (syncs)
         xEventGroupSetBits(group, set);
     if (!satisfies(seen, &wanted) && ticks != 0) {
         struct event_wait *wait = &event_waits[task_number(NULL)];
@@ -109,6 +123,11 @@ static EventBits_t set_and_wait(EventBits_t set, struct event_wait wanted, TickT
         *wait = wanted;
         *link_to(NULL) = wait;
         task_data(NULL)->awaits_event_bits = true;
+        if (syncs) {
+            traceEVENT_GROUP_SYNC_BLOCK(group, set, wanted.bits);
+        } else {
+            traceEVENT_GROUP_WAIT_BITS_BLOCK(group, wanted.bits);
+        }
         kage_wait(&wait->waiters, &timeout, mask);
         task_data(NULL)->awaits_event_bits = false;
         *link_to(wait) = wait->next;
@@ -128,12 +147,18 @@ static EventBits_t set_and_wait(EventBits_t set, struct event_wait wanted, TickT
 EventBits_t xEventGroupWaitBits(EventGroupHandle_t group, EventBits_t bits, BaseType_t clear, BaseType_t all,
                                 TickType_t ticks)
 {
-    return set_and_wait(0, (struct event_wait){.group = group, .bits = bits, .clear = clear, .all = all}, ticks);
+    struct event_wait wanted = {.group = group, .bits = bits, .clear = clear, .all = all};
+    EventBits_t seen = set_and_wait(false, 0, wanted, ticks);
+    traceEVENT_GROUP_WAIT_BITS_END(group, bits, !satisfies(seen, &wanted));
+    return seen;
 }
 
 EventBits_t xEventGroupSync(EventGroupHandle_t group, EventBits_t set, EventBits_t awaited, TickType_t ticks)
 {
-    return set_and_wait(set, (struct event_wait){.group = group, .bits = awaited, .clear = true, .all = true}, ticks);
+    struct event_wait wanted = {.group = group, .bits = awaited, .clear = true, .all = true};
+    EventBits_t seen = set_and_wait(true, set, wanted, ticks);
+    traceEVENT_GROUP_SYNC_END(group, set, awaited, !satisfies(seen, &wanted));
+    return seen;
 }
 
 #if configUSE_TIMERS
@@ -143,11 +168,13 @@ static void clear_bits_later(void *group, uint32_t bits) { xEventGroupClearBits(
 
 BaseType_t xEventGroupSetBitsFromISR(EventGroupHandle_t group, EventBits_t bits, BaseType_t *woken)
 {
+    traceEVENT_GROUP_SET_BITS_FROM_ISR(group, bits);
     return xTimerPendFunctionCallFromISR(set_bits_later, group, bits, woken);
 }
 
 BaseType_t xEventGroupClearBitsFromISR(EventGroupHandle_t group, EventBits_t bits)
 {
+    traceEVENT_GROUP_CLEAR_BITS_FROM_ISR(group, bits);
     return xTimerPendFunctionCallFromISR(clear_bits_later, group, bits, NULL);
 }
 #endif

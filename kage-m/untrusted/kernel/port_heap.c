@@ -48,6 +48,7 @@ void *pvPortMalloc(size_t size)
     port_heap_used += malloc_usable_size(block);
     port_heap_allocations += block != NULL;
     port_heap_least_free = xPortGetMinimumEverFreeHeapSize();
+    traceMALLOC(block, block ? malloc_usable_size(block) : size);
     xTaskResumeAll();
 #if configUSE_MALLOC_FAILED_HOOK
     if (!block)
@@ -67,6 +68,9 @@ void vPortFree(void *block)
     vTaskSuspendAll();
     port_heap_used -= malloc_usable_size(block);
     port_heap_frees += block != NULL;
+    if (block) {
+        traceFREE(block, malloc_usable_size(block));
+    }
     free(block);
     xTaskResumeAll();
 }

@@ -5,8 +5,11 @@
 #include "queue.h"
 #include "wait.h"
 
-struct QueueDefinition {
-    UBaseType_t count, length, item_size;
+/* The names in FreeRTOS's style are for trace macros. */
+typedef struct QueueDefinition {
+    union { UBaseType_t count, uxMessagesWaiting; };
+    union { UBaseType_t length, uxLength; };
+    union { UBaseType_t item_size, uxItemSize; };
     UBaseType_t first; /* the oldest item's place */
     uint8_t *storage;
     waiters_t senders, receivers;
@@ -14,7 +17,9 @@ struct QueueDefinition {
     TaskHandle_t holder;
     UBaseType_t recursion;
     const char *name;
+    UBaseType_t uxQueueNumber;
+    uint8_t ucQueueType;
     bool is_mutex, allocated;
-};
+} Queue_t;
 
 #endif

@@ -21,6 +21,7 @@ typedef void task_memory_hook(StaticTask_t **state, StackType_t **stack, configS
 __attribute__((noreturn)) void __kage_run_main(void);
 void __kage_prepare_memory(void);
 BaseType_t kage_timers_start(configSTACK_DEPTH_TYPE words);
+bool kage_sleep_without_ticks(void);
 
 static TaskHandle_t idle_task;
 
@@ -30,16 +31,6 @@ void __kage_start(void)
     kage_kernel_configure(configMAX_PRIORITIES, configUSE_PREEMPTION, configUSE_TIME_SLICING, configINITIAL_TICK_COUNT);
     __kage_run_main();
 }
-
-#if configUSE_TICK_HOOK
-void TickHook_IRQHandler(void)
-{
-    uint32_t mask = lock();
-    vApplicationTickHook();
-    kage_kernel_end_tick_hook();
-    unlock(mask);
-}
-#endif
 
 #if configCHECK_FOR_STACK_OVERFLOW
 #pragma weak vApplicationStackOverflowHook
@@ -61,10 +52,13 @@ static void idle(void *unused)
             taskYIELD();
 #if configUSE_IDLE_HOOK
         vApplicationIdleHook();
-#else
-        if (configUSE_PREEMPTION && !has_peers)
-            __asm__ volatile("wfi");
 #endif
+#if configUSE_TICKLESS_IDLE
+        if (kage_sleep_without_ticks())
+            continue;
+#endif
+        if (!configUSE_IDLE_HOOK && configUSE_PREEMPTION && !has_peers)
+            __asm__ volatile("wfi");
     }
 }
 
@@ -87,7 +81,10 @@ void vTaskStartScheduler(void)
     if (kage_timers_start(stack_words(vApplicationGetTimerTaskMemory, configTIMER_TASK_STACK_DEPTH)) != pdPASS)
         return;
 #endif
-    kage_kernel_start(configTICK_RATE_HZ, configUSE_TICK_HOOK);
+    portCONFIGURE_TIMER_FOR_RUN_TIME_STATS();
+    traceSTARTING_SCHEDULER(&idle_task);
+    uint32_t hooks = configUSE_TICK_HOOK || KAGE_TRACES_TICKS ? KAGE_HOOK_TICK : 0;
+    kage_kernel_start(configTICK_RATE_HZ, hooks | (KAGE_TRACES_SWITCHES ? KAGE_HOOK_SWITCH : 0));
     unlock(0);
 }
 

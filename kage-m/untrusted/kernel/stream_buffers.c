@@ -11,14 +11,18 @@ struct StreamBufferDef_t {
     size_t trigger;
     uint8_t *storage;
     waiters_t writer, reader;
+    StreamBufferCallbackFunction_t sent, received;
+    UBaseType_t uxStreamBufferNumber;
+    uint8_t notification_index;
     uint8_t header; /* the bytes before each message, or zero in a stream */
     bool batches, allocated;
 };
 
 _Static_assert(sizeof(struct StreamBufferDef_t) <= sizeof(StaticStreamBuffer_t), "a buffer fits its static room");
 
-StreamBufferHandle_t kage_buffer_create(enum kage_buffer_kind kind, size_t size, size_t trigger, uint8_t *storage,
-                                        StaticStreamBuffer_t *room)
+StreamBufferHandle_t xStreamBufferGenericCreateStatic(size_t size, size_t trigger, BaseType_t type, uint8_t *storage,
+                                                      StaticStreamBuffer_t *room, StreamBufferCallbackFunction_t sent,
+                                                      StreamBufferCallbackFunction_t received)
 {
     bool allocated = !room;
     configASSERT(size > 0 && trigger <= size);
@@ -26,18 +30,44 @@ StreamBufferHandle_t kage_buffer_create(enum kage_buffer_kind kind, size_t size,
         return NULL;
     if (allocated && (room = pvPortMalloc(sizeof *room + ++size)))
         storage = (uint8_t *)(room + 1);
-    if (!room || !storage)
+    if (!room) {
+        traceSTREAM_BUFFER_CREATE_FAILED(type);
         return NULL;
+    }
+    if (!storage) {
+        traceSTREAM_BUFFER_CREATE_STATIC_FAILED(NULL, type);
+        return NULL;
+    }
     StreamBufferHandle_t buffer = (StreamBufferHandle_t)room;
     *buffer = (struct StreamBufferDef_t){
         .size = size,
         .trigger = trigger ? trigger : 1,
         .storage = storage,
-        .header = kind == KAGE_MESSAGES ? sizeof(message_length_t) : 0,
-        .batches = kind == KAGE_BATCHES,
+        .sent = sent,
+        .received = received,
+        .header = type == sbTYPE_MESSAGE_BUFFER ? sizeof(message_length_t) : 0,
+        .batches = type == sbTYPE_STREAM_BATCHING_BUFFER,
         .allocated = allocated,
     };
+    traceSTREAM_BUFFER_CREATE(buffer, type);
     return buffer;
+}
+
+uint8_t ucStreamBufferGetStreamBufferType(StreamBufferHandle_t buffer) { return buffer->header != 0; }
+
+UBaseType_t uxStreamBufferGetStreamBufferNumber(StreamBufferHandle_t buffer) { return buffer->uxStreamBufferNumber; }
+
+void vStreamBufferSetStreamBufferNumber(StreamBufferHandle_t buffer, UBaseType_t number)
+{
+    buffer->uxStreamBufferNumber = number;
+}
+
+UBaseType_t uxStreamBufferGetStreamBufferNotificationIndex(StreamBufferHandle_t buffer) { return buffer->notification_index; }
+
+void vStreamBufferSetStreamBufferNotificationIndex(StreamBufferHandle_t buffer, UBaseType_t index)
+{
+    configASSERT(index < configTASK_NOTIFICATION_ARRAY_ENTRIES);
+    buffer->notification_index = (uint8_t)index;
 }
 
 BaseType_t xStreamBufferGetStaticBuffers(StreamBufferHandle_t buffer, uint8_t **storage, StaticStreamBuffer_t **room)
@@ -49,6 +79,7 @@ BaseType_t xStreamBufferGetStaticBuffers(StreamBufferHandle_t buffer, uint8_t **
 
 void vStreamBufferDelete(StreamBufferHandle_t buffer)
 {
+    traceSTREAM_BUFFER_DELETE(buffer);
     if (buffer->allocated)
         vPortFree(buffer);
 }
@@ -119,8 +150,15 @@ static size_t send_now(StreamBufferHandle_t buffer, const void *data, size_t siz
     head = copy_to_ring(buffer, head, data, size);
     portMEMORY_BARRIER();
     buffer->head = head;
-    if ((HAS_SEND_HOOK || buffer->reader) && size != 0 && bytes_held(buffer) >= buffer->trigger + buffer->batches) {
-        if (HAS_SEND_HOOK && in_task) {
+    if (in_task && size != 0) {
+        traceSTREAM_BUFFER_SEND(buffer, size);
+    }
+    bool calls_back = configUSE_SB_COMPLETED_CALLBACK && buffer->sent;
+    if ((HAS_SEND_HOOK || calls_back || buffer->reader) && size != 0 &&
+        bytes_held(buffer) >= buffer->trigger + buffer->batches) {
+        if (calls_back) {
+            buffer->sent(buffer, !in_task, woken);
+        } else if (HAS_SEND_HOOK && in_task) {
             sbSEND_COMPLETED(buffer);
         } else {
             sbSEND_COMPLETE_FROM_ISR(buffer, woken);
@@ -131,7 +169,9 @@ static size_t send_now(StreamBufferHandle_t buffer, const void *data, size_t siz
 
 size_t xStreamBufferSendFromISR(StreamBufferHandle_t buffer, const void *data, size_t size, BaseType_t *woken)
 {
-    return send_now(buffer, data, size, woken, false);
+    size = send_now(buffer, data, size, woken, false);
+    traceSTREAM_BUFFER_SEND_FROM_ISR(buffer, size);
+    return size;
 }
 
 static __attribute__((noinline)) void await_room(StreamBufferHandle_t buffer, size_t size, TickType_t ticks)
@@ -142,8 +182,10 @@ static __attribute__((noinline)) void await_room(StreamBufferHandle_t buffer, si
     size_t needed = size < capacity ? size + buffer->header : capacity;
     struct timeout timeout = {.ticks = ticks};
     uint32_t mask = lock();
-    while (bytes_free(buffer) < needed && kage_wait(&buffer->writer, &timeout, mask))
-        continue;
+    while (bytes_free(buffer) < needed && kage_block(&buffer->writer, &timeout)) {
+        traceBLOCKING_ON_STREAM_BUFFER_SEND(buffer);
+        kage_leave(&buffer->writer, &timeout, mask);
+    }
     unlock(mask);
 }
 
@@ -151,7 +193,11 @@ size_t xStreamBufferSend(StreamBufferHandle_t buffer, const void *data, size_t s
 {
     if (ticks != 0 && bytes_free(buffer) < size + buffer->header)
         await_room(buffer, size, ticks);
-    return send_now(buffer, data, size, NULL, true);
+    size = send_now(buffer, data, size, NULL, true);
+    if (size == 0) {
+        traceSTREAM_BUFFER_SEND_FAILED(buffer);
+    }
+    return size;
 }
 
 static size_t receive_now(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken, bool in_task)
@@ -172,7 +218,12 @@ static size_t receive_now(StreamBufferHandle_t buffer, void *data, size_t room, 
     tail = copy_from_ring(buffer, tail, data, size);
     portMEMORY_BARRIER();
     buffer->tail = tail;
-    if (HAS_RECEIVE_HOOK && in_task) {
+    if (in_task) {
+        traceSTREAM_BUFFER_RECEIVE(buffer, size);
+    }
+    if (configUSE_SB_COMPLETED_CALLBACK && buffer->received) {
+        buffer->received(buffer, !in_task, woken);
+    } else if (HAS_RECEIVE_HOOK && in_task) {
         sbRECEIVE_COMPLETED(buffer);
     } else {
         sbRECEIVE_COMPLETED_FROM_ISR(buffer, woken);
@@ -182,7 +233,9 @@ static size_t receive_now(StreamBufferHandle_t buffer, void *data, size_t room, 
 
 size_t xStreamBufferReceiveFromISR(StreamBufferHandle_t buffer, void *data, size_t room, BaseType_t *woken)
 {
-    return receive_now(buffer, data, room, woken, false);
+    size_t size = receive_now(buffer, data, room, woken, false);
+    traceSTREAM_BUFFER_RECEIVE_FROM_ISR(buffer, size);
+    return size;
 }
 
 BaseType_t xStreamBufferSendCompletedFromISR(StreamBufferHandle_t buffer, BaseType_t *woken)
@@ -205,10 +258,15 @@ static __attribute__((noinline)) size_t receive_after_wait(StreamBufferHandle_t 
     size_t too_few = buffer->batches ? buffer->trigger : 0;
     struct timeout timeout = {.ticks = ticks};
     uint32_t mask = lock();
-    if (bytes_held(buffer) <= too_few)
-        kage_wait(&buffer->reader, &timeout, mask);
+    if (bytes_held(buffer) <= too_few && kage_block(&buffer->reader, &timeout)) {
+        traceBLOCKING_ON_STREAM_BUFFER_RECEIVE(buffer);
+        kage_leave(&buffer->reader, &timeout, mask);
+    }
     unlock(mask);
-    return bytes_held(buffer) > too_few ? receive_now(buffer, data, room, NULL, true) : 0;
+    if (bytes_held(buffer) > too_few)
+        return receive_now(buffer, data, room, NULL, true);
+    traceSTREAM_BUFFER_RECEIVE_FAILED(buffer);
+    return 0;
 }
 
 size_t xStreamBufferReceive(StreamBufferHandle_t buffer, void *data, size_t room, TickType_t ticks)
@@ -253,7 +311,7 @@ BaseType_t xStreamBufferSetTriggerLevel(StreamBufferHandle_t buffer, size_t trig
     return pdPASS;
 }
 
-BaseType_t xStreamBufferReset(StreamBufferHandle_t buffer)
+static bool reset_buffer(StreamBufferHandle_t buffer)
 {
     uint32_t mask = lock();
     bool unwatched = !buffer->writer && !buffer->reader;
@@ -261,4 +319,20 @@ BaseType_t xStreamBufferReset(StreamBufferHandle_t buffer)
         buffer->head = buffer->tail = 0;
     unlock(mask);
     return unwatched;
+}
+
+BaseType_t xStreamBufferReset(StreamBufferHandle_t buffer)
+{
+    if (!reset_buffer(buffer))
+        return pdFAIL;
+    traceSTREAM_BUFFER_RESET(buffer);
+    return pdPASS;
+}
+
+BaseType_t xStreamBufferResetFromISR(StreamBufferHandle_t buffer)
+{
+    if (!reset_buffer(buffer))
+        return pdFAIL;
+    traceSTREAM_BUFFER_RESET_FROM_ISR(buffer);
+    return pdPASS;
 }

@@ -7,13 +7,16 @@ struct task_data kage_task_data[KAGE_TASKS];
 
 BaseType_t xTaskGetSchedulerState(void) { return (BaseType_t)kage_any_ask(KAGE_ASK_SCHEDULER, NULL); }
 
-TaskHandle_t xTaskGetCurrentTaskHandle(void) { return (TaskHandle_t)(uintptr_t)(kage_any_now() >> 32); }
+TaskHandle_t xTaskGetCurrentTaskHandle(void)
+{
+    return KAGE_TRACES_SWITCHES && kage_leaving_task ? kage_leaving_task : (TaskHandle_t)(uintptr_t)(kage_any_now() >> 32);
+}
 
-UBaseType_t uxTaskPriorityGet(TaskHandle_t task) { return kage_any_ask(KAGE_ASK_PRIORITY, task); }
+UBaseType_t uxTaskPriorityGet(TaskHandle_t task) { return ask_about(KAGE_ASK_PRIORITY, task); }
 
-UBaseType_t uxTaskBasePriorityGet(TaskHandle_t task) { return kage_any_ask(KAGE_ASK_BASE_PRIORITY, task); }
+UBaseType_t uxTaskBasePriorityGet(TaskHandle_t task) { return ask_about(KAGE_ASK_BASE_PRIORITY, task); }
 
-char *pcTaskGetName(TaskHandle_t task) { return (char *)kage_any_ask(KAGE_ASK_NAME, task); }
+char *pcTaskGetName(TaskHandle_t task) { return (char *)ask_about(KAGE_ASK_NAME, task); }
 
 eTaskState eTaskGetState(TaskHandle_t task) { return (eTaskState)kage_any_ask(KAGE_ASK_STATE, task); }
 
@@ -69,13 +72,16 @@ void vTaskGetInfo(TaskHandle_t task, TaskStatus_t *status, BaseType_t measure_st
         .eCurrentState = state == eInvalid ? eTaskGetState(task) : state,
         .uxCurrentPriority = uxTaskPriorityGet(task),
         .uxBasePriority = uxTaskBasePriorityGet(task),
+#if configGENERATE_RUN_TIME_STATS
+        .ulRunTimeCounter = ulTaskGetRunTimeCounter(task),
+#endif
         .pxStackBase = (StackType_t *)kage_any_ask(KAGE_ASK_STACK, task),
         .usStackHighWaterMark = measure_stack ? uxTaskGetStackHighWaterMark(task) : 0,
     };
     xTaskResumeAll();
 }
 
-UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, uint32_t *total_run_time)
+UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, configRUN_TIME_COUNTER_TYPE *total_run_time)
 {
     UBaseType_t count = 0;
     TaskHandle_t task;
@@ -85,7 +91,7 @@ UBaseType_t uxTaskGetSystemState(TaskStatus_t *statuses, UBaseType_t room, uint3
             vTaskGetInfo(task, &statuses[count++], pdTRUE, eInvalid);
     xTaskResumeAll();
     if (total_run_time)
-        *total_run_time = 0;
+        *total_run_time = run_time_now();
     return count;
 }
 
@@ -99,6 +105,45 @@ void vTaskListTasks(char *text, size_t room)
                                  pcTaskGetName(task), "XRBSD"[eTaskGetState(task)], uxTaskPriorityGet(task),
                                  uxTaskGetStackHighWaterMark(task), (unsigned long)number);
     xTaskResumeAll();
+}
+
+#if configGENERATE_RUN_TIME_STATS
+/* Masked, as the counter may be wider than a word. */
+configRUN_TIME_COUNTER_TYPE ulTaskGetRunTimeCounter(TaskHandle_t task)
+{
+    uint32_t mask = lock();
+    configRUN_TIME_COUNTER_TYPE time = task_data(task)->run_time;
+    unlock(mask);
+    return time;
+}
+
+configRUN_TIME_COUNTER_TYPE ulTaskGetRunTimePercent(TaskHandle_t task)
+{
+    configRUN_TIME_COUNTER_TYPE hundredth = run_time_now() / 100;
+    return hundredth ? ulTaskGetRunTimeCounter(task) / hundredth : 0;
+}
+
+void vTaskGetRunTimeStatistics(char *text, size_t room)
+{
+    TaskHandle_t task;
+    size_t used = 0;
+    vTaskSuspendAll();
+    for (uint32_t number = 0; used < room && (task = next_task(&number));) {
+        unsigned percent = (unsigned)ulTaskGetRunTimePercent(task);
+        used += (size_t)snprintf(text + used, room - used, "%-*s\t%llu\t\t%s%u%%\r\n", configMAX_TASK_NAME_LEN - 1,
+                                 pcTaskGetName(task), (unsigned long long)ulTaskGetRunTimeCounter(task),
+                                 percent ? "" : "<", configMAX(percent, 1));
+    }
+    xTaskResumeAll();
+}
+#endif
+
+BaseType_t xTaskGetStaticBuffers(TaskHandle_t task, StackType_t **stack, StaticTask_t **state)
+{
+    struct task_data *data = task_data(task);
+    if (data->static_stack)
+        *stack = data->static_stack, *state = data->static_state;
+    return data->static_stack != NULL;
 }
 
 static void **local_pointer(TaskHandle_t task, BaseType_t index)

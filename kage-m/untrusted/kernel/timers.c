@@ -9,14 +9,15 @@ struct tmrTimerControl {
     TickType_t start, period;
     TimerCallbackFunction_t callback;
     void *id;
-    const char *name;
+    union { const char *name, *pcTimerName; }; /* the second is for trace macros */
+    UBaseType_t uxTimerNumber;
     bool reloads, active, allocated;
 };
 
 _Static_assert(sizeof(struct tmrTimerControl) <= sizeof(StaticTimer_t), "a timer fits its static room");
 
 struct timer_command {
-    enum kage_timer_command kind;
+    BaseType_t kind;
     void *subject;
     uint32_t value;
     PendedFunction_t function;
@@ -38,23 +39,36 @@ static QueueHandle_t command_queue(void)
 
 static BaseType_t send_command(const struct timer_command *command, TickType_t ticks, BaseType_t *woken)
 {
-    if (ticks == 0 || xTaskGetSchedulerState() != taskSCHEDULER_RUNNING)
+    if (command->kind >= tmrFIRST_FROM_ISR_COMMAND || command->kind == tmrCOMMAND_EXECUTE_CALLBACK_FROM_ISR)
         return xQueueSendFromISR(command_queue(), command, woken);
-    return xQueueSend(command_queue(), command, ticks);
+    return xQueueSend(command_queue(), command, xTaskGetSchedulerState() == taskSCHEDULER_RUNNING ? ticks : 0);
 }
 
-BaseType_t kage_timer_command(TimerHandle_t timer, enum kage_timer_command kind, TickType_t period, TickType_t ticks,
-                            BaseType_t *woken)
+BaseType_t xTimerGenericCommand(TimerHandle_t timer, BaseType_t kind, TickType_t value, BaseType_t *woken,
+                                TickType_t ticks)
 {
-    struct timer_command command = {kind, timer, kind == KAGE_TIMER_START ? xTaskGetTickCount() : period, NULL};
-    configASSERT(kind != KAGE_TIMER_PERIOD || period > 0);
-    return timer && (kind != KAGE_TIMER_PERIOD || period > 0) && send_command(&command, ticks, woken);
+    bool valid = value > 0 || (kind != tmrCOMMAND_CHANGE_PERIOD && kind != tmrCOMMAND_CHANGE_PERIOD_FROM_ISR);
+    configASSERT(valid);
+    if (!timer || !valid || kind < 0)
+        return pdFAIL;
+    BaseType_t sent = send_command(&(struct timer_command){kind, timer, value, NULL}, ticks, woken);
+    traceTIMER_COMMAND_SEND(timer, kind, value, sent);
+    return sent;
 }
 
-BaseType_t kage_timer_call(PendedFunction_t function, void *first, uint32_t second, TickType_t ticks,
-                           BaseType_t *woken)
+BaseType_t xTimerPendFunctionCall(PendedFunction_t function, void *first, uint32_t second, TickType_t ticks)
 {
-    return send_command(&(struct timer_command){KAGE_TIMER_CALL, first, second, function}, ticks, woken);
+    BaseType_t sent = send_command(&(struct timer_command){tmrCOMMAND_EXECUTE_CALLBACK, first, second, function}, ticks, NULL);
+    tracePEND_FUNC_CALL(function, first, second, sent);
+    return sent;
+}
+
+BaseType_t xTimerPendFunctionCallFromISR(PendedFunction_t function, void *first, uint32_t second, BaseType_t *woken)
+{
+    struct timer_command command = {tmrCOMMAND_EXECUTE_CALLBACK_FROM_ISR, first, second, function};
+    BaseType_t sent = send_command(&command, 0, woken);
+    tracePEND_FUNC_CALL_FROM_ISR(function, first, second, sent);
+    return sent;
 }
 
 /* Stops a timer, or puts it behind the others that are due at the same tick. */
@@ -83,24 +97,43 @@ static void change_period(TimerHandle_t timer, TickType_t period)
     schedule_timer(timer, true, timer->start);
 }
 
+/* Runs a timer whose time has come. One that reloads is first given all the calls that it has missed. */
+static void expire(TimerHandle_t timer, TickType_t now)
+{
+    for (bool again = true; again;) {
+        schedule_timer(timer, timer->reloads, timer->start + timer->period);
+        again = timer->reloads && now - timer->start >= timer->period;
+        traceTIMER_EXPIRED(timer);
+        timer->callback(timer);
+    }
+}
+
 static void run_command(const struct timer_command *command)
 {
     TimerHandle_t timer = command->subject;
-    switch (command->kind) {
-    case KAGE_TIMER_CALL:
+    if (command->kind < 0) {
         command->function(command->subject, command->value);
-        break;
-    case KAGE_TIMER_START:
-        schedule_timer(timer, true, command->value);
-        break;
-    case KAGE_TIMER_PERIOD:
+        return;
+    }
+    traceTIMER_COMMAND_RECEIVED(timer, command->kind, command->value);
+    switch (command->kind) {
+    case tmrCOMMAND_CHANGE_PERIOD:
+    case tmrCOMMAND_CHANGE_PERIOD_FROM_ISR:
         change_period(timer, command->value);
         break;
-    case KAGE_TIMER_STOP:
-    case KAGE_TIMER_DELETE:
+    case tmrCOMMAND_STOP:
+    case tmrCOMMAND_STOP_FROM_ISR:
+    case tmrCOMMAND_DELETE:
         schedule_timer(timer, false, 0);
-        if (command->kind == KAGE_TIMER_DELETE && timer->allocated)
+        if (command->kind == tmrCOMMAND_DELETE && timer->allocated)
             vPortFree(timer);
+        break;
+    default:
+        schedule_timer(timer, true, command->value);
+        /* A start that waited in the queue for a whole period takes effect before a later stop. */
+        TickType_t now = xTaskGetTickCount();
+        if (now - timer->start >= timer->period)
+            expire(timer, now);
     }
 }
 
@@ -122,8 +155,7 @@ static void serve_timers(void *unused)
             }
         }
         if (least <= 0) {
-            schedule_timer(soonest, soonest->reloads, soonest->start + soonest->period);
-            soonest->callback(soonest);
+            expire(soonest, now);
         } else {
             /* The wait counts from `now`, however long this task was preempted since. */
             struct timeout timeout = {(TickType_t)least, now, true};
@@ -153,9 +185,13 @@ TimerHandle_t xTimerCreateStatic(const char *name, TickType_t period, BaseType_t
     if (period == 0)
         return NULL;
     TimerHandle_t timer = room ? (void *)room : pvPortMalloc(sizeof *timer);
-    if (timer)
-        *timer = (struct tmrTimerControl){
-            .period = period, .callback = callback, .id = id, .name = name, .reloads = reloads, .allocated = !room};
+    if (!timer) {
+        traceTIMER_CREATE_FAILED();
+        return NULL;
+    }
+    *timer = (struct tmrTimerControl){
+        .period = period, .callback = callback, .id = id, .name = name, .reloads = reloads, .allocated = !room};
+    traceTIMER_CREATE(timer);
     return timer;
 }
 
@@ -187,6 +223,10 @@ BaseType_t xTimerGetStaticBuffer(TimerHandle_t timer, StaticTimer_t **room)
 void vTimerSetReloadMode(TimerHandle_t timer, BaseType_t reloads) { timer->reloads = reloads; }
 
 BaseType_t xTimerGetReloadMode(TimerHandle_t timer) { return timer->reloads; }
+
+UBaseType_t uxTimerGetTimerNumber(TimerHandle_t timer) { return timer->uxTimerNumber; }
+
+void vTimerSetTimerNumber(TimerHandle_t timer, UBaseType_t number) { timer->uxTimerNumber = number; }
 
 TaskHandle_t xTimerGetTimerDaemonTaskHandle(void) { return timer_task; }
 

@@ -3,11 +3,11 @@
 //! No call writes through a pointer: results come back in registers, flags in the upper word.
 
 use cortex_m::peripheral::SCB;
-use ravelin_kage_abi::calls::{question, scheduler_state, task_state};
+use ravelin_kage_abi::calls::{hook, question, scheduler_state, task_state};
 
 use super::context::{self, Context, copy_in};
 use super::interrupts::Line;
-use super::{Kernel, Refusal, report, system};
+use super::{Kernel, Refusal, report, system, tick};
 use crate::scheduler::{Reason, Receive, State, TaskId};
 use crate::{Violation, gates};
 
@@ -39,6 +39,15 @@ impl Kernel {
             .find(offset / SIZE)
             .filter(|_| offset.is_multiple_of(SIZE));
         task.ok_or((Violation::BadHandle, handle))
+    }
+
+    /// The same, or `main`, which is no task but may hold a mutex or be traced.
+    fn any_context(&self, handle: u32) -> Result<TaskId, Refusal> {
+        let named = if handle == 0 { self.current } else { handle };
+        match named == self.handle(TaskId::MAIN) {
+            true => Ok(TaskId::MAIN),
+            false => self.any_task(handle),
+        }
     }
 
     fn live_task(&self, handle: u32) -> Result<TaskId, Refusal> {
@@ -149,6 +158,12 @@ gates! {
         Ok(kernel.scheduler.switch_due.into())
     }
 
+    /// Counts ticks that were lost. Returns whether another task ran.
+    task fn catch_up(kernel, ticks) {
+        kernel.scheduler.advance(ticks);
+        Ok(kernel.scheduler.switch_due.into())
+    }
+
     task fn notify(kernel, handle, index, action, value) {
         kernel.notify(handle, index, action, value)
     }
@@ -182,16 +197,17 @@ gates! {
         Ok(0)
     }
 
-    kernel fn start(kernel, tick_rate, has_tick_hook) {
+    kernel fn start(kernel, tick_rate, hooks) {
         in_task()?;
         kernel.scheduler.start().map_err(caused_by(0))?;
         kernel.share_out_shadows().ok_or((Violation::StackOverflow, 0))?;
         let period = kernel.board.and_then(|board| board.clock.checked_div(tick_rate));
-        period.and_then(system::start_tick).ok_or((Violation::BadArgument, tick_rate))?;
-        if let Some(board) = kernel.board.filter(|_| has_tick_hook != 0) {
+        period.and_then(tick::start).ok_or((Violation::BadArgument, tick_rate))?;
+        if let Some(board) = kernel.board.filter(|_| hooks != 0) {
             let line = Line::new(board.tick_hook_line)?;
             line.enable()?;
-            kernel.tick_hook = Some(line);
+            kernel.tick_hook = (hooks & hook::TICK != 0).then_some(line);
+            kernel.switch_hook = (hooks & hook::SWITCH != 0).then_some(line);
         }
         defmt::info!("kernel: scheduler started, {=u32} ticks a second", tick_rate);
         Ok(0)
@@ -211,6 +227,29 @@ gates! {
     kernel fn wake(kernel, key) {
         let urgent = kernel.scheduler.wake(key);
         kernel.preempting(urgent)
+    }
+
+    /// Sleeps with no tick for at most `ticks`, or until an interrupt is pending.
+    /// Returns how many ticks were left out.
+    kernel fn sleep(kernel, ticks) {
+        in_task()?;
+        let skipped = tick::sleep(ticks.min(kernel.scheduler.idle_ticks()));
+        kernel.scheduler.skip(skipped);
+        Ok(skipped.into())
+    }
+
+    /// Brings what trace macros read in a control block up to date, and returns its address.
+    kernel fn annotate(kernel, handle, trace_number, tag) {
+        let id = kernel.any_context(handle)?;
+        let task = kernel.scheduler.task(id);
+        let (priority, base) = (task.priority.into(), task.base_priority.into());
+        kernel.contexts[id.index()].notes = [id.index() as u32, priority, base, trace_number, tag];
+        Ok(kernel.handle(id).into())
+    }
+
+    /// Returns and forgets the events for which the hook is due.
+    kernel fn take_hooks(kernel) {
+        Ok(core::mem::take(&mut kernel.hooks_due).into())
     }
 
     /// Asks for the switch that the tick or its hook has made necessary, if there is one.
@@ -255,25 +294,28 @@ gates! {
     any fn ask(kernel, question, subject) {
         let scheduler = &kernel.scheduler;
         let live = || kernel.live_task(subject);
+        // A trace macro may ask about a task that has just deleted itself.
+        let any = || kernel.any_context(subject);
         Ok(u64::from(match question {
             question::SCHEDULER if !scheduler.started() => scheduler_state::NOT_STARTED,
             question::SCHEDULER if scheduler.locked() => scheduler_state::SUSPENDED,
             question::SCHEDULER => scheduler_state::RUNNING,
             question::HAS_PEERS => scheduler.has_peers().into(),
             question::NTH_TASK => scheduler.find(subject).map_or(0, |task| kernel.handle(task)),
-            question::STATE => match (kernel.any_task(subject)?, scheduler.current()) {
+            question::STATE => match (any()?, scheduler.current()) {
                 (task, current) if task == current => task_state::RUNNING,
                 (task, _) => scheduler.task(task).state as u32,
             },
-            question::NUMBER => kernel.any_task(subject)?.index() as u32,
-            question::PRIORITY => scheduler.task(live()?).priority.into(),
-            question::BASE_PRIORITY => scheduler.task(live()?).base_priority.into(),
-            question::NAME => kernel.context(live()?).name.as_ptr() as u32,
+            question::NUMBER => any()?.index() as u32,
+            question::PRIORITY => scheduler.task(any()?).priority.into(),
+            question::BASE_PRIORITY => scheduler.task(any()?).base_priority.into(),
+            question::NAME => kernel.context(any()?).name.as_ptr() as u32,
             question::STACK => kernel.context(live()?).stack.start,
             question::UNFILLED => match kernel.context(live()?) {
                 context if context.filled == 0 => context.stack.size(),
                 _ => 0,
             },
+            question::IDLE_TICKS => scheduler.idle_ticks(),
             question::ABORTED => scheduler.task(scheduler.current()).aborted.into(),
             question::RUNNING_NUMBER => scheduler.current().index() as u32,
             _ => return Err((Violation::BadArgument, question)),

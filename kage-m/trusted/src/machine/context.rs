@@ -1,6 +1,6 @@
 //! A task's protected state: registers, stacks and regions.
 
-use ravelin_kage_abi::calls::limits::{NAME_SIZE, REGIONS};
+use ravelin_kage_abi::calls::limits::{HIDDEN_WORDS, NAME_SIZE, REGIONS};
 use ravelin_kage_abi::calls::{region, stack};
 use ravelin_kage_abi::{LABEL, LABEL_OFFSET, Span};
 
@@ -22,12 +22,19 @@ pub struct Context {
     /// The read-only region, the stack's, and the shadow stack's guard.
     pub regions: [Region; 3],
     floats: [u32; 33],
-    pub stack: Span,
     pub shadow: Span,
     /// Zero until the stack holds [`stack::FILL`].
     pub filled: u32,
+    /// The newest of the records that `setjmp` keeps on the shadow stack, or zero.
+    pub jumps: u32,
+    /// From here on, it is `struct tskTaskControlBlock`.
+    pub stack: Span,
     pub name: [u8; NAME_SIZE],
+    /// Copies for trace macros. The kernel never reads them.
+    pub notes: [u32; 5],
 }
+
+const _: () = assert!(core::mem::offset_of!(Context, stack) == 4 * HIDDEN_WORDS);
 
 /// `MemoryRegion_t`.
 #[derive(Clone, Copy, zerocopy::FromBytes)]
@@ -100,7 +107,9 @@ impl Context {
         stack: Span::new(0, 0),
         shadow: Span::new(0, 0),
         filled: 0,
+        jumps: 0,
         name: [0; NAME_SIZE],
+        notes: [0; 5],
     };
 
     /// Gives it a shadow stack, whose guard is the bytes below.

@@ -7,6 +7,7 @@ mod faults;
 mod interrupts;
 mod report;
 mod system;
+mod tick;
 
 use core::cell::UnsafeCell;
 
@@ -15,7 +16,7 @@ pub use context::copy_in;
 use cortex_m::peripheral::NVIC;
 use interrupts::Line;
 use ravelin_kage_abi::calls::limits::TASKS;
-use ravelin_kage_abi::calls::{priority, stack};
+use ravelin_kage_abi::calls::{hook, priority, stack};
 use ravelin_kage_abi::{INTERRUPTS, Program, Span, Window, status, trap};
 pub use report::panic;
 pub use system::halt;
@@ -40,7 +41,7 @@ core::arch::global_asm!(
     violation_status = const status::VIOLATION,
     task_returned = const trap::TASK_RETURNED,
     switch = sym switch,
-    tick = sym tick,
+    tick = sym count_tick,
     fault = sym faults::handle,
 );
 
@@ -52,7 +53,7 @@ pub struct Board {
     pub try_put: fn(u8) -> bool,
     /// Waits until the console has sent everything.
     pub flush: fn(),
-    /// An interrupt line with no device, on which the program's tick hook runs.
+    /// An interrupt line with no device, on which the hooks for ticks and switches run.
     pub tick_hook_line: u32,
 }
 
@@ -64,6 +65,10 @@ pub struct Kernel {
     board: Option<&'static Board>,
     /// The line of the tick hook, if the program has one.
     tick_hook: Option<Line>,
+    /// The same line, if the program traces or times its context switches.
+    switch_hook: Option<Line>,
+    /// The events that the hook has yet to hear of.
+    hooks_due: u32,
     /// Whether a tick asked for a switch, which waits until the tick hook has run.
     switch_after_hook: bool,
     /// The base of the window of peripherals in each slot, and the slot to fill next.
@@ -90,6 +95,8 @@ static KERNEL: KernelCell = KernelCell(UnsafeCell::new(Kernel {
     current: 0,
     board: None,
     tick_hook: None,
+    switch_hook: None,
+    hooks_due: 0,
     switch_after_hook: false,
     windows: [0; WINDOW_SLOTS as usize],
     next_window: 0,
@@ -214,6 +221,14 @@ impl Kernel {
         }
     }
 
+    /// Hooks are untrusted, so they run as an interrupt handler once the kernel has returned.
+    #[cold]
+    fn run_hook(&mut self, line: Line, event: u32) {
+        self.hooks_due |= event;
+        NVIC::pend(line);
+        system::synchronise();
+    }
+
     fn context(&self, task: TaskId) -> &Context {
         &self.contexts[task.index()]
     }
@@ -318,10 +333,13 @@ extern "C" fn switch(stack_pointer: u32) -> u32 {
             Default::default(),
         ),
     }
+    if let Some(line) = kernel.switch_hook {
+        kernel.run_hook(line, hook::SWITCH);
+    }
     kernel.current
 }
 
-extern "C" fn tick(task_stack_pointer: u32) {
+extern "C" fn count_tick(task_stack_pointer: u32) {
     // SAFETY: SysTick is more urgent than PendSV and all untrusted code, and gates mask it.
     let kernel = unsafe { kernel() };
     kernel.check_task_stack(task_stack_pointer);
@@ -331,7 +349,7 @@ extern "C" fn tick(task_stack_pointer: u32) {
         // give a task its turn and take it away before it had run.
         Some(line) => {
             kernel.switch_after_hook |= core::mem::take(&mut kernel.scheduler.switch_due);
-            NVIC::pend(line);
+            kernel.run_hook(line, hook::TICK);
         }
         None => kernel.pend_switch(),
     }

@@ -5,7 +5,7 @@ use ravelin_kage_abi::{Symbol, status};
 
 use super::context::{Context, copy_in};
 use super::faults::MEMORY_FAULT;
-use super::{Kernel, interrupts, kernel, program, system};
+use super::{Kernel, interrupts, kernel, program, system, tick};
 use crate::Violation;
 
 /// How many return addresses a report shows.
@@ -175,7 +175,7 @@ pub fn violation(
         hook != 0 && program().reset_on_violation == 0 && system::exception() >= MEMORY_FAULT;
     if violation == Violation::StackOverflow && core::ptr::eq(task, context) && may_run_hook {
         // The hook's calls unmask interrupts, and a tick would find the same overflow again.
-        system::stop_tick();
+        tick::stop();
         interrupts::disable_all();
         let stacks = core::ptr::from_ref(&kernel.handlers).cast();
         // SAFETY: the hook is hardened and scanned, and nothing that it interrupted ever resumes.

@@ -4,7 +4,6 @@
 use core::arch::asm;
 
 use cortex_m::peripheral::scb::Exception;
-use cortex_m::peripheral::syst::SystClkSource;
 use cortex_m::peripheral::{Peripherals, SCB};
 use ravelin_hal::{LocalRegisterCopy, Mmio, Register, register_bitfields};
 
@@ -129,28 +128,6 @@ pub fn protect(vectors: u32, regions: impl Iterator<Item = Region>) {
     FPU_CONTEXT_CONTROL.write(SYSTEM, FPCCR::ASPEN::SET + FPCCR::LSPEN::CLEAR);
     regions.for_each(load);
     MPU_CONTROL.write(SYSTEM, MPU_CTRL::ENABLE::SET + MPU_CTRL::PRIVDEFENA::SET);
-    synchronise();
-}
-
-/// Starts a tick every `period` cycles, if SysTick can count that and leave time for tasks.
-pub fn start_tick(period: u32) -> Option<()> {
-    let period = Some(period).filter(|period| (500..=1 << 24).contains(period))?;
-    let mut timer = core().SYST;
-    timer.disable_counter();
-    // QEMU selects its clock only when this bit changes, whatever it reads as after a reset.
-    timer.set_clock_source(SystClkSource::External);
-    timer.set_clock_source(SystClkSource::Core);
-    timer.set_reload(period - 1);
-    timer.clear_current();
-    timer.enable_interrupt();
-    timer.enable_counter();
-    Some(())
-}
-
-/// Stops the tick, and forgets one that is pending.
-pub fn stop_tick() {
-    core().SYST.disable_counter();
-    SCB::clear_pendst();
     synchronise();
 }
 

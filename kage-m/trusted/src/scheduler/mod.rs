@@ -19,6 +19,8 @@ use crate::Violation;
 
 /// The timeout that never ends.
 pub const FOREVER: u32 = u32::MAX;
+/// The last time, which leaves room for any timeout.
+const LATEST: u64 = u64::MAX >> 1;
 
 /// A task's number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -273,12 +275,34 @@ impl Scheduler {
     }
 
     /// Counts a tick, and wakes the tasks whose time has come.
+    #[inline]
     pub fn tick(&mut self) {
+        self.advance(1);
+    }
+
+    /// For how many ticks no other task will be ready, unless something wakes one.
+    pub fn idle_ticks(&self) -> u32 {
+        let is_alone = self.current != TaskId::MAIN
+            && self.task(self.current).priority == 0
+            && !(self.has_peers() || self.switch_deferred || self.missed_ticks != 0);
+        let deadlines = self.blocked_tasks().map(|task| self.task(task).deadline);
+        let ticks = deadlines.min().unwrap_or(u64::MAX).saturating_sub(self.now);
+        u32::try_from(ticks * u64::from(is_alone)).unwrap_or(FOREVER)
+    }
+
+    /// Counts ticks that were slept through, even while it is locked, so that the handler which
+    /// ended the sleep sees the right time. They must be fewer than [`Self::idle_ticks`].
+    pub fn skip(&mut self, ticks: u32) {
+        self.now += u64::from(ticks);
+    }
+
+    /// Counts any number of ticks at once.
+    pub fn advance(&mut self, ticks: u32) {
         if self.locked() {
-            self.missed_ticks = self.missed_ticks.saturating_add(1);
+            self.missed_ticks = self.missed_ticks.saturating_add(ticks);
             return;
         }
-        self.now += 1;
+        self.now = (self.now + u64::from(ticks)).min(LATEST);
         while self.now >= self.next_deadline {
             let order = |task: &TaskId| (self.task(*task).deadline, self.task(*task).wait_order);
             let earliest = self.blocked_tasks().min_by_key(order);
@@ -300,7 +324,10 @@ impl Scheduler {
     pub fn unlock(&mut self) -> Result<(), Violation> {
         self.locks = self.locks.checked_sub(1).ok_or(Violation::WrongContext)?;
         if !self.locked() {
-            (0..core::mem::take(&mut self.missed_ticks)).for_each(|_| self.tick());
+            match core::mem::take(&mut self.missed_ticks) {
+                0 => {}
+                ticks => self.advance(ticks),
+            }
             self.preempt();
         }
         Ok(())

@@ -128,6 +128,7 @@ fn unsupported_options_and_calls_are_named(case: &Case) -> Result<()> {
             "",
             "configMAX_PRIORITIES above 64",
         ),
+        ("#define traceENTER_vTaskDelay(ticks)", "", "does not support traceENTER_vTaskDelay"),
         ("", "vTaskEndScheduler();", "vTaskEndScheduler"),
         (
             "",

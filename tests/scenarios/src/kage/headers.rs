@@ -35,14 +35,16 @@ const HEADERS: [&str; 13] = [
 ];
 
 /// How the names of options and of public constants begin.
-const PUBLIC: [&str; 6] = ["config", "INCLUDE_", "pd", "err", "mt", "Atomic_"];
+const PUBLIC: [&str; 11] = [
+"config", "INCLUDE_", "pd", "err", "mt", "Atomic_", "trace", "queue", "tmrCOMMAND", "sbTYPE", "sem"];
 
 /// How the names begin that only FreeRTOS's own kernel, or a port to another processor, reads.
 #[rustfmt::skip]
 const INTERNAL: &[&str] = &[
     "configCHECK_HANDLER", "configCONTROL_INFINITE", "configENABLE_BTI", "configENABLE_MVE", "configENABLE_PAC",
-    "configENABLE_TRUSTZONE", "configINCLUDE_", "configPOST_", "configPRE_", "configPRECONDITION_DEFINED",
+    "configENABLE_TRUSTZONE", "configINCLUDE_", "configPRECONDITION_DEFINED",
     "configRUN_FREERTOS_SECURE", "configUSE_ALTERNATIVE_API", "pdINTEGRITY",
+    "traceENTER_", "traceRETURN_",
 ];
 
 fn gcc(case: &Case, includes: &[PathBuf]) -> Result<Command> {

@@ -14,6 +14,8 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, options_and_hooks_work_as_on_freertos),
     scenario!(BOARD, lists_atomics_and_statistics_work_as_on_freertos),
     scenario!(BOARD, tasks_come_and_go_as_on_freertos),
+    scenario!(BOARD, traces_and_run_times_are_those_of_freertos),
+    scenario!(BOARD, tickless_idle_keeps_the_time),
     scenario!(BOARD, large_stack_of_a_late_task_delays_no_interrupt),
     scenario!(BOARD, tick_hook_leaves_equal_tasks_their_turns),
     scenario!(BOARD, preempted_calls_give_right_answers),
@@ -101,6 +103,28 @@ fn tasks_come_and_go_as_on_freertos(case: &Case) -> Result<()> {
 fn large_stack_of_a_late_task_delays_no_interrupt(case: &Case) -> Result<()> {
     let output = run(case, "large_stack", "stacks.total = '64KiB'")?.succeed()?;
     output.expect_stdout("untouched: 1\nmarked: 1\nticks during the fill: 1\nprompt: 1\n")
+}
+
+fn traces_and_run_times_are_those_of_freertos(case: &Case) -> Result<()> {
+    let output = compare("tracing", 0, || Ok(run(case, "tracing", "")?.arg("--icount")))?;
+    for part in [
+        "run time 10000 of 10000, helper 3000, 30%",
+        "task_switched_out helper 1\ntask_switched_in lead 5",
+    ] {
+        ensure!(output.contains(part), "expected `{part}` in:\n{output}");
+    }
+    Ok(())
+}
+
+fn tickless_idle_keeps_the_time(case: &Case) -> Result<()> {
+    let ticking = case.config("build.cflags = ['-DconfigUSE_TICKLESS_IDLE=0']")?;
+    let control = case.run().flag("--app", program("tickless")?);
+    let control = control.flag("--config", ticking).succeed()?;
+    control.expect_values(&[("slept:", "1000"), ("timer:", "333"), ("taken:", "1000")])?;
+    let output = run(case, "tickless", "")?.succeed()?;
+    // SysTick counts at most 209 ms, so the two waits take two sleeps and four.
+    output.expect_values(&[("slept:", "1000"), ("timer:", "333"), ("taken:", "6"), ("early:", "0")])?;
+    output.expect_stdout("caught: 1 4000000000\n")
 }
 
 fn tick_hook_leaves_equal_tasks_their_turns(case: &Case) -> Result<()> {

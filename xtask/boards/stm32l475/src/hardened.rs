@@ -89,10 +89,9 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
         .cflags
         .iter()
         .filter(|flag| flag.starts_with("-D") || flag.starts_with("-I"));
-    let kernel = base
-        .with(definitions)
-        .with([project.runtime_level()])
-        .runtime("kernel", Treatment::Hardened)?;
+    let for_kernel = base.with(definitions).with([project.runtime_level()]);
+    let kernel = for_kernel.runtime("kernel", Treatment::Hardened)?;
+    for_kernel.check_trace_macros()?;
     linker.add("untrusted", "kernel".as_ref(), &kernel)?;
     for part in ["system", "libc"] {
         linker.add(

@@ -1,0 +1,52 @@
+/* What follows a tick or a context switch. No untrusted code may run inside either, so the trusted
+ * kernel pends an interrupt, which is taken before any task goes on. */
+#include "task_data.h"
+
+TaskHandle_t kage_leaving_task;
+
+TCB_t *kage_traced(TaskHandle_t task)
+{
+    struct task_data *data = task_data(task);
+    return kage_kernel_annotate(task ? task : kage_leaving_task, data->trace_number, (uintptr_t)data->tag);
+}
+
+#if configUSE_TICK_HOOK || KAGE_TRACES_TICKS || KAGE_TRACES_SWITCHES
+static void after_switch(void)
+{
+    static TaskHandle_t running;
+    if (running) {
+        kage_leaving_task = running;
+        traceTASK_SWITCHED_OUT();
+        kage_leaving_task = NULL;
+    }
+#if configGENERATE_RUN_TIME_STATS
+    static configRUN_TIME_COUNTER_TYPE since;
+    configRUN_TIME_COUNTER_TYPE now = run_time_now();
+    if (running)
+        task_data(running)->run_time += now - since;
+    since = now;
+#endif
+    running = xTaskGetCurrentTaskHandle();
+    traceTASK_SWITCHED_IN();
+}
+
+static void after_tick(void)
+{
+    /* FreeRTOS gives the count before the tick, and a suspended scheduler has yet to count it. */
+    traceTASK_INCREMENT_TICK(xTaskGetTickCount() - (xTaskGetSchedulerState() == taskSCHEDULER_RUNNING));
+#if configUSE_TICK_HOOK
+    vApplicationTickHook();
+#endif
+    kage_kernel_end_tick_hook();
+}
+
+void TickHook_IRQHandler(void)
+{
+    uint32_t mask = lock(), due = KAGE_TRACES_SWITCHES ? kage_kernel_take_hooks() : KAGE_HOOK_TICK;
+    if (due & KAGE_HOOK_SWITCH)
+        after_switch();
+    if (due & KAGE_HOOK_TICK)
+        after_tick();
+    unlock(mask);
+}
+#endif
