@@ -4,6 +4,10 @@
 
 #include <stdint.h>
 
+#include "kage/linkage.h"
+
+KAGE_BEGIN_C
+
 #define ARM_DRIVER_OK 0
 #define ARM_DRIVER_ERROR (-1)
 #define ARM_DRIVER_ERROR_PARAMETER (-5)
@@ -34,5 +38,7 @@ typedef const struct {
 } ARM_DRIVER_FLASH;
 
 extern ARM_DRIVER_FLASH Driver_Flash0;
+
+KAGE_END_C
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "timers.h"
 
+KAGE_BEGIN_C
+
 typedef struct EventGroupDef_t *EventGroupHandle_t;
 typedef TickType_t EventBits_t;
 
@@ -26,5 +28,7 @@ void vEventGroupSetNumber(void *group, UBaseType_t number);
 /* The timer task does the work. */
 BaseType_t xEventGroupSetBitsFromISR(EventGroupHandle_t group, EventBits_t bits, BaseType_t *woken);
 BaseType_t xEventGroupClearBitsFromISR(EventGroupHandle_t group, EventBits_t bits);
+
+KAGE_END_C
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "FreeRTOS.h"
 
+KAGE_BEGIN_C
+
 #ifndef configLIST_VOLATILE
 #define configLIST_VOLATILE
 #endif
@@ -50,5 +52,7 @@ void *kage_list_next_owner(List_t *list);
 #define listLIST_IS_EMPTY(list) ((BaseType_t)(listCURRENT_LIST_LENGTH(list) == 0))
 #define listLIST_IS_INITIALISED(list) ((list)->xListEnd.xItemValue == portMAX_DELAY)
 #define listIS_CONTAINED_WITHIN(list, item) ((BaseType_t)(listLIST_ITEM_CONTAINER(item) == (list)))
+
+KAGE_END_C
 
 #endif

@@ -7,6 +7,8 @@
 #include "mpu_wrappers.h"
 #include "portmacro.h"
 
+KAGE_BEGIN_C
+
 #define portUSING_MPU_WRAPPERS 0
 
 typedef struct {
@@ -28,5 +30,7 @@ void vApplicationMallocFailedHook(void);
 #define KAGE_UNSUPPORTED(reason) __attribute__((error("Kage-M does not support this call: " reason)))
 
 KAGE_UNSUPPORTED("the heap is the RAM that data leaves free") void vPortDefineHeapRegions(const void *regions);
+
+KAGE_END_C
 
 #endif

@@ -6,6 +6,8 @@
 
 #include "kage/calls.h"
 
+KAGE_BEGIN_C
+
 typedef long BaseType_t;
 typedef unsigned long UBaseType_t;
 typedef uint32_t TickType_t;
@@ -64,5 +66,7 @@ typedef uint32_t StackType_t;
 
 void vPortEnterCritical(void);
 void vPortExitCritical(void);
+
+KAGE_END_C
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "task.h"
 
+KAGE_BEGIN_C
+
 typedef struct QueueDefinition *QueueHandle_t, *QueueSetHandle_t, *QueueSetMemberHandle_t;
 
 #define queueSEND_TO_BACK ((BaseType_t)0)
@@ -67,5 +69,7 @@ BaseType_t xQueueAddToSet(QueueSetMemberHandle_t member, QueueSetHandle_t set);
 BaseType_t xQueueRemoveFromSet(QueueSetMemberHandle_t member, QueueSetHandle_t set);
 QueueSetMemberHandle_t xQueueSelectFromSet(QueueSetHandle_t set, TickType_t ticks);
 QueueSetMemberHandle_t xQueueSelectFromSetFromISR(QueueSetHandle_t set);
+
+KAGE_END_C
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "queue.h"
 
+KAGE_BEGIN_C
+
 typedef QueueHandle_t SemaphoreHandle_t;
 
 #define semBINARY_SEMAPHORE_QUEUE_LENGTH ((uint8_t)1)
@@ -46,5 +48,7 @@ TaskHandle_t xSemaphoreGetMutexHolder(SemaphoreHandle_t mutex);
 #define xQueueGiveFromISR xSemaphoreGiveFromISR
 #define xQueueTakeMutexRecursive xSemaphoreTakeRecursive
 #define xQueueGiveMutexRecursive xSemaphoreGiveRecursive
+
+KAGE_END_C
 
 #endif

@@ -95,7 +95,9 @@ typedef enum {
 #define __NVIC_PRIO_BITS 4
 #define __IO volatile
 
+KAGE_BEGIN_C
 extern uint32_t SystemCoreClock;
+KAGE_END_C
 
 /* These mask every untrusted handler. The trusted tick goes on counting. */
 #define __disable_irq() ((void)kage_any_mask(KAGE_MASK_ALL))

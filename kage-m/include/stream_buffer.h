@@ -4,6 +4,8 @@
 
 #include "FreeRTOS.h"
 
+KAGE_BEGIN_C
+
 typedef struct StreamBufferDef_t *StreamBufferHandle_t;
 
 typedef void (*StreamBufferCallbackFunction_t)(StreamBufferHandle_t buffer, BaseType_t in_handler, BaseType_t *woken);
@@ -57,5 +59,7 @@ void vStreamBufferSetStreamBufferNumber(StreamBufferHandle_t buffer, UBaseType_t
 /* Kage-M's buffers use none of a task's notifications, so the index is only remembered. */
 UBaseType_t uxStreamBufferGetStreamBufferNotificationIndex(StreamBufferHandle_t buffer);
 void vStreamBufferSetStreamBufferNotificationIndex(StreamBufferHandle_t buffer, UBaseType_t index);
+
+KAGE_END_C
 
 #endif

@@ -5,6 +5,8 @@
 #include "FreeRTOS.h"
 #include "list.h"
 
+KAGE_BEGIN_C
+
 /* The release whose API this follows. */
 #define tskKERNEL_VERSION_NUMBER "V11.2.0"
 #define tskKERNEL_VERSION_MAJOR 11
@@ -93,6 +95,30 @@ BaseType_t xTaskCreateRestricted(const TaskParameters_t *parameters, TaskHandle_
  * through a variable, write KAGE_TASK_FUNCTION(name); after its declaration. */
 #define KAGE_TASK_RECORD(name) static const TaskFunction_t name __attribute__((used, section(".kage.task_functions")))
 #define KAGE_TASK_FUNCTION(function) KAGE_TASK_RECORD(kage_task_##function) = (TaskFunction_t)(function)
+#ifdef __cplusplus
+/* A template or an inline function cannot place a variable in a section. The result is the recorded
+ * function itself, as each copy of a lambda's text is another function. */
+#define KAGE_RECORDED(code)                                                                        \
+    __extension__({                                                                                \
+        _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Waddress\"")             \
+        constexpr TaskFunction_t kage_task = __builtin_constant_p(!(code)) ? (TaskFunction_t)(code) : nullptr; \
+        __asm__(".pushsection .kage.task_functions, \"a\"\n.p2align 2\n.word %c0\n.popsection" ::"i"(kage_task)); \
+        TaskFunction_t kage_code = kage_task ? kage_task : (code);                                 \
+        _Pragma("GCC diagnostic pop") kage_code;                                                   \
+    })
+/* A comma in a lambda or a template's arguments hides where the function ends, so such a call is
+ * left as it is. */
+#define KAGE_RECORDING(code, ...) KAGE_RECORDED(code), __VA_ARGS__
+#define KAGE_AS_IS(...) __VA_ARGS__
+#define KAGE_SIX(item) item, item, item, item, item, item
+#define KAGE_AFTER_24(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, next, ...) next
+#define KAGE_APPLY(macro, ...) macro(__VA_ARGS__)
+#define KAGE_IF_SIX(...)                                                                           \
+    KAGE_APPLY(KAGE_AFTER_24, __VA_ARGS__, KAGE_SIX(KAGE_AS_IS), KAGE_SIX(KAGE_AS_IS), KAGE_SIX(KAGE_AS_IS), KAGE_RECORDING, 0)
+#define KAGE_IF_SEVEN(first, ...) KAGE_IF_SIX(__VA_ARGS__)
+#define xTaskCreate(...) xTaskCreate(KAGE_IF_SIX(__VA_ARGS__)(__VA_ARGS__))
+#define xTaskCreateStatic(...) xTaskCreateStatic(KAGE_IF_SEVEN(__VA_ARGS__)(__VA_ARGS__))
+#else
 #define KAGE_RECORD_IF_CONSTANT(code)                                                              \
     __extension__({                                                                                \
         _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Waddress\"")             \
@@ -101,6 +127,7 @@ BaseType_t xTaskCreateRestricted(const TaskParameters_t *parameters, TaskHandle_
     })
 #define xTaskCreate(code, ...) (KAGE_RECORD_IF_CONSTANT(code), xTaskCreate(code, __VA_ARGS__))
 #define xTaskCreateStatic(code, ...) (KAGE_RECORD_IF_CONSTANT(code), xTaskCreateStatic(code, __VA_ARGS__))
+#endif
 
 void vTaskAllocateMPURegions(TaskHandle_t task, const MemoryRegion_t *regions);
 void vTaskStartScheduler(void);
@@ -199,5 +226,7 @@ void vApplicationGetIdleTaskMemory(StaticTask_t **state, StackType_t **stack, co
 
 KAGE_UNSUPPORTED("call exit() instead") void vTaskEndScheduler(void);
 KAGE_UNSUPPORTED("the trusted kernel owns the tick") void vTaskStepTick(TickType_t ticks);
+
+KAGE_END_C
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "task.h"
 
+KAGE_BEGIN_C
+
 typedef struct tmrTimerControl *TimerHandle_t;
 typedef void (*TimerCallbackFunction_t)(TimerHandle_t timer);
 typedef void (*PendedFunction_t)(void *first, uint32_t second);
@@ -64,5 +66,7 @@ BaseType_t xTimerGetStaticBuffer(TimerHandle_t timer, StaticTimer_t **room);
 
 void vApplicationGetTimerTaskMemory(StaticTask_t **state, StackType_t **stack, configSTACK_DEPTH_TYPE *words);
 void vApplicationDaemonTaskStartupHook(void);
+
+KAGE_END_C
 
 #endif

@@ -21,6 +21,10 @@ pub mod trap {
     pub const UNREACHABLE: u8 = 0x01;
     /// A task's function returned.
     pub const TASK_RETURNED: u8 = 0x02;
+    /// `longjmp` was given a buffer that names no `setjmp` whose caller is still running.
+    pub const BAD_JUMP: u8 = 0x03;
+    /// An interrupt handler called `setjmp` or `longjmp`.
+    pub const JUMP_IN_HANDLER: u8 = 0x04;
     /// A branch target has no label. The low four bits name the register that holds the target.
     pub const INDIRECT_BRANCH: u8 = 0x10;
 }

@@ -98,10 +98,12 @@ impl Rewriter<'_> {
         }
         self.push(Item::Label(table.clone()));
         let labels = self.function.labels();
-        let mut jumps = Vec::new();
+        let mut jumps: Vec<(String, &String)> = Vec::new();
         for target in targets {
             let mut entry = target.clone();
-            if labels
+            if let Some((known, _)) = jumps.iter().find(|(_, other)| *other == target) {
+                entry = known.clone();
+            } else if labels
                 .get(target.as_str())
                 .is_none_or(|at| *at < self.index)
             {

@@ -59,8 +59,8 @@ impl fmt::Display for Error {
                 "is privileged; use a checked call such as __disable_irq(), or mark the file trusted"
             }
             Problem::ComputedJump => {
-                "jumps to a computed address; use a switch or a function pointer, and for a very \
-                 large switch compile with -fno-jump-tables"
+                "jumps to a computed address that cannot be checked; take a label's address only \
+                 with `.word`, and for a very large switch compile with -fno-jump-tables"
             }
             Problem::StackPointer => {
                 "sets sp in a way that cannot be checked; use `mov sp, REGISTER`"

@@ -16,7 +16,7 @@ fn if_thens(output: &[Item]) -> Vec<Option<String>> {
         let code = match item {
             Item::Code(code) => code,
             Item::Label(name) if is_debug_label(name) => continue,
-            Item::Other(_) => continue,
+            Item::Other(_) | Item::Elsewhere(_) => continue,
             _ => {
                 open = None;
                 continue;
@@ -119,7 +119,7 @@ pub fn out_of_range(output: &[Item]) -> Vec<usize> {
                 labels.insert(name.as_str(), position);
                 0
             }
-            Item::Switch(..) | Item::Other(_) => 0,
+            Item::Switch(..) | Item::Other(_) | Item::Elsewhere(_) => 0,
         };
     }
     let mut far = Vec::new();
@@ -159,7 +159,10 @@ pub fn print(output: &[Item], text: &mut String) {
         let _ = match item {
             Item::Label(name) => writeln!(text, "{name}:"),
             Item::Code(code) => writeln!(text, "\t{code}"),
-            Item::Data(line, _) | Item::Align(line, _) | Item::Other(line) => {
+            Item::Data(line, _)
+            | Item::Align(line, _)
+            | Item::Other(line)
+            | Item::Elsewhere(line) => {
                 writeln!(text, "\t{line}")
             }
             Item::Switch(..) => unreachable!("switches are written out by the rewriter"),

@@ -6,6 +6,7 @@ mod error;
 mod flow;
 mod frames;
 mod instruction;
+mod jumps;
 mod layout;
 mod mnemonics;
 mod registers;
@@ -42,7 +43,15 @@ pub const GCC_FLAGS: &[&str] = &[
     "-fomit-frame-pointer",
     "-fno-lto",
     "-masm-syntax-unified",
+    // Only its comment tells a computed `goto` from a tail call.
+    "-dp",
 ];
+
+/// What GCC must also be told for C++. Unwinding and type information need a library of their own.
+pub const CXX_FLAGS: &[&str] = &["-fno-exceptions", "-fno-rtti"];
+
+/// How the names of C++ files end.
+pub const CXX_EXTENSIONS: &[&str] = &["cc", "cpp", "cxx", "C"];
 
 /// What `rustc` must be told, for every crate and for `core`.
 pub const RUSTC_FLAGS: &[&str] = &[
@@ -68,9 +77,14 @@ fn rewrite_file(assembly: &str, trusted: bool) -> Result<String, Error> {
     let mut source = source::parse(assembly)?;
     let static_chain = assembly.contains("@ Nested:");
     let mut pieces = std::mem::take(&mut source.pieces);
-    for (serial, piece) in pieces.iter_mut().enumerate() {
+    for piece in &mut pieces {
         if let Piece::Function(function) = piece {
             flow::fold_switches(function)?;
+        }
+    }
+    jumps::fold_gotos(&mut pieces)?;
+    for (serial, piece) in pieces.iter_mut().enumerate() {
+        if let Piece::Function(function) = piece {
             flow::check_constants(function)?;
             check_addresses(function, &source)?;
             let flow = Flow::new(function, static_chain);
@@ -84,7 +98,7 @@ fn print(pieces: &[Piece], source: &Source) -> String {
     let mut text = String::new();
     for piece in pieces {
         match piece {
-            Piece::Text(line) => text.extend([line, "\n"]),
+            Piece::Text(line) | Piece::Constants(line) => text.extend([line, "\n"]),
             Piece::Function(function) => {
                 if source.escaping.contains(function.name.trim_matches('"')) {
                     let _ = writeln!(text, "\t.word {LABEL:#x}");
@@ -97,7 +111,8 @@ fn print(pieces: &[Piece], source: &Source) -> String {
     text
 }
 
-/// Refuses a computed `goto`, which would otherwise fail its label check only when it runs.
+/// Refuses a jump to a label whose address an instruction forms, which would otherwise fail its
+/// check only when it runs.
 fn check_addresses(function: &Function, source: &Source) -> Result<(), Error> {
     let jump = function.items.iter().find_map(|item| match item {
         Item::Code(code) if code.class == Class::IndirectBranch && code.operand(0) != "lr" => {
@@ -137,6 +152,7 @@ fn rewrite_until_in_range(
             frame,
             serial,
             trusted,
+            calls_setjmp: jumps::calls_setjmp(function),
             output: Vec::new(),
             index: 0,
             condition: None,

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
-use ravelin_kage_hardener::{GCC_FLAGS, GCC_TARGET, harden};
+use ravelin_kage_hardener::{CXX_EXTENSIONS, CXX_FLAGS, GCC_FLAGS, GCC_TARGET, harden};
 
 const USAGE: &str = "\
 Usage: kage-cc [COMPILER] [GCC ARGUMENTS]
 
-Compiles C and assembly as COMPILER does (default: arm-none-eabi-gcc), and hardens the result.
+Compiles C, C++ and assembly as COMPILER does (default: arm-none-eabi-gcc), and hardens the result.
 In a Makefile: CC = kage-cc arm-none-eabi-gcc
+For CMake: --toolchain kage-m/cmake/kage.cmake
 
 Without -c or -S, it joins its inputs into one relocatable object. Give that, or a directory of
 objects, to `cargo xtask build --board stm32l475 --app`, which links, scans and signs it.";
@@ -43,6 +44,8 @@ struct Invocation {
     sources: Vec<PathBuf>,
     objects: Vec<PathBuf>,
     output: Option<PathBuf>,
+    /// Whether `.s` files go through the preprocessor too.
+    preprocesses_assembly: bool,
 }
 
 fn main() -> ExitCode {
@@ -57,7 +60,7 @@ fn main() -> ExitCode {
     let compiler = match arguments[0].to_string_lossy() {
         first
             if !first.starts_with('-')
-                && first.contains("gcc")
+                && (first.contains("gcc") || first.contains("g++"))
                 && !is_input(Path::new(&*first)) =>
         {
             arguments.remove(0)
@@ -80,7 +83,13 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 }
 
 fn is_input(path: &Path) -> bool {
-    has_extension(path, &["c", "i", "s", "S", "o", "a"])
+    has_extension(path, &["c", "i", "s", "S"])
+        || has_extension(path, CXX_EXTENSIONS)
+        || is_object(path)
+}
+
+fn is_object(path: &Path) -> bool {
+    has_extension(path, &["o", "obj", "a"])
 }
 
 fn run(command: &mut Command) -> Result<()> {
@@ -110,17 +119,25 @@ impl Invocation {
             } else if text == "-T" || text == "-Xlinker" {
                 // The final link is not ours.
                 arguments.next();
+            } else if text == "-x"
+                && arguments
+                    .as_slice()
+                    .first()
+                    .is_some_and(|next| next == "assembler-with-cpp")
+            {
+                this.preprocesses_assembly = true;
+                arguments.next();
             } else if WITH_VALUE.contains(&&*text) {
                 this.options
                     .extend([argument].into_iter().chain(arguments.next()).cloned());
             } else if text.starts_with("-x") || !text.starts_with('-') && !is_input(path) {
                 return Err(format!(
-                    "cannot harden `{text}`; give .c, .s, .S, .o or .a files by name"
+                    "cannot harden `{text}`; give .c, .cpp, .s, .S, .o or .a files by name"
                 )
                 .into());
             } else if text.starts_with('-') {
                 this.options.push(argument.clone());
-            } else if has_extension(path, &["o", "a"]) {
+            } else if is_object(path) {
                 this.objects.push(path.into());
             } else {
                 this.sources.push(path.into());
@@ -182,7 +199,7 @@ impl Invocation {
     }
 
     fn compile(&self, source: &Path, assembly: &Path, output: &Path) -> Result<String> {
-        if has_extension(source, &["s"]) {
+        if has_extension(source, &["s"]) && !self.preprocesses_assembly {
             return Ok(fs::read_to_string(source)
                 .map_err(|error| format!("{}: {error}", source.display()))?);
         }
@@ -206,13 +223,14 @@ impl Invocation {
                 command.arg("-MQ").arg(output);
             }
         }
-        command
-            .args(GCC_FLAGS)
-            .arg(if has_extension(source, &["S"]) {
-                "-E"
-            } else {
-                "-S"
-            });
+        command.args(GCC_FLAGS);
+        if has_extension(source, CXX_EXTENSIONS) {
+            command.args(CXX_FLAGS);
+        }
+        match has_extension(source, &["s", "S"]) {
+            true => command.args(["-E", "-x", "assembler-with-cpp"]),
+            false => command.arg("-S"),
+        };
         run(command.arg(source).arg("-o").arg(assembly))?;
         Ok(String::from_utf8_lossy(&fs::read(assembly)?).into_owned())
     }

@@ -7,6 +7,7 @@ use ravelin_kage_abi::trap;
 use crate::flow::{Flow, is_direct};
 use crate::frames::{Frame, SHADOW_POP};
 use crate::instruction::{Instruction, immediate};
+use crate::jumps::is_setjmp;
 use crate::mnemonics::{Class, Condition};
 use crate::registers::{LR, PC, Register, SHADOW, SP, Set};
 use crate::source::{Function, Item};
@@ -23,6 +24,7 @@ pub struct Rewriter<'a> {
     pub serial: usize,
     /// Whether the code may keep its privileges.
     pub trusted: bool,
+    pub calls_setjmp: bool,
     /// The new items, each with the position of the one that it replaces.
     pub output: Vec<(usize, Item)>,
     /// The position of the item being rewritten.
@@ -92,6 +94,10 @@ impl Rewriter<'_> {
         let far = self.far.contains(&self.index);
         match code.class {
             _ if code.saves_return_address() => self.prologue(code)?,
+            _ if code.restores_return_address() && self.calls_setjmp => {
+                self.releasing_epilogue(code)?
+            }
+            _ if is_setjmp(code) => self.assemble("bl kage_frame_setjmp"),
             _ if code.restores_return_address() => self.epilogue(code)?,
             _ if reads.has(PC) => return Err(Problem::ComputedJump),
             _ if self.trusted && needs_privilege(code) => self.keep(code),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::instruction::{Instruction, immediate};
 use crate::mnemonics::Class;
 use crate::registers::Register;
-use crate::statements::{is_symbol_character, split_label, statements};
+use crate::statements::{GOTO, is_symbol_character, split_label, statements};
 use crate::{Error, Problem};
 
 /// A statement inside a function.
@@ -19,6 +19,8 @@ pub enum Item {
     Data(String, usize),
     /// Padding of at most so many bytes.
     Align(String, usize),
+    /// Constants in another section, other than debug information.
+    Elsewhere(String),
     /// Anything that takes no room in this section.
     Other(String),
 }
@@ -28,10 +30,14 @@ pub struct Function {
     pub items: Vec<Item>,
     /// Whether GCC wrote all of it, so that its habits can be relied on.
     pub by_gcc: bool,
+    /// The positions of the indirect branches that GCC marks as computed `goto`s.
+    pub gotos: Vec<usize>,
 }
 
 pub enum Piece {
     Text(String),
+    /// Constants outside any function, other than debug information.
+    Constants(String),
     Function(Function),
 }
 
@@ -99,7 +105,10 @@ impl Parser {
         match (&mut self.open, item) {
             (Some(function), item) => function.items.push(item),
             (None, Item::Label(name)) => self.source.pieces.push(Piece::Text(name + ":")),
-            (None, Item::Other(text) | Item::Data(text, _) | Item::Align(text, _)) => {
+            (None, Item::Elsewhere(text) | Item::Data(text, _)) => {
+                self.source.pieces.push(Piece::Constants(text));
+            }
+            (None, Item::Other(text) | Item::Align(text, _)) => {
                 self.source.pieces.push(Piece::Text(text));
             }
             (None, Item::Code(_) | Item::Switch(..)) => unreachable!("code is in a function"),
@@ -115,8 +124,10 @@ impl Parser {
     fn statement(&mut self, text: &str) -> Result<(), Problem> {
         let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         if let Some(comment) = text.strip_prefix('@') {
-            if let Some(function) = &mut self.open {
-                function.by_gcc = comment.starts_with(" args");
+            match &mut self.open {
+                Some(function) if text == GOTO => function.gotos.push(function.items.len()),
+                Some(function) => function.by_gcc = comment.starts_with(" args"),
+                None => {}
             }
         } else if let Some((name, _)) = split_label(text) {
             self.label(name);
@@ -152,6 +163,7 @@ impl Parser {
                 name: name.into(),
                 items: Vec::new(),
                 by_gcc: false,
+                gotos: Vec::new(),
             });
         } else {
             self.push(Item::Label(name.into()));
@@ -183,10 +195,10 @@ impl Parser {
             if !rest.starts_with('"') {
                 self.escape(rest);
             }
-            return Ok(if in_code {
-                Item::Data(text, size)
-            } else {
-                Item::Other(text)
+            return Ok(match self.section {
+                Section::Code => Item::Data(text, size),
+                Section::Data if !rest.starts_with('"') => Item::Elsewhere(text),
+                _ => Item::Other(text),
             });
         }
         match word {

@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+/// Stands before the `bx` that GCC names, under `-dp`, as the jump of a computed `goto`.
+pub const GOTO: &str = "@ goto";
+
 pub fn is_symbol_character(character: char) -> bool {
     character.is_alphanumeric() || matches!(character, '_' | '.' | '$')
 }
@@ -17,7 +20,7 @@ pub fn split_label(text: &str) -> Option<(&str, &str)> {
 }
 
 /// One label, directive or instruction each. Of the comments, only GCC's marks for a function's
-/// header (`@ args`) and for inline assembly (`@ 12 "file.c" 1`) are kept.
+/// header (`@ args`) and for inline assembly (`@ 12 "file.c" 1`) are kept, and [`GOTO`].
 pub fn statements(text: &str) -> Vec<String> {
     let mut all = Vec::new();
     let mut in_comment = false;
@@ -25,6 +28,8 @@ pub fn statements(text: &str) -> Vec<String> {
         if line.starts_with("@ args =") || line.starts_with("@ ") && line.ends_with("\" 1") {
             all.push(line.to_owned());
         } else if in_comment || !line.starts_with('#') {
+            let is_goto = line.starts_with("bx") && line.ends_with("*thumb2_indirect_jump");
+            all.extend(is_goto.then(|| GOTO.to_owned()));
             for statement in split_line(line, &mut in_comment) {
                 let mut rest = statement.trim();
                 while let Some((label, after)) = split_label(rest) {

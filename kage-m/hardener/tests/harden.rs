@@ -107,6 +107,35 @@ fn kernel_checks_an_alloca_of_a_constant_size() {
 }
 
 #[test]
+fn computed_goto_becomes_a_switch_on_its_functions_labels() {
+    let source = ".thumb_func\nf:\nbx r0 @ *thumb2_indirect_jump\n.L1: bx r1\n.L2: bx lr\n\
+                  .size f, .-f\n.data\n.word .L1, .L2-.L1\n.section .debug_info\n.word .L2";
+    let text = harden(source).unwrap();
+    for part in [
+        ".word 2, 4-2",
+        ".word .L2",
+        "cmp r0, #5",
+        "tbb [pc, r0]",
+        "[r1, #-5]",
+    ] {
+        assert!(text.contains(part), "{part} is not in {text}");
+    }
+    let with_flags = ".thumb_func\nf: cmp r1, #0\nbx r0 @ *thumb2_indirect_jump\n.L1: beq f; bx lr; .L3: .word .L1";
+    assert_eq!(
+        harden(with_flags).unwrap_err().problem,
+        Problem::ComputedJump
+    );
+}
+
+#[test]
+fn caller_of_setjmp_releases_its_records_before_it_returns() {
+    assert_eq!(
+        hardened("\n@ args = 0\npush {r4, lr}; bl setjmp; pop {r4, pc}"),
+        "stmdb r9!, {r4, lr}; bl kage_frame_setjmp; bl kage_frame_release; ldmia r9!, {r4, pc}"
+    );
+}
+
+#[test]
 fn kernel_checks_a_large_frame() {
     assert!(hardened("sub sp, #8192; bx lr").starts_with("sub sp, #8192;"));
     assert!(hardened("sub sp, #16384; bx lr").starts_with("sub r12, sp, #16384; svc #12;"));

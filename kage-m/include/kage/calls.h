@@ -8,6 +8,9 @@
 #include <stdint.h>
 
 #include "abi.h"
+#include "linkage.h"
+
+KAGE_BEGIN_C
 
 /* The BASEPRI that masks every untrusted handler. */
 #define KAGE_MASK_ALL ((uint32_t)KAGE_PRIORITY_MOST_URGENT << KAGE_PRIORITY_SHIFT)
@@ -50,6 +53,7 @@ uint64_t kage_task_notify(kage_handle task, uint32_t index, uint32_t action, uin
 void kage_task_await_notification(uint32_t index, uint32_t as_event, uint32_t clear, uint32_t ticks);
 uint64_t kage_task_receive_notification(uint32_t index, uint32_t as_event, uint32_t clear);
 uint64_t kage_task_clear_notification(kage_handle task, uint32_t index, uint32_t bits, uint32_t state);
+__attribute__((noreturn)) void kage_task_longjmp(void *buffer, int value);
 long kage_task_flash_erase(uint32_t address);
 long kage_task_flash_write(uint32_t address, uint32_t low, uint32_t high);
 uint32_t kage_task_flash_status(void);
@@ -83,5 +87,7 @@ uint64_t kage_any_dma_status(uint32_t controller, uint32_t channel, uint32_t sto
 __attribute__((noreturn)) void kage_any_exit(int status);
 __attribute__((noreturn)) void kage_any_abort(int signal);
 __attribute__((noreturn)) void kage_any_reset(void);
+
+KAGE_END_C
 
 #endif

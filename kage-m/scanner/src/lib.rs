@@ -29,7 +29,8 @@ pub enum Rule {
     KernelOnlyCall,
     /// Every indirect branch is checked, and every return goes through the shadow stack.
     UncheckedBranch,
-    /// `r9` changes only by balanced pushes and pops of the true return address.
+    /// `r9` changes only by balanced pushes and pops of the true return address, and by `setjmp`'s
+    /// records, which are released before the pop.
     ShadowStack,
     /// `sp` moves only by constants that stay small and cancel out, or to a value that the kernel
     /// has checked.

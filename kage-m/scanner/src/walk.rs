@@ -22,6 +22,8 @@ const ALWAYS: u32 = 14;
 struct State {
     /// How many words the function has on the shadow stack.
     depth: u8,
+    /// Whether `setjmp` may have left records below those words.
+    has_records: bool,
     /// Whether `lr` holds the return address, and has been nowhere but the shadow stack.
     link_is_safe: bool,
     /// How far `sp` has moved since the function began, or since the kernel checked it.
@@ -35,6 +37,7 @@ struct State {
 
 const ENTRY: State = State {
     depth: 0,
+    has_records: false,
     link_is_safe: true,
     stack_offset: 0,
     stack_was_checked: false,
@@ -179,14 +182,14 @@ impl Walk<'_> {
                 state.depth = words;
                 self.go_on(next, state)
             }
-            Op::ShadowPop(words) if state.depth == words => {
+            Op::ShadowPop(words) if state.depth == words && !state.has_records => {
                 (state.depth, state.link_is_safe) = (0, true);
                 self.go_on(next, state)
             }
             Op::ShadowPush(_) | Op::ShadowPop(_) => Err(Rule::ShadowStack),
             // The architecture does not say what a branch does before the end of an IT block.
             _ if state.if_then != 0 => Err(Rule::UnknownInstruction),
-            Op::ShadowReturn(words) if state.depth == words => {
+            Op::ShadowReturn(words) if state.depth == words && !state.has_records => {
                 (state.depth, state.link_is_safe) = (0, true);
                 state.may_leave()
             }
@@ -199,9 +202,27 @@ impl Walk<'_> {
                 let taken = taken.map_or(Ok(()), |state| self.jump(target, state));
                 taken.and(passed.map_or(Ok(()), |state| self.go_on(next, state)))
             }
-            Op::Call(target) => self
-                .jump(target, ENTRY)
-                .and(self.go_on(next, state.after_call()?)),
+            Op::Call(target) => match self.leaves_records(target) {
+                // The frame keeps this function's records apart from its caller's.
+                Some(_) if state.depth == 0 => Err(Rule::ShadowStack),
+                Some(has_records) => {
+                    state.has_records = has_records;
+                    self.go_on(next, state.after_call()?)
+                }
+                None => self
+                    .jump(target, ENTRY)
+                    .and(self.go_on(next, state.after_call()?)),
+            },
+        }
+    }
+
+    /// For the kernel's two calls that move `r9`, whether records are left on the shadow stack.
+    fn leaves_records(&self, target: u32) -> Option<bool> {
+        let name = self.image.functions.get(&target)?.as_str();
+        match (self.image.area(target), name) {
+            (Area::TrustedKernel, "kage_frame_setjmp") => Some(true),
+            (Area::TrustedKernel, "kage_frame_release") => Some(false),
+            _ => None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Turns C and assembly into objects, hardened or not, and keeps them for the next build.
+//! Turns C, C++ and assembly into objects, hardened or not, and keeps them for the next build.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
-use ravelin_kage_hardener::{GCC_FLAGS, GCC_TARGET};
+use ravelin_kage_hardener::{CXX_EXTENSIONS, CXX_FLAGS, GCC_FLAGS, GCC_TARGET};
 use ravelin_tool_host::interrupt::Temporary;
 use ravelin_tool_host::{files, process, workspace};
 use ravelin_tool_provision::Gcc;
@@ -156,7 +156,7 @@ impl Compiler {
         this
     }
 
-    /// The object of a file of C or assembly.
+    /// The object of a file of C, C++ or assembly.
     pub fn compile(&self, source: &Path, treatment: Treatment) -> Result<PathBuf> {
         self.try_compile(source, treatment)
             .with_context(|| format!("cannot build {}", source.display()))
@@ -174,6 +174,9 @@ impl Compiler {
                 } else {
                     GCC_FLAGS
                 });
+            if has_extension(source, CXX_EXTENSIONS) {
+                gcc.args(CXX_FLAGS);
+            }
             gcc.arg(source);
             Ok(gcc)
         };
@@ -186,7 +189,11 @@ impl Compiler {
             .options
             .iter()
             .filter(|option| !Path::new(option).is_absolute());
-        let options = format!("{treatment:?} {:?}", options.collect::<Vec<_>>());
+        let language = source.extension();
+        let options = format!(
+            "{treatment:?} {language:?} {:?}",
+            options.collect::<Vec<_>>()
+        );
         let without_directory = expanded
             .splitn(3, |byte| *byte == b'\n')
             .last()
@@ -208,8 +215,11 @@ impl Compiler {
         let mut gcc = gcc()?;
         gcc.args(&self.options).args(["-E", "-dM"]);
         let macros = process::text(gcc.arg(include_dirs()?[0].join("FreeRTOS.h")))?;
-        let mut names = macros.lines().filter_map(|line| line.split([' ', '(']).nth(1));
-        match names.find(|name| name.starts_with("traceENTER_") || name.starts_with("traceRETURN_")) {
+        let mut names = macros
+            .lines()
+            .filter_map(|line| line.split([' ', '(']).nth(1));
+        match names.find(|name| name.starts_with("traceENTER_") || name.starts_with("traceRETURN_"))
+        {
             Some(name) => bail!(
                 "Kage-M does not support {name}, or any traceENTER_* or traceRETURN_* macro: \
                  remove them from FreeRTOSConfig.h"

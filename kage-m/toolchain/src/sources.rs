@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ravelin_kage_hardener::CXX_EXTENSIONS;
 
 /// More than a vendor's whole SDK, and few enough to refuse a home directory at once.
 const MOST_ENTRIES: usize = 50_000;
@@ -16,7 +17,7 @@ pub struct Sources {
     pub directory: PathBuf,
     /// The Cargo.toml of a program in Rust.
     pub manifest: Option<PathBuf>,
-    /// C and assembly.
+    /// C, C++ and assembly.
     pub files: Vec<PathBuf>,
     /// Objects and archives from `kage-cc`.
     pub objects: Vec<PathBuf>,
@@ -28,6 +29,10 @@ pub struct Sources {
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension()
         .is_some_and(|found| extensions.iter().any(|each| found == *each))
+}
+
+fn is_source(path: &Path) -> bool {
+    has_extension(path, &["c", "s", "S"]) || has_extension(path, CXX_EXTENSIONS)
 }
 
 /// The directory that `--app` names, or that holds the file which it names.
@@ -58,7 +63,7 @@ impl Sources {
         }
         if app.is_dir() {
             sources.search(exclude)?;
-        } else if has_extension(app, &["c", "s", "S"]) {
+        } else if is_source(app) {
             sources.files.push(app.canonicalize()?);
         } else {
             sources.objects.push(app.canonicalize()?);
@@ -71,7 +76,7 @@ impl Sources {
         }
         ensure!(
             sources.files.len() + sources.objects.len() > 0,
-            "{} holds no program: no .c files, no Cargo.toml, and no objects from kage-cc",
+            "{} holds no program: no .c or .cpp files, no Cargo.toml, and no objects from kage-cc",
             app.display()
         );
         Ok(sources)
@@ -99,18 +104,13 @@ impl Sources {
                 {
                     continue;
                 }
-                ensure!(
-                    !has_extension(&path, &["cc", "cpp", "cxx"]),
-                    "{} is C++, which Kage-M does not build: list it in `exclude` under [build]",
-                    path.display()
-                );
                 if path.is_dir() {
                     waiting.push(path);
-                } else if has_extension(&path, &["c", "s", "S"]) {
+                } else if is_source(&path) {
                     self.files.push(path);
                 } else if has_extension(&path, &["o", "a"]) {
                     self.objects.push(path);
-                } else if has_extension(&path, &["h"]) {
+                } else if has_extension(&path, &["h", "hh", "hpp", "hxx"]) {
                     self.includes.insert(directory.clone());
                 }
             }

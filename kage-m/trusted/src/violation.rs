@@ -14,6 +14,8 @@ pub enum Violation {
     StackPointer,
     /// An indirect branch to an address without a label.
     IndirectBranch,
+    /// A `longjmp` to anything but a `setjmp` of this task whose caller is still running.
+    Longjmp,
     /// An atomic operation on memory that hardened code may not write.
     ExclusiveStore,
     /// Code ran that the compiler took to be unreachable.
@@ -51,6 +53,7 @@ impl Violation {
             Self::StackOverflow => "stack-overflow",
             Self::StackPointer => "stack-pointer",
             Self::IndirectBranch => "indirect-branch",
+            Self::Longjmp => "longjmp",
             Self::ExclusiveStore => "exclusive-store",
             Self::Trap => "trap",
             Self::TaskReturned => "task-returned",

@@ -69,6 +69,7 @@ const AREAS: &[&[Scenario]] = &[
     kage::building::SCENARIOS,
     kage::compiler_output::SCENARIOS,
     kage::headers::SCENARIOS,
+    kage::languages::SCENARIOS,
     kage::programs::SCENARIOS,
 ];
 

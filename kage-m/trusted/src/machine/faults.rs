@@ -108,6 +108,8 @@ pub extern "C" fn handle(saved: &Saved) {
                 (Violation::IndirectBranch, register(code))
             }
             trap::TASK_RETURNED => (Violation::TaskReturned, 0),
+            trap::BAD_JUMP => (Violation::Longjmp, register(0)),
+            trap::JUMP_IN_HANDLER => (Violation::WrongContext, 0),
             _ => (Violation::Trap, pc),
         },
         // The MPU does not cover the system registers: the bus refuses unprivileged stores there.

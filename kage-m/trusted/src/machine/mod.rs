@@ -45,6 +45,15 @@ core::arch::global_asm!(
     fault = sym faults::handle,
 );
 
+core::arch::global_asm!(
+    include_str!("jumps.S"),
+    kernel = sym KERNEL,
+    current = const core::mem::offset_of!(Kernel, current),
+    jumps = const core::mem::offset_of!(Context, jumps),
+    bad_jump = const trap::BAD_JUMP,
+    jump_in_handler = const trap::JUMP_IN_HANDLER,
+);
+
 /// What the kernel needs from a board.
 pub struct Board {
     /// The processor's clock, in hertz.

@@ -47,6 +47,17 @@ const DIVERSIONS: &[(&str, Outcome, Option<Outcome>)] = &[
     ("function_of_late_task", Intact, None),
     ("injected_code", Violation("fault"), None),
     ("stack_pivot", Violation("stack-pointer"), None),
+    // Computed goto and longjmp.
+    ("target_of_computed_goto", Violation("indirect-branch"), None),
+    ("goto_into_another_function", Violation("indirect-branch"), None),
+    ("address_in_jump_buffer", Intact, None),
+    ("forged_jump_buffer", Violation("longjmp"), None),
+    ("jump_into_function_that_returned", Violation("longjmp"), None),
+    ("jump_into_function_that_was_jumped_out_of", Violation("longjmp"), None),
+    ("jump_into_another_task", Violation("longjmp"), Some(Violation("longjmp"))),
+    ("jump_out_of_handler", Violation("wrong-context"), None),
+    // C++.
+    ("virtual_table", Violation("indirect-branch"), None),
     // The state of a task that is switched out.
     ("saved_context", Violation("foreign-stack"), Some(Intact)),
     ("bit_band_alias", Violation("store"), Some(Violation("store"))),
@@ -69,7 +80,7 @@ const DIVERSIONS: &[(&str, Outcome, Option<Outcome>)] = &[
 const STORES: &[&str] = &[
     "store_byte", "store_half", "store_with_writeback", "store_pair", "store_multiple", "store_float",
     "store_floats", "store_in_it_block", "store_to_peripheral_that_is_not_granted",
-    "store_to_dma_registers", "store_to_peripheral_bit_band", "store_to_nvic",
+    "store_to_dma_registers", "store_to_peripheral_bit_band", "store_to_nvic", "store_by_setjmp",
 ];
 
 /// Atomic operations that succeed on FreeRTOS, and how each is reported.
@@ -89,6 +100,7 @@ const REFUSALS: &[(&str, Outcome)] = &[
     ("deep_recursion", Violation("stack-overflow")),
     ("deep_recursion_in_handler", Violation("stack-overflow")),
     ("recursion_without_stores", Violation("stack-overflow address=0x1000")),
+    ("more_records_than_fit", Violation("stack-overflow address=0x1000")),
     ("oversized_array", Violation("stack-overflow")),
     ("oversized_frame", Violation("stack-overflow")),
     ("frame_larger_than_all_stacks", Violation("stack-overflow")),

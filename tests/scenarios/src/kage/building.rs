@@ -14,6 +14,10 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, scanner_refuses_an_image_for_each_rule),
     scenario!(BOARD, scanner_refuses_a_stack_pointer_that_drifts),
     scenario!(BOARD, scanner_refuses_an_exclusive_store_with_a_wrong_check),
+    scenario!(
+        BOARD,
+        scanner_refuses_a_record_of_setjmp_that_outlives_its_frame
+    ),
     scenario!(BOARD, scanner_reads_what_only_a_trusted_file_calls),
     scenario!(BOARD, unsupported_options_and_calls_are_named),
     scenario!(BOARD, makefile_builds_with_the_compiler_wrapper),
@@ -74,6 +78,22 @@ fn scanner_refuses_an_exclusive_store_with_a_wrong_check(case: &Case) -> Result<
     expect_findings(case, "refused/atomics.s", "privileged store", WRONG_CHECKS)
 }
 
+fn scanner_refuses_a_record_of_setjmp_that_outlives_its_frame(case: &Case) -> Result<()> {
+    let expected = [
+        "returns",
+        "pops",
+        "releases_on_one_path",
+        "has_no_frame",
+        "releases_its_callers",
+    ];
+    expect_findings(
+        case,
+        "refused/jumps.s",
+        "misuse of the shadow stack",
+        &expected,
+    )
+}
+
 /// Expects exactly these functions of `source` to break `rule`.
 fn expect_findings(case: &Case, source: &str, rule: &str, expected: &[&str]) -> Result<()> {
     let object = unhardened(case, &program(source)?)?;
@@ -128,7 +148,11 @@ fn unsupported_options_and_calls_are_named(case: &Case) -> Result<()> {
             "",
             "configMAX_PRIORITIES above 64",
         ),
-        ("#define traceENTER_vTaskDelay(ticks)", "", "does not support traceENTER_vTaskDelay"),
+        (
+            "#define traceENTER_vTaskDelay(ticks)",
+            "",
+            "does not support traceENTER_vTaskDelay",
+        ),
         ("", "vTaskEndScheduler();", "vTaskEndScheduler"),
         (
             "",
@@ -160,7 +184,7 @@ fn unsupported_options_and_calls_are_named(case: &Case) -> Result<()> {
         .map(drop)
 }
 
-fn wrapper() -> Result<PathBuf> {
+pub fn wrapper() -> Result<PathBuf> {
     process::output(process::cargo().args(["build", "--package=ravelin-kage-hardener"]))?;
     Ok(workspace::output_dir()?
         .with_file_name("debug")

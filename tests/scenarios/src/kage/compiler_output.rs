@@ -25,7 +25,7 @@ const LEVELS: [&str; 6] = ["0", "g", "1", "s", "2", "3"];
 
 /// Places code as the scanner expects it, after a stand-in for the trusted kernel.
 const LINKER_SCRIPT: &str = "SECTIONS {
-    .kage.kernel 0x08080000 : { LONG(0) LONG(0) LONG(0) LONG(0) }
+    .kage.kernel 0x08080000 : { *(.kernel) }
     .text . : { *(.text .text.*) }
     /DISCARD/ : { *(.ARM.exidx*) }
 }";
@@ -61,10 +61,16 @@ fn harden_and_scan(case: &Case, sources: &[PathBuf], options: &[String]) -> Resu
             .arg(case.path("library.o")),
     )?;
     let mut stubs = String::new();
+    let mut kernel = String::from(".section .kernel, \"ax\"\n.space 16\n");
     for name in missing.lines() {
-        writeln!(stubs, ".global {name}\n.thumb_func\n{name}: bx lr")?;
+        let text = if name.starts_with("kage_frame_") {
+            &mut kernel
+        } else {
+            &mut stubs
+        };
+        writeln!(text, ".global {name}\n.thumb_func\n{name}: bx lr")?;
     }
-    case.write("stubs.s", harden(&stubs)?)?;
+    case.write("stubs.s", harden(&stubs)? + &kernel + ".p2align 4\n")?;
     case.write("link.ld", LINKER_SCRIPT)?;
     let arguments = [
         "-nostdlib",
@@ -131,7 +137,7 @@ fn bzip2_hardens_at_every_level(case: &Case) -> Result<()> {
 
 fn lua_hardens_at_every_level(case: &Case) -> Result<()> {
     let sources = c_files(&crate_source("lua-src", "547.0.0")?.join("lua-5.4.7"))?;
-    at_every_level(case, &sources, &["-DLUA_USE_JUMPTABLE=0".to_owned()])
+    at_every_level(case, &sources, &[])
 }
 
 /// Csmith's programs have no undefined behaviour, and each prints a checksum of its variables.

@@ -36,7 +36,18 @@ const HEADERS: [&str; 13] = [
 
 /// How the names of options and of public constants begin.
 const PUBLIC: [&str; 11] = [
-"config", "INCLUDE_", "pd", "err", "mt", "Atomic_", "trace", "queue", "tmrCOMMAND", "sbTYPE", "sem"];
+    "config",
+    "INCLUDE_",
+    "pd",
+    "err",
+    "mt",
+    "Atomic_",
+    "trace",
+    "queue",
+    "tmrCOMMAND",
+    "sbTYPE",
+    "sem",
+];
 
 /// How the names begin that only FreeRTOS's own kernel, or a port to another processor, reads.
 #[rustfmt::skip]

@@ -5,6 +5,7 @@ pub mod building;
 pub mod compiler_output;
 mod forms;
 pub mod headers;
+pub mod languages;
 pub mod programs;
 
 use std::path::{Path, PathBuf};

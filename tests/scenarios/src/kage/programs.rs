@@ -29,10 +29,10 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, granted_hardware_and_trusted_files_work),
 ];
 
-const LEVELS: [&str; 3] = ["0", "s", "2"];
+pub const LEVELS: [&str; 3] = ["0", "s", "2"];
 
 /// Runs a program natively and hardened, expects the same output, and returns it.
-fn compare(
+pub fn compare(
     subject: &str,
     status: i32,
     invocation: impl Fn() -> Result<Invocation>,
@@ -51,7 +51,7 @@ fn compare(
     Ok(outputs.remove(0))
 }
 
-fn at_level(case: &Case, app: &Path, level: &str) -> Result<Invocation> {
+pub fn at_level(case: &Case, app: &Path, level: &str) -> Result<Invocation> {
     let config = case.config(&format!("{STRICT}\nbuild.optimize = '{level}'"))?;
     Ok(case.run().flag("--app", app).flag("--config", config))
 }
@@ -106,7 +106,9 @@ fn large_stack_of_a_late_task_delays_no_interrupt(case: &Case) -> Result<()> {
 }
 
 fn traces_and_run_times_are_those_of_freertos(case: &Case) -> Result<()> {
-    let output = compare("tracing", 0, || Ok(run(case, "tracing", "")?.arg("--icount")))?;
+    let output = compare("tracing", 0, || {
+        Ok(run(case, "tracing", "")?.arg("--icount"))
+    })?;
     for part in [
         "run time 10000 of 10000, helper 3000, 30%",
         "task_switched_out helper 1\ntask_switched_in lead 5",
@@ -123,7 +125,12 @@ fn tickless_idle_keeps_the_time(case: &Case) -> Result<()> {
     control.expect_values(&[("slept:", "1000"), ("timer:", "333"), ("taken:", "1000")])?;
     let output = run(case, "tickless", "")?.succeed()?;
     // SysTick counts at most 209 ms, so the two waits take two sleeps and four.
-    output.expect_values(&[("slept:", "1000"), ("timer:", "333"), ("taken:", "6"), ("early:", "0")])?;
+    output.expect_values(&[
+        ("slept:", "1000"),
+        ("timer:", "333"),
+        ("taken:", "6"),
+        ("early:", "0"),
+    ])?;
     output.expect_stdout("caught: 1 4000000000\n")
 }
 

@@ -1,0 +1,3 @@
+#include "shapes.hpp"
+
+Shape *make_square(int side) { return new Square(side); }

@@ -1,0 +1,2 @@
+/* lwIP's defaults suit GCC and newlib. */
+#include <sys/time.h>
