@@ -50,6 +50,17 @@ pub fn find_shadow(area: Span, used: &[Span], size: u32) -> Option<Span> {
     })
 }
 
+/// A shadow stack for a task that is created late, with a stack of `stack` bytes. It is smaller than
+/// `wanted` if that leaves later tasks too little, but holds at least an eighth of the stack.
+pub fn find_late_shadow(area: Span, used: &[Span], wanted: u32, stack: u32) -> Option<Span> {
+    let taken = used.iter().filter(|span| span.size() != 0);
+    let taken: u32 = taken.map(|span| span.size() + SHADOW_GUARD_SIZE).sum();
+    let least = wanted.min(SMALLEST_SHADOW + stack / 8);
+    let most = (area.size().saturating_sub(taken) / 2).clamp(least, wanted);
+    let smaller = |size: &u32| (*size > least).then(|| least.max(size / 2));
+    core::iter::successors(Some(most), smaller).find_map(|size| find_shadow(area, used, size))
+}
+
 /// How much shadow stack a task gets for each byte of its stack.
 ///
 /// A shadow stack holds only words that unhardened code would push on its stack, so it is never
@@ -133,6 +144,16 @@ mod tests {
             find_shadow(SHADOWS, used, size)
                 .inspect(|found| assert_eq!(found.start % SHADOW_GUARD_SIZE, 0))
         });
+    }
+
+    #[test]
+    fn late_tasks_make_do_with_smaller_shadow_stacks() {
+        let (area, mut used) = (Span::new(SHADOWS.start, 3 << 10), [Span::default(); 5]);
+        for index in 0..used.len() {
+            used[index] = find_late_shadow(area, &used, 1024, 1024).unwrap();
+        }
+        assert_eq!(used.map(Span::size), [992, 992, 480, 224, 224]);
+        assert_eq!(find_late_shadow(area, &used, 1024, 1024), None);
     }
 
     #[test]

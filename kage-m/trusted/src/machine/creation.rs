@@ -78,9 +78,13 @@ impl Kernel {
     }
 
     #[inline(never)]
-    fn find_shadow(&self, stack: Span) -> Option<Span> {
+    fn find_shadow(&self, stack: Span, is_late: bool) -> Option<Span> {
         let used = self.in_use(|context| context.shadow);
-        stacks::find_shadow(self.shadow_area, &used, self.shadow_share.size_for(stack))
+        let size = self.shadow_share.size_for(stack);
+        match is_late {
+            true => stacks::find_late_shadow(self.shadow_area, &used, size, stack.size()),
+            false => stacks::find_shadow(self.shadow_area, &used, size),
+        }
     }
 
     /// Gives shadow stacks to the tasks that `main` created, now that their number is known.
@@ -99,7 +103,7 @@ impl Kernel {
             .enumerate()
             .filter(|(_, stack)| stack.size() != 0)
         {
-            let shadow = self.find_shadow(*stack)?;
+            let shadow = self.find_shadow(*stack, false)?;
             self.contexts[index].set_shadow(shadow);
         }
         Some(())
@@ -137,7 +141,7 @@ impl Kernel {
             .find_stack(new.stack_size)
             .ok_or(create_failure::NO_STACK)?;
         let shadow = started.then(|| {
-            self.find_shadow(stack)
+            self.find_shadow(stack, true)
                 .ok_or(create_failure::NO_SHADOW_STACK)
         });
         let shadow = shadow.transpose()?;
