@@ -17,7 +17,8 @@
 
 /* Room for objects that the program allocates itself. A task's state is never kept in one. */
 typedef struct { void *unused; } StaticTask_t;
-typedef struct { void *hidden[13]; } StaticQueue_t, StaticSemaphore_t;
+/* CMSIS-RTOS2 reads a queue's count, length and item size by this name. */
+typedef struct { UBaseType_t uxDummy4[3]; void *hidden[10]; } StaticQueue_t, StaticSemaphore_t;
 typedef struct { void *hidden[3]; } StaticEventGroup_t;
 typedef struct { void *hidden[8]; } StaticTimer_t;
 typedef struct { void *hidden[11]; } StaticStreamBuffer_t, StaticMessageBuffer_t;

@@ -2,7 +2,14 @@
 #ifndef KAGE_CMSIS_NVIC_VIRTUAL_H
 #define KAGE_CMSIS_NVIC_VIRTUAL_H
 
-#include "kage/calls.h"
+#include "kage/cmsis_intrinsics.h"
+
+/* The two most urgent priorities, and those of the processor's own exceptions, are the kernel's. */
+static inline void kage_set_priority(int32_t line, uint32_t priority)
+{
+    if (line >= 0)
+        kage_any_nvic_priority((uint32_t)line, priority < KAGE_PRIORITY_MOST_URGENT ? KAGE_PRIORITY_MOST_URGENT : priority);
+}
 
 #define KAGE_NVIC_BIT(bank, line) (((const volatile uint32_t *)(bank))[(line) / 32] >> (line) % 32 & 1)
 
@@ -10,8 +17,8 @@
 #define NVIC_DisableIRQ(line) kage_any_nvic(KAGE_NVIC_DISABLE, line)
 #define NVIC_SetPendingIRQ(line) kage_any_nvic(KAGE_NVIC_PEND, line)
 #define NVIC_ClearPendingIRQ(line) kage_any_nvic(KAGE_NVIC_UNPEND, line)
-/* From 2 to 15. Only those that configMAX_SYSCALL_INTERRUPT_PRIORITY masks may call FreeRTOS. */
-#define NVIC_SetPriority(line, priority) kage_any_nvic_priority(line, priority)
+/* 0 and 1 become 2. Only those that configMAX_SYSCALL_INTERRUPT_PRIORITY masks may call FreeRTOS. */
+#define NVIC_SetPriority(line, priority) kage_set_priority(line, priority)
 #define NVIC_SystemReset() kage_any_reset()
 
 #define NVIC_GetEnableIRQ(line) KAGE_NVIC_BIT(0xe000e100, line)

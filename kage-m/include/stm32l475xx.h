@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* Lines 78 and 79 have no device. The first is free for software, and the second runs the tick hook. */
+/* Lines 78 and 79 have no device. The first is free for software, and the second runs the hooks. */
 typedef enum {
     WWDG_IRQn = 0,
     PVD_PVM_IRQn = 1,
@@ -99,14 +99,6 @@ KAGE_BEGIN_C
 extern uint32_t SystemCoreClock;
 KAGE_END_C
 
-/* These mask every untrusted handler. The trusted tick goes on counting. */
-#define __disable_irq() ((void)kage_any_mask(KAGE_MASK_ALL))
-#define __enable_irq() ((void)kage_any_mask(0))
-#define __get_PRIMASK() ((uint32_t)(__get_BASEPRI() == KAGE_MASK_ALL))
-#define __set_PRIMASK(masked) ((void)kage_any_mask((masked) ? KAGE_MASK_ALL : 0))
-#define __set_BASEPRI(level) ((void)kage_any_mask(level))
-#define __set_BASEPRI_MAX(level) ((void)kage_any_raise_mask(level))
-#define __get_BASEPRI() KAGE_READ_SPECIAL("basepri")
 #define __get_IPSR() KAGE_READ_SPECIAL("ipsr")
 #define __get_CONTROL() KAGE_READ_SPECIAL("control")
 #define __get_MSP() KAGE_READ_SPECIAL("msp")

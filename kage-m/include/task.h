@@ -96,12 +96,14 @@ BaseType_t xTaskCreateRestricted(const TaskParameters_t *parameters, TaskHandle_
 #define KAGE_TASK_RECORD(name) static const TaskFunction_t name __attribute__((used, section(".kage.task_functions")))
 #define KAGE_TASK_FUNCTION(function) KAGE_TASK_RECORD(kage_task_##function) = (TaskFunction_t)(function)
 #ifdef __cplusplus
+constexpr bool kage_takes(TaskFunction_t) { return true; }
+
 /* A template or an inline function cannot place a variable in a section. The result is the recorded
  * function itself, as each copy of a lambda's text is another function. */
 #define KAGE_RECORDED(code)                                                                        \
     __extension__({                                                                                \
         _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Waddress\"")             \
-        constexpr TaskFunction_t kage_task = __builtin_constant_p(!(code)) ? (TaskFunction_t)(code) : nullptr; \
+        constexpr TaskFunction_t kage_task = __builtin_constant_p(kage_takes(code)) ? (TaskFunction_t)(code) : nullptr; \
         __asm__(".pushsection .kage.task_functions, \"a\"\n.p2align 2\n.word %c0\n.popsection" ::"i"(kage_task)); \
         TaskFunction_t kage_code = kage_task ? kage_task : (code);                                 \
         _Pragma("GCC diagnostic pop") kage_code;                                                   \
@@ -221,7 +223,9 @@ uint32_t ulTaskNotifyValueClearIndexed(TaskHandle_t task, UBaseType_t index, uin
 
 void vApplicationIdleHook(void);
 void vApplicationTickHook(void);
+#ifndef USE_HAL_DRIVER /* ST's code declares it with a signed char. */
 void vApplicationStackOverflowHook(TaskHandle_t task, char *name);
+#endif
 void vApplicationGetIdleTaskMemory(StaticTask_t **state, StackType_t **stack, configSTACK_DEPTH_TYPE *words);
 
 KAGE_UNSUPPORTED("call exit() instead") void vTaskEndScheduler(void);

@@ -82,14 +82,14 @@ long kage_any_put(uint32_t byte)
 
 uint32_t kage_any_mask(uint32_t level)
 {
-    uint32_t old = __get_BASEPRI();
+    uint32_t old = KAGE_READ_SPECIAL("basepri");
     __asm__ volatile("msr basepri, %0\n isb" ::"r"(level) : "memory");
     return old;
 }
 
 uint32_t kage_any_raise_mask(uint32_t level)
 {
-    uint32_t old = __get_BASEPRI();
+    uint32_t old = KAGE_READ_SPECIAL("basepri");
     __asm__ volatile("msr basepri_max, %0\n isb" ::"r"(level) : "memory");
     return old;
 }

@@ -48,6 +48,18 @@ pub fn start() {
     CONTROL.write(USART1, CR1::UE::SET + CR1::TE::SET);
 }
 
+/// Keeps the baud rate when the port's clock changes, unless the program has set another.
+pub fn follow_clock(before: u32, after: u32) {
+    let divisor = |clock: u32| ((clock + BAUD / 2) / BAUD).max(16);
+    if before != after && USART1.read(BAUD_DIVISOR) == divisor(before) {
+        // The divisor can be written only while the port is off.
+        let control = CONTROL.read(USART1).get();
+        CONTROL.modify(USART1, CR1::UE::CLEAR);
+        USART1.write(BAUD_DIVISOR, divisor(after));
+        USART1.write(CONTROL.offset, control);
+    }
+}
+
 /// Sends a byte if there is room. A program that is granted the port may have turned it off,
 /// which must not keep a report from ending.
 pub fn try_put(byte: u8) -> bool {

@@ -8,6 +8,7 @@ use ravelin_kage_abi::{INTERRUPTS, Program};
 pub enum Bus {
     Ahb1 = 0,
     Ahb2 = 1,
+    Ahb3 = 2,
     Apb1 = 4,
     Apb1Second = 5,
     Apb2 = 6,
@@ -37,6 +38,40 @@ pub(crate) const RNG_CLOCK: Clock = Clock(Bus::Ahb2, 18);
 pub(crate) const USART1_CLOCK: Clock = Clock(Bus::Apb2, 14);
 pub(crate) const SAI_CLOCKS: [Clock; 2] = [Clock(Bus::Apb2, 21), Clock(Bus::Apb2, 22)];
 
+/// Registers whose stores the kernel checks and performs, as [`crate::stores`] describes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "they are the reference manual's names")]
+pub enum Checked {
+    Rcc,
+    Pwr,
+    Flash,
+    Syscfg,
+    OtgFs,
+    Dwt,
+}
+
+impl Checked {
+    /// Each with its name in board.toml.
+    pub const ALL: [(&str, Self); 6] = [
+        ("rcc", Self::Rcc),
+        ("pwr", Self::Pwr),
+        ("flash", Self::Flash),
+        ("syscfg", Self::Syscfg),
+        ("otg_fs", Self::OtgFs),
+        ("dwt", Self::Dwt),
+    ];
+
+    /// Whether `program` was granted it.
+    pub fn is_granted(self, program: &Program) -> bool {
+        program.checked & 1 << self as u32 != 0
+    }
+
+    /// Records in `program` that it is granted.
+    pub fn grant(self, program: &mut Program) {
+        program.checked |= 1 << self as u32;
+    }
+}
+
 /// A peripheral.
 #[derive(Clone, Copy, Debug)]
 pub struct Device {
@@ -64,6 +99,7 @@ pub const DEVICES: &[Device] = &[
     Device { name: "dma2", base: None, clock: Some(DMA_CLOCKS[1]) },
     Device { name: "exti", base: Some(0x4001_0400), clock: None },
     Device { name: "iwdg", base: Some(0x4000_3000), clock: None },
+    Device { name: "rtc", base: Some(0x4000_2800), clock: None },
     device("tim2", 0x4000_0000, Clock(Bus::Apb1, 0)),
     device("tim3", 0x4000_0400, Clock(Bus::Apb1, 1)),
     device("tim4", 0x4000_0800, Clock(Bus::Apb1, 2)),
@@ -85,7 +121,9 @@ pub const DEVICES: &[Device] = &[
     device("opamp", 0x4000_7800, Clock(Bus::Apb1, 30)),
     device("lptim1", 0x4000_7c00, Clock(Bus::Apb1, 31)),
     device("lpuart1", 0x4000_8000, Clock(Bus::Apb1Second, 0)),
+    device("swpmi1", 0x4000_8800, Clock(Bus::Apb1Second, 2)),
     device("lptim2", 0x4000_9400, Clock(Bus::Apb1Second, 5)),
+    device("sdmmc1", 0x4001_2800, Clock(Bus::Apb2, 10)),
     device("tim1", 0x4001_2c00, Clock(Bus::Apb2, 11)),
     device("spi1", 0x4001_3000, Clock(Bus::Apb2, 12)),
     device("tim8", 0x4001_3400, Clock(Bus::Apb2, 13)),
@@ -95,7 +133,9 @@ pub const DEVICES: &[Device] = &[
     device("tim17", 0x4001_4800, Clock(Bus::Apb2, 18)),
     device("sai1", 0x4001_5400, SAI_CLOCKS[0]),
     device("sai2", 0x4001_5800, SAI_CLOCKS[1]),
+    device("dfsdm1", 0x4001_6000, Clock(Bus::Apb2, 24)),
     device("crc", 0x4002_3000, Clock(Bus::Ahb1, 12)),
+    device("tsc", 0x4002_4000, Clock(Bus::Ahb1, 16)),
     device("gpioa", 0x4800_0000, Clock(Bus::Ahb2, 0)),
     device("gpiob", 0x4800_0400, GPIOB_CLOCK),
     device("gpioc", 0x4800_0800, Clock(Bus::Ahb2, 2)),
@@ -106,6 +146,7 @@ pub const DEVICES: &[Device] = &[
     device("gpioh", 0x4800_1c00, Clock(Bus::Ahb2, 7)),
     device("adc", 0x5004_0000, ADC_CLOCK),
     device("rng", 0x5006_0800, RNG_CLOCK),
+    device("quadspi", 0xa000_1000, Clock(Bus::Ahb3, 8)),
 ];
 
 /// A line with no device, on which the tick hook runs.

@@ -40,6 +40,11 @@ pub fn set_wait_states() {
     ACCESS.read(CONTROLLER);
 }
 
+/// Undoes that, once the clock is slow again.
+pub fn clear_wait_states() {
+    ACCESS.modify(CONTROLLER, ACR::LATENCY.val(0) + ACR::PRFTEN::CLEAR);
+}
+
 /// Whether the option bytes tell the boot ROM to try the second bank first. It would then start
 /// any image there that looks bootable, without the loader's check of its signature.
 pub fn boots_second_bank(controller: impl Registers) -> bool {

@@ -1,6 +1,7 @@
 //! The STM32L475: its memory map, its devices, and the checked calls that drive DMA and flash.
 #![no_std]
 
+pub mod clocks;
 #[cfg(target_os = "none")]
 pub mod console;
 #[cfg(target_os = "none")]
@@ -9,13 +10,16 @@ pub mod devices;
 pub mod dma;
 pub mod flash;
 pub mod rcc;
+pub mod stores;
+#[cfg(target_os = "none")]
+pub mod system;
 
 use ravelin_kage_abi::Span;
 use ravelin_kage_trusted::mpu;
 
 /// The board's name in signed images.
 pub const NAME: &str = "stm32l475";
-/// The processor's clock, in hertz.
+/// The processor's clock as the loader sets it, in hertz.
 pub const CLOCK: u32 = 80_000_000;
 
 /// The loader, which verifies the image. Write-protect it on a product.
@@ -30,7 +34,7 @@ pub const FLASH_DATA: Span = Span {
 /// The signed image's manifest, in the last page of the first bank.
 pub const MANIFEST: Span = Span::new(0x0807_f800, FLASH_PAGE);
 /// The trusted kernel, which starts the signed part and the second bank.
-pub const KERNEL: Span = Span::new(MANIFEST.end, 32 << 10);
+pub const KERNEL: Span = Span::new(MANIFEST.end, 36 << 10);
 /// The program: its description, code, constants and initial data.
 pub const PROGRAM: Span = Span {
     start: KERNEL.end,

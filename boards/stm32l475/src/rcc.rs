@@ -3,30 +3,10 @@
 use ravelin_hal::{Mmio, Register, register_bitfields};
 use ravelin_kage_abi::Program;
 
-use crate::devices::{ADC_CLOCK, Bus, Clock, GPIOG_CLOCK, RNG_CLOCK, SAI_CLOCKS};
+use crate::clocks::{CFGR, CR, PLLCFGR};
+use crate::devices::{ADC_CLOCK, Bus, Checked, Clock, GPIOG_CLOCK, RNG_CLOCK, SAI_CLOCKS};
 
 register_bitfields![u32,
-    CR [
-        PLLON OFFSET(24) NUMBITS(1) [],
-        PLLRDY OFFSET(25) NUMBITS(1) [],
-        PLLSAI1ON OFFSET(26) NUMBITS(1) [],
-        PLLSAI1RDY OFFSET(27) NUMBITS(1) [],
-    ],
-    CFGR [
-        SW OFFSET(0) NUMBITS(2) [Pll = 0b11],
-        SWS OFFSET(2) NUMBITS(2) [Pll = 0b11],
-    ],
-    // PLLSAI1CFGR has the same fields, but takes its source from the main PLL's register.
-    PLLCFGR [
-        SRC OFFSET(0) NUMBITS(2) [Msi = 0b01],
-        N OFFSET(8) NUMBITS(7) [],
-        PEN OFFSET(16) NUMBITS(1) [],
-        P OFFSET(17) NUMBITS(1) [Over17 = 1],
-        QEN OFFSET(20) NUMBITS(1) [],
-        Q OFFSET(21) NUMBITS(2) [Over4 = 0b01],
-        REN OFFSET(24) NUMBITS(1) [],
-        R OFFSET(25) NUMBITS(2) [Over2 = 0b00, Over4 = 0b01],
-    ],
     CCIPR [
         SAI1SEL OFFSET(22) NUMBITS(2) [PllSai1 = 0b00],
         SAI2SEL OFFSET(24) NUMBITS(2) [PllSai1 = 0b00],
@@ -62,6 +42,16 @@ pub fn start_pll() {
     while !CONFIGURATION.read(RCC).matches_all(CFGR::SWS::Pll) {}
 }
 
+/// Goes back to the 4 MHz of reset.
+pub fn stop_pll() {
+    CONFIGURATION.modify(RCC, CFGR::SW::Msi);
+    while !CONFIGURATION.read(RCC).matches_all(CFGR::SWS::Msi) {}
+    CONTROL.modify(RCC, CR::PLLON::CLEAR);
+    while CONTROL.read(RCC).is_set(CR::PLLRDY) {}
+    // ST's HAL will not give the PLLs a source other than one that is chosen already.
+    MAIN_PLL.write(RCC, PLLCFGR::N.val(16));
+}
+
 fn enable_bits(register: u32, bits: u32) {
     let offset = FIRST_ENABLE_REGISTER + 4 * register;
     RCC.write(offset, RCC.read(offset) | bits);
@@ -74,12 +64,14 @@ pub fn enable(Clock(bus, bit): Clock) {
     enable_bits(bus as u32, 1 << bit);
 }
 
-/// Gives each granted peripheral what it needs to work, since the program cannot write RCC or PWR.
+/// Gives each granted peripheral what it needs to work, for a program that cannot write RCC or PWR.
 pub fn start_granted(program: &Program) {
     let registers = (0..).zip(program.clocks).filter(|(_, bits)| *bits != 0);
     registers.for_each(|(register, bits)| enable_bits(register, bits));
     let need_the_pll = [RNG_CLOCK, ADC_CLOCK, SAI_CLOCKS[0], SAI_CLOCKS[1]];
-    if need_the_pll.iter().any(|clock| clock.is_granted(program)) {
+    if !Checked::Rcc.is_granted(program)
+        && need_the_pll.iter().any(|clock| clock.is_granted(program))
+    {
         start_peripheral_pll();
     }
     // Most of port G has a supply of its own, and is isolated until that is declared valid.

@@ -71,6 +71,8 @@ shared_with_c! {
         UNFILLED: u32 = 11;
         /// For how many ticks no task but the running one will be ready, unless an interrupt comes.
         IDLE_TICKS: u32 = 12;
+        /// The processor's frequency, in hertz.
+        CLOCK: u32 = 13;
     }
 
     /// The events after which the kernel runs the untrusted kernel's hook, as bits.

@@ -95,12 +95,16 @@ pub struct Program {
     /// Nonzero if a violation resets the device instead of halting it.
     pub reset_on_violation: u32,
     /// The peripherals that hardened code may write.
-    pub windows: [Window; 12],
+    pub windows: [Window; 16],
     /// The flash that the program may erase and write.
     pub flash_data: Span,
     /// The bits to set in each of the board's clock enable registers. A DMA controller is granted
     /// if its clock is.
     pub clocks: [u32; 8],
+    /// A bit for each of the board's devices whose stores the kernel checks and performs.
+    pub checked: u32,
+    /// The external oscillator's frequency in hertz, or zero if there is none.
+    pub hse: u32,
 }
 
 impl Program {

@@ -29,6 +29,7 @@
 #define KAGE_ASK_RUNNING_NUMBER 10
 #define KAGE_ASK_UNFILLED 11
 #define KAGE_ASK_IDLE_TICKS 12
+#define KAGE_ASK_CLOCK 13
 
 /* The events after which the kernel runs the untrusted kernel's hook, as bits. */
 #define KAGE_HOOK_TICK 1

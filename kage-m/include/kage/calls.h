@@ -65,6 +65,7 @@ void kage_kernel_configure(uint32_t priorities, uint32_t preemptive, uint32_t ti
 void kage_kernel_start(uint32_t tick_rate, uint32_t hooks);
 long kage_kernel_wait(const volatile void *key, uint32_t ticks, uint32_t start);
 long kage_kernel_wake(const volatile void *key);
+void kage_kernel_share_tick(void);
 uint32_t kage_kernel_sleep(uint32_t ticks);
 kage_handle kage_kernel_annotate(kage_handle task, uint32_t trace_number, uintptr_t tag);
 uint32_t kage_kernel_take_hooks(void);

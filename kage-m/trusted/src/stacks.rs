@@ -9,11 +9,12 @@ use crate::mpu::{self, SHADOW_GUARD_SIZE, SMALLEST_STACK};
 const SMALLEST_SHADOW: u32 = 4 * SHADOW_GUARD_SIZE;
 
 /// The lowest span that `place` finds in `area` and that overlaps nothing in `used`. Every span has
-/// a guard of `guard` bytes below it.
+/// a guard of `guard` bytes below it, and `place` finds none smaller than `size`.
 fn first_fit(
     area: Span,
     used: &[Span],
     guard: u32,
+    size: u32,
     place: &dyn Fn(Span) -> Option<Span>,
 ) -> Option<Span> {
     let guarded = |span: Span| Span {
@@ -22,6 +23,13 @@ fn first_fit(
     };
     let mut free = area;
     loop {
+        // Interrupts are masked, so one quick pass skips the gaps that are plainly too small.
+        for other in used {
+            let gap = other.start.saturating_sub(free.start + 2 * guard);
+            if other.end > free.start && gap < size {
+                free.start = other.end.min(free.end);
+            }
+        }
         let found = place(free)?;
         match used
             .iter()
@@ -36,7 +44,7 @@ fn first_fit(
 /// A stack of at least `size` bytes in `area`, which one MPU region covers.
 pub fn find_stack(area: Span, used: &[Span], size: u32, shared: bool) -> Option<Span> {
     let guard = if shared { SMALLEST_STACK } else { 0 };
-    first_fit(area, used, guard, &|free| {
+    first_fit(area, used, guard, size, &|free| {
         mpu::place_stack(free, size, shared)
     })
 }
@@ -44,7 +52,7 @@ pub fn find_stack(area: Span, used: &[Span], size: u32, shared: bool) -> Option<
 /// A shadow stack in `area`, which takes at most `size` bytes with the guard below it.
 pub fn find_shadow(area: Span, used: &[Span], size: u32) -> Option<Span> {
     let size = (size - size % SHADOW_GUARD_SIZE).checked_sub(SHADOW_GUARD_SIZE)?;
-    first_fit(area, used, SHADOW_GUARD_SIZE, &|free| {
+    first_fit(area, used, SHADOW_GUARD_SIZE, size, &|free| {
         (size + SHADOW_GUARD_SIZE <= free.size())
             .then(|| Span::new(free.start + SHADOW_GUARD_SIZE, size))
     })

@@ -32,6 +32,8 @@ pub enum Violation {
     BadPriority,
     /// An MPU region that would weaken the protection, or cannot be made.
     BadRegion,
+    /// A store to a granted system register, of a value that could undo the protection.
+    BadRegister,
     /// Another argument out of range.
     BadArgument,
     /// A device that board.toml does not grant.
@@ -62,6 +64,7 @@ impl Violation {
             Self::BadPointer => "bad-pointer",
             Self::BadPriority => "bad-priority",
             Self::BadRegion => "bad-region",
+            Self::BadRegister => "bad-register",
             Self::BadArgument => "bad-argument",
             Self::NotGranted => "not-granted",
             Self::WrongContext => "wrong-context",

@@ -10,7 +10,6 @@ TCB_t *kage_traced(TaskHandle_t task)
     return kage_kernel_annotate(task ? task : kage_leaving_task, data->trace_number, (uintptr_t)data->tag);
 }
 
-#if configUSE_TICK_HOOK || KAGE_TRACES_TICKS || KAGE_TRACES_SWITCHES
 static void after_switch(void)
 {
     static TaskHandle_t running;
@@ -30,8 +29,23 @@ static void after_switch(void)
     traceTASK_SWITCHED_IN();
 }
 
+/* ST's HAL keeps its time in this. The compiler must not take the weak function for granted. */
+void SysTick_Handler(void) __attribute__((weak));
+static void (*const volatile systick_handler)(void) = SysTick_Handler;
+
+void kage_prepare_hooks(void)
+{
+    if (systick_handler)
+        kage_kernel_share_tick();
+}
+
 static void after_tick(void)
 {
+    if (systick_handler) {
+        systick_handler();
+        if (xTaskGetSchedulerState() == taskSCHEDULER_NOT_STARTED)
+            return;
+    }
     /* FreeRTOS gives the count before the tick, and a suspended scheduler has yet to count it. */
     traceTASK_INCREMENT_TICK(xTaskGetTickCount() - (xTaskGetSchedulerState() == taskSCHEDULER_RUNNING));
 #if configUSE_TICK_HOOK
@@ -49,4 +63,3 @@ void TickHook_IRQHandler(void)
         after_tick();
     unlock(mask);
 }
-#endif

@@ -3,6 +3,7 @@
 #include "semphr.h"
 
 _Static_assert(sizeof(struct QueueDefinition) <= sizeof(StaticQueue_t), "a queue fits its static room");
+_Static_assert(offsetof(Queue_t, item_size) == offsetof(StaticQueue_t, uxDummy4[2]), "CMSIS-RTOS2 finds its fields");
 
 static QueueHandle_t prepare_queue(void *room, UBaseType_t length, UBaseType_t item_size, uint8_t *storage, uint8_t type,
                                    bool allocated)

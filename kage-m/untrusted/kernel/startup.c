@@ -22,6 +22,9 @@ __attribute__((noreturn)) void __kage_run_main(void);
 void __kage_prepare_memory(void);
 BaseType_t kage_timers_start(configSTACK_DEPTH_TYPE words);
 bool kage_sleep_without_ticks(void);
+void kage_prepare_hooks(void);
+
+extern uint32_t SystemCoreClock;
 
 static TaskHandle_t idle_task;
 
@@ -29,11 +32,13 @@ void __kage_start(void)
 {
     __kage_prepare_memory();
     kage_kernel_configure(configMAX_PRIORITIES, configUSE_PREEMPTION, configUSE_TIME_SLICING, configINITIAL_TICK_COUNT);
+    SystemCoreClock = kage_any_ask(KAGE_ASK_CLOCK, NULL);
+    kage_prepare_hooks();
     __kage_run_main();
 }
 
 #if configCHECK_FOR_STACK_OVERFLOW
-#pragma weak vApplicationStackOverflowHook
+void vApplicationStackOverflowHook(TaskHandle_t task, char *name) __attribute__((weak));
 
 void __kage_overflow_hook(TaskHandle_t task, char *name)
 {

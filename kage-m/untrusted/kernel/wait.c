@@ -1,4 +1,5 @@
 /* Waiting and critical sections. */
+#include "kage/cmsis_intrinsics.h"
 #include "wait.h"
 
 static uint32_t critical_depth;
@@ -13,7 +14,8 @@ bool kage_wait(waiters_t *waiters, struct timeout *timeout, uint32_t mask)
 
 void vPortEnterCritical(void)
 {
-    lock();
+    if (lock() == KAGE_MASK_ALL)
+        kage_raise_basepri(configMAX_SYSCALL_INTERRUPT_PRIORITY);
     critical_depth++;
 }
 
@@ -21,5 +23,5 @@ void vPortExitCritical(void)
 {
     configASSERT(critical_depth != 0);
     if (--critical_depth == 0)
-        unlock(0);
+        kage_set_basepri(0);
 }

@@ -14,19 +14,30 @@ static int fail(int error)
 
 int _isatty(int file) { return file >= STDIN_FILENO && file <= STDERR_FILENO; }
 
+/* A project from STM32CubeMX sends its console where these say, if it defines them. */
+int __io_putchar(int character) __attribute__((weak));
+int __io_getchar(void) __attribute__((weak));
+static int (*const volatile own_put)(int) = __io_putchar, (*const volatile own_get)(void) = __io_getchar;
+
 int _write(int file, const void *data, size_t size)
 {
     if (file != STDOUT_FILENO && file != STDERR_FILENO)
         return fail(EBADF);
     for (size_t sent = 0; sent < size;)
-        sent += kage_any_put(((const uint8_t *)data)[sent]) != 0;
+        if (own_put)
+            own_put(((const uint8_t *)data)[sent++]);
+        else
+            sent += kage_any_put(((const uint8_t *)data)[sent]) != 0;
     return (int)size;
 }
 
 int _read(int file, void *data, size_t size)
 {
-    (void)data, (void)size;
-    return fail(file == STDIN_FILENO ? ENOSYS : EBADF);
+    if (file != STDIN_FILENO || !own_get)
+        return fail(file == STDIN_FILENO ? ENOSYS : EBADF);
+    if (size != 0)
+        *(uint8_t *)data = (uint8_t)own_get();
+    return size != 0;
 }
 
 int _fstat(int file, struct stat *status)

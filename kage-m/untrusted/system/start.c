@@ -12,6 +12,9 @@ void __kage_prepare_console(void);
 
 uint32_t SystemCoreClock = 80000000;
 
+/* A program's SysTick_Handler calls this, but the trusted kernel has counted the tick already. */
+void xPortSysTickHandler(void) {}
+
 void __kage_prepare_memory(void)
 {
     memcpy(__data_start, __data_load, (uintptr_t)__data_end - (uintptr_t)__data_start);

@@ -73,6 +73,20 @@ impl Kernel {
         self.preempting(with_flags(old, accepted, urgent))
     }
 
+    fn clock(&self) -> u32 {
+        self.board.map_or(0, |board| (board.clock)())
+    }
+
+    fn enable_hooks(&mut self, hooks: u32) -> Result<(), Refusal> {
+        if let Some(board) = self.board.filter(|_| hooks != 0) {
+            let line = Line::new(board.tick_hook_line)?;
+            line.enable()?;
+            self.tick_hook = self.tick_hook.or((hooks & hook::TICK != 0).then_some(line));
+            self.switch_hook = (hooks & hook::SWITCH != 0).then_some(line);
+        }
+        Ok(())
+    }
+
     fn stop(&mut self, handle: u32, state: State) -> Result<u64, Refusal> {
         let task = self.live_task(handle)?;
         self.scheduler
@@ -201,14 +215,10 @@ gates! {
         in_task()?;
         kernel.scheduler.start().map_err(caused_by(0))?;
         kernel.share_out_shadows().ok_or((Violation::StackOverflow, 0))?;
-        let period = kernel.board.and_then(|board| board.clock.checked_div(tick_rate));
+        let period = kernel.clock().checked_div(tick_rate);
         period.and_then(tick::start).ok_or((Violation::BadArgument, tick_rate))?;
-        if let Some(board) = kernel.board.filter(|_| hooks != 0) {
-            let line = Line::new(board.tick_hook_line)?;
-            line.enable()?;
-            kernel.tick_hook = (hooks & hook::TICK != 0).then_some(line);
-            kernel.switch_hook = (hooks & hook::SWITCH != 0).then_some(line);
-        }
+        kernel.tick_rate = tick_rate;
+        kernel.enable_hooks(hooks)?;
         defmt::info!("kernel: scheduler started, {=u32} ticks a second", tick_rate);
         Ok(0)
     }
@@ -227,6 +237,13 @@ gates! {
     kernel fn wake(kernel, key) {
         let urgent = kernel.scheduler.wake(key);
         kernel.preempting(urgent)
+    }
+
+    /// Runs the tick hook from the first tick, which the program may start by setting SysTick's period.
+    kernel fn share_tick(kernel) {
+        kernel.shares_tick = true;
+        kernel.enable_hooks(hook::TICK)?;
+        Ok(0)
     }
 
     /// Sleeps with no tick for at most `ticks`, or until an interrupt is pending.
@@ -316,6 +333,7 @@ gates! {
                 _ => 0,
             },
             question::IDLE_TICKS => scheduler.idle_ticks(),
+            question::CLOCK => kernel.clock(),
             question::ABORTED => scheduler.task(scheduler.current()).aborted.into(),
             question::RUNNING_NUMBER => scheduler.current().index() as u32,
             _ => return Err((Violation::BadArgument, question)),

@@ -79,11 +79,11 @@ impl Kernel {
 
     #[inline(never)]
     fn find_shadow(&self, stack: Span, is_late: bool) -> Option<Span> {
-        let used = self.in_use(|context| context.shadow);
+        let used = &self.in_use(|context| context.shadow)[..self.scheduler.numbers_used()];
         let size = self.shadow_share.size_for(stack);
         match is_late {
-            true => stacks::find_late_shadow(self.shadow_area, &used, size, stack.size()),
-            false => stacks::find_shadow(self.shadow_area, &used, size),
+            true => stacks::find_late_shadow(self.shadow_area, used, size, stack.size()),
+            false => stacks::find_shadow(self.shadow_area, used, size),
         }
     }
 
@@ -171,7 +171,7 @@ impl Kernel {
 
     #[inline(never)]
     fn find_stack(&self, size: u32) -> Option<Span> {
-        let used = self.in_use(|context| context.stack);
-        stacks::find_stack(self.stack_area, &used, size, program().shared_stacks != 0)
+        let used = &self.in_use(|context| context.stack)[..self.scheduler.numbers_used()];
+        stacks::find_stack(self.stack_area, used, size, program().shared_stacks != 0)
     }
 }

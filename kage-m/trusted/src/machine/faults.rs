@@ -1,12 +1,13 @@
-//! Faults and SVC. Two cases resume the program: a new stack pointer that passes its check, and a
-//! granted peripheral that has to be mapped. The rest are violations, which this file classifies.
+//! Faults and SVC. Three cases resume the program: a new stack pointer that passes its check, a
+//! granted peripheral that has to be mapped, and a store that the kernel performs. The rest are
+//! violations, which this file classifies.
 
 use cortex_m::register::psp;
 use ravelin_kage_abi::trap;
 
-use super::context::{FRAME_SIZE, copy_in};
+use super::context::{Context, FRAME_SIZE, copy_in};
 use super::system::{self, CFSR, Fault};
-use super::{kernel, program, report};
+use super::{Kernel, kernel, program, report, stores};
 use crate::Violation;
 use crate::mpu::SHADOW_GUARD_SIZE;
 
@@ -19,6 +20,7 @@ pub struct Saved {
 }
 
 pub const MEMORY_FAULT: u32 = 4;
+const BUS_FAULT: u32 = 5;
 const SUPERVISOR_CALL: u32 = 11;
 const FIRST_INTERRUPT: u32 = 16;
 /// The bit of EXC_RETURN that says a task was interrupted.
@@ -34,14 +36,22 @@ fn is_unprivileged_load(pc: u32) -> bool {
         .is_ok_and(|[first, second]| first & 0xff90 == 0xf810 && second & 0x0f00 == 0x0e00)
 }
 
+fn running(kernel: &Kernel, from_task: bool) -> &Context {
+    match from_task {
+        true => kernel.context(kernel.scheduler.current()),
+        false => &kernel.handlers,
+    }
+}
+
 pub extern "C" fn handle(saved: &Saved) {
-    // SAFETY: a fault in the kernel itself never returns. The two cases that do return come from
+    // SAFETY: a fault in the kernel itself never returns. The cases that do return come from
     // hardened code, so no other reference is in use, and no other entry can preempt a fault.
     let kernel = unsafe { kernel() };
     let from_task = saved.exception_return & FROM_TASK != 0;
-    let (context, stack_pointer) = match from_task {
-        true => (kernel.context(kernel.scheduler.current()), psp::read()),
-        false => (&kernel.handlers, saved.handler_stack_pointer),
+    let stack_pointer = if from_task {
+        psp::read()
+    } else {
+        saved.handler_stack_pointer
     };
     let frame: [u32; 8] = copy_in(stack_pointer).unwrap_or_default();
     let [.., link, pc, _] = frame;
@@ -54,6 +64,23 @@ pub extern "C" fn handle(saved: &Saved) {
     };
     let operand = |address: u32| copy_in::<u8>(address).unwrap_or(0);
     let (exception, fault, ram) = (system::exception(), Fault::read(), program().ram);
+    let stack = running(kernel, from_task).stack;
+    let is_refused_store = matches!(exception, MEMORY_FAULT | BUS_FAULT)
+        && stack.holds(stack_pointer, FRAME_SIZE)
+        && !fault
+            .status
+            .any_matching_bits_set(CFSR::MSTKERR::SET + CFSR::STKERR::SET);
+    let reported = fault.denied_by_mpu.or(fault.refused_by_bus);
+    let performed = stores::decode(pc, register)
+        .filter(|(address, _)| is_refused_store && reported == Some(*address))
+        .filter(|(address, _)| program().window(*address, 1).is_none())
+        .map(|(address, value)| kernel.perform_store(address, value));
+    if performed == Some(Ok(())) {
+        // SAFETY: the frame was pushed without a fault, inside the running stack.
+        unsafe { stores::skip(stack_pointer) };
+        return fault.clear();
+    }
+    let context = running(kernel, from_task);
     // A pointer that is far below the RAM did not get there by a stack growing.
     let is_below_stack = |pointer| (ram.start - ram.size()..context.stack.start).contains(&pointer);
     // Hardened code has an unprivileged load only as the check before `strex`.
@@ -70,6 +97,9 @@ pub extern "C" fn handle(saved: &Saved) {
             || exception >= FIRST_INTERRUPT =>
         {
             (Violation::StackOverflow, stack_pointer)
+        }
+        _ if performed == Some(Err(Violation::BadRegister)) => {
+            (Violation::BadRegister, reported.unwrap_or(0))
         }
         _ if exception == SUPERVISOR_CALL => {
             let value = register(operand(pc.wrapping_sub(2)));

@@ -6,6 +6,7 @@ mod creation;
 mod faults;
 mod interrupts;
 mod report;
+mod stores;
 mod system;
 mod tick;
 
@@ -57,7 +58,10 @@ core::arch::global_asm!(
 /// What the kernel needs from a board.
 pub struct Board {
     /// The processor's clock, in hertz.
-    pub clock: u32,
+    pub clock: fn() -> u32,
+    /// Checks and performs a store of a word that the MPU or the bus kept out. The error is
+    /// [`Violation::Store`] if no granted register lies at that aligned address.
+    pub store: fn(u32, u32) -> Result<(), Violation>,
     /// Sends a byte to the console if it has room, and says whether it had.
     pub try_put: fn(u8) -> bool,
     /// Waits until the console has sent everything.
@@ -78,6 +82,10 @@ pub struct Kernel {
     switch_hook: Option<Line>,
     /// The events that the hook has yet to hear of.
     hooks_due: u32,
+    /// Ticks a second, once the scheduler runs.
+    tick_rate: u32,
+    /// Whether the program has a `SysTick_Handler`, and so may start the tick before the scheduler.
+    shares_tick: bool,
     /// Whether a tick asked for a switch, which waits until the tick hook has run.
     switch_after_hook: bool,
     /// The base of the window of peripherals in each slot, and the slot to fill next.
@@ -106,6 +114,8 @@ static KERNEL: KernelCell = KernelCell(UnsafeCell::new(Kernel {
     tick_hook: None,
     switch_hook: None,
     hooks_due: 0,
+    tick_rate: 0,
+    shares_tick: false,
     switch_after_hook: false,
     windows: [0; WINDOW_SLOTS as usize],
     next_window: 0,
@@ -352,7 +362,9 @@ extern "C" fn count_tick(task_stack_pointer: u32) {
     // SAFETY: SysTick is more urgent than PendSV and all untrusted code, and gates mask it.
     let kernel = unsafe { kernel() };
     kernel.check_task_stack(task_stack_pointer);
-    kernel.scheduler.tick();
+    if kernel.scheduler.started() {
+        kernel.scheduler.tick();
+    }
     match kernel.tick_hook {
         // The hook may wake a task, so the switch waits for it. Two switches for one tick would
         // give a task its turn and take it away before it had run.

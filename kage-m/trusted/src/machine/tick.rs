@@ -26,6 +26,11 @@ pub fn start(period: u32) -> Option<()> {
     Some(())
 }
 
+/// The cycles from one tick to the next.
+pub fn period() -> u32 {
+    SYST::get_reload() + 1
+}
+
 /// Stops the tick, and forgets one that is pending.
 pub fn stop() {
     system::core().SYST.disable_counter();
@@ -47,7 +52,7 @@ fn retime(cycles: u32, period: u32) {
 /// ticks passed without an exception, which is fewer than `ticks`. Call it with PRIMASK set, once
 /// the tick runs.
 pub fn sleep(ticks: u32) -> u32 {
-    let period = SYST::get_reload() + 1;
+    let period = period();
     let Some(skipped) = ticks.min(LONGEST / period).checked_sub(1) else {
         return 0;
     };

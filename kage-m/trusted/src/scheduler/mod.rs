@@ -197,6 +197,11 @@ impl Scheduler {
         self.ready.count(self.task(self.current).priority) > 1
     }
 
+    /// How many numbers have been in use, counting `main`'s.
+    pub fn numbers_used(&self) -> usize {
+        TaskId(self.created).index() + 1
+    }
+
     /// The task numbered `index`, deleted or not, if it was ever created.
     pub fn find(&self, index: u32) -> Option<TaskId> {
         (1..=self.created.into())

@@ -22,6 +22,9 @@ pub const KERNEL: Suite = Suite {
         "kage/queue",
         "kage/stream-buffer",
         "kage/interrupt",
+        "kage/checked-call",
+        "kage/create-queue",
+        "kage/create-task",
     ],
     measure: kernel,
 };
@@ -141,8 +144,10 @@ fn kernel(case: &Case) -> Result<Vec<Row>> {
         };
         let counted = row("", "instructions", |cost| cost.instructions);
         rows.push(match ours.name.as_str() {
-            "context-switch" => counted.at_most_times(1.2, "freertos-mpu"),
-            "interrupt" => counted,
+            "context-switch" => counted.at_most_times(1.2, "freertos"),
+            "queue" => counted.at_most_times(1.0, "freertos"),
+            "interrupt" => counted.at_most(60.0),
+            "checked-call" | "create-queue" | "create-task" => counted,
             _ => counted.at_most_times(1.0, "freertos-mpu"),
         });
         rows.push(row("/cycles", "estimated cycles", |cost| cost.cycles));
@@ -171,7 +176,7 @@ fn compute(case: &Case) -> Result<Vec<Row>> {
         };
         let counted = mean(name.to_owned(), "instructions", |cost| cost.instructions);
         rows.push(if level == "2" {
-            counted.at_most_times(1.08, "native")
+            counted.at_most_times(1.04, "native")
         } else {
             counted
         });
@@ -236,7 +241,7 @@ fn code_size(case: &Case) -> Result<Vec<Row>> {
         let row = Row::new(name, "bytes", library_code(case, &app, level, true)?);
         Ok(row
             .baseline("native", library_code(case, &app, level, false)?)
-            .at_most_times(1.18, "native"))
+            .at_most_times(1.10, "native"))
     };
     Ok(vec![
         row("kage/code-size", "2")?,

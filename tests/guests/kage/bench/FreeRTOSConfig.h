@@ -13,6 +13,8 @@
 #define configUSE_MUTEXES 1
 #define configUSE_TIMERS 0
 #define INCLUDE_vTaskDelay 1
+#define INCLUDE_vTaskDelete 1
+#define INCLUDE_uxTaskPriorityGet 1
 #define INCLUDE_vTaskSuspend 1
 
 /* For the MPU port, with version 2 of its wrappers and no access control lists. */

@@ -10,10 +10,11 @@
 #include "task.h"
 
 #define ROUNDS 300
+#define TASK_ROUNDS 30
 #define STACK_WORDS 256
 #define MESSAGE_SIZE 16
 
-enum job { YIELD, QUEUE, STREAM, QUEUE_ALONE, STREAM_ALONE, INTERRUPT };
+enum job { YIELD, QUEUE, STREAM, QUEUE_ALONE, STREAM_ALONE, INTERRUPT, CHECKED_CALL, NEW_QUEUE, NEW_TASK };
 
 static union {
     struct {
@@ -70,6 +71,16 @@ static void measure(const char *name, enum job job, unsigned workers, unsigned o
     trace_mark();
     for (int round = 0; job == INTERRUPT && round < ROUNDS; round++)
         NVIC_SetPendingIRQ(TIM7_IRQn);
+    for (int round = 0; job == CHECKED_CALL && round < ROUNDS; round++)
+        uxTaskPriorityGet(shared.workers[0]);
+    for (int round = 0; job == NEW_QUEUE && round < ROUNDS; round++)
+        vQueueDelete(xQueueCreate(4, sizeof(uint32_t)));
+    for (int round = 0; job == NEW_TASK && round < TASK_ROUNDS; round++) {
+        TaskHandle_t task;
+        if (xTaskCreate(work, "new", STACK_WORDS, NULL, 1 | portPRIVILEGE_BIT, &task) != pdPASS)
+            exit(1);
+        vTaskDelete(task);
+    }
     for (int worker = 0; worker < 3; worker++)
         if (workers >> worker & 1)
             xTaskNotifyGive(shared.workers[worker]);
@@ -88,6 +99,9 @@ static void direct(void *unused)
     measure("queue-without-switch", QUEUE_ALONE, 2, ROUNDS);
     measure("stream-buffer-without-switch", STREAM_ALONE, 2, ROUNDS);
     measure("interrupt", INTERRUPT, 0, ROUNDS);
+    measure("checked-call", CHECKED_CALL, 0, ROUNDS);
+    measure("create-queue", NEW_QUEUE, 0, ROUNDS);
+    measure("create-task", NEW_TASK, 0, TASK_ROUNDS);
     exit(0);
 }
 

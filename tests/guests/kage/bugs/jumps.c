@@ -33,15 +33,20 @@ third:
     return;
 }
 
+/* The number of the other function's label names one of this function's own. */
 BUG(goto_into_another_function)
 {
-    static void *volatile targets[] = {&&first, &&second};
+    static void *volatile targets[] = {&&first, &&second, &&third, &&fourth};
     with_labels(2);
     targets[1] = foreign_label;
     goto *targets[1];
 first:
     puts("first");
 second:
+    puts("second");
+third:
+    puts("third");
+fourth:
     intact();
 }
 

@@ -22,9 +22,9 @@ BUG(deleted_handle)
 
 BUG(task_priority) { kage_task_set_priority(NULL, configMAX_PRIORITIES); }
 
-BUG(interrupt_priority) { NVIC_SetPriority(OUTER_IRQn, 1); }
+BUG(interrupt_priority) { kage_any_nvic_priority(OUTER_IRQn, 1); }
 
-BUG(system_exception_priority) { NVIC_SetPriority((IRQn_Type)-1, 15); }
+BUG(system_exception_priority) { kage_any_nvic_priority((uint32_t)-1, 15); }
 
 BUG(notification_index) { xTaskNotifyGiveIndexed(victim, KAGE_NOTIFICATIONS); }
 

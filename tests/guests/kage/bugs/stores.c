@@ -19,7 +19,7 @@ STORE(store_in_it_block, "ite ne\n movne r2, #1\n streq r1, [r0]")
 
 BUG(store_to_peripheral_that_is_not_granted) { USART2->BRR = 1; }
 
-BUG(store_to_dma_registers) { WORD(0x40020008) = 0; }
+BUG(store_to_dma_registers) { WORD(0x40020408) = 0; }
 
 BUG(store_to_peripheral_bit_band) { WORD(0x42000000 + 0x20008 * 32) = 0; }
 

@@ -34,7 +34,11 @@ template <typename Work> struct Thread {
         (*static_cast<Work *>(work))();
         vTaskDelete(nullptr);
     }
-    explicit Thread(Work work) { xTaskCreate(enter, "thread", 512, new Work(work), 2, nullptr); }
+    explicit Thread(Work work)
+    {
+        if (xTaskCreate(enter, "thread", 512, new Work(work), 2, nullptr) != pdPASS)
+            exit(1);
+    }
 };
 
 struct Slow {
@@ -82,7 +86,7 @@ int main()
 {
     TaskFunction_t volatile code = run;
     xTaskCreate(code, "run", 512, nullptr, 1, nullptr);
-    xTaskCreate([](void *) { taskYIELD(), vTaskDelete(nullptr); }, "comma", 128, nullptr, 1, nullptr);
+    xTaskCreate([](void *) { vTaskDelay(0), vTaskDelete(nullptr); }, "comma", 128, nullptr, 1, nullptr);
     vTaskStartScheduler();
     return 1;
 }

@@ -10,6 +10,8 @@
 
 #define NOINLINE __attribute__((noipa))
 #pragma GCC diagnostic ignored "-Wclobbered"
+#pragma GCC diagnostic ignored "-Wdangling-pointer"
+#pragma GCC diagnostic ignored "-Winfinite-recursion"
 
 static NOINLINE int negate(int value) { return -value; }
 

@@ -38,6 +38,7 @@ static void create(void *unused)
     UBaseType_t used = WORDS - uxTaskGetStackHighWaterMark(task);
     printf("untouched: %d\nmarked: %d\n", before == WORDS, used > 0 && used < 32);
     printf("ticks during the fill: %d\nprompt: %d\n", ticks >= 5, delay < 1000);
+    printf("latest: %lu\n", delay);
     exit(0);
 }
 

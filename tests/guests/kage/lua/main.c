@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/time.h>
+#include <sys/times.h>
 
 #include "FreeRTOS.h"
 #include "lauxlib.h"
@@ -23,7 +24,7 @@ static const char script[] =
     "for n = 1, 2000 do all[1] = {n} end\n"
     "print(all[1][1])\n";
 
-/* Lua's base library can load files, and the time seeds its hashes. */
+/* Lua's base library can load files, and the time seeds its hashes and its sort. */
 int _open(const char *path, int flags, int mode)
 {
     (void)path, (void)flags, (void)mode;
@@ -36,6 +37,12 @@ int _gettimeofday(struct timeval *now, void *zone)
     (void)zone;
     *now = (struct timeval){.tv_sec = xTaskGetTickCount() / configTICK_RATE_HZ};
     return 0;
+}
+
+clock_t _times(struct tms *times)
+{
+    *times = (struct tms){.tms_utime = xTaskGetTickCount()};
+    return times->tms_utime;
 }
 
 static void run(void *unused)

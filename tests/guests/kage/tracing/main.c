@@ -96,7 +96,7 @@ static void lead(void *unused)
     xSemaphoreGive(mutex);
     xEventGroupSetBits(group, 2);
     xEventGroupSetBits(group, 4);
-    vTaskPrioritySet(helper, 6);
+    vTaskPrioritySet(helper, 5);
     vTaskResume(helper);
     xQueueSend(queue, &item, 0);
     xQueuePeek(queue, &item, 0);

@@ -18,6 +18,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, violation_resets_the_device_by_default),
     scenario!(BOARD, overflow_hook_runs_once_and_undisturbed),
     scenario!(BOARD, recovered_nmi_checks_the_stack),
+    scenario!(BOARD, granted_system_registers_take_only_safe_values),
 ];
 
 /// Where the program looks for the name of the bug to run.
@@ -49,7 +50,7 @@ const DIVERSIONS: &[(&str, Outcome, Option<Outcome>)] = &[
     ("stack_pivot", Violation("stack-pointer"), None),
     // Computed goto and longjmp.
     ("target_of_computed_goto", Violation("indirect-branch"), None),
-    ("goto_into_another_function", Violation("indirect-branch"), None),
+    ("goto_into_another_function", Intact, None),
     ("address_in_jump_buffer", Intact, None),
     ("forged_jump_buffer", Violation("longjmp"), None),
     ("jump_into_function_that_returned", Violation("longjmp"), None),
@@ -135,6 +136,23 @@ const REFUSALS: &[(&str, Outcome)] = &[
     ("dma_that_is_not_granted", Violation("not-granted")),
     ("erasing_the_loader", Violation("bad-pointer")),
     ("writing_the_program", Violation("bad-pointer")),
+];
+
+/// Stores that succeed on FreeRTOS, and their outcomes when the registers are granted.
+#[rustfmt::skip]
+const SYSTEM_STORES: &[(&str, Outcome)] = &[
+    ("system_store_in_it_block", Intact),
+    ("system_overclock", Violation("bad-register address=0x40021008")),
+    ("system_slow_flash", Violation("bad-register address=0x40021008")),
+    ("system_fewer_wait_states", Violation("bad-register address=0x40022000")),
+    ("system_lower_voltage", Violation("bad-register address=0x40007000")),
+    ("system_debug_monitor", Violation("bad-register address=0xe000edfc")),
+    ("system_dma_into_protected_ram", Violation("bad-register address=0x40020008")),
+    ("system_bank_swap", Violation("store address=0x40010000")),
+    ("system_erase_of_protected_ram", Violation("store address=0x40010018")),
+    ("system_flash_unlock", Violation("store address=0x40022008")),
+    ("system_half_word", Violation("store address=0x40007000")),
+    ("system_tick", Violation("store address=0xe000e014")),
 ];
 
 fn run(case: &Case, changes: &str) -> Result<Invocation> {
@@ -228,6 +246,17 @@ fn stores_overflows_and_bad_calls_are_reported(case: &Case) -> Result<()> {
     REFUSALS
         .iter()
         .try_for_each(|&(bug, outcome)| expect(case, &hardened, bug, outcome).map(drop))
+}
+
+fn granted_system_registers_take_only_safe_values(case: &Case) -> Result<()> {
+    let native = build(case, "", true)?;
+    let grants = "peripherals = ['rcc', 'pwr', 'flash', 'syscfg', 'dma1', 'dwt']";
+    let hardened = build(case, grants, false)?;
+    for &(bug, outcome) in SYSTEM_STORES {
+        expect(case, &native, bug, Intact)?;
+        expect(case, &hardened, bug, outcome)?;
+    }
+    Ok(())
 }
 
 fn violation_resets_the_device_by_default(case: &Case) -> Result<()> {

@@ -27,6 +27,7 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!(BOARD, rust_crates_give_the_same_results_hardened),
     scenario!(BOARD, usart_driver_works_by_interrupts),
     scenario!(BOARD, granted_hardware_and_trusted_files_work),
+    scenario!(BOARD, cubemx_project_sets_its_clocks_with_no_trusted_file),
 ];
 
 pub const LEVELS: [&str; 3] = ["0", "s", "2"];
@@ -285,4 +286,19 @@ fn granted_hardware_and_trusted_files_work(case: &Case) -> Result<()> {
     untrusted
         .refuse("in function `hal_enable_port`: `cpsid i` is privileged")
         .map(drop)
+}
+
+fn cubemx_project_sets_its_clocks_with_no_trusted_file(case: &Case) -> Result<()> {
+    let output = case.run().flag("--app", example("cubemx")?).succeed()?;
+    let expected = "4000000 Hz: 4000 cycles a tick, baud divisor 35, 10 ms\n\
+                    48000000 Hz: 48000 cycles a tick, baud divisor 417, 10 ms\n\
+                    72000000 Hz: 72000 cycles a tick, baud divisor 625, 10 ms\nmasked\nbutton";
+    expect_same("cubemx", expected, &output.stdout)?;
+    let without_grant = case
+        .run()
+        .flag("--app", example("cubemx")?)
+        .flag("--config", case.config("")?);
+    without_grant
+        .output()?
+        .expect_stdout("kind=store address=0x40021008")
 }

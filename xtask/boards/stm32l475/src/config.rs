@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use ravelin_kage_abi::{PERIPHERAL_SIZE, Program, Span, WINDOW_SIZE};
-use ravelin_stm32l475::devices::DEVICES;
+use ravelin_stm32l475::devices::{Checked, DEVICES};
 use ravelin_stm32l475::{FLASH_DATA, FLASH_PAGE, RAM, STACKS_STEP};
 use ravelin_tool_config::{Size, Source, Spanned};
 use serde::Deserialize;
@@ -17,6 +17,7 @@ pub struct File {
     on_violation: Policy,
     peripherals: Option<Vec<Spanned<String>>>,
     flash_data: Option<Spanned<Size>>,
+    hse: Option<Spanned<u32>>,
     stacks: Stacks,
     build: Build,
 }
@@ -71,6 +72,15 @@ impl Config {
         let console = vec![Spanned::new(0..0, "usart1".to_owned())];
         for name in file.peripherals.unwrap_or(console) {
             grant(source, &name, &mut program)?;
+        }
+        if let Some(hertz) = &file.hse {
+            program.hse = *hertz.get_ref();
+            if program.hse != 0 && !(4_000_000..=48_000_000).contains(&program.hse) {
+                return Err(source.error(
+                    hertz.span(),
+                    "give hertz from 4000000 to 48000000, or 0 for none",
+                ));
+            }
         }
         let flash = size(
             source,
@@ -171,11 +181,17 @@ fn lay_out_stacks(source: &Source, stacks: &Stacks, program: &mut Program) -> Re
 }
 
 fn grant(source: &Source, name: &Spanned<String>, program: &mut Program) -> Result<()> {
+    let is_named = |(checked, _): &&(&str, Checked)| checked.eq_ignore_ascii_case(name.get_ref());
+    if let Some((_, checked)) = Checked::ALL.iter().find(is_named) {
+        checked.grant(program);
+        return Ok(());
+    }
     let Some(device) = DEVICES
         .iter()
         .find(|device| device.name.eq_ignore_ascii_case(name.get_ref()))
     else {
-        let names: Vec<_> = DEVICES.iter().map(|device| device.name).collect();
+        let names = DEVICES.iter().map(|device| device.name);
+        let names: Vec<_> = names.chain(Checked::ALL.map(|(name, _)| name)).collect();
         let message = format!(
             "`{}` cannot be granted; drive it from a trusted file, or choose from {}",
             name.get_ref(),
@@ -244,7 +260,8 @@ mod tests {
     #[test]
     fn wrong_value_is_refused_at_its_line() {
         for (text, reason) in [
-            ("\nperipherals = ['rcc']", "cannot be granted"),
+            ("\nperipherals = ['firewall']", "cannot be granted"),
+            ("\nhse = 8", "give hertz"),
             ("\nflash_data = 100", "multiple of 2048"),
             ("[stacks]\ntotal = '96KiB'", "from 16384 to 81920"),
             ("[stacks]\nmain = '32KiB'", "raise `total`"),

@@ -15,10 +15,10 @@ use ravelin_tool_host::{files, process};
 use ravelin_tool_signing::{IMAGE_NAME, Signer};
 
 use super::firmware::Trusted;
-use super::{ELF_NAME, Project, handler_names, linker};
+use super::{ELF_NAME, Project, cubemx, handler_names, linker};
 
 /// Exceptions that the trusted kernel handles, under their CMSIS names.
-const KERNEL_HANDLERS: [&str; 9] = [
+const KERNEL_HANDLERS: [&str; 8] = [
     "Reset",
     "NMI",
     "HardFault",
@@ -27,11 +27,14 @@ const KERNEL_HANDLERS: [&str; 9] = [
     "UsageFault",
     "SVC",
     "PendSV",
-    "SysTick",
 ];
 
 pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
-    let Project { config, sources } = project;
+    let Project {
+        config,
+        sources,
+        is_cubemx,
+    } = project;
     // A failed build must not leave an older image to be flashed by mistake.
     for name in [ELF_NAME, IMAGE_NAME] {
         let _ = std::fs::remove_file(out.join(name));
@@ -62,8 +65,13 @@ pub fn build(project: &Project, signer: &Signer, out: &Path) -> Result<Elf> {
                 format_args!("{}, which keeps its privileges", name.display()),
             );
         }
-        let object = compiler.compile(file, treatment)?;
-        warn_of_unused_handlers(file, &object)?;
+        let is_own = *is_cubemx && cubemx::is_own(&sources.directory, file);
+        let options = cubemx::OWN_OPTIONS.into_iter().filter(|_| is_own);
+        let object = compiler.with(options).compile(file, treatment)?;
+        // CubeMX always generates them.
+        if !is_cubemx {
+            warn_of_unused_handlers(file, &object)?;
+        }
         linker.add(group, file, &object)?;
     }
     for object in &sources.objects {

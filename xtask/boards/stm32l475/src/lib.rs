@@ -2,6 +2,7 @@
 
 mod config;
 mod console;
+mod cubemx;
 mod firmware;
 mod hardened;
 mod native;
@@ -37,6 +38,7 @@ pub struct Stm32l475;
 struct Project {
     config: Config,
     sources: Sources,
+    is_cubemx: bool,
 }
 
 impl Project {
@@ -49,9 +51,24 @@ impl Project {
         let own = Some(directory.join("board.toml"))
             .filter(|path| options.config.is_none() && path.exists());
         let source = Source::read(own.map_or_else(|| options.config_path(BOARD_PACKAGE), Ok)?)?;
-        let config = Config::new(&source, &directory)?;
+        let mut config = Config::new(&source, &directory)?;
+        let is_cubemx = cubemx::is_project(&app)?;
+        if is_cubemx {
+            process::status(
+                "Leaving out",
+                "CubeMX's FreeRTOS, start-up code, syscalls.c and sysmem.c",
+            );
+            config.exclude.extend(cubemx::left_out(&directory)?);
+            config
+                .cflags
+                .splice(..0, cubemx::DEFINITIONS.map(String::from));
+        }
         let sources = Sources::find(&app, &config.exclude)?;
-        Ok(Self { config, sources })
+        Ok(Self {
+            config,
+            sources,
+            is_cubemx,
+        })
     }
 
     /// Kernels and the C library are optimised even when the program is not.

@@ -39,7 +39,15 @@ pub fn board_file() -> Result<PathBuf> {
 }
 
 pub fn build(project: &Project, out: &Path) -> Result<Elf> {
-    let Project { config, sources } = project;
+    let Project {
+        config,
+        sources,
+        is_cubemx,
+    } = project;
+    anyhow::ensure!(
+        !is_cubemx,
+        "--native does not build a CubeMX project: use the project's own build"
+    );
     let (kernel, headers) = freertos(config.native_mpu)?;
     let includes = sources
         .includes
