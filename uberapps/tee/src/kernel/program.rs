@@ -89,16 +89,14 @@ fn refusal<M: Machine>(uuid: Uuid, error: Error) -> impl Fn(&'static str) -> Err
 
 /// A TA may rely on a flag for its safety, so one that would have no effect is refused.
 fn check_flags<M: Machine>(uuid: Uuid, flags: u32) -> Result {
-    /// Those of OP-TEE 4.5.
-    const KNOWN: u32 = (1 << 13) - 1;
-    match flags & !KNOWN {
-        0 => return Ok(()),
-        unknown if unknown & INSTANCE_KEEP_CRASHED != 0 => {
-            log!("refused TA {uuid}: the TEE lacks TA_FLAG_INSTANCE_KEEP_CRASHED: clear it");
-        }
-        unknown => log!("refused TA {uuid}: the TEE lacks TA_FLAGS {unknown:#x}: clear them"),
+    /// Those of OP-TEE 4.7.
+    const KNOWN: u32 = (INSTANCE_KEEP_CRASHED << 1) - 1;
+    let unknown = flags & !KNOWN;
+    if unknown != 0 {
+        log!("refused TA {uuid}: the TEE lacks TA_FLAGS {unknown:#x}: clear them");
+        return Err(Error::BAD_FORMAT);
     }
-    Err(Error::BAD_FORMAT)
+    Ok(())
 }
 
 impl<M: Machine> Program<M> {

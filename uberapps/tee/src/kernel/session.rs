@@ -30,6 +30,8 @@ const MAX_CALL_DEPTH: u32 = 8;
 pub struct Sessions<M: Machine> {
     /// The live instances of single-instance TAs.
     single_instances: SpinLock<BTreeMap<Uuid, Arc<Instance<M>>>, M>,
+    /// The TAs that may have one instance in a boot, and have had it.
+    started_once: SpinLock<BTreeSet<Uuid>, M>,
     registry: Arc<Registry<M>>,
 }
 
@@ -78,6 +80,7 @@ impl<M: Machine> Sessions<M> {
     pub fn new() -> Self {
         Self {
             single_instances: SpinLock::default(),
+            started_once: SpinLock::default(),
             registry: Arc::new(Registry {
                 ids: SpinLock::default(),
                 orphans: core::array::from_fn(|_| SpinLock::new(None)),
@@ -227,13 +230,35 @@ impl<M: Machine> Sessions<M> {
             live: SleepLock::new(Some(live)),
             registry: self.registry.clone(),
         });
-        if instance.flags & ta::SINGLE_INSTANCE == 0 {
+        if instance.flags & ta::SINGLE_INSTANCE == 0 && !self.started_once.lock().contains(&uuid) {
             return Ok(instance);
         }
         // Another thread may have loaded it meanwhile. Ours has not run yet, so it can go.
         let mut listed = self.single_instances.lock();
-        let first = listed.entry(uuid).or_insert_with(|| instance.clone());
-        Ok(first.clone())
+        if let Some(first) = listed.get(&uuid) {
+            return Ok(first.clone());
+        }
+        if !self.may_start(context, &instance) {
+            drop(listed);
+            log!(
+                "refused TA {uuid}: it has TA_FLAG_INSTANCE_KEEP_CRASHED: reboot to start it again"
+            );
+            return Err(Error::TARGET_DEAD);
+        }
+        listed.insert(uuid, instance.clone());
+        Ok(instance)
+    }
+
+    /// `TA_FLAG_INSTANCE_KEEP_CRASHED` keeps Linux from resetting a TA's state by ending it. A restart
+    /// of the TEE ends it too, and leaves no record of whether it had started.
+    fn may_start(&self, context: Context<M>, instance: &Instance<M>) -> bool {
+        const ONCE: u32 = ta::INSTANCE_KEEP_ALIVE | ta::INSTANCE_KEEP_CRASHED;
+        let mut started = self.started_once.lock();
+        if instance.flags & ONCE != ONCE {
+            // Linux may offer another build of it, which lacks the flag.
+            return !started.contains(&instance.uuid);
+        }
+        !context.services.config.was_restarted && started.insert(instance.uuid)
     }
 
     fn remove_session(&self, instance: &Instance<M>, slot: &mut Slot<M>) {

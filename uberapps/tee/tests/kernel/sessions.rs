@@ -154,15 +154,40 @@ fn ta_with_an_unknown_flag_is_refused_by_name() {
         let elf = &samples::ta(uuid, flags);
         Device::boot_with(&[Item::Ta { uuid: &uuid.0, elf }]).open(uuid)
     };
-    assert!(open(0x1fff).is_ok());
-    for (flags, name) in [
-        (ta::INSTANCE_KEEP_CRASHED, "TA_FLAG_INSTANCE_KEEP_CRASHED"),
-        (ta::SINGLE_INSTANCE | 1 << 20, "TA_FLAGS 0x100000"),
+    assert!(open(0x3fff).is_ok());
+    assert_eq!(open(ta::SINGLE_INSTANCE | 1 << 20), Err(Error::BAD_FORMAT));
+    assert!(is_logged(&format!(
+        "refused TA {uuid}: the TEE lacks TA_FLAGS 0x100000"
+    )));
+}
+
+#[test]
+fn ta_that_is_kept_crashed_starts_once_in_a_boot() {
+    const ALIVE: u32 = ta::SINGLE_INSTANCE | ta::MULTI_SESSION | ta::INSTANCE_KEEP_ALIVE;
+    let uuid = Uuid([9; 16]);
+    let install = |flags| {
+        let file = samples::signed_ta(uuid, flags, 0);
+        with(|world| world.linux.tas.insert(uuid, file));
+    };
+    for (flags, again) in [
+        (ALIVE, Ok(())),
+        (ALIVE | ta::INSTANCE_KEEP_CRASHED, Err(Error::TARGET_DEAD)),
     ] {
-        assert_eq!(open(flags), Err(Error::BAD_FORMAT));
-        assert!(is_logged(&format!(
-            "refused TA {uuid}: the TEE lacks {name}"
-        )));
+        let device = Device::boot();
+        install(flags);
+        device.close(device.open(uuid).unwrap()).unwrap();
+        let session = device.open(uuid).unwrap();
+        let panic = call(PANIC, []);
+        assert_eq!(
+            device.invoke(session, &mut [], [panic]),
+            Err(Error::TARGET_DEAD)
+        );
+        device.close(session).unwrap();
+        for other_build in [0, ALIVE, flags] {
+            install(other_build);
+            assert_eq!(device.open(uuid).map(drop), again);
+        }
+        assert_eq!(device.restart().open(uuid).map(drop), again);
     }
 }
 
