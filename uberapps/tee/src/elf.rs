@@ -17,6 +17,8 @@ const SECTION_RELOCATIONS: u32 = 4;
 const SECTION_DYNAMIC: u32 = 6;
 const SECTION_SYMBOLS: u32 = 11;
 const NEEDED_LIBRARY: u64 = 1;
+/// The dynamic entries with the address and the size of `.init_array`, then of `.fini_array`.
+const FUNCTION_ARRAYS: [[u64; 2]; 2] = [[25, 27], [26, 28]];
 const BINDING_LOCAL: u8 = 0;
 const BINDING_WEAK: u8 = 2;
 const RELOCATION_NONE: u32 = 0;
@@ -24,7 +26,12 @@ const RELOCATION_ABSOLUTE: u32 = 257;
 const RELOCATION_GLOBAL_DATA: u32 = 1025;
 const RELOCATION_JUMP_SLOT: u32 = 1026;
 const RELOCATION_RELATIVE: u32 = 1027;
+const RELOCATION_THREAD_OFFSET: u32 = 1030;
+const RELOCATION_THREAD_DESCRIPTOR: u32 = 1031;
 const PAGE: u64 = 4096;
+/// The size of the block at the thread pointer. A TA's runtime puts each module's thread-local
+/// variables after it, in order and with no padding.
+pub const THREAD_CONTROL_BLOCK_SIZE: u64 = 16;
 const MALFORMED: &str = "its ELF file is malformed";
 
 macro_rules! records {
@@ -69,6 +76,17 @@ pub struct Load<'a> {
     pub is_writable: bool,
     /// Whether it may be executed. Nothing may be both.
     pub is_executable: bool,
+}
+
+/// Where a module has been loaded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Place {
+    /// The address of its memory.
+    pub base: u64,
+    /// How far its thread-local variables are from the thread pointer.
+    pub thread_offset: u64,
+    /// The address of a function that returns the second word of a TLS descriptor.
+    pub descriptor_function: u64,
 }
 
 /// A table of dynamic symbols, and their names.
@@ -121,6 +139,8 @@ pub struct Elf<'a> {
     pub entry: u64,
     /// The size of its memory, in whole pages.
     pub memory_size: u64,
+    /// The size of its thread-local variables.
+    pub thread_local_size: u64,
 }
 
 impl<'a> Elf<'a> {
@@ -140,10 +160,17 @@ impl<'a> Elf<'a> {
             symbols: Symbols::default(),
             entry: header.entry.get(),
             memory_size: 0,
+            thread_local_size: 0,
         };
         for segment in elf.segments {
             if segment.kind == SEGMENT_THREAD_LOCAL && segment.memory_size != 0 {
-                return Err("it has thread-local variables: make them static");
+                // The linker would leave a gap that the runtime does not.
+                if segment.alignment.get() > THREAD_CONTROL_BLOCK_SIZE {
+                    return Err(
+                        "it aligns a thread-local variable to over 16 bytes: make it static",
+                    );
+                }
+                elf.thread_local_size = segment.memory_size.get();
             }
             if segment.kind == SEGMENT_LOAD {
                 let load = elf.load(segment).ok_or(MALFORMED)?;
@@ -200,40 +227,65 @@ impl<'a> Elf<'a> {
         needed.map(|entry| self.symbols.text(entry.value.get()).unwrap_or_default())
     }
 
-    /// Fixes the addresses in `memory`, which holds the program and will run at `base`. `resolve`
-    /// gives the final address of a name.
+    /// The address and the size of its array of constructors, then those of its destructors.
+    pub fn function_arrays(&self) -> [[u64; 2]; 2] {
+        let value = |tag: u64| {
+            let mut entries = self.entries::<Dynamic>(SECTION_DYNAMIC);
+            let entry = entries.find(|entry| entry.tag == tag);
+            entry.map_or(0, |entry| entry.value.get())
+        };
+        FUNCTION_ARRAYS.map(|tags| tags.map(value))
+    }
+
+    /// Fixes the addresses in `memory`, which holds the program and will run at `own`. `resolve`
+    /// gives the place of the module that defines a name, and the symbol's value there.
     pub fn relocate(
         &self,
         memory: &mut [u8],
-        base: u64,
-        mut resolve: impl FnMut(&[u8]) -> Option<u64>,
+        own: Place,
+        mut resolve: impl FnMut(&[u8]) -> Option<(Place, u64)>,
     ) -> Result<(), &'static str> {
         for relocation in self.entries::<Relocation>(SECTION_RELOCATIONS) {
-            let target = match relocation.kind.get() {
+            let (kind, addend) = (relocation.kind.get(), relocation.addend.get());
+            let (place, value) = match kind {
                 RELOCATION_NONE => continue,
-                RELOCATION_RELATIVE => base,
-                RELOCATION_ABSOLUTE | RELOCATION_GLOBAL_DATA | RELOCATION_JUMP_SLOT => {
-                    let symbols = table::<Symbol>(self.symbols.table);
-                    let symbol = symbols
-                        .get(relocation.symbol.get() as usize)
-                        .ok_or(MALFORMED)?;
-                    let name = self
-                        .symbols
-                        .text(symbol.name.get().into())
-                        .ok_or(MALFORMED)?;
-                    match symbol.information >> 4 {
-                        BINDING_LOCAL => base.wrapping_add(symbol.value.get()),
-                        BINDING_WEAK => resolve(name).unwrap_or(0),
-                        _ => resolve(name).ok_or("it needs a symbol that no library defines")?,
-                    }
+                RELOCATION_RELATIVE => (own, 0),
+                _ => self.definition(relocation.symbol.get(), own, &mut resolve)?,
+            };
+            let from = |start: u64| start.wrapping_add(value).wrapping_add(addend);
+            let words: &[u64] = match kind {
+                RELOCATION_ABSOLUTE
+                | RELOCATION_GLOBAL_DATA
+                | RELOCATION_JUMP_SLOT
+                | RELOCATION_RELATIVE => &[from(place.base)],
+                RELOCATION_THREAD_OFFSET => &[from(place.thread_offset)],
+                RELOCATION_THREAD_DESCRIPTOR => {
+                    &[place.descriptor_function, from(place.thread_offset)]
                 }
                 _ => return Err("it has a kind of relocation that the TEE lacks"),
             };
-            let place = usize::try_from(relocation.offset.get()).or(Err(MALFORMED))?;
-            let place = memory.get_mut(place..).and_then(<[u8]>::first_chunk_mut);
-            *place.ok_or(MALFORMED)? = target.wrapping_add(relocation.addend.get()).to_le_bytes();
+            let offset = usize::try_from(relocation.offset.get()).or(Err(MALFORMED))?;
+            let target = memory.get_mut(offset..).ok_or(MALFORMED)?;
+            words.write_to_prefix(target).or(Err(MALFORMED))?;
         }
         Ok(())
+    }
+
+    fn definition(
+        &self,
+        index: u32,
+        own: Place,
+        resolve: impl FnOnce(&[u8]) -> Option<(Place, u64)>,
+    ) -> Result<(Place, u64), &'static str> {
+        let symbols = table::<Symbol>(self.symbols.table);
+        let symbol = symbols.get(index as usize).ok_or(MALFORMED)?;
+        let name = self.symbols.text(symbol.name.get().into());
+        let name = name.ok_or(MALFORMED)?;
+        match symbol.information >> 4 {
+            BINDING_LOCAL => Ok((own, symbol.value.get())),
+            BINDING_WEAK => Ok(resolve(name).unwrap_or_default()),
+            _ => resolve(name).ok_or("it needs a symbol that no library defines"),
+        }
     }
 
     fn load(&self, segment: &Segment) -> Option<Load<'a>> {

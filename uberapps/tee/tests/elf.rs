@@ -1,6 +1,6 @@
 //! A small ELF file, whole and damaged.
 
-use ravelin_tee::elf::Elf;
+use ravelin_tee::elf::{Elf, Place};
 use ravelin_tee::fake::samples::relocatable;
 
 const BASE: u64 = 0x4000_0000;
@@ -12,8 +12,13 @@ fn link(file: &[u8]) -> Result<[u8; 24], &'static str> {
             .all(|load| load.address + load.size <= elf.memory_size)
     );
     elf.needed().for_each(drop);
-    elf.relocate(&mut memory, BASE, |name| {
-        Some(BASE.wrapping_add(elf.symbols.find(name)?))
+    let own = Place {
+        base: BASE,
+        thread_offset: 0x100,
+        descriptor_function: 0x7777,
+    };
+    elf.relocate(&mut memory, own, |name| {
+        Some((own, elf.symbols.find(name)?))
     })?;
     Ok(memory)
 }
@@ -26,6 +31,18 @@ fn addresses_are_relocated() {
             .map(u64::to_le_bytes)
             .as_flattened()
     );
+}
+
+#[test]
+fn thread_local_variables_count_from_the_thread_pointer() {
+    for (kind, expected) in [(1030_u16, [0, 0x160, 0]), (1031, [0, 0x7777, 0x160])] {
+        let mut file = relocatable();
+        // The first relocation takes this kind, and the second is dropped.
+        file[320..322].copy_from_slice(&kind.to_le_bytes());
+        file[344..346].fill(0);
+        let expected = expected.map(u64::to_le_bytes);
+        assert_eq!(link(&file).unwrap(), expected.as_flattened());
+    }
 }
 
 #[test]

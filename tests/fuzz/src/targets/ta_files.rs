@@ -2,7 +2,7 @@
 
 use ravelin_optee_abi::Uuid;
 use ravelin_optee_abi::signed::SignedTa;
-use ravelin_tee::elf::Elf;
+use ravelin_tee::elf::{Elf, Place};
 use ravelin_tee::fake::samples;
 use ravelin_tee::trust::TrustedKeys;
 
@@ -75,8 +75,12 @@ fn elf(file: &[u8]) -> bool {
     assert_eq!(free_page * 4096, elf.memory_size);
     elf.needed().for_each(drop);
     let mut memory = vec![0; elf.memory_size.min(1 << 16) as usize];
-    elf.relocate(&mut memory, BASE, |name| {
-        Some(BASE.wrapping_add(elf.symbols.find(name)?))
+    let own = Place {
+        base: BASE,
+        ..Place::default()
+    };
+    elf.relocate(&mut memory, own, |name| {
+        Some((own, elf.symbols.find(name)?))
     })
     .is_ok()
 }

@@ -6,33 +6,22 @@ use core::ops::Range;
 
 use ravelin_optee_abi::ta::{Head, INSTANCE_KEEP_CRASHED};
 use ravelin_optee_abi::{Error, Result, Uuid};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, IntoBytes};
 
 use super::context::Context;
 use super::lease::{Lease, Registration};
+use super::runtime::{self, Constructors, ModuleInfo};
 use super::space::Space;
 use super::store::VersionCheck;
 use super::supplicant;
 use crate::descriptor::{self, PAGE};
-use crate::elf::{Elf, Segment, Symbols};
+use crate::elf::{Elf, Place, Segment, Symbols, THREAD_CONTROL_BLOCK_SIZE};
 use crate::machine::Machine;
 
 /// The TA and its libraries: as many as fit one page of [`ModuleInfo`].
 const MAX_MODULES: usize = PAGE / size_of::<ModuleInfo>();
 /// A UUID's text and its terminator, rounded up.
 const NAME_SIZE: usize = 40;
-
-/// C's `struct dl_phdr_info`, by which the TA's runtime finds each module's constructors.
-#[derive(Clone, Copy, IntoBytes, Immutable)]
-#[repr(C)]
-struct ModuleInfo {
-    base: u64,
-    name: u64,
-    segments: u64,
-    segment_count: u64,
-    loads: u64,
-    unloads_and_thread_locals: [u64; 3],
-}
 
 /// A module's version, and what is known of newer ones.
 struct Version<M: Machine> {
@@ -47,18 +36,21 @@ struct Version<M: Machine> {
 struct Module<M: Machine> {
     uuid: Uuid,
     version: Version<M>,
+    place: Place,
+    thread_local_size: u64,
     info: ModuleInfo,
+    constructors: Constructors,
     symbols: Vec<u8>,
     names: Vec<u8>,
 }
 
 impl<M: Machine> Module<M> {
-    fn find(&self, name: &[u8]) -> Option<u64> {
+    fn find(&self, name: &[u8]) -> Option<(Place, u64)> {
         let symbols = Symbols {
             table: &self.symbols,
             names: &self.names,
         };
-        Some(self.info.base.wrapping_add(symbols.find(name)?))
+        Some((self.place, symbols.find(name)?))
     }
 }
 
@@ -66,7 +58,7 @@ impl<M: Machine> Module<M> {
 struct Unlinked {
     file: Cow<'static, [u8]>,
     elf: Range<usize>,
-    base: u64,
+    place: Place,
 }
 
 pub struct Program<M: Machine> {
@@ -75,8 +67,10 @@ pub struct Program<M: Machine> {
     pub lease: Lease,
     /// The TA itself is first.
     modules: Vec<Module<M>>,
-    /// The address of the array of [`ModuleInfo`].
+    /// The address of the array of [`ModuleInfo`] or of [`Constructors`].
     directory: u64,
+    /// Where [`runtime::DESCRIPTOR_FUNCTION`] is, once a module has thread-local variables.
+    descriptor_function: u64,
 }
 
 /// Logs why a file is refused, and gives `error`.
@@ -109,11 +103,11 @@ impl<M: Machine> Program<M> {
             lease: Lease::default(),
             modules: Vec::new(),
             directory,
+            descriptor_function: 0,
         };
         program.add(context, uuid)?;
-        let address = program.modules[0]
-            .find(b"ta_head")
-            .unwrap_or(program.base());
+        let address = program.find(Some(uuid), b"ta_head");
+        let address = address.unwrap_or(program.base());
         let head = Head::read_from_prefix(program.space.memory(address))
             .ok()
             .map(|(head, _)| head);
@@ -143,13 +137,14 @@ impl<M: Machine> Program<M> {
                 .drain(known..)
                 .for_each(|module| self.space.free(module.info.base));
         }
-        self.publish_directory();
+        self.publish_directory(known);
         result
     }
 
     /// The address of a symbol, in the module `uuid` or else in the first that has it.
     pub fn find(&self, uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
-        find(&self.modules, uuid, name)
+        let (place, value) = find(&self.modules, uuid, name)?;
+        Some(place.base.wrapping_add(value))
     }
 
     /// How far the least checked module is.
@@ -245,6 +240,9 @@ impl<M: Machine> Program<M> {
             try_copy::<M>(elf.symbols.table)?,
             try_copy::<M>(elf.symbols.names)?,
         );
+        if elf.thread_local_size != 0 && self.descriptor_function == 0 {
+            self.descriptor_function = self.add_code(runtime::DESCRIPTOR_FUNCTION.as_bytes())?;
+        }
         let size = elf
             .memory_size
             .saturating_add(description_size(elf.segments));
@@ -280,25 +278,47 @@ impl<M: Machine> Program<M> {
             loads: 1,
             unloads_and_thread_locals: [0; 3],
         };
+        let thread_local_sizes = self.modules.iter().map(|module| module.thread_local_size);
+        let place = Place {
+            base,
+            thread_offset: thread_local_sizes.fold(THREAD_CONTROL_BLOCK_SIZE, u64::wrapping_add),
+            descriptor_function: self.descriptor_function,
+        };
         self.modules.push(Module {
             uuid,
             version,
+            place,
+            thread_local_size: elf.thread_local_size,
             info,
+            constructors: Constructors::new(base, elf.function_arrays()),
             symbols,
             names,
         });
         Ok(Unlinked {
             file,
             elf: range,
-            base,
+            place,
         })
+    }
+
+    fn add_code(&mut self, code: &[u8]) -> Result<u64> {
+        let address = self.space.allocate(code.len() as u64, false)?;
+        let memory = &mut self.space.memory(address)[..code.len()];
+        memory.copy_from_slice(code);
+        M::publish_code(memory);
+        self.space
+            .map(address, 0..code.len() as u64, descriptor::CODE);
+        Ok(address)
     }
 
     fn link(&mut self, module: &Unlinked) -> core::result::Result<(), &'static str> {
         const CONSTANT: u64 = descriptor::DATA | descriptor::READ_ONLY;
-        let (elf, base) = (Elf::parse(&module.file[module.elf.clone()])?, module.base);
+        let (elf, base) = (
+            Elf::parse(&module.file[module.elf.clone()])?,
+            module.place.base,
+        );
         let memory = &mut self.space.memory(base)[..elf.memory_size as usize];
-        elf.relocate(memory, base, |name| find(&self.modules, None, name))?;
+        elf.relocate(memory, module.place, |name| find(&self.modules, None, name))?;
         for load in elf.loads() {
             let rights = if load.is_executable {
                 M::publish_code(
@@ -318,20 +338,24 @@ impl<M: Machine> Program<M> {
         Ok(())
     }
 
-    /// Fills in `__elf_phdr_info`: four reserved bytes, a 16-bit count, and the array's address.
-    fn publish_directory(&mut self) {
-        let Some(address) = self.find(None, b"__elf_phdr_info") else {
+    /// Lists the modules for the TA's runtime, which may have marked those before `first`.
+    fn publish_directory(&mut self, first: usize) {
+        let current = self.find(None, runtime::MODULES_SYMBOL);
+        let Some(address) = current.or_else(|| self.find(None, runtime::CONSTRUCTORS_SYMBOL))
+        else {
             return;
         };
-        let slots = self
-            .space
-            .memory(self.directory)
-            .chunks_exact_mut(size_of::<ModuleInfo>());
-        slots
-            .zip(&self.modules)
-            .for_each(|(slot, module)| slot.copy_from_slice(module.info.as_bytes()));
-        let _ = [(self.modules.len() as u64) << 32, self.directory]
-            .write_to_prefix(self.space.memory(address));
+        let directory = self.space.memory(self.directory);
+        for (index, module) in self.modules.iter().enumerate() {
+            let record = match current {
+                Some(_) => module.info.as_bytes(),
+                None if index < first => continue,
+                None => module.constructors.as_bytes(),
+            };
+            directory[index * record.len()..][..record.len()].copy_from_slice(record);
+        }
+        let list = runtime::list(self.modules.len(), self.directory);
+        let _ = list.write_to_prefix(self.space.memory(address));
     }
 }
 
@@ -341,7 +365,7 @@ fn try_copy<M: Machine>(bytes: &[u8]) -> Result<Vec<u8>> {
     Ok(copy)
 }
 
-fn find(modules: &[Module<impl Machine>], uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
+fn find(modules: &[Module<impl Machine>], uuid: Option<Uuid>, name: &[u8]) -> Option<(Place, u64)> {
     let mut modules = modules
         .iter()
         .filter(|module| uuid.is_none_or(|uuid| uuid == module.uuid));
