@@ -6,10 +6,11 @@ use alloc::vec::Vec;
 use ravelin_abi::trusted_os::inventory::{CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS};
 use ravelin_optee_abi::ta::{MEMREF_INPUT, MEMREF_OUTPUT, NONE};
 use ravelin_optee_abi::{Error, Result, Uuid};
+use ravelin_secure_storage::Owner;
 
 use super::arguments::Arguments;
 use super::context::Context;
-use super::supplicant;
+use super::{rpmb, supplicant};
 use crate::machine::Machine;
 use crate::trust::TrustedKeys;
 
@@ -63,9 +64,15 @@ fn owners<M: Machine>(Context { services, thread }: Context<M>) -> Result<Vec<[u
                 Err(_) if owners.len() == MOST_OWNERS => is_whole = false,
                 Err(index) => owners.insert(index, owner.0),
                 Ok(_) => {}
-            })
+            })?;
+            for owner in &mut owners {
+                *owner = rpmb::ta_of(store, Owner(*owner))?.0;
+            }
+            Ok(())
         })?;
     }
+    owners.sort_unstable();
+    owners.dedup();
     is_whole.then_some(owners).ok_or(Error::EXCESS_DATA)
 }
 

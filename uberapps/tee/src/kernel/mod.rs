@@ -25,6 +25,7 @@ mod random;
 mod read_ahead;
 mod record;
 mod rpc;
+mod rpmb;
 mod runtime;
 mod session;
 mod sleep_lock;

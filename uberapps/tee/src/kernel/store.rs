@@ -22,8 +22,8 @@ use super::thread::Thread;
 use crate::machine::Machine;
 
 pub const BLOCK: usize = 1024;
-/// The owner of the objects that hold each TA's highest version.
-const KERNEL: Owner = Owner(Uuid::NIL.0);
+/// The owner of the kernel's own records, such as each TA's highest version.
+pub const KERNEL: Owner = Owner(Uuid::NIL.0);
 
 pub type Store<M> = storage::Store<FileMedium<Files<M>>, HypervisorAnchor<M>, BLOCK>;
 pub type StoreResult<T> = core::result::Result<T, storage::Error>;

@@ -2,7 +2,7 @@
 
 use ravelin_optee_abi::object::{self, Info};
 use ravelin_optee_abi::{Result, Uuid};
-use ravelin_secure_storage::Cursor;
+use ravelin_secure_storage::{Cursor, Owner};
 
 use super::context::Context;
 use super::handles::Handles;
@@ -20,7 +20,7 @@ pub struct Ta<M: Machine> {
     pub objects: Handles<Object<M>>,
     pub operations: Handles<Operation>,
     /// Enumerators of persistent objects. Each is `None` until it is started.
-    pub listings: Handles<Option<Cursor>>,
+    pub listings: Handles<Option<(Owner, Cursor)>>,
     pub stack_top: u64,
     pub thread_pointer: u64,
     /// How many of its requests have been logged as unsupported.

@@ -1,10 +1,12 @@
 //! Short ways to write scripts, and to see what they did.
 
+use ravelin_abi::trusted_os::inventory;
+use ravelin_optee_abi::message::{Parameter, TMEM_OUTPUT};
 use ravelin_optee_abi::object::{OVERWRITE, STORAGE_PRIVATE};
 use ravelin_optee_abi::syscall::*;
 use ravelin_optee_abi::{Result, Uuid, system, ta};
 use ravelin_tee::fake::Arg::{Data, Value, Word};
-use ravelin_tee::fake::{Arg, Device, Event, Script, Step, with};
+use ravelin_tee::fake::{Arg, CLIENT_PAGES, Device, Event, Script, Step, with};
 
 // Offsets in a TA's data.
 pub const OBJECT: u64 = 0;
@@ -163,4 +165,20 @@ pub fn read_object(device: &Device, session: u32, name: &str) -> Result<Vec<u8>>
     ];
     let Seen { answers, loads, .. } = run(device, session, steps);
     answers[0].map(|()| loads[1][..loads[0][0].into()].to_vec())
+}
+
+/// Invokes a command of the inventory, as root.
+pub fn invoke_inventory(device: &Device, command: u32, parameters: &mut [Parameter]) -> Result {
+    let root = Uuid::from_native(ta::Identity::ROOT.uuid);
+    let session = device.open_as(Uuid::from_text(inventory::NAME), ta::LOGIN_USER, root)?;
+    let result = device.invoke_service(session, command, parameters);
+    device.close(session).and(result)
+}
+
+/// The answer to such a command that takes one output buffer.
+pub fn ask_inventory(device: &Device, command: u32) -> Result<Vec<u8>> {
+    let mut output = [Parameter::new(TMEM_OUTPUT, CLIENT_PAGES.start, 1024, 0)];
+    invoke_inventory(device, command, &mut output)?;
+    let bytes: [u8; 1024] = with(|world| world.linux.get(CLIENT_PAGES.start));
+    Ok(bytes[..output[0].b as usize].to_vec())
 }

@@ -7,6 +7,7 @@ mod memory;
 mod operations;
 mod peers;
 mod released;
+mod rpmb;
 mod sessions;
 mod storage;
 mod versions;

@@ -10,7 +10,8 @@ use ravelin_secure_storage::{self as storage, Cursor, Owner};
 
 use super::call::Call;
 use crate::kernel::context::Context;
-use crate::kernel::store::VersionCheck;
+use crate::kernel::rpmb;
+use crate::kernel::store::{StorageKind, VersionCheck};
 use crate::kernel::stream::{self, Stream};
 use crate::kernel::ta::Object;
 use crate::kernel::user::{self, Buffer};
@@ -36,16 +37,16 @@ fn never_full(error: Error) -> Error {
 }
 
 impl<M: Machine> Call<'_, M> {
-    /// The TA's part of the store that it names. Both names are the same store.
+    /// The TA's part of the store that it names.
     fn owner(&mut self, store: u64, needed: VersionCheck) -> Result<Owner> {
-        if !matches!(
-            store as u32,
-            object::STORAGE_PRIVATE | object::STORAGE_PRIVATE_REE
-        ) {
-            return Err(Error::ITEM_NOT_FOUND);
-        }
+        let is_anchored = || self.context.services.storage.kind() == StorageKind::Anchored;
+        let owner = match store as u32 {
+            object::STORAGE_PRIVATE | object::STORAGE_PRIVATE_REE => Owner(self.ta.uuid.0),
+            object::STORAGE_PRIVATE_RPMB if is_anchored() => rpmb::owner(self.ta.uuid),
+            _ => return Err(Error::ITEM_NOT_FOUND),
+        };
         self.ta.program.require_for_storage(self.context, needed)?;
-        Ok(Owner(self.ta.uuid.0))
+        Ok(owner)
     }
 
     /// An object's name, which must not be where a client could change it.
@@ -146,6 +147,12 @@ impl<M: Machine> Call<'_, M> {
         };
         if !key.is_initialised() {
             return Err(Error::BAD_PARAMETERS);
+        }
+        if store as u32 == object::STORAGE_PRIVATE_RPMB {
+            let storage = &self.context.services.storage;
+            storage.with(self.context.thread, |store| {
+                rpmb::enrol(store, self.ta.uuid)
+            })?;
         }
         let stream = Some(Stream::create(
             self.context,
@@ -248,7 +255,7 @@ impl<M: Machine> Call<'_, M> {
             store.list(owner, &mut Cursor::default())
         })?
         .ok_or(Error::ITEM_NOT_FOUND)?;
-        *self.ta.listings.get(handle)? = Some(Cursor::default());
+        *self.ta.listings.get(handle)? = Some((owner, Cursor::default()));
         Ok(())
     }
 
@@ -259,8 +266,7 @@ impl<M: Machine> Call<'_, M> {
         name_at: u64,
         length_at: u64,
     ) -> Result {
-        let owner = Owner(self.ta.uuid.0);
-        let cursor = self
+        let &mut (owner, ref mut cursor) = self
             .ta
             .listings
             .get(handle)?
