@@ -47,12 +47,14 @@ pub mod smc {
 pub mod rpc {
     numbers!("OPTEE_RPC_", u32:
         CMD_LOAD_TA = 0, CMD_FS = 2, CMD_GET_TIME = 3, CMD_NOTIFICATION = 4, CMD_SUSPEND = 5,
-        CMD_SHM_ALLOC = 6, CMD_SHM_FREE = 7, CMD_SUPP_PLUGIN = 12,
+        CMD_SHM_ALLOC = 6, CMD_SHM_FREE = 7, CMD_SOCKET = 10, CMD_SUPP_PLUGIN = 12,
     );
     numbers!("OPTEE_RPC_", u64:
         NOTIFICATION_WAIT = 0, NOTIFICATION_SEND = 1, SHM_TYPE_APPL = 0, SUPP_PLUGIN_INVOKE = 0,
         FS_OPEN = 0, FS_CREATE = 1, FS_CLOSE = 2, FS_READ = 3, FS_WRITE = 4,
         FS_REMOVE = 6, FS_OPENDIR = 8, FS_CLOSEDIR = 9, FS_READDIR = 10,
+        SOCKET_OPEN = 0, SOCKET_CLOSE = 1, SOCKET_CLOSE_ALL = 2, SOCKET_SEND = 3, SOCKET_RECV = 4,
+        SOCKET_IOCTL = 5,
     );
 }
 
@@ -141,6 +143,16 @@ pub mod devices {
         GET_DEVICES = 0, GET_DEVICES_SUPP = 1, GET_DEVICES_RPMB = 2,
         GET_ENTROPY = 0, GET_RNG_INFO = 1,
     );
+}
+
+/// The service behind GlobalPlatform's TCP and UDP sockets, which a TA opens like another TA.
+pub mod socket {
+    use crate::Uuid;
+
+    /// Its name.
+    pub const UUID: Uuid = Uuid::from_text("3b996a7d-2c2b-4a49-a896-e1fb5766d2f4");
+
+    numbers!("PTA_SOCKET_", u32: OPEN = 1, CLOSE = 2, SEND = 3, RECV = 4, IOCTL = 5);
 }
 
 /// The system service, which a TA opens like another TA.

@@ -56,6 +56,8 @@ pub struct Linux {
     pub files: BTreeMap<String, Vec<u8>>,
     /// How large a file can grow.
     pub disk_size: usize,
+    /// The owner of each open socket, by its handle.
+    pub sockets: BTreeMap<u64, u64>,
     /// The ranges that the kernel has written to during the latest call.
     pub written: Vec<Range<u64>>,
     /// Where the current call left room for its RPCs.
@@ -77,6 +79,7 @@ impl Default for Linux {
             tas: BTreeMap::new(),
             files: [(KEEP_FILE.into(), Vec::new())].into(),
             disk_size: 256 << 10,
+            sockets: BTreeMap::new(),
             written: Vec::new(),
             rpc_area: MESSAGES,
             has_misled: false,
@@ -189,9 +192,28 @@ impl Linux {
                 self.give(&file, &mut parameters[1]);
             }
             rpc::CMD_FS => return self.file_operation(parameters),
+            rpc::CMD_SOCKET => return self.socket_operation(parameters),
             // Every plugin answers with the bytes that it was given.
             rpc::CMD_SUPP_PLUGIN => parameters[2].b = parameters[3].b,
             _ => return Err(Error::NOT_SUPPORTED),
+        }
+        Ok(())
+    }
+
+    /// A socket takes all that it is sent, and receives `datagram`.
+    fn socket_operation(&mut self, parameters: &mut [Parameter; 4]) -> Result {
+        let [operation, owner, handle] = [parameters[0].a, parameters[0].b, parameters[0].c];
+        match operation {
+            rpc::SOCKET_OPEN => {
+                self.last_descriptor += 1;
+                self.sockets.insert(self.last_descriptor, owner);
+                parameters[3].a = self.last_descriptor;
+            }
+            rpc::SOCKET_CLOSE_ALL => self.sockets.retain(|_, own| *own != owner),
+            _ if self.sockets.get(&handle) != Some(&owner) => return Err(Error::BAD_PARAMETERS),
+            rpc::SOCKET_CLOSE => drop(self.sockets.remove(&handle)),
+            rpc::SOCKET_SEND => parameters[2].b = parameters[1].b,
+            _ => self.give(b"datagram", &mut parameters[1]),
         }
         Ok(())
     }

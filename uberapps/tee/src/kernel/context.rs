@@ -2,6 +2,7 @@
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::sync::Arc;
+use core::sync::atomic::AtomicU32;
 
 use ravelin_optee_abi::Uuid;
 
@@ -28,6 +29,8 @@ pub struct Services<M: Machine> {
     pub clock_offsets: SpinLock<BTreeMap<Uuid, u64>, M>,
     /// The TAs that have been told that they are their first instance.
     pub first_instances: SpinLock<BTreeSet<Uuid>, M>,
+    /// How many instances have used sockets.
+    pub socket_owners: AtomicU32,
 }
 
 impl<M: Machine> Services<M> {
@@ -43,6 +46,7 @@ impl<M: Machine> Services<M> {
             open_objects: Arc::new(OpenObjects::new()),
             clock_offsets: SpinLock::default(),
             first_instances: SpinLock::default(),
+            socket_owners: AtomicU32::new(0),
         }
     }
 }

@@ -29,6 +29,7 @@ mod rpmb;
 mod runtime;
 mod session;
 mod sleep_lock;
+mod sockets;
 mod space;
 mod spin_lock;
 mod stateless;

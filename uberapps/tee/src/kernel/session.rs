@@ -18,7 +18,7 @@ use super::lease::Lease;
 use super::sleep_lock::SleepLock;
 use super::spin_lock::SpinLock;
 use super::stateless;
-use super::syscall::{Call, Peers, SessionState};
+use super::syscall::{Call, Peers, Service, SessionState};
 use super::ta::Ta;
 use crate::machine::Machine;
 use crate::numbers::Numbers;
@@ -72,7 +72,7 @@ struct Live<M: Machine> {
 }
 
 enum Peer<M: Machine> {
-    System,
+    Service(Service),
     Ta(Arc<Session<M>>),
 }
 
@@ -103,7 +103,7 @@ impl<M: Machine> Sessions<M> {
         if uuid == Uuid::NIL || uuid == system::DEVICE_ENUMERATION {
             return Err(Error::ITEM_NOT_FOUND);
         }
-        if uuid == system::UUID {
+        if Service::named(uuid).is_some() {
             return Err(Error::ACCESS_DENIED);
         }
         check_depth(context)?;
@@ -113,7 +113,7 @@ impl<M: Machine> Sessions<M> {
             instance.check_vacancy()?;
             let mut slot = instance.live.lock(context.thread)?;
             if instance.lease.is_revoked() {
-                self.end(&instance, &mut slot);
+                self.end(context, &instance, &mut slot);
             }
             let Some(live) = &mut *slot else {
                 continue;
@@ -134,7 +134,7 @@ impl<M: Machine> Sessions<M> {
             return checked
                 .and_then(|()| self.enter(context, &session, &mut slot, open, request))
                 .map(|()| session)
-                .inspect_err(|_| self.remove_session(&instance, &mut slot));
+                .inspect_err(|_| self.remove_session(context, &instance, &mut slot));
         }
     }
 
@@ -166,7 +166,7 @@ impl<M: Machine> Sessions<M> {
         let mut request = Request::new::<M>(Arguments::default(), ta::TIMEOUT_INFINITE);
         let close = (ta::CLOSE_SESSION, 0);
         let _ = self.enter(context, &session, &mut slot, close, &mut request);
-        self.remove_session(instance, &mut slot);
+        self.remove_session(context, instance, &mut slot);
     }
 
     /// Closes the sessions that this thread has put off closing. It must hold no lock.
@@ -199,7 +199,7 @@ impl<M: Machine> Sessions<M> {
         let result = entry::enter(&mut call, function, command, request);
         session.state.is_cancelled.store(false, Relaxed);
         result.unwrap_or_else(|Died| {
-            self.end(&session.instance, slot);
+            self.end(context, &session.instance, slot);
             Err(Error::TARGET_DEAD)
         })
     }
@@ -208,7 +208,11 @@ impl<M: Machine> Sessions<M> {
         let listed = self.single_instances.lock().get(&uuid).cloned();
         match listed {
             // It may be in a long call, which the newer version need not wait for.
-            Some(instance) if instance.lease.is_revoked() => self.unlist(&instance),
+            Some(instance)
+                if instance.lease.is_revoked() && instance.sessions.load(Relaxed) != 0 =>
+            {
+                self.unlist(&instance)
+            }
             Some(instance) => return Ok(instance),
             None => {}
         }
@@ -261,17 +265,21 @@ impl<M: Machine> Sessions<M> {
         !context.services.config.was_restarted && started.insert(instance.uuid)
     }
 
-    fn remove_session(&self, instance: &Instance<M>, slot: &mut Slot<M>) {
+    fn remove_session(&self, context: Context<M>, instance: &Instance<M>, slot: &mut Slot<M>) {
         const KEPT: u32 = ta::SINGLE_INSTANCE | ta::INSTANCE_KEEP_ALIVE;
         if instance.sessions.fetch_sub(1, Relaxed) == 1 && instance.flags & KEPT != KEPT {
-            self.end(instance, slot);
+            self.end(context, instance, slot);
         }
     }
 
-    fn end(&self, instance: &Instance<M>, slot: &mut Slot<M>) {
-        if slot.take().is_some() && instance.flags & ta::SINGLE_INSTANCE != 0 {
+    fn end(&self, context: Context<M>, instance: &Instance<M>, slot: &mut Slot<M>) {
+        let Some(mut live) = slot.take() else {
+            return;
+        };
+        if instance.flags & ta::SINGLE_INSTANCE != 0 {
             self.unlist(instance);
         }
+        live.ta.sockets.close_all(&context.thread.rpc);
     }
 
     /// Lets the next session start another instance, unless one has taken this one's place.
@@ -376,8 +384,8 @@ impl<M: Machine> Peers for PeerTable<'_, M> {
         self.peers.check_room::<M>()
     }
 
-    fn open_system(&mut self) -> u32 {
-        self.peers.insert(Peer::System)
+    fn open_service(&mut self, service: Service) -> u32 {
+        self.peers.insert(Peer::Service(service))
     }
 
     fn open(&mut self, uuid: Uuid, client: Identity, request: &mut Request) -> Result<u32> {
@@ -385,8 +393,11 @@ impl<M: Machine> Peers for PeerTable<'_, M> {
         Ok(self.peers.insert(Peer::Ta(session)))
     }
 
-    fn is_system(&mut self, handle: u64) -> Result<bool> {
-        Ok(matches!(self.peers.get(handle)?, Peer::System))
+    fn service(&mut self, handle: u64) -> Result<Option<Service>> {
+        Ok(match *self.peers.get(handle)? {
+            Peer::Service(service) => Some(service),
+            Peer::Ta(_) => None,
+        })
     }
 
     fn invoke(&mut self, handle: u64, command: u32, request: &mut Request) -> Result {

@@ -7,6 +7,7 @@ use ravelin_secure_storage::{Cursor, Owner};
 use super::context::Context;
 use super::handles::Handles;
 use super::program::Program;
+use super::sockets::Sockets;
 use super::stream::Stream;
 use crate::descriptor::PAGE;
 use crate::key::Key;
@@ -21,6 +22,7 @@ pub struct Ta<M: Machine> {
     pub operations: Handles<Operation>,
     /// Enumerators of persistent objects. Each is `None` until it is started.
     pub listings: Handles<Option<(Owner, Cursor)>>,
+    pub sockets: Sockets,
     pub stack_top: u64,
     pub thread_pointer: u64,
     /// How many of its requests have been logged as unsupported.
@@ -41,6 +43,7 @@ impl<M: Machine> Ta<M> {
             objects: Handles::default(),
             operations: Handles::default(),
             listings: Handles::default(),
+            sockets: Sockets::default(),
             stack_top,
             thread_pointer: 0,
             unsupported: 0,

@@ -6,7 +6,8 @@ use ravelin_optee_abi::object::{OVERWRITE, STORAGE_PRIVATE};
 use ravelin_optee_abi::syscall::*;
 use ravelin_optee_abi::{Result, Uuid, system, ta};
 use ravelin_tee::fake::Arg::{Data, Value, Word};
-use ravelin_tee::fake::{Arg, CLIENT_PAGES, Device, Event, Script, Step, with};
+use ravelin_tee::fake::linux::CLIENT_PAGES;
+use ravelin_tee::fake::{Arg, Device, Event, Script, Step, with};
 
 // Offsets in a TA's data.
 pub const OBJECT: u64 = 0;

@@ -9,5 +9,6 @@ mod peers;
 mod released;
 mod rpmb;
 mod sessions;
+mod sockets;
 mod storage;
 mod versions;

@@ -3,7 +3,7 @@
 use core::sync::atomic::AtomicBool;
 
 use ravelin_optee_abi::ta::Identity;
-use ravelin_optee_abi::{Result, Uuid};
+use ravelin_optee_abi::{Result, Uuid, socket, system};
 
 use crate::kernel::arguments::Request;
 use crate::kernel::context::Context;
@@ -28,16 +28,34 @@ pub struct SessionState {
     pub masks_cancellation: AtomicBool,
 }
 
+/// A service of the kernel's that only TAs can open.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Service {
+    System,
+    Sockets,
+}
+
+impl Service {
+    pub fn named(uuid: Uuid) -> Option<Self> {
+        match uuid {
+            system::UUID => Some(Self::System),
+            socket::UUID => Some(Self::Sockets),
+            _ => None,
+        }
+    }
+}
+
 /// The sessions that a TA has opened, by their handles. Using one runs another TA, so the layer
 /// above the system calls provides this.
 pub trait Peers {
     /// Checks that there is room for one more.
     fn check_room(&self) -> Result;
-    /// Opens a session with the system service.
-    fn open_system(&mut self) -> u32;
+    /// Opens a session with one of the kernel's services.
+    fn open_service(&mut self, service: Service) -> u32;
     /// Opens a session with a TA.
     fn open(&mut self, uuid: Uuid, client: Identity, request: &mut Request) -> Result<u32>;
-    fn is_system(&mut self, handle: u64) -> Result<bool>;
+    /// `None` if the session is with a TA.
+    fn service(&mut self, handle: u64) -> Result<Option<Service>>;
     /// Invokes a command of a TA.
     fn invoke(&mut self, handle: u64, command: u32, request: &mut Request) -> Result;
     fn close(&mut self, handle: u64) -> Result;

@@ -16,7 +16,7 @@ mod unsupported;
 use ravelin_optee_abi::syscall::*;
 use ravelin_optee_abi::{Error, Result};
 
-pub use self::call::{Call, Peers, SessionState};
+pub use self::call::{Call, Peers, Service, SessionState};
 use crate::kernel::user::{self, Buffer};
 use crate::machine::{Log, Machine};
 
@@ -35,7 +35,7 @@ impl<M: Machine> Call<'_, M> {
             GET_PROPERTY_NAME_TO_INDEX => properties::index_of::<M>(a as u32, Buffer(b, c), d),
 
             OPEN_TA_SESSION => self.open_session(a, b as u32, c, d, e),
-            CLOSE_TA_SESSION => self.peers.close(a),
+            CLOSE_TA_SESSION => self.close_session(a),
             INVOKE_TA_COMMAND => self.invoke_session(a, b as u32, c as u32, d, e),
 
             GET_CANCELLATION_FLAG => user::put::<M>(a, u32::from(self.is_cancelled())),

@@ -1,11 +1,11 @@
-//! A TA's sessions with other TAs and with the system service.
+//! A TA's sessions with other TAs and with the kernel's services.
 
 use alloc::sync::Arc;
 
 use ravelin_optee_abi::ta::{self, Identity, Parameters};
-use ravelin_optee_abi::{Error, Result, Uuid, origin, system};
+use ravelin_optee_abi::{Error, Result, Uuid, origin};
 
-use super::call::{Call, Peers};
+use super::call::{Call, Peers, Service};
 use crate::kernel::arguments::{Arguments, MemoryRef, Request};
 use crate::kernel::user;
 use crate::machine::Machine;
@@ -38,8 +38,8 @@ impl<M: Machine> Call<'_, M> {
         put_origin::<M>(origin_at, origin::TEE)?;
         let uuid = Uuid::from_native(user::get::<M, _>(uuid_at)?);
         self.peers.check_room()?;
-        let handle = if uuid == system::UUID {
-            self.peers.open_system()
+        let handle = if let Some(service) = Service::named(uuid) {
+            self.peers.open_service(service)
         } else {
             // The other TA will trust this one's name.
             self.ta.program.require_for_peer(self.context)?;
@@ -63,18 +63,28 @@ impl<M: Machine> Call<'_, M> {
         origin_at: u64,
     ) -> Result {
         put_origin::<M>(origin_at, origin::TEE)?;
-        if !self.peers.is_system(handle)? {
+        let Some(service) = self.peers.service(handle)? else {
             return self.exchange(timeout, parameters_at, origin_at, |peers, request| {
                 peers.invoke(handle, command, request)
             });
-        }
+        };
         let mut parameters = read_parameters::<M>(parameters_at)?;
         put_origin::<M>(origin_at, origin::TRUSTED_APP)?;
-        let result = self.serve_system(command, &mut parameters);
+        let result = match service {
+            Service::System => self.serve_system(command, &mut parameters),
+            Service::Sockets => (self.ta.sockets).serve(self.context, command, &mut parameters),
+        };
         if parameters_at != 0 {
             user::put::<M>(parameters_at, parameters)?;
         }
         result
+    }
+
+    pub(super) fn close_session(&mut self, handle: u64) -> Result {
+        if self.peers.service(handle)? == Some(Service::Sockets) {
+            self.ta.sockets.close_all(&self.context.thread.rpc);
+        }
+        self.peers.close(handle)
     }
 
     /// Passes the TA's parameters to `work`, and its answers back.
