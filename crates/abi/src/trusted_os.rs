@@ -54,6 +54,9 @@ pub mod inventory {
     /// Takes a TA's UUID and an RSA key's exponent and modulus, as three input buffers. It gives
     /// `SECURITY` unless that key signed the supplicant's file for the TA.
     pub const CHECK_FILE: u32 = 2;
+    /// Takes the 32-byte key of encrypted TA files as an input buffer, then a value that is 1 if the
+    /// key is class-wide and otherwise 0. The key goes in the store, and nothing reads it out.
+    pub const SET_TA_KEY: u32 = 3;
     /// Past this many, [`OWNERS`] gives `EXCESS_DATA`.
     pub const MOST_OWNERS: usize = 1024;
 }

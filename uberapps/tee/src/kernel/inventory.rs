@@ -3,14 +3,15 @@
 
 use alloc::vec::Vec;
 
-use ravelin_abi::trusted_os::inventory::{CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS};
-use ravelin_optee_abi::ta::{MEMREF_INPUT, MEMREF_OUTPUT, NONE};
+use ravelin_abi::trusted_os::inventory::{CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS, SET_TA_KEY};
+use ravelin_optee_abi::ta::{MEMREF_INPUT, MEMREF_OUTPUT, NONE, VALUE_INOUT};
 use ravelin_optee_abi::{Error, Result, Uuid};
 use ravelin_secure_storage::Owner;
+use zeroize::Zeroizing;
 
 use super::arguments::Arguments;
 use super::context::Context;
-use super::{rpmb, supplicant};
+use super::{rpmb, ta_file};
 use crate::machine::Machine;
 use crate::trust::TrustedKeys;
 
@@ -50,6 +51,11 @@ pub fn invoke<M: Machine>(context: Context<M>, command: u32, arguments: &mut Arg
                 &modulus.read(ram, MAX_MODULUS_SIZE)?,
             )
         }
+        (SET_TA_KEY, [MEMREF_INPUT, VALUE_INOUT, NONE, NONE], [Some(key), ..]) => {
+            let key = Zeroizing::new(key.read(ram, 32)?);
+            let key = key.as_slice().try_into().or(Err(Error::BAD_PARAMETERS))?;
+            ta_file::set_key(context, arguments.raw.values[1][0] != 0, key)
+        }
         _ => Err(Error::BAD_PARAMETERS),
     }
 }
@@ -86,6 +92,6 @@ fn check_file(
     if !keys.add(modulus, exponent) {
         return Err(Error::BAD_PARAMETERS);
     }
-    let file = supplicant::fetch_ta(&context.thread.rpc, uuid)?;
+    let file = ta_file::fetch(context, uuid)?;
     keys.verify(&file, uuid).map(drop).or(Err(Error::SECURITY))
 }

@@ -1,7 +1,9 @@
-//! Takes away a TA's rights as soon as a newer version of it, or of one of its libraries, is loaded.
+//! Takes away a TA's rights as soon as a newer version of it, of one of its libraries or of a
+//! subkey that signed them is loaded.
 
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
+use core::fmt;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -10,6 +12,23 @@ use ravelin_optee_abi::Uuid;
 use super::spin_lock::SpinLock;
 use crate::machine::Machine;
 
+/// What has a version. A subkey may have the UUID of the TA that it signs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Versioned {
+    /// A TA or a library.
+    File(Uuid),
+    Subkey(Uuid),
+}
+
+impl fmt::Display for Versioned {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(uuid) => write!(formatter, "TA {uuid}"),
+            Self::Subkey(uuid) => write!(formatter, "subkey {uuid}"),
+        }
+    }
+}
+
 /// The versions of TAs' and libraries' files that have been loaded.
 pub struct Versions<M>(SpinLock<Tables, M>);
 
@@ -17,9 +36,11 @@ pub struct Versions<M>(SpinLock<Tables, M>);
 struct Tables {
     /// The highest version of each file that has been loaded since the TEE started. The store keeps
     /// this across boots, but it may be full or out of reach.
-    newest: BTreeMap<Uuid, u32>,
+    newest: BTreeMap<Versioned, u32>,
     /// The lease of each instance that holds a file. Those that are not revoked hold the newest.
-    in_use: BTreeMap<(Uuid, LeaseId), Lease>,
+    in_use: BTreeMap<(Versioned, u64), Lease>,
+    /// Tells registrations apart: several files of one instance may have the same subkey.
+    last_number: u64,
 }
 
 /// Tells live leases apart.
@@ -31,7 +52,7 @@ pub struct Lease(Arc<AtomicBool>);
 
 /// While this lives, a newer version of a file revokes the lease.
 pub struct Registration<M: Machine> {
-    key: (Uuid, LeaseId),
+    key: (Versioned, u64),
     versions: Arc<Versions<M>>,
 }
 
@@ -67,19 +88,24 @@ impl<M: Machine> Versions<M> {
     pub fn register(
         self: &Arc<Self>,
         lease: &Lease,
-        uuid: Uuid,
+        name: Versioned,
         version: u32,
     ) -> Result<Registration<M>, u32> {
-        let Tables { newest, in_use } = &mut *self.0.lock();
-        let newest = newest.entry(uuid).or_insert(version);
+        let Tables {
+            newest,
+            in_use,
+            last_number,
+        } = &mut *self.0.lock();
+        let newest = newest.entry(name).or_insert(version);
         if version < *newest {
             return Err(*newest);
         }
         if version > core::mem::replace(newest, version) {
-            let holders = in_use.range((uuid, 0)..=(uuid, LeaseId::MAX));
+            let holders = in_use.range((name, 0)..=(name, u64::MAX));
             holders.for_each(|(_, lease)| lease.revoke());
         }
-        let key = (uuid, lease.id());
+        *last_number += 1;
+        let key = (name, *last_number);
         in_use.insert(key, lease.clone());
         Ok(Registration {
             key,

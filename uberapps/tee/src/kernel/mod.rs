@@ -38,6 +38,7 @@ mod stream;
 mod supplicant;
 mod syscall;
 mod ta;
+mod ta_file;
 mod thread;
 mod user;
 

@@ -9,11 +9,11 @@ use ravelin_optee_abi::{Error, Result, Uuid};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::context::Context;
-use super::lease::{Lease, Registration};
+use super::lease::{Lease, Registration, Versioned};
 use super::runtime::{self, Constructors, ModuleInfo};
 use super::space::Space;
 use super::store::VersionCheck;
-use super::supplicant;
+use super::ta_file;
 use crate::descriptor::{self, PAGE};
 use crate::elf::{Elf, Place, Segment, Symbols, THREAD_CONTROL_BLOCK_SIZE};
 use crate::machine::Machine;
@@ -23,8 +23,9 @@ const MAX_MODULES: usize = PAGE / size_of::<ModuleInfo>();
 /// A UUID's text and its terminator, rounded up.
 const NAME_SIZE: usize = 40;
 
-/// A module's version, and what is known of newer ones.
+/// The version of a module or of one of its subkeys, and what is known of newer ones.
 struct Version<M: Machine> {
+    name: Versioned,
     number: u32,
     check: VersionCheck,
     /// Whether the check may date from a time when there seemed to be no store.
@@ -35,7 +36,8 @@ struct Version<M: Machine> {
 
 struct Module<M: Machine> {
     uuid: Uuid,
-    version: Version<M>,
+    /// Those of its subkeys, and then its own.
+    versions: Vec<Version<M>>,
     place: Place,
     thread_local_size: u64,
     info: ModuleInfo,
@@ -149,18 +151,19 @@ impl<M: Machine> Program<M> {
 
     /// How far the least checked module is.
     fn weakest_check(&self) -> VersionCheck {
-        let checks = self.modules.iter().map(|module| module.version.check);
+        let versions = self.modules.iter().flat_map(|module| &module.versions);
+        let checks = versions.map(|version| version.check);
         checks.min().unwrap_or(VersionCheck::Unchecked)
     }
 
     /// Fails unless the versions of all its code are checked this far, asking the store again if
     /// need be.
     pub fn require(&mut self, context: Context<M>, needed: VersionCheck) -> Result {
-        for Module { uuid, version, .. } in &mut self.modules {
+        for version in self.modules.iter_mut().flat_map(|it| &mut it.versions) {
             if version.check < needed {
                 let Some(check) = context.services.storage.admit_version(
                     context.thread,
-                    *uuid,
+                    version.name,
                     version.number,
                 )?
                 else {
@@ -179,7 +182,7 @@ impl<M: Machine> Program<M> {
     /// Like [`Self::require`], but checks against the store that the TA is about to use. With no
     /// record across boots, Linux can hide the store while an old version loads, and bring it back.
     pub fn require_for_storage(&mut self, context: Context<M>, needed: VersionCheck) -> Result {
-        for Module { version, .. } in &mut self.modules {
+        for version in self.modules.iter_mut().flat_map(|it| &mut it.versions) {
             if version.is_provisional {
                 context.services.storage.with(context.thread, |_| Ok(()))?;
                 (version.check, version.is_provisional) = (VersionCheck::Unchecked, false);
@@ -218,7 +221,7 @@ impl<M: Machine> Program<M> {
         wanted: &mut Vec<Uuid>,
     ) -> Result<Unlinked> {
         let malformed = refusal::<M>(uuid, Error::BAD_FORMAT);
-        let (file, range, version) = fetch(context, uuid, &self.lease)?;
+        let (file, range, versions) = fetch(context, uuid, &self.lease)?;
         let elf = Elf::parse(&file[range.clone()]).map_err(&malformed)?;
         let too_many = || malformed("it needs more than 63 libraries");
         if self.modules.len() == MAX_MODULES {
@@ -251,7 +254,7 @@ impl<M: Machine> Program<M> {
         defmt::debug!(
             "loaded {}, version {=u32}, at {=u64:#x}",
             defmt::Display2Format(&uuid),
-            version.number,
+            versions.last().map_or(0, |version| version.number),
             base,
         );
 
@@ -286,7 +289,7 @@ impl<M: Machine> Program<M> {
         };
         self.modules.push(Module {
             uuid,
-            version,
+            versions,
             place,
             thread_local_size: elf.thread_local_size,
             info,
@@ -377,50 +380,63 @@ fn description_size(segments: &[Segment]) -> u64 {
     (NAME_SIZE + size_of_val(segments)) as u64
 }
 
-/// A trusted file, the place of the ELF file in it, and its version.
-type Fetched<M> = (Cow<'static, [u8]>, Range<usize>, Version<M>);
+/// A trusted file, the place of the ELF file in it, and its versions.
+type Fetched<M> = (Cow<'static, [u8]>, Range<usize>, Vec<Version<M>>);
 
 fn fetch<M: Machine>(context: Context<M>, uuid: Uuid, lease: &Lease) -> Result<Fetched<M>> {
-    let Context { services, thread } = context;
+    let services = context.services;
     if let Some(&elf) = services.config.built_in.get(&uuid) {
         let version = Version {
+            name: Versioned::File(uuid),
             number: 0,
             check: VersionCheck::Recorded,
             is_provisional: false,
             _registration: None,
         };
-        return Ok((elf.into(), 0..elf.len(), version));
+        return Ok((elf.into(), 0..elf.len(), alloc::vec![version]));
     }
     // In an image that lacks one of our apps, a file must not take its name, and so its secrets.
     if uuid.is_reserved() {
         return Err(Error::ITEM_NOT_FOUND);
     }
-    let file = supplicant::fetch_ta(&thread.rpc, uuid)?;
+    let file = ta_file::fetch(context, uuid)?;
     let signed = services
         .config
         .keys
         .verify(&file, uuid)
         .map_err(refusal::<M>(uuid, Error::SECURITY))?;
-    let (range, number) = (
-        file.len() - signed.elf.len()..file.len(),
-        signed.subject.version,
-    );
+    let range = file.len() - signed.elf.len()..file.len();
+    // Subkeys come first, so that a revoked one cannot raise the version of a TA.
+    let versions = (signed.subkeys())
+        .map(|subkey| (Versioned::Subkey(subkey.fields.uuid), subkey.fields.version))
+        .chain([(Versioned::File(uuid), signed.subject.version)])
+        .map(|(name, number)| admit(context, lease, name, number))
+        .collect::<Result<_>>()?;
+    Ok((file.into(), range, versions))
+}
+
+fn admit<M: Machine>(
+    Context { services, thread }: Context<M>,
+    lease: &Lease,
+    name: Versioned,
+    number: u32,
+) -> Result<Version<M>> {
     let registration = services
         .versions
-        .register(lease, uuid, number)
+        .register(lease, name, number)
         .map_err(|newest| {
-            log!("refused TA {uuid}: version {number} is older than {newest}, which has run");
+            log!("refused {name}: version {number} is older than {newest}, which has run");
             Error::ACCESS_CONFLICT
         })?;
     let check = services
         .storage
-        .admit_version(thread, uuid, number)
+        .admit_version(thread, name, number)
         .unwrap_or(Some(VersionCheck::Unchecked));
-    let version = Version {
+    Ok(Version {
+        name,
         number,
         check: check.ok_or(Error::ACCESS_CONFLICT)?,
         is_provisional: true,
         _registration: Some(registration),
-    };
-    Ok((file.into(), range, version))
+    })
 }

@@ -3,6 +3,7 @@
 use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use ravelin_abi::call::CallError;
 use ravelin_abi::trusted_os::SLOT_STATE;
@@ -12,6 +13,7 @@ use ravelin_secure_storage::{self as storage, Anchor, Entropy, FileMedium, Mark,
 use super::config::StoragePolicy;
 use super::device_key;
 use super::guest::Ram;
+use super::lease::Versioned;
 use super::random::Random;
 use super::record::{self, MarkLocation};
 use super::rpc::Channel;
@@ -88,7 +90,7 @@ struct State<M: Machine> {
     /// `None` until it is first used.
     store: Option<Box<Store<M>>>,
     /// What the store holds under [`KERNEL`], as far as it has been read.
-    versions: BTreeMap<Uuid, u32>,
+    versions: BTreeMap<Versioned, u32>,
 }
 
 impl<M: Machine> Storage<M> {
@@ -137,36 +139,50 @@ impl<M: Machine> Storage<M> {
         self.locked(thread, |state| work(self.store(state)?))
     }
 
+    /// The same, but it gives `None` rather than start a store.
+    pub fn with_existing<R>(
+        &self,
+        thread: &Thread<M>,
+        work: impl FnOnce(&mut Store<M>) -> StoreResult<R>,
+    ) -> Result<Option<R>> {
+        self.locked(thread, |state| match self.is_unused(state)? {
+            true => Ok(None),
+            false => work(self.store(state)?).map(Some),
+        })
+    }
+
     /// Whether the hypervisor holds a store's mark. It needs no supplicant, and starts no store.
     pub fn is_recorded(&self, thread: &Thread<M>) -> Result<bool> {
         self.has_mark(&thread.rpc).map_err(code::<M>)
     }
 
-    /// Records that this version of a TA runs. `None` if a later one has.
+    /// Records that this version is in use. `None` if a later one has.
     pub fn admit_version(
         &self,
         thread: &Thread<M>,
-        uuid: Uuid,
+        name: Versioned,
         version: u32,
     ) -> Result<Option<VersionCheck>> {
         M::check_headroom()?;
         self.locked(thread, |state| {
             // The store that opens for the write may hold a version that Linux had kept out of sight.
-            if version > self.highest_version(state, uuid)? {
+            if version > self.highest_version(state, name)? {
                 self.store(state)?;
             }
-            let highest = self.highest_version(state, uuid)?;
+            let highest = self.highest_version(state, name)?;
             if version < highest {
-                log!("refused TA {uuid}: version {version} is older than {highest}, which has run");
+                log!("refused {name}: version {version} is older than {highest}, which has run");
                 return Ok(None);
             }
             if version > highest {
-                let put = |store: &mut Store<M>| store.put(KERNEL, &uuid.0, &version.to_le_bytes());
+                let put = |store: &mut Store<M>| {
+                    store.put(KERNEL, &version_record(name), &version.to_le_bytes())
+                };
                 match self.store(state).and_then(put) {
                     Err(storage::Error::NoSpace) => return Ok(Some(VersionCheck::Unrecorded)),
                     result => result?,
                 }
-                state.versions.insert(uuid, version);
+                state.versions.insert(name, version);
             }
             Ok(Some(VersionCheck::Recorded))
         })
@@ -278,14 +294,15 @@ impl<M: Machine> Storage<M> {
         Ok(block == [0; BLOCK])
     }
 
-    fn highest_version(&self, state: &mut State<M>, uuid: Uuid) -> StoreResult<u32> {
-        if let Some(&version) = state.versions.get(&uuid) {
+    fn highest_version(&self, state: &mut State<M>, name: Versioned) -> StoreResult<u32> {
+        if let Some(&version) = state.versions.get(&name) {
             return Ok(version);
         }
         // The first format is four bytes long, and any later one is longer.
         let mut bytes = [0; 5];
         if !self.is_unused(state)? {
-            let read = |store: &mut Store<M>| store.read(KERNEL, &uuid.0, 0, &mut bytes);
+            let read =
+                |store: &mut Store<M>| store.read(KERNEL, &version_record(name), 0, &mut bytes);
             match self.store(state).and_then(read) {
                 Ok(4) | Err(storage::Error::NotFound) => {}
                 Ok(_) => return Err(storage::Error::Unsupported),
@@ -295,8 +312,16 @@ impl<M: Machine> Storage<M> {
         let [bytes @ .., _] = bytes;
         Ok(*state
             .versions
-            .entry(uuid)
+            .entry(name)
             .or_insert(u32::from_le_bytes(bytes)))
+    }
+}
+
+/// The name of the kernel's object that holds a highest version.
+fn version_record(name: Versioned) -> Vec<u8> {
+    match name {
+        Versioned::File(uuid) => uuid.0.to_vec(),
+        Versioned::Subkey(uuid) => [&uuid.0[..], b"subkey"].concat(),
     }
 }
 

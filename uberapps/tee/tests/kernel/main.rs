@@ -2,6 +2,7 @@
 
 mod cancellation;
 mod devices;
+mod files;
 mod helpers;
 mod memory;
 mod operations;

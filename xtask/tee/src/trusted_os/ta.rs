@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use object::{Architecture, Object, ObjectSection};
 use ravelin_optee_abi::Uuid;
 use ravelin_optee_abi::signed::{FormatError, SignedTa};
@@ -64,6 +64,9 @@ impl TaSource {
             Self::Crate(manifest) => return build(manifest, out),
         };
         let ta = match SignedTa::parse(&bytes) {
+            Ok(signed) if signed.encryption.is_some() => Err(anyhow!(
+                "it is encrypted: give its ELF file instead, or install it as it is"
+            )),
             Ok(signed) => Ok(Ta {
                 uuid: signed.subject.uuid,
                 version: signed.subject.version,
