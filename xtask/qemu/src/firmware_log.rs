@@ -6,6 +6,9 @@ use anyhow::{Context, Result};
 use defmt_decoder::Table;
 use ravelin_abi::trusted_os::{LOG_FRAME_PREFIX, NAME};
 use ravelin_tool_firmware::Elf;
+use ravelin_tool_host::workspace;
+
+use crate::TaSymbols;
 
 /// Starts a line that holds an rzCOBS-encoded defmt frame.
 const FRAME_MARK: u8 = 0x1E;
@@ -21,6 +24,7 @@ pub struct FirmwareLog {
     loader_table: Option<Table>,
     partial: Vec<u8>,
     trusted_os_table: Option<Table>,
+    ta_symbols: TaSymbols,
 }
 
 impl FirmwareLog {
@@ -56,10 +60,13 @@ impl FirmwareLog {
         lines
     }
 
-    /// Also decodes the frames of the trusted OS, if there is an ELF file at `path`.
+    /// Also decodes the frames of the trusted OS, if there is an ELF file at `path`, and the call
+    /// stacks of the TAs that were built beside it or by the verb `ta`.
     pub fn with_trusted_os(mut self, path: &Path) -> Result<Self> {
         if path.exists() {
             self.trusted_os_table = Self::new(&Elf::read(path)?)?.table;
+            let directories = [path.with_file_name(""), workspace::output_dir()?.join("ta")];
+            self.ta_symbols = TaSymbols(directories.into());
         }
         Ok(self)
     }
@@ -92,7 +99,9 @@ impl FirmwareLog {
     /// The hypervisor prints a TEE's frame as it does any other line of that TEE's.
     fn decode_trusted_os(&self, line: &str) -> Option<String> {
         let source = format!("ravelin: tee {NAME}: ");
-        let rest = line.strip_prefix(&source)?.strip_prefix(LOG_FRAME_PREFIX)?;
+        let Some(rest) = line.strip_prefix(&source)?.strip_prefix(LOG_FRAME_PREFIX) else {
+            return self.ta_symbols.annotate(line);
+        };
         // A count of the lines that the rate limit dropped may follow.
         let (digits, dropped) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
         let message = decode(&self.trusted_os_table, digits.as_bytes())?;

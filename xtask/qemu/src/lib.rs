@@ -11,6 +11,7 @@ mod machine;
 mod monitor;
 mod options;
 mod poll;
+mod ta_symbols;
 mod terminal;
 mod usb;
 
@@ -27,6 +28,7 @@ pub use machine::Machine;
 pub use monitor::Monitor;
 pub use options::{EmulatorOptions, MemoryDump, OutputLock};
 use ravelin_tool_provision as provision;
+pub use ta_symbols::TaSymbols;
 pub use usb::{PortForward, UsbOptions};
 
 /// The exit status of a run that timed out, as with timeout(1).

@@ -15,6 +15,7 @@ mod recover;
 mod run;
 mod sign;
 mod size;
+mod symbolize;
 mod ta;
 mod test;
 mod verify;
@@ -58,6 +59,8 @@ enum Verb {
     Image(Box<image::Arguments>),
     /// Build and sign a trusted application
     Ta(ta::Arguments),
+    /// Name the functions and lines in the call stack of a trusted application that has died
+    Symbolize(symbolize::Arguments),
     /// Let another device open an encrypted store, with its owner's key
     Recover(recover::Arguments),
     /// Check a device's quote against its identity and a signed image
@@ -79,6 +82,7 @@ impl Verb {
             Self::Sign(arguments) => sign::execute(&arguments).map(|()| 0),
             Self::Verify(arguments) => verify::execute(&arguments).map(|()| 0),
             Self::Ta(arguments) => ta::execute(&arguments).map(|()| 0),
+            Self::Symbolize(arguments) => symbolize::execute(&arguments).map(|()| 0),
             Self::Recover(arguments) => recover::execute(&arguments).map(|()| 0),
             Self::Attest(arguments) => attest::execute(&arguments).map(|()| 0),
             Self::Certify(arguments) => certify::execute(&arguments).map(|()| 0),

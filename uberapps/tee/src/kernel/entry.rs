@@ -5,9 +5,9 @@ use ravelin_optee_abi::{Error, Result, origin, syscall as number};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::arguments::Request;
+use super::crash;
 use super::syscall::Call;
-use super::ta::Ta;
-use crate::machine::{Fault, Log, Machine, Registers};
+use crate::machine::{Fault, Machine, Registers};
 
 /// The TA panicked, faulted or was superseded, and must never run again.
 pub struct Died;
@@ -53,7 +53,7 @@ fn run<M: Machine>(
     call.ta.thread_pointer = thread_pointer;
 
     if !matches!(ended, Ok(number::RETURN)) {
-        report(call.ta, ended.err(), &registers);
+        crash::report(call.ta, ended.err(), &registers);
         return Err(Died);
     }
     if let Ok((answer, _)) = Parameters::read_from_prefix(call.ta.program.space.memory(stack)) {
@@ -90,30 +90,4 @@ fn serve_system_calls<M: Machine>(
         registers.x[0] = result.into();
     }
     Ok(number::PANIC)
-}
-
-/// Logs why a TA died. Addresses are given as in its ELF file, ready for `addr2line`.
-#[cold]
-fn report<M: Machine>(ta: &Ta<M>, fault: Option<Fault>, registers: &Registers<M::TaState>) {
-    let in_file = |address: u64| address.wrapping_sub(ta.program.base());
-    let (uuid, pc, caller) = (ta.uuid, in_file(registers.pc), in_file(registers.x[30]));
-    if fault.is_none() && ta.program.lease.is_revoked() {
-        return log!("TA {uuid} is ended: it or one of its libraries has a newer version");
-    }
-    // Where it stopped can depend on its secrets, so Linux learns only that it did.
-    let ending = fault.as_ref().map_or("panicked", |_| "faulted");
-    log!("TA {uuid} {ending}; the hypervisor's console says where");
-    let code = registers.x[0] as u32;
-    match fault {
-        Some(Fault { syndrome, address }) => M::log(
-            Log::Private,
-            format_args!(
-                "  at {pc:#x}, syndrome {syndrome:#x}, address {address:#x}, called from {caller:#x}"
-            ),
-        ),
-        None => M::log(
-            Log::Private,
-            format_args!("  with {code:#x}, called from {caller:#x}"),
-        ),
-    }
 }

@@ -13,6 +13,7 @@ mod calls;
 mod claim;
 mod config;
 mod context;
+mod crash;
 mod device_key;
 mod devices;
 mod entry;

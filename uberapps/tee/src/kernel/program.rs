@@ -121,7 +121,7 @@ impl<M: Machine> Program<M> {
         Ok((program, head))
     }
 
-    pub fn base(&self) -> u64 {
+    fn base(&self) -> u64 {
         self.modules[0].info.base
     }
 
@@ -147,6 +147,14 @@ impl<M: Machine> Program<M> {
     pub fn find(&self, uuid: Option<Uuid>, name: &[u8]) -> Option<u64> {
         let (place, value) = find(&self.modules, uuid, name)?;
         Some(place.base.wrapping_add(value))
+    }
+
+    /// The module that holds an address, and the address as in its ELF file.
+    pub fn locate(&self, address: u64) -> Option<(Uuid, u64)> {
+        let mut modules = self.modules.iter();
+        // A module's name lies just after its own memory.
+        let module = modules.find(|it| (it.info.base..it.info.name).contains(&address))?;
+        Some((module.uuid, address - module.info.base))
     }
 
     /// How far the least checked module is.

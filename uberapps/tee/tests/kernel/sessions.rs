@@ -119,8 +119,13 @@ fn linux_is_not_told_where_a_ta_faulted() {
         .map(|(log, line)| (*log, line.contains("0x5ec7e7")));
     assert_eq!(
         Vec::from_iter(told),
-        [(Log::Kernel, false), (Log::Private, true)]
+        [
+            (Log::Kernel, false),
+            (Log::Private, true),
+            (Log::Private, false)
+        ]
     );
+    assert_eq!(lines[2].1, format!("  #0 {PLAIN}+{:#x}", samples::ENTRY));
 }
 
 #[test]

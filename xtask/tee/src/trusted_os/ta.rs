@@ -57,7 +57,7 @@ impl TaSource {
         Ok(Self::Crate(manifest))
     }
 
-    /// Builds or reads it. A crate leaves UUID.elf, with its symbols, in `out`.
+    /// Builds or reads it. If its symbols are at hand, it leaves them in `out`, as UUID.elf.
     pub fn load(&self, out: &Path) -> Result<Ta> {
         let (path, bytes) = match self {
             Self::File(path) => (path, files::read_at_most(path, LARGEST)?),
@@ -72,7 +72,10 @@ impl TaSource {
                 version: signed.subject.version,
                 elf: signed.elf.to_vec(),
             }),
-            Err(FormatError::NotSigned) => Ta::from_elf(bytes),
+            Err(FormatError::NotSigned) => Ta::from_elf(bytes).and_then(|ta| {
+                keep_symbols(&ta, path, out)?;
+                Ok(ta)
+            }),
             Err(error) => Err(error.into()),
         };
         ta.with_context(|| format!("cannot use {} as a TA", path.display()))
@@ -102,10 +105,23 @@ impl Ta {
     }
 }
 
+/// OP-TEE's dev kit leaves UUID.elf, which has the symbols, beside UUID.stripped.elf.
+fn keep_symbols(ta: &Ta, path: &Path, out: &Path) -> Result<()> {
+    let name = format!("{}.elf", ta.uuid);
+    let whole = path.with_file_name(&name);
+    match path.ends_with(format!("{}.stripped.elf", ta.uuid)) && whole.is_file() {
+        true => files::write(out.join(name), files::read(whole)?),
+        false => files::write(out.join(name), &ta.elf),
+    }
+}
+
 /// The program of a TA's crate, ready to build or lint.
 pub fn ta_firmware(manifest: &Path) -> Result<Firmware> {
     let (table, _) = ravelin_tool_config::load::<toml::Table>(manifest)?;
-    let firmware = Firmware::from_manifest(manifest, AARCH64).only_bin();
+    // The TEE follows them to print the call stack of a TA that dies.
+    let firmware = Firmware::from_manifest(manifest, AARCH64)
+        .only_bin()
+        .rustflag("-Cforce-frame-pointers=yes");
     let has_feature = table
         .get("features")
         .is_some_and(|features| features.get(FEATURE).is_some());
