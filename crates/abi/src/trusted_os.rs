@@ -7,6 +7,8 @@
 
 use core::cell::Cell;
 
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
 use crate::call::function;
 
 /// Its name. The hypervisor derives its keys from this, so it never changes.
@@ -43,6 +45,38 @@ pub const KEEP_FILE: &str = "ravelin.keep";
 /// What each thread takes of the TEE's memory.
 pub const STACK_SIZE: u64 = 128 << 10;
 
+/// The most that one TA may have, in all of its instances together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(C)]
+pub struct Quota {
+    /// Bytes of the TEE's memory.
+    pub memory: u64,
+    /// Sessions that it serves.
+    pub sessions: u64,
+    /// Bytes of objects, in each of its stores.
+    pub storage: u64,
+}
+
+/// What one TA has, counted as its [`Quota`] is.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable, KnownLayout,
+)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(C)]
+pub struct TaUsage {
+    /// The TA's name.
+    pub uuid: [u8; 16],
+    /// Bytes of the TEE's memory.
+    pub memory: u64,
+    /// Sessions that it serves.
+    pub sessions: u64,
+    /// Bytes of objects, in all of its stores.
+    pub storage: u64,
+    /// The number of those objects.
+    pub objects: u64,
+}
+
 /// A service of the kernel's that root's programs open as they would a TA, with the user login.
 pub mod inventory {
     /// Its UUID.
@@ -57,7 +91,11 @@ pub mod inventory {
     /// Takes the 32-byte key of encrypted TA files as an input buffer, then a value that is 1 if the
     /// key is class-wide and otherwise 0. The key goes in the store, and nothing reads it out.
     pub const SET_TA_KEY: u32 = 3;
-    /// Past this many, [`OWNERS`] gives `EXCESS_DATA`.
+    /// Fills one output buffer with a [`TaUsage`](super::TaUsage) for each TA, and another with the
+    /// [`Quota`](super::Quota). Storage is counted only if the value after them is not 0, since that
+    /// needs the supplicant.
+    pub const USAGE: u32 = 4;
+    /// Past this many TAs, [`OWNERS`] and [`USAGE`] give `EXCESS_DATA`.
     pub const MOST_OWNERS: usize = 1024;
 }
 
@@ -73,6 +111,7 @@ const STORE_EPOCH: u32 = 3;
 const ALLOW_STORAGE_ROLLBACK: u32 = 4;
 const EMULATED: u32 = 5;
 const NO_CRYPTO_INSTRUCTIONS: u32 = 6;
+const QUOTA: u32 = 7;
 
 /// One item of the bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +140,8 @@ pub enum Item<'a> {
     Emulated,
     /// The board's CPU has no Cryptographic Extension, whatever an emulator reports.
     NoCryptoInstructions,
+    /// What each TA may have. Without it, there is no limit.
+    Quota(Quota),
 }
 
 /// Appends a bundle of these items to `binary`.
@@ -121,6 +162,7 @@ pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut 
             Item::AllowStorageRollback => write(ALLOW_STORAGE_ROLLBACK, &[], &[]),
             Item::Emulated => write(EMULATED, &[], &[]),
             Item::NoCryptoInstructions => write(NO_CRYPTO_INSTRUCTIONS, &[], &[]),
+            Item::Quota(quota) => write(QUOTA, quota.as_bytes(), &[]),
         }
     }
     write(END, &size.get().to_le_bytes(), TRAILER_END);
@@ -162,6 +204,7 @@ pub fn read_bundle(mut bundle: &[u8]) -> impl Iterator<Item = Item<'_>> {
         (ALLOW_STORAGE_ROLLBACK, _) => Some(Item::AllowStorageRollback),
         (EMULATED, _) => Some(Item::Emulated),
         (NO_CRYPTO_INSTRUCTIONS, _) => Some(Item::NoCryptoInstructions),
+        (QUOTA, body) => Some(Item::Quota(Quota::read_from_prefix(body).ok()?.0)),
         _ => None,
     })
 }

@@ -67,9 +67,10 @@ impl From<Error> for Failure {
                 Code::Failed,
                 "; it has too many sessions, so end some of its clients",
             ),
-            Error::App(Tee::STORAGE_NO_SPACE) => {
-                (Code::Failed, "; make room on the supplicant's disk")
-            }
+            Error::App(Tee::STORAGE_NO_SPACE) => (
+                Code::Failed,
+                "; make room on the supplicant's disk, or see `ravelin tee usage`",
+            ),
             Error::App(Tee::STORAGE_NOT_AVAILABLE) if crate::tee::mount::is_read_only() => (
                 Code::Failed,
                 "; secure storage is unavailable: the supplicant's disk is read-only, so remount \

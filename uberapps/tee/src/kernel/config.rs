@@ -3,7 +3,7 @@
 use alloc::collections::BTreeMap;
 use core::ops::Range;
 
-use ravelin_abi::trusted_os::{Item, read_bundle};
+use ravelin_abi::trusted_os::{Item, Quota, read_bundle};
 use ravelin_optee_abi::Uuid;
 
 use crate::trust::TrustedKeys;
@@ -17,6 +17,7 @@ pub struct Config {
     /// ELF files that the image's signature covers.
     pub(super) built_in: BTreeMap<Uuid, &'static [u8]>,
     pub(super) storage: StoragePolicy,
+    pub(super) quota: Quota,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,6 +48,11 @@ impl Config {
             keys: TrustedKeys::default(),
             built_in: BTreeMap::new(),
             storage: StoragePolicy::default(),
+            quota: Quota {
+                memory: u64::MAX,
+                sessions: u64::MAX,
+                storage: u64::MAX,
+            },
         };
         for item in read_bundle(bundle) {
             match item {
@@ -57,6 +63,7 @@ impl Config {
                 Item::StoreEpoch(epoch) => config.storage.epoch = epoch,
                 Item::AllowStorageRollback => config.storage.allows_rollback = true,
                 Item::Emulated => config.storage.is_emulated = true,
+                Item::Quota(quota) => config.quota = quota,
                 _ => {}
             }
         }

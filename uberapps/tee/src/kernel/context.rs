@@ -6,6 +6,7 @@ use core::sync::atomic::AtomicU32;
 
 use ravelin_optee_abi::Uuid;
 
+use super::account::Accounts;
 use super::claim::OpenObjects;
 use super::config::Config;
 use super::guest::Ram;
@@ -22,6 +23,7 @@ pub struct Services<M: Machine> {
     pub config: Config,
     pub random: Arc<Random<M>>,
     pub storage: Storage<M>,
+    pub accounts: Accounts<M>,
     pub asids: Arc<Asids<M>>,
     pub versions: Arc<Versions<M>>,
     pub open_objects: Arc<OpenObjects<M>>,
@@ -38,7 +40,8 @@ impl<M: Machine> Services<M> {
         let random = Arc::new(Random::new());
         let ram = Ram::new(config.guest_ram.clone());
         Self {
-            storage: Storage::new(config.storage, ram, random.clone()),
+            storage: Storage::new(config.storage, config.quota.storage, ram, random.clone()),
+            accounts: Accounts::new(config.quota),
             config,
             random,
             asids: Arc::new(Asids::new()),

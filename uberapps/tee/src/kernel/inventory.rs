@@ -1,17 +1,20 @@
 //! The [inventory](ravelin_abi::trusted_os::inventory): tells root which TAs have stored objects,
-//! so that an update does not drop one unawares.
+//! so that an update does not drop one unawares. It takes root's other requests too.
 
 use alloc::vec::Vec;
 
-use ravelin_abi::trusted_os::inventory::{CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS, SET_TA_KEY};
+use ravelin_abi::trusted_os::inventory::{
+    CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS, SET_TA_KEY, USAGE,
+};
 use ravelin_optee_abi::ta::{MEMREF_INPUT, MEMREF_OUTPUT, NONE, VALUE_INOUT};
 use ravelin_optee_abi::{Error, Result, Uuid};
 use ravelin_secure_storage::Owner;
+use zerocopy::IntoBytes;
 use zeroize::Zeroizing;
 
 use super::arguments::Arguments;
 use super::context::Context;
-use super::{rpmb, ta_file};
+use super::{rpmb, ta_file, usage};
 use crate::machine::Machine;
 use crate::trust::TrustedKeys;
 
@@ -55,6 +58,16 @@ pub fn invoke<M: Machine>(context: Context<M>, command: u32, arguments: &mut Arg
             let key = Zeroizing::new(key.read(ram, 32)?);
             let key = key.as_slice().try_into().or(Err(Error::BAD_PARAMETERS))?;
             ta_file::set_key(context, arguments.raw.values[1][0] != 0, key)
+        }
+        (
+            USAGE,
+            [MEMREF_OUTPUT, MEMREF_OUTPUT, VALUE_INOUT, NONE],
+            [Some(output), Some(quota), ..],
+        ) => {
+            let rows = usage::list(context, arguments.raw.values[2][0] != 0)?;
+            arguments.raw.values[0][1] = size_of_val(&rows[..]) as u64;
+            quota.write(ram, services.config.quota.as_bytes())?;
+            output.write(ram, rows.as_bytes())
         }
         _ => Err(Error::BAD_PARAMETERS),
     }

@@ -8,6 +8,7 @@ macro_rules! log {
     ($($argument:tt)*) => { M::log($crate::machine::Log::Kernel, format_args!($($argument)*)) };
 }
 
+mod account;
 mod arguments;
 mod calls;
 mod claim;
@@ -21,6 +22,7 @@ mod guest;
 mod handles;
 mod inventory;
 mod lease;
+mod ledger;
 mod program;
 mod random;
 mod read_ahead;
@@ -41,6 +43,7 @@ mod syscall;
 mod ta;
 mod ta_file;
 mod thread;
+mod usage;
 mod user;
 
 pub use self::calls::{Kernel, Usage};

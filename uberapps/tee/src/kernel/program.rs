@@ -97,7 +97,12 @@ fn check_flags<M: Machine>(uuid: Uuid, flags: u32) -> Result {
 
 impl<M: Machine> Program<M> {
     pub fn load(context: Context<M>, uuid: Uuid) -> Result<(Self, Head)> {
-        let mut space = Space::new(&context.services.asids, &context.services.random)?;
+        let services = context.services;
+        let mut space = Space::new(
+            &services.asids,
+            &services.random,
+            &services.accounts.of(uuid),
+        )?;
         let directory = space.allocate_data(PAGE as u64, false, 0)?;
         let mut program = Self {
             space,

@@ -10,10 +10,11 @@ use ravelin_abi::tee::MAX_THREADS;
 use ravelin_optee_abi::ta::{self, Identity};
 use ravelin_optee_abi::{Error, Result, Uuid, system};
 
+use super::account::{Charge, Resource};
 use super::arguments::{Arguments, Request};
 use super::context::Context;
 use super::entry::{self, Died};
-use super::handles::Handles;
+use super::handles::{Handles, Held};
 use super::lease::Lease;
 use super::sleep_lock::SleepLock;
 use super::spin_lock::SpinLock;
@@ -50,6 +51,7 @@ pub struct Session<M: Machine> {
     is_closed: AtomicBool,
     instance: Arc<Instance<M>>,
     next_orphan: OrphanList<M>,
+    _charge: Charge,
 }
 
 struct Instance<M: Machine> {
@@ -75,6 +77,8 @@ enum Peer<M: Machine> {
     Service(Service),
     Ta(Arc<Session<M>>),
 }
+
+impl<M: Machine> Held for Peer<M> {}
 
 impl<M: Machine> Sessions<M> {
     pub fn new() -> Self {
@@ -108,6 +112,8 @@ impl<M: Machine> Sessions<M> {
         }
         check_depth(context)?;
         M::check_headroom()?;
+        let account = context.services.accounts.of(uuid);
+        let charge = account.charge::<M>(Resource::Sessions, 1)?;
         loop {
             let instance = self.find_or_load(context, uuid)?;
             instance.check_vacancy()?;
@@ -119,7 +125,7 @@ impl<M: Machine> Sessions<M> {
                 continue;
             };
             instance.check_vacancy()?;
-            let session = Session::new(&instance, client);
+            let session = Session::new(&instance, client, charge);
             defmt::debug!(
                 "session {=u32} opens with {}, login {=u32:#x}",
                 session.id(),
@@ -224,7 +230,7 @@ impl<M: Machine> Sessions<M> {
     fn load(&self, context: Context<M>, uuid: Uuid) -> Result<Arc<Instance<M>>> {
         let live = Box::new(Live {
             ta: Ta::load(context, uuid)?,
-            peers: Handles::default(),
+            peers: Handles::new(&context.services.accounts.of(uuid)),
         });
         let instance = Arc::new(Instance {
             uuid,
@@ -332,7 +338,7 @@ impl<M: Machine> Drop for Live<M> {
 
 impl<M: Machine> Session<M> {
     /// The instance must be locked.
-    fn new(instance: &Arc<Instance<M>>, client: Identity) -> Arc<Self> {
+    fn new(instance: &Arc<Instance<M>>, client: Identity, charge: Charge) -> Arc<Self> {
         instance.sessions.fetch_add(1, Relaxed);
         let id = {
             let (numbers, taken) = &mut *instance.registry.ids.lock();
@@ -348,6 +354,7 @@ impl<M: Machine> Session<M> {
             is_closed: AtomicBool::new(false),
             instance: instance.clone(),
             next_orphan: SpinLock::new(None),
+            _charge: charge,
         })
     }
 
@@ -380,7 +387,7 @@ struct PeerTable<'a, M: Machine> {
 }
 
 impl<M: Machine> Peers for PeerTable<'_, M> {
-    fn check_room(&self) -> Result {
+    fn check_room(&mut self) -> Result {
         self.peers.check_room::<M>()
     }
 

@@ -12,6 +12,7 @@ use ravelin_optee_abi::ta::{
 use ravelin_optee_abi::{Error, Result};
 use zerocopy::IntoBytes;
 
+use super::account::{Account, Charge, Resource};
 use super::guest::PageList;
 use super::random::Random;
 use super::spin_lock::SpinLock;
@@ -63,6 +64,7 @@ struct Region<M: Machine> {
     memory: M::Pages,
     /// Whether the TA asked for it, and so may give it back.
     is_anonymous: bool,
+    _charge: Charge,
 }
 
 impl<M: Machine> Region<M> {
@@ -81,6 +83,8 @@ pub struct Space<M: Machine> {
     /// The level 3 table behind each entry of that.
     tables: Vec<Option<M::Pages>>,
     regions: BTreeMap<u64, Region<M>>,
+    /// For all those tables.
+    charge: Charge,
     /// Random, so that a TA's addresses differ from one instance to the next.
     lowest: u64,
     parameters_end: u64,
@@ -92,7 +96,9 @@ fn table(page: &mut impl Pages) -> &mut [u64; ENTRIES] {
 }
 
 impl<M: Machine> Space<M> {
-    pub fn new(asids: &Arc<Asids<M>>, random: &Random<M>) -> Result<Self> {
+    pub fn new(asids: &Arc<Asids<M>>, random: &Random<M>, account: &Arc<Account>) -> Result<Self> {
+        let fixed = 2 * PAGE + ENTRIES * size_of::<Option<M::Pages>>();
+        let charge = account.charge::<M>(Resource::Memory, fixed as u64)?;
         let (mut root, directory) = (M::allocate_pages(1)?, M::allocate_pages(1)?);
         let mut tables = M::try_vec(ENTRIES)?;
         tables.resize_with(ENTRIES, || None);
@@ -108,9 +114,14 @@ impl<M: Machine> Space<M> {
             directory,
             tables,
             regions: BTreeMap::new(),
+            charge,
             lowest: OWN.start + u64::from(u16::from_le_bytes(slide) / 4) * STEP,
             parameters_end: PARAMETERS.start,
         })
+    }
+
+    pub fn account(&self) -> &Arc<Account> {
+        self.charge.account()
     }
 
     pub fn id(&self) -> AddressSpace {
@@ -137,6 +148,9 @@ impl<M: Machine> Space<M> {
         if start + needed > OWN.end {
             return Err(Error::OUT_OF_MEMORY);
         }
+        let charge = self
+            .account()
+            .charge::<M>(Resource::Memory, needed - STEP)?;
         let memory = M::allocate_pages((size as usize).div_ceil(PAGE))?;
         self.add_tables(start..start + size)?;
         self.regions.insert(
@@ -144,6 +158,7 @@ impl<M: Machine> Space<M> {
             Region {
                 memory,
                 is_anonymous,
+                _charge: charge,
             },
         );
         Ok(start)
@@ -292,6 +307,8 @@ impl<M: Machine> Space<M> {
         for slot in index(range.start, 2)..=index(range.end - 1, 2) {
             if self.tables[slot].is_none() {
                 let added = self.tables[slot].insert(M::allocate_pages(1)?);
+                // There are at most 512, and a TA at its quota must still get its calls.
+                self.charge.overdraw(STEP);
                 M::publish_entries();
                 M::set_entry(
                     &mut table(&mut self.directory)[slot],

@@ -14,6 +14,7 @@ use super::config::StoragePolicy;
 use super::device_key;
 use super::guest::Ram;
 use super::lease::Versioned;
+use super::ledger::Ledger;
 use super::random::Random;
 use super::record::{self, MarkLocation};
 use super::rpc::Channel;
@@ -91,10 +92,11 @@ struct State<M: Machine> {
     store: Option<Box<Store<M>>>,
     /// What the store holds under [`KERNEL`], as far as it has been read.
     versions: BTreeMap<Versioned, u32>,
+    ledger: Ledger<M>,
 }
 
 impl<M: Machine> Storage<M> {
-    pub fn new(policy: StoragePolicy, ram: Ram<M>, random: Arc<Random<M>>) -> Self {
+    pub fn new(policy: StoragePolicy, quota: u64, ram: Ram<M>, random: Arc<Random<M>>) -> Self {
         let epoch = policy.epoch;
         Self {
             policy,
@@ -105,6 +107,7 @@ impl<M: Machine> Storage<M> {
             state: SleepLock::new(State {
                 store: None,
                 versions: BTreeMap::new(),
+                ledger: Ledger::new(quota),
             }),
         }
     }
@@ -139,7 +142,19 @@ impl<M: Machine> Storage<M> {
         self.locked(thread, |state| work(self.store(state)?))
     }
 
-    /// The same, but it gives `None` rather than start a store.
+    /// The same, for work that changes the size of a TA's object.
+    pub fn with_ledger<R>(
+        &self,
+        thread: &Thread<M>,
+        work: impl FnOnce(&mut Store<M>, &mut Ledger<M>) -> StoreResult<R>,
+    ) -> Result<R> {
+        self.locked(thread, |state| {
+            self.store(state)?;
+            work(state.store.as_mut().expect("it is open"), &mut state.ledger)
+        })
+    }
+
+    /// Like [`Self::with`], but it gives `None` rather than start a store.
     pub fn with_existing<R>(
         &self,
         thread: &Thread<M>,

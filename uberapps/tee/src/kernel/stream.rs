@@ -12,6 +12,7 @@ use zeroize::Zeroizing;
 use super::claim::Claim;
 use super::context::Context;
 use super::lease::Lease;
+use super::ledger::Ledger;
 use super::store::{BLOCK, Store, StoreResult};
 use super::user::{self, Buffer};
 use crate::key::{Key, USAGE_OFFSET};
@@ -23,8 +24,19 @@ pub fn with_store<M: Machine, R>(
     lease: &Lease,
     work: impl FnOnce(&mut Store<M>) -> StoreResult<R>,
 ) -> Result<R> {
-    let done = context.services.storage.with(context.thread, |store| {
-        (!lease.is_revoked()).then(|| work(store)).transpose()
+    with_ledger(context, lease, |store, _| work(store))
+}
+
+fn with_ledger<M: Machine, R>(
+    context: Context<M>,
+    lease: &Lease,
+    work: impl FnOnce(&mut Store<M>, &mut Ledger<M>) -> StoreResult<R>,
+) -> Result<R> {
+    let storage = &context.services.storage;
+    let done = storage.with_ledger(context.thread, |store, ledger| {
+        (!lease.is_revoked())
+            .then(|| work(store, ledger))
+            .transpose()
     })?;
     done.ok_or(Error::STORAGE_NOT_AVAILABLE)
 }
@@ -116,19 +128,20 @@ impl<M: Machine> Stream<M> {
                 Ok(())
             }
         };
-        with_store(context, lease, |store| {
+        with_ledger(context, lease, |store, ledger| {
             let (name, length) = (&claim.id.1, data_start + data.1 as usize);
-            match store.size(owner, name) {
+            let old = match store.size(owner, name) {
                 Ok(_) if flags & object::OVERWRITE == 0 => return Err(storage::Error::Exists),
                 // Another handle would be left with the old key.
                 Ok(_) if claim.state.handles.load(Relaxed) > 1 => {
                     return Err(storage::Error::Exists);
                 }
-                Ok(_) | Err(storage::Error::NotFound) => {
-                    store.put_with(owner, name, length, source)?
-                }
-                Err(error) => return Err(error),
-            }
+                Err(storage::Error::NotFound) => 0,
+                size => size?,
+            };
+            ledger.resize(store, owner, [old, length as u64], |store| {
+                store.put_with(owner, name, length, source)
+            })?;
             claim.state.size.store(data.1 as u32, Relaxed);
             claim.state.usage.store(key.usage, Relaxed);
             Ok(())
@@ -147,6 +160,11 @@ impl<M: Machine> Stream<M> {
 
     fn size(&self) -> u32 {
         self.claim.state.size.load(Relaxed)
+    }
+
+    /// Its size in the store, with its key.
+    fn stored_size(&self) -> u64 {
+        self.data_start + u64::from(self.size())
     }
 
     pub fn describe(&self, info: &mut Info) {
@@ -186,9 +204,12 @@ impl<M: Machine> Stream<M> {
     pub fn write(&mut self, context: Context<M>, data: Buffer) -> Result {
         let ((owner, name), start) = (&self.claim.id, self.data_start + u64::from(self.position));
         let end = u32::try_from(u64::from(self.position) + data.1).or(Err(Error::OVERFLOW))?;
-        with_store(context, &self.claim.lease, |store| {
-            store.write_with(*owner, name, start, data.1 as usize, |offset, piece| {
-                fetch::<M>(data, offset, piece)
+        with_ledger(context, &self.claim.lease, |store, ledger| {
+            let old = self.stored_size();
+            ledger.resize(store, *owner, [old, old.max(start + data.1)], |store| {
+                store.write_with(*owner, name, start, data.1 as usize, |offset, piece| {
+                    fetch::<M>(data, offset, piece)
+                })
             })?;
             self.claim.state.size.fetch_max(end, Relaxed);
             Ok(())
@@ -199,8 +220,11 @@ impl<M: Machine> Stream<M> {
 
     pub fn truncate(&mut self, context: Context<M>, size: u64) -> Result {
         let (owner, name) = &self.claim.id;
-        with_store(context, &self.claim.lease, |store| {
-            store.truncate(*owner, name, self.data_start.saturating_add(size))?;
+        with_ledger(context, &self.claim.lease, |store, ledger| {
+            let new = self.data_start.saturating_add(size);
+            ledger.resize(store, *owner, [self.stored_size(), new], |store| {
+                store.truncate(*owner, name, new)
+            })?;
             self.claim.state.size.store(size as u32, Relaxed);
             Ok(())
         })
@@ -236,8 +260,11 @@ impl<M: Machine> Stream<M> {
     }
 
     pub fn delete(&mut self, context: Context<M>) -> Result {
-        with_store(context, &self.claim.lease, |store| {
-            store.remove(self.claim.id.0, &self.claim.id.1)
+        let (owner, name) = &self.claim.id;
+        with_ledger(context, &self.claim.lease, |store, ledger| {
+            ledger.resize(store, *owner, [self.stored_size(), 0], |store| {
+                store.remove(*owner, name)
+            })
         })
     }
 }

@@ -4,8 +4,9 @@ use ravelin_optee_abi::object::{self, Info};
 use ravelin_optee_abi::{Result, Uuid};
 use ravelin_secure_storage::{Cursor, Owner};
 
+use super::account::Charge;
 use super::context::Context;
-use super::handles::Handles;
+use super::handles::{Handles, Held};
 use super::program::Program;
 use super::sockets::Sockets;
 use super::stream::Stream;
@@ -36,13 +37,14 @@ impl<M: Machine> Ta<M> {
             .max(1)
             .next_multiple_of(PAGE as u64);
         let stack_top = program.space.allocate_data(stack_size, false, 0)? + stack_size;
+        let account = program.space.account().clone();
         Ok(Self {
             uuid,
             flags: head.flags,
             program,
-            objects: Handles::default(),
-            operations: Handles::default(),
-            listings: Handles::default(),
+            objects: Handles::new(&account),
+            operations: Handles::new(&account),
+            listings: Handles::new(&account),
             sockets: Sockets::default(),
             stack_top,
             thread_pointer: 0,
@@ -56,7 +58,39 @@ pub struct Operation {
     pub state: operation::Operation,
     /// The handles of its key objects, or zeros. The TA fills them later, and they go with it.
     pub keys: [u64; 2],
+    /// For an algorithm that holds its whole message: the length of that, and its charge.
+    pub message: Option<(u64, Charge)>,
 }
+
+impl Operation {
+    /// Charges for a message of this length, in place of the last.
+    pub fn expect_message<M: Machine>(&mut self, length: u64) -> Result {
+        if let Some((held, charge)) = &mut self.message {
+            match length.checked_sub(*held) {
+                Some(more) => charge.grow::<M>(more)?,
+                None => charge.shrink(*held - length),
+            }
+            *held = length;
+        }
+        Ok(())
+    }
+}
+
+impl Held for Operation {
+    /// A cipher's key schedules.
+    fn cost(&self) -> u64 {
+        2 << 10
+    }
+}
+
+impl<M: Machine> Held for Object<M> {
+    /// All the parts of a key pair take less than a byte for each bit of its size.
+    fn cost(&self) -> u64 {
+        512 + u64::from(self.key.max_size)
+    }
+}
+
+impl Held for Option<(Owner, Cursor)> {}
 
 /// A key or some data, transient or persistent.
 pub struct Object<M: Machine> {

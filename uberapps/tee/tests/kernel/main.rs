@@ -7,6 +7,7 @@ mod helpers;
 mod memory;
 mod operations;
 mod peers;
+mod quotas;
 mod released;
 mod rpmb;
 mod sessions;

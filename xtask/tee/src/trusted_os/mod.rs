@@ -5,6 +5,7 @@ mod guest;
 mod keys;
 mod pkcs11;
 mod pkcs11_ta;
+mod quota;
 mod size;
 mod ta;
 mod trust;
@@ -43,8 +44,10 @@ const APPS: &[&str] = &["utpm", "encfs", "kv", "ftpm"];
 const DEFAULT_APPS: &[&str] = APPS.split_at(3).0;
 const DEFAULT_MEMORY: u64 = 31 << 20;
 const MEMORY: std::ops::RangeInclusive<u64> = 4 << 20..=512 << 20;
-/// The kernel's reserve, and room for one small TA.
-const LEAST_HEAP: u64 = 1 << 20;
+/// The part of the heap that the kernel keeps for itself.
+const RESERVE: u64 = 512 << 10;
+/// That, and room for one small TA.
+const LEAST_HEAP: u64 = 2 * RESERVE;
 const DEFAULT_THREADS: u32 = 8;
 
 /// The `[trusted-os]` table.
@@ -60,6 +63,7 @@ pub struct Table {
     store_epoch: u32,
     allow_storage_rollback: bool,
     pcr_policy: Option<bool>,
+    quota: quota::Table,
 }
 
 /// A checked table.
@@ -74,6 +78,7 @@ pub struct TrustedOs {
     store_epoch: u32,
     allow_storage_rollback: bool,
     has_pcr_policy: bool,
+    quota: quota::Table,
     is_emulated: bool,
     has_pkcs11: bool,
     lacks_crypto_instructions: bool,
@@ -158,6 +163,7 @@ impl Table {
             store_epoch: self.store_epoch,
             allow_storage_rollback: self.allow_storage_rollback,
             has_pcr_policy: self.pcr_policy.unwrap_or(true),
+            quota: self.quota.check(source)?,
             is_emulated: false,
             has_pkcs11: false,
             lacks_crypto_instructions: false,
@@ -271,8 +277,16 @@ impl TrustedOs {
         let elf = build_kernel(out)?;
         let (_, mut binary) = elf.to_binary()?;
         binary.resize((elf.symbol("__bundle")? - payload::BASE).try_into()?, 0);
-        write_bundle(items, &mut binary);
-        let needed = binary.len() as u64 + u64::from(self.header.threads) * STACK_SIZE + LEAST_HEAP;
+        let stacks = u64::from(self.header.threads) * STACK_SIZE;
+        let loaded = binary.len() + tas.iter().map(|ta| ta.elf.len()).sum::<usize>();
+        let heap_size = self
+            .memory_size()
+            .saturating_sub(loaded as u64 + stacks + RESERVE);
+        write_bundle(
+            items.chain([Item::Quota(self.quota.resolve(heap_size))]),
+            &mut binary,
+        );
+        let needed = binary.len() as u64 + stacks + LEAST_HEAP;
         tees::pack(&self.header, &binary, needed)
     }
 }

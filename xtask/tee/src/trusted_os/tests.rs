@@ -15,6 +15,8 @@ fn wrong_values_are_shown_at_their_line_with_the_fix() {
         ("built-in = ['src']", "has no Cargo.toml"),
         ("apps = ['tpm']", "the apps are utpm"),
         ("store-epoch = -1", "u32"),
+        ("quota.memory = 4096", "at least 64 KiB"),
+        ("quota.sessions = 0", "at least 1 session"),
         ("keys = []", "unknown key `keys`"),
     ] {
         let message = check(&format!("\n{text}")).err().expect(text).to_string();

@@ -2,6 +2,7 @@
 
 pub mod card;
 mod driver;
+mod inventory;
 pub mod mount;
 mod processes;
 mod supplicant;
@@ -43,6 +44,8 @@ pub enum Action {
     Mount,
     /// Start tee-supplicant, and again whenever it fails
     Start,
+    #[command(flatten)]
+    Inventory(inventory::Action),
 }
 
 #[derive(Serialize)]
@@ -93,6 +96,7 @@ pub fn run(action: Action, json: bool) -> Result<(), Failure> {
         }
         Action::Mount => mount::run()?,
         Action::Start => start()?,
+        Action::Inventory(action) => inventory::run(action, json)?,
     }
     Ok(())
 }

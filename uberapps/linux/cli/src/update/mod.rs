@@ -22,6 +22,7 @@ use ravelin_boot_slots::Slot;
 use ravelin_signed_image::Kind;
 use serde::Serialize;
 
+pub use self::contents::ta_name;
 use crate::failure::{Code, Failure};
 use crate::{files, json};
 use card::{Card, RunningHead};

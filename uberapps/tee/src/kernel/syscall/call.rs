@@ -49,7 +49,7 @@ impl Service {
 /// above the system calls provides this.
 pub trait Peers {
     /// Checks that there is room for one more.
-    fn check_room(&self) -> Result;
+    fn check_room(&mut self) -> Result;
     /// Opens a session with one of the kernel's services.
     fn open_service(&mut self, service: Service) -> u32;
     /// Opens a session with a TA.

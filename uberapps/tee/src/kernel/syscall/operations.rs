@@ -1,10 +1,12 @@
 //! Cryptographic operations: moving a TA's bytes through [`operation`].
 
+use ravelin_optee_abi::algorithm::AES_CCM;
 use ravelin_optee_abi::{Error, Result};
 
 use super::call::Call;
 use super::unsupported;
 use crate::crypto::Hash;
+use crate::kernel::account::Resource;
 use crate::kernel::ta::Operation;
 use crate::kernel::user::{self, Buffer, Output};
 use crate::key::Key;
@@ -31,14 +33,23 @@ impl<M: Machine> Call<'_, M> {
         };
         let state = operation::Operation::new(algorithm, mode, kind)
             .inspect_err(|&error| unsupported::log_algorithm(self.ta, algorithm, error))?;
+        let account = self.ta.program.space.account();
+        let message = (algorithm == AES_CCM).then(|| (0, account.empty_charge(Resource::Memory)));
         user::put::<M>(
             handle_at,
-            self.ta.operations.insert(Operation { state, keys }),
+            self.ta.operations.insert(Operation {
+                state,
+                keys,
+                message,
+            }),
         )
     }
 
     pub(super) fn copy_operation(&mut self, to: u64, from: u64) -> Result {
         M::check_headroom()?;
+        if let Some((length, _)) = self.ta.operations.get(from)?.message {
+            self.ta.operations.get(to)?.expect_message::<M>(length)?;
+        }
         let source = self.state(from)?.duplicate(M::try_vec)?;
         self.state(to)?.resume_from(source)
     }
@@ -60,7 +71,7 @@ impl<M: Machine> Call<'_, M> {
         handle: u64,
     ) -> Result<(&mut operation::Operation, Option<&Key>)> {
         M::check_headroom()?;
-        let Operation { state, keys } = self.ta.operations.get(handle)?;
+        let Operation { state, keys, .. } = self.ta.operations.get(handle)?;
         let key = match keys[0] {
             0 => None,
             handle => Some(self.ta.objects.get(handle)?.key()),
@@ -70,7 +81,7 @@ impl<M: Machine> Call<'_, M> {
 
     /// A copy of the second key, if the operation takes two.
     pub(super) fn second_key(&mut self, handle: u64) -> Result<Option<Key>> {
-        let Operation { state, keys } = self.ta.operations.get(handle)?;
+        let Operation { state, keys, .. } = self.ta.operations.get(handle)?;
         if !state.takes_two_keys() {
             return Ok(None);
         }
@@ -160,7 +171,11 @@ impl<M: Machine> Call<'_, M> {
                 lengths,
                 M::try_vec,
             )
-            .inspect_err(|&error| unsupported::log_lengths(self.ta, error))
+            .inspect_err(|&error| unsupported::log_lengths(self.ta, error))?;
+        let operation = self.ta.operations.get(handle)?;
+        operation
+            .expect_message::<M>(lengths[0].saturating_add(lengths[1]))
+            .inspect_err(|_| operation.state.stop())
     }
 
     pub(super) fn update_header(&mut self, handle: u64, header: Buffer) -> Result {

@@ -1,0 +1,133 @@
+//! The actions of `ravelin tee` that the trusted OS's own inventory service carries out.
+
+use std::ffi::{OsStr, OsString};
+
+use ravelin_abi::trusted_os::inventory::{self, MOST_OWNERS, SET_TA_KEY, USAGE};
+use ravelin_abi::trusted_os::{Quota, TaUsage};
+use ravelin_tee_client::Parameter::{Input, Output, Value};
+use ravelin_tee_client::{Code as Tee, Context, Error, Login, Session, Uuid, lacks_supplicant};
+use serde_json::json;
+use zerocopy::{FromZeros, IntoBytes};
+
+use crate::failure::{Code, Failure};
+use crate::trusted_app::{NO_SUPPLICANT, no_supplicant};
+use crate::update::ta_name;
+use crate::{files, json};
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Show the memory, sessions and storage of each trusted application, and their quota
+    Usage,
+    /// Store the key that decrypts encrypted .ta files
+    SetTaKey {
+        /// A file with its 64 hexadecimal digits [default: standard input]
+        file: Option<OsString>,
+        /// It is for files that were made with `--enc-key-type SHDR_ENC_KEY_CLASS_WIDE`
+        #[arg(long)]
+        class_wide: bool,
+    },
+}
+
+pub fn run(action: Action, json: bool) -> Result<(), Failure> {
+    match action {
+        Action::Usage => usage(json),
+        Action::SetTaKey { file, class_wide } => {
+            let key = read_key(file.as_deref(), &[32])?;
+            let parameters = [Input(&key), Value(class_wide.into(), 0)];
+            Ok(connect_to_store()?
+                .invoke(SET_TA_KEY, parameters)
+                .map(drop)?)
+        }
+    }
+}
+
+fn connect() -> Result<Session, Failure> {
+    match Context::open()?.session(Uuid::from_text(inventory::NAME), Login::User) {
+        Err(Error::Tee(Tee::ACCESS_DENIED)) => Err(Failure::new(Code::Denied, "run this as root")),
+        session => Ok(session?),
+    }
+}
+
+fn connect_to_store() -> Result<Session, Failure> {
+    let session = connect()?;
+    (!lacks_supplicant())
+        .then_some(session)
+        .ok_or_else(no_supplicant)
+}
+
+/// Reads a key that has one of these sizes, in hexadecimal.
+fn read_key(file: Option<&OsStr>, sizes: &[usize]) -> Result<Vec<u8>, Failure> {
+    let text = files::read(file, 1024)?;
+    let digits = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let key = hex::decode(digits.trim_ascii()).ok();
+    key.filter(|key| sizes.contains(&key.len())).ok_or_else(|| {
+        let counts = Vec::from_iter(sizes.iter().map(|size| (2 * size).to_string()));
+        let (title, counts) = (files::title(file), counts.join(" or "));
+        Failure::usage(format!(
+            "{title} must hold the key as {counts} hexadecimal digits"
+        ))
+    })
+}
+
+fn usage(json: bool) -> Result<(), Failure> {
+    let session = connect()?;
+    let (mut rows, mut quota) = (vec![TaUsage::default(); MOST_OWNERS], Quota::new_zeroed());
+    let mut ask = |counts_storage: bool| {
+        let parameters = [
+            Output(rows.as_mut_bytes()),
+            Output(quota.as_mut_bytes()),
+            Value(counts_storage.into(), 0),
+        ];
+        session
+            .invoke(USAGE, parameters)
+            .map(|it| it.length(0) / size_of::<TaUsage>())
+    };
+    let with_storage = match lacks_supplicant() {
+        true => Err(NO_SUPPLICANT.to_owned()),
+        false => ask(true).map_err(|error| Failure::from(error).message),
+    };
+    let has_storage = with_storage.is_ok();
+    let count = with_storage.or_else(|reason| {
+        eprintln!("ravelin: warning: storage is not counted: {reason}");
+        ask(false)
+    })?;
+    rows.truncate(count);
+
+    let stored = |number: u64| has_storage.then_some(number);
+    if json {
+        let tas = rows.iter().map(|row| {
+            json!({
+                "uuid": Uuid(row.uuid).to_string(), "name": ta_name(Uuid(row.uuid)),
+                "memory": row.memory, "sessions": row.sessions,
+                "storage": stored(row.storage), "objects": stored(row.objects),
+            })
+        });
+        let Quota {
+            memory,
+            sessions,
+            storage,
+        } = quota;
+        let quota = json!({ "memory": memory, "sessions": sessions, "storage": storage });
+        json::print(&json!({ "quota": quota, "tas": Vec::from_iter(tas) }));
+        return Ok(());
+    }
+    let kib = |size: u64| size.div_ceil(1024);
+    let print = |name: &str, cells: [Option<u64>; 4]| {
+        let [a, b, c, d] = cells.map(|cell| cell.map_or("-".into(), |number| number.to_string()));
+        println!("{name:36}  {a:>10}  {b:>8}  {c:>10}  {d:>7}");
+    };
+    println!("{:36}  MEMORY KiB  SESSIONS  STORED KiB  OBJECTS", "TA");
+    for row in &rows {
+        let (memory, storage) = (Some(kib(row.memory)), stored(kib(row.storage)));
+        print(
+            &ta_name(Uuid(row.uuid)),
+            [memory, Some(row.sessions), storage, stored(row.objects)],
+        );
+    }
+    let (memory, storage) = (Some(kib(quota.memory)), Some(kib(quota.storage)));
+    print(
+        "quota of each",
+        [memory, Some(quota.sessions), storage, None],
+    );
+    Ok(())
+}
