@@ -95,6 +95,18 @@ pub mod inventory {
     /// [`Quota`](super::Quota). Storage is counted only if the value after them is not 0, since that
     /// needs the supplicant.
     pub const USAGE: u32 = 4;
+    /// Takes a TA's UUID as an input buffer, then a value. If that is 0, it only says whether the TA
+    /// has objects, with 1 in that value. Otherwise it erases them, and the TA is `BUSY` until
+    /// [`END_IMPORT`]. It gives `BUSY` if the TA is running. This and the next three commands give
+    /// `ACCESS_DENIED` without [`Item::AllowStoreImport`](super::Item::AllowStoreImport).
+    pub const BEGIN_IMPORT: u32 = 5;
+    /// Takes a TA's UUID, an object's name and OP-TEE's decrypted file of it, as three input buffers,
+    /// then a value. If that is 0, it only checks the object.
+    pub const IMPORT_OBJECT: u32 = 6;
+    /// Takes a TA's UUID as an input buffer.
+    pub const END_IMPORT: u32 = 7;
+    /// Takes a UUID as an input buffer, then a value: a version that has run, and 1 for a subkey.
+    pub const IMPORT_VERSION: u32 = 8;
     /// Past this many TAs, [`OWNERS`] and [`USAGE`] give `EXCESS_DATA`.
     pub const MOST_OWNERS: usize = 1024;
 }
@@ -112,6 +124,7 @@ const ALLOW_STORAGE_ROLLBACK: u32 = 4;
 const EMULATED: u32 = 5;
 const NO_CRYPTO_INSTRUCTIONS: u32 = 6;
 const QUOTA: u32 = 7;
+const ALLOW_STORE_IMPORT: u32 = 8;
 
 /// One item of the bundle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,6 +155,8 @@ pub enum Item<'a> {
     NoCryptoInstructions,
     /// What each TA may have. Without it, there is no limit.
     Quota(Quota),
+    /// The owner lets root replace TAs' objects with those of a store that OP-TEE wrote.
+    AllowStoreImport,
 }
 
 /// Appends a bundle of these items to `binary`.
@@ -163,6 +178,7 @@ pub fn write_bundle<'a>(items: impl IntoIterator<Item = Item<'a>>, binary: &mut 
             Item::Emulated => write(EMULATED, &[], &[]),
             Item::NoCryptoInstructions => write(NO_CRYPTO_INSTRUCTIONS, &[], &[]),
             Item::Quota(quota) => write(QUOTA, quota.as_bytes(), &[]),
+            Item::AllowStoreImport => write(ALLOW_STORE_IMPORT, &[], &[]),
         }
     }
     write(END, &size.get().to_le_bytes(), TRAILER_END);
@@ -204,6 +220,7 @@ pub fn read_bundle(mut bundle: &[u8]) -> impl Iterator<Item = Item<'_>> {
         (ALLOW_STORAGE_ROLLBACK, _) => Some(Item::AllowStorageRollback),
         (EMULATED, _) => Some(Item::Emulated),
         (NO_CRYPTO_INSTRUCTIONS, _) => Some(Item::NoCryptoInstructions),
+        (ALLOW_STORE_IMPORT, _) => Some(Item::AllowStoreImport),
         (QUOTA, body) => Some(Item::Quota(Quota::read_from_prefix(body).ok()?.0)),
         _ => None,
     })

@@ -20,4 +20,5 @@ pub mod key;
 pub mod machine;
 pub mod numbers;
 pub mod operation;
+pub mod optee_object;
 pub mod trust;

@@ -11,6 +11,7 @@ mod key;
 mod kv;
 mod log;
 mod no_secret;
+mod optee_store;
 mod status;
 mod tee;
 mod tpm;

@@ -39,6 +39,18 @@ impl MemoryRef {
         Ok(bytes)
     }
 
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Copies a part of a buffer of Linux's.
+    pub fn read_at(&self, ram: &Ram<impl Machine>, offset: usize, into: &mut [u8]) -> Result {
+        if into.len() > self.size.saturating_sub(offset) {
+            return Err(Error::BAD_PARAMETERS);
+        }
+        ram.gather(&self.memory, self.offset + offset, into)
+    }
+
     /// Fills the start of a buffer of Linux's with a short answer.
     pub fn write(&self, ram: &Ram<impl Machine>, bytes: &[u8]) -> Result {
         if bytes.len() > self.size {

@@ -28,6 +28,8 @@ pub struct StoragePolicy {
     pub allows_rollback: bool,
     /// Whether the image is for the emulator.
     pub is_emulated: bool,
+    /// Whether root may replace TAs' objects with OP-TEE's.
+    pub allows_import: bool,
 }
 
 impl Config {
@@ -64,6 +66,7 @@ impl Config {
                 Item::AllowStorageRollback => config.storage.allows_rollback = true,
                 Item::Emulated => config.storage.is_emulated = true,
                 Item::Quota(quota) => config.quota = quota,
+                Item::AllowStoreImport => config.storage.allows_import = true,
                 _ => {}
             }
         }

@@ -31,6 +31,8 @@ pub struct Services<M: Machine> {
     pub clock_offsets: SpinLock<BTreeMap<Uuid, u64>, M>,
     /// The TAs that have been told that they are their first instance.
     pub first_instances: SpinLock<BTreeSet<Uuid>, M>,
+    /// The TAs whose objects root is replacing, and whether the old ones are gone. They cannot start.
+    pub importing: SpinLock<BTreeMap<Uuid, bool>, M>,
     /// How many instances have used sockets.
     pub socket_owners: AtomicU32,
 }
@@ -49,6 +51,7 @@ impl<M: Machine> Services<M> {
             open_objects: Arc::new(OpenObjects::new()),
             clock_offsets: SpinLock::default(),
             first_instances: SpinLock::default(),
+            importing: SpinLock::default(),
             socket_owners: AtomicU32::new(0),
         }
     }

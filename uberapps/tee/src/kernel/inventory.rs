@@ -4,7 +4,7 @@
 use alloc::vec::Vec;
 
 use ravelin_abi::trusted_os::inventory::{
-    CHECK_FILE, HAS_STORE, MOST_OWNERS, OWNERS, SET_TA_KEY, USAGE,
+    BEGIN_IMPORT, CHECK_FILE, HAS_STORE, IMPORT_VERSION, MOST_OWNERS, OWNERS, SET_TA_KEY, USAGE,
 };
 use ravelin_optee_abi::ta::{MEMREF_INPUT, MEMREF_OUTPUT, NONE, VALUE_INOUT};
 use ravelin_optee_abi::{Error, Result, Uuid};
@@ -14,7 +14,7 @@ use zeroize::Zeroizing;
 
 use super::arguments::Arguments;
 use super::context::Context;
-use super::{rpmb, ta_file, usage};
+use super::{import, rpmb, ta_file, usage};
 use crate::machine::Machine;
 use crate::trust::TrustedKeys;
 
@@ -69,6 +69,7 @@ pub fn invoke<M: Machine>(context: Context<M>, command: u32, arguments: &mut Arg
             quota.write(ram, services.config.quota.as_bytes())?;
             output.write(ram, rows.as_bytes())
         }
+        (BEGIN_IMPORT..=IMPORT_VERSION, ..) => import::invoke(context, command, arguments),
         _ => Err(Error::BAD_PARAMETERS),
     }
 }

@@ -20,6 +20,7 @@ mod devices;
 mod entry;
 mod guest;
 mod handles;
+mod import;
 mod inventory;
 mod lease;
 mod ledger;

@@ -114,6 +114,10 @@ impl<M: Machine> Sessions<M> {
         M::check_headroom()?;
         let account = context.services.accounts.of(uuid);
         let charge = account.charge::<M>(Resource::Sessions, 1)?;
+        if context.services.importing.lock().contains_key(&uuid) {
+            log!("refused TA {uuid}: `ravelin tee import` has not finished");
+            return Err(Error::BUSY);
+        }
         loop {
             let instance = self.find_or_load(context, uuid)?;
             instance.check_vacancy()?;

@@ -67,6 +67,23 @@ pub fn read_key(
     ))
 }
 
+/// The contents of a new object, for [`storage::Store::put_with`].
+pub fn key_then_data(
+    key: &[u8],
+    mut data: impl FnMut(usize, &mut [u8]) -> StoreResult<()>,
+) -> impl FnMut(usize, &mut [u8]) -> StoreResult<()> {
+    // Pieces are whole blocks, so each is all key or all data.
+    move |offset, piece| match offset.checked_sub(key.len().next_multiple_of(BLOCK)) {
+        Some(offset) => data(offset, piece),
+        None => {
+            let part = &key[offset..key.len().min(offset + BLOCK)];
+            piece.fill(0);
+            piece[..part.len()].copy_from_slice(part);
+            Ok(())
+        }
+    }
+}
+
 /// Fills `piece` from the TA's buffer. Only a page that Linux has taken away can fail.
 fn fetch<M: Machine>(data: Buffer, offset: usize, piece: &mut [u8]) -> StoreResult<()> {
     user::read::<M>(data.0 + offset as u64, piece).or(Err(storage::Error::Io))
@@ -118,16 +135,7 @@ impl<M: Machine> Stream<M> {
             key.encode(),
         );
         let data_start = encoded.len().next_multiple_of(BLOCK);
-        // Pieces are whole blocks, so each is all key or all data.
-        let source = |offset: usize, piece: &mut [u8]| match offset.checked_sub(data_start) {
-            Some(offset) => fetch::<M>(data, offset, piece),
-            None => {
-                let part = &encoded[offset..encoded.len().min(offset + BLOCK)];
-                piece.fill(0);
-                piece[..part.len()].copy_from_slice(part);
-                Ok(())
-            }
-        };
+        let source = key_then_data(&encoded, |offset, piece| fetch::<M>(data, offset, piece));
         with_ledger(context, lease, |store, ledger| {
             let (name, length) = (&claim.id.1, data_start + data.1 as usize);
             let old = match store.size(owner, name) {

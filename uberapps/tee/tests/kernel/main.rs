@@ -4,6 +4,7 @@ mod cancellation;
 mod devices;
 mod files;
 mod helpers;
+mod import;
 mod memory;
 mod operations;
 mod peers;

@@ -63,6 +63,7 @@ pub struct Table {
     store_epoch: u32,
     allow_storage_rollback: bool,
     pcr_policy: Option<bool>,
+    allow_store_import: bool,
     quota: quota::Table,
 }
 
@@ -78,6 +79,7 @@ pub struct TrustedOs {
     store_epoch: u32,
     allow_storage_rollback: bool,
     has_pcr_policy: bool,
+    allow_store_import: bool,
     quota: quota::Table,
     is_emulated: bool,
     has_pkcs11: bool,
@@ -163,6 +165,7 @@ impl Table {
             store_epoch: self.store_epoch,
             allow_storage_rollback: self.allow_storage_rollback,
             has_pcr_policy: self.pcr_policy.unwrap_or(true),
+            allow_store_import: self.allow_store_import,
             quota: self.quota.check(source)?,
             is_emulated: false,
             has_pkcs11: false,
@@ -230,6 +233,11 @@ impl TrustedOs {
         out: &Path,
     ) -> Result<Built> {
         let keys = trust::trusted_keys(self.keys.as_deref(), signer)?;
+        if self.allow_store_import && !self.is_emulated {
+            eprintln!(
+                "warning: trusted-os.allow-store-import lets root replace TAs' objects: remove it from the next image"
+            );
+        }
         if kernel.is_linux {
             guest::check_driver(kernel, initramfs);
         }
@@ -272,6 +280,7 @@ impl TrustedOs {
                 .then_some(Item::AllowStorageRollback),
         )
         .chain((self.lacks_crypto_instructions).then_some(Item::NoCryptoInstructions))
+        .chain(self.allow_store_import.then_some(Item::AllowStoreImport))
         .chain(self.is_emulated.then_some(Item::Emulated));
 
         let elf = build_kernel(out)?;

@@ -1,8 +1,10 @@
 //! The actions of `ravelin tee` that the trusted OS's own inventory service carries out.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
-use ravelin_abi::trusted_os::inventory::{self, MOST_OWNERS, SET_TA_KEY, USAGE};
+use ravelin_abi::trusted_os::inventory::{self, *};
 use ravelin_abi::trusted_os::{Quota, TaUsage};
 use ravelin_tee_client::Parameter::{Input, Output, Value};
 use ravelin_tee_client::{Code as Tee, Context, Error, Login, Session, Uuid, lacks_supplicant};
@@ -10,6 +12,7 @@ use serde_json::json;
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::failure::{Code, Failure};
+use crate::optee_store::{self, Object};
 use crate::trusted_app::{NO_SUPPLICANT, no_supplicant};
 use crate::update::ta_name;
 use crate::{files, json};
@@ -26,11 +29,32 @@ pub enum Action {
         #[arg(long)]
         class_wide: bool,
     },
+    /// Copy into secure storage a store that OP-TEE wrote, which is left as it is
+    Import {
+        /// The directory that holds its dirf.db
+        directory: PathBuf,
+        /// A file with its device's hardware unique key, in hexadecimal, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        hardware_key: OsString,
+        /// Erase the objects that its trusted applications already have here
+        #[arg(long)]
+        replace: bool,
+    },
 }
 
 pub fn run(action: Action, json: bool) -> Result<(), Failure> {
     match action {
         Action::Usage => usage(json),
+        Action::Import {
+            directory,
+            hardware_key,
+            replace,
+        } => import(
+            &directory,
+            &read_key(Some(&hardware_key), &[16, 32])?,
+            replace,
+            json,
+        ),
         Action::SetTaKey { file, class_wide } => {
             let key = read_key(file.as_deref(), &[32])?;
             let parameters = [Input(&key), Value(class_wide.into(), 0)];
@@ -130,4 +154,106 @@ fn usage(json: bool) -> Result<(), Failure> {
         [memory, Some(quota.sessions), storage, None],
     );
     Ok(())
+}
+
+/// Checks all of the store, and that the TEE will take it, before it changes anything.
+fn import(directory: &Path, key: &[u8], replaces: bool, json: bool) -> Result<(), Failure> {
+    let failed = |message: String| Failure::new(Code::Failed, message);
+    let objects = optee_store::read(directory, key).map_err(failed)?;
+    let mut tas = BTreeMap::<Uuid, Vec<&Object>>::new();
+    for object in objects.iter().filter(|object| object.ta != Uuid::NIL) {
+        tas.entry(object.ta).or_default().push(object);
+    }
+    let session = connect_to_store()?;
+    let begin = |ta: Uuid, erases: bool| {
+        let answer = session.invoke(BEGIN_IMPORT, [Input(&ta.0), Value(erases.into(), 0)]);
+        answer
+            .map(|it| it.value(1).0 != 0)
+            .map_err(|error| refusal(ta, error))
+    };
+    let put = |object: &Object, is_for_real: bool| {
+        let Object { ta, name, contents } = object;
+        let parameters = [
+            Input(&ta.0),
+            Input(name),
+            Input(contents),
+            Value(is_for_real.into(), 0),
+        ];
+        session
+            .invoke(IMPORT_OBJECT, parameters)
+            .map(drop)
+            .map_err(|error| {
+                let Failure { code, message } = refusal(*ta, error);
+                Failure::new(
+                    code,
+                    format!("the object `{}`: {message}", name.escape_ascii()),
+                )
+            })
+    };
+    for (&ta, objects) in &tas {
+        if begin(ta, false)? && !replaces {
+            let name = ta_name(ta);
+            return Err(failed(format!(
+                "the TA {name} already has objects here; --replace erases them"
+            )));
+        }
+        objects.iter().try_for_each(|object| put(object, false))?;
+    }
+
+    // Versions come first, so that no TA that OP-TEE would refuse ever gets the objects.
+    for object in &objects {
+        for (record, is_subkey) in [("ta_ver.db", 0), ("subkey_ver.db", 1)] {
+            for (ta, version) in optee_store::versions(object, record).filter(|it| it.1 != 0) {
+                let answer =
+                    session.invoke(IMPORT_VERSION, [Input(&ta.0), Value(version, is_subkey)]);
+                answer.map_err(|error| refusal(ta, error))?;
+            }
+        }
+    }
+    for (&ta, objects) in &tas {
+        begin(ta, true)?;
+        objects
+            .iter()
+            .try_for_each(|object| put(object, true))
+            .map_err(|Failure { code, message }| {
+                Failure::new(
+                    code,
+                    format!("{message}. Then run this again, with --replace"),
+                )
+            })?;
+        session.invoke(END_IMPORT, [Input(&ta.0)])?;
+        if !json {
+            println!("imported {} objects of {}", objects.len(), ta_name(ta));
+        }
+    }
+    if json {
+        let row = |(ta, objects): (&Uuid, &Vec<_>)| json!({ "uuid": ta.to_string(), "objects": objects.len() });
+        json::print(&Vec::from_iter(tas.iter().map(row)));
+    }
+    Ok(())
+}
+
+fn refusal(ta: Uuid, error: Error) -> Failure {
+    let problem = match error {
+        Error::Tee(Tee::ACCESS_DENIED) => {
+            let advice =
+                "this image allows no import; set trusted-os.allow-store-import in board.toml";
+            return Failure::new(Code::Denied, advice);
+        }
+        Error::Tee(Tee::STORAGE_NOT_AVAILABLE) => {
+            let advice = "secure storage is unavailable: `ravelin log` has the reason. If OP-TEE's \
+                          files are in the supplicant's directory, move them to another";
+            return Failure::new(Code::Failed, advice);
+        }
+        Error::Tee(Tee::BUSY) => "is running; run `ravelin tee restart trusted-os` first",
+        Error::Tee(Tee::BAD_PARAMETERS) => "has a UUID that only Ravelin's own apps may have",
+        Error::Tee(Tee::BAD_FORMAT | Tee::NOT_SUPPORTED) => {
+            "has a key that the TEE lacks or finds invalid; delete it under OP-TEE"
+        }
+        Error::Tee(Tee::STORAGE_NO_SPACE) => {
+            "does not fit; make room on the supplicant's disk, or raise trusted-os.quota.storage"
+        }
+        error => return error.into(),
+    };
+    Failure::new(Code::Failed, format!("the TA {} {problem}", ta_name(ta)))
 }
