@@ -67,6 +67,10 @@ pub trait Machine: Sized + 'static {
         thread_pointer: &mut u64,
         work: impl FnOnce() -> R,
     ) -> R;
+    /// Whether TAs can run in AArch32.
+    fn has_aarch32() -> bool;
+    /// The state for a new entry in AArch32, where r0 to r14 are the low halves of x0 to x14.
+    fn aarch32_state(is_thumb: bool) -> Self::TaState;
     /// Runs the TA of the current address space until its next system call.
     fn run_ta(registers: &mut Registers<Self::TaState>) -> core::result::Result<(), Fault>;
     /// Copies from the current address space, with the TA's own rights. False after a fault.

@@ -1,7 +1,7 @@
 //! A small ELF file, whole and damaged.
 
 use ravelin_tee::elf::{Elf, Place};
-use ravelin_tee::fake::samples::relocatable;
+use ravelin_tee::fake::samples::{relocatable, relocatable_32};
 
 const BASE: u64 = 0x4000_0000;
 
@@ -14,6 +14,7 @@ fn link(file: &[u8]) -> Result<[u8; 24], &'static str> {
     elf.needed().for_each(drop);
     let own = Place {
         base: BASE,
+        number: 1,
         thread_offset: 0x100,
         descriptor_function: 0x7777,
     };
@@ -31,6 +32,12 @@ fn addresses_are_relocated() {
             .map(u64::to_le_bytes)
             .as_flattened()
     );
+}
+
+#[test]
+fn addresses_of_a_32_bit_file_are_relocated() {
+    let expected = [0, BASE, BASE + 0x40].map(u64::to_le_bytes);
+    assert_eq!(link(&relocatable_32()).unwrap(), expected.as_flattened());
 }
 
 #[test]
@@ -54,13 +61,14 @@ fn writable_code_is_refused() {
 
 #[test]
 fn damage_anywhere_never_panics() {
-    let whole = relocatable();
-    for at in 0..whole.len() {
-        assert!(link(&whole[..at]).is_err(), "cut at {at}");
-        for length in [1, 8] {
-            let mut file = whole.clone();
-            file[at..whole.len().min(at + length)].fill(0xff);
-            let _ = link(&file);
+    for whole in [relocatable(), relocatable_32()] {
+        for at in 0..whole.len() {
+            assert!(link(&whole[..at]).is_err(), "cut at {at}");
+            for length in [1, 8] {
+                let mut file = whole.clone();
+                file[at..whole.len().min(at + length)].fill(0xff);
+                let _ = link(&file);
+            }
         }
     }
 }

@@ -20,7 +20,13 @@ pub const TARGETS: &[Target] = &[
         name: "ta-elf",
         asserts: "segments fit the program's memory and share no page, and none is writable code",
         run: elf,
-        seeds: || vec![samples::relocatable(), two_segments()],
+        seeds: || {
+            vec![
+                samples::relocatable(),
+                samples::relocatable_32(),
+                two_segments(),
+            ]
+        },
         quick_runs: 6000,
     },
 ];

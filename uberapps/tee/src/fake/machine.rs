@@ -352,6 +352,15 @@ impl Machine for FakeMachine {
         result
     }
 
+    /// Scripts make only 64-bit system calls.
+    fn has_aarch32() -> bool {
+        false
+    }
+
+    fn aarch32_state(_: bool) -> Option<Progress> {
+        unreachable!("no 32-bit TA loads")
+    }
+
     fn run_ta(registers: &mut Registers<Option<Progress>>) -> Outcome<()> {
         let mut progress = with(|world| {
             let progress = match registers.state.take() {

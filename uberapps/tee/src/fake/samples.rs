@@ -121,3 +121,40 @@ pub fn relocatable() -> Vec<u8> {
     .concat();
     words.into_iter().flat_map(u64::to_le_bytes).collect()
 }
+
+/// The same as [`relocatable`] for AArch32, where each addend is in the word that it changes.
+pub fn relocatable_32() -> Vec<u8> {
+    let header = [
+        0x464c_457f,
+        0x0001_0101,
+        0,
+        0,
+        3 | 40 << 16,
+        1,
+        0,
+        52,
+        84,
+        0,
+        52 | 32 << 16,
+        1 | 40 << 16,
+        3,
+    ];
+    let segment = [1, 0, 0, 0, 0, 4096, 6, 4096];
+    let section = |kind: u32, offset, size, link| [0, kind, 0, 0, offset, size, link, 0, 0, 0];
+    let sections = [
+        section(9, 204, 16, 0),
+        section(11, 220, 16, 2),
+        section(3, 236, 4, 0),
+    ];
+    let relocations = [8, 23, 16, 2];
+    let (symbol, names) = ([1, 0x40, 0, 0x10 | 1 << 16], [u32::from(b'f') << 8]);
+    let words = [
+        &header[..],
+        &segment,
+        sections.as_flattened(),
+        &relocations,
+        &symbol,
+        &names,
+    ];
+    words.concat().as_bytes().to_vec()
+}

@@ -125,6 +125,14 @@ impl Machine for PassiveVm {
         cpu::in_address_space(space, thread_pointer, work)
     }
 
+    fn has_aarch32() -> bool {
+        cpu::has_aarch32()
+    }
+
+    fn aarch32_state(is_thumb: bool) -> cpu::UserState {
+        cpu::UserState::aarch32(is_thumb)
+    }
+
     fn run_ta(registers: &mut Registers<cpu::UserState>) -> core::result::Result<(), Fault> {
         cpu::run_ta(registers)
     }

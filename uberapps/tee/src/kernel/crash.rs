@@ -2,7 +2,9 @@
 
 use zerocopy::FromBytes;
 
+use super::aarch32;
 use super::ta::Ta;
+use crate::elf::Width;
 use crate::machine::{Fault, Log, Machine, Registers};
 
 /// Half of the lines that the hypervisor lets through at once.
@@ -48,6 +50,17 @@ fn call_stack<M: Machine>(
     registers: &Registers<M::TaState>,
 ) -> heapless::Vec<u64, MOST_FRAMES> {
     let before = |address: u64| address.wrapping_sub(INSTRUCTION_SIZE);
+    let last = if is_fault {
+        registers.pc
+    } else {
+        before(registers.pc)
+    };
+    if ta.program.width == Width::Bits32 {
+        // Its code keeps no frame records.
+        return [last, aarch32::last_call(&registers.x)]
+            .into_iter()
+            .collect();
+    }
     let (mut frame, link) = (registers.x[29], registers.x[30]);
     // Each frame record holds the address of the one before, which is higher, and a return address.
     let records = core::iter::from_fn(|| {
@@ -63,11 +76,6 @@ fn call_stack<M: Machine>(
         .into_iter()
         .chain(records)
         .filter(|&address| address != 0);
-    let last = if is_fault {
-        registers.pc
-    } else {
-        before(registers.pc)
-    };
     [last]
         .into_iter()
         .chain(calls.map(before))

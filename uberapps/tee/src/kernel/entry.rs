@@ -5,8 +5,9 @@ use ravelin_optee_abi::{Error, Result, origin, syscall as number};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::arguments::Request;
-use super::crash;
 use super::syscall::Call;
+use super::{aarch32, crash};
+use crate::elf::Width;
 use crate::machine::{Fault, Machine, Registers};
 
 /// The TA panicked, faulted or was superseded, and must never run again.
@@ -43,6 +44,9 @@ fn run<M: Machine>(
         state: M::TaState::default(),
     };
     registers.x[..4].copy_from_slice(&[function, call.session.id.into(), stack, command.into()]);
+    if call.ta.program.width == Width::Bits32 {
+        aarch32::prepare::<M>(&mut registers);
+    }
 
     let (depth, mut thread_pointer) = (&call.context.thread.depth, call.ta.thread_pointer);
     depth.update(|depth| depth + 1);
@@ -74,7 +78,10 @@ fn serve_system_calls<M: Machine>(
         if call.ta.program.lease.is_revoked() {
             break;
         }
-        let [arguments @ .., number] = *registers.x.first_chunk::<9>().expect("there are 31");
+        let [arguments @ .., number] = match call.ta.program.width {
+            Width::Bits64 => *registers.x.first_chunk::<9>().expect("there are 31"),
+            Width::Bits32 => aarch32::system_call::<M>(&registers.x)?,
+        };
         if matches!(number, number::RETURN | number::PANIC) {
             return Ok(number);
         }

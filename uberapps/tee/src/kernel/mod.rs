@@ -8,6 +8,7 @@ macro_rules! log {
     ($($argument:tt)*) => { M::log($crate::machine::Log::Kernel, format_args!($($argument)*)) };
 }
 
+mod aarch32;
 mod account;
 mod arguments;
 mod calls;

@@ -15,11 +15,11 @@ use super::space::Space;
 use super::store::VersionCheck;
 use super::ta_file;
 use crate::descriptor::{self, PAGE};
-use crate::elf::{Elf, Place, Segment, Symbols, THREAD_CONTROL_BLOCK_SIZE};
+use crate::elf::{Elf, Place, Symbols, THREAD_CONTROL_BLOCK_SIZE, Width};
 use crate::machine::Machine;
 
 /// The TA and its libraries: as many as fit one page of [`ModuleInfo`].
-const MAX_MODULES: usize = PAGE / size_of::<ModuleInfo>();
+const MAX_MODULES: usize = PAGE / runtime::RECORD_SIZE;
 /// A UUID's text and its terminator, rounded up.
 const NAME_SIZE: usize = 40;
 
@@ -39,6 +39,7 @@ struct Module<M: Machine> {
     /// Those of its subkeys, and then its own.
     versions: Vec<Version<M>>,
     place: Place,
+    width: Width,
     thread_local_size: u64,
     info: ModuleInfo,
     constructors: Constructors,
@@ -51,6 +52,7 @@ impl<M: Machine> Module<M> {
         let symbols = Symbols {
             table: &self.symbols,
             names: &self.names,
+            width: self.width,
         };
         Some((self.place, symbols.find(name)?))
     }
@@ -66,6 +68,7 @@ struct Unlinked {
 pub struct Program<M: Machine> {
     pub space: Space<M>,
     pub entry: u64,
+    pub width: Width,
     pub lease: Lease,
     /// The TA itself is first.
     modules: Vec<Module<M>>,
@@ -107,6 +110,7 @@ impl<M: Machine> Program<M> {
         let mut program = Self {
             space,
             entry: 0,
+            width: Width::default(),
             lease: Lease::default(),
             modules: Vec::new(),
             directory,
@@ -236,6 +240,14 @@ impl<M: Machine> Program<M> {
         let malformed = refusal::<M>(uuid, Error::BAD_FORMAT);
         let (file, range, versions) = fetch(context, uuid, &self.lease)?;
         let elf = Elf::parse(&file[range.clone()]).map_err(&malformed)?;
+        if !self.modules.is_empty() && elf.width != self.width {
+            return Err(malformed("a 32-bit and a 64-bit file cannot be linked"));
+        }
+        if elf.width == Width::Bits32 && !M::has_aarch32() {
+            return Err(malformed(
+                "this processor runs no 32-bit code: build it for AArch64",
+            ));
+        }
         let too_many = || malformed("it needs more than 63 libraries");
         if self.modules.len() == MAX_MODULES {
             return Err(too_many());
@@ -278,25 +290,30 @@ impl<M: Machine> Program<M> {
         for load in elf.loads() {
             memory[load.address as usize..][..load.bytes.len()].copy_from_slice(load.bytes);
         }
-        let (text, segments) = (alloc::format!("{uuid}"), elf.segments.as_bytes());
+        let (text, segments) = (alloc::format!("{uuid}"), elf.segments);
         // By convention the main program has an empty name.
         if self.modules.is_empty() {
-            self.entry = base.wrapping_add(elf.entry);
+            (self.entry, self.width) = (base.wrapping_add(elf.entry), elf.width);
         } else {
             description[..text.len()].copy_from_slice(text.as_bytes());
         }
         description[NAME_SIZE..][..segments.len()].copy_from_slice(segments);
+        let number = self.modules.len() as u64 + 1;
         let info = ModuleInfo {
             base,
             name: base + elf.memory_size,
             segments: base + elf.memory_size + NAME_SIZE as u64,
-            segment_count: elf.segments.len() as u64,
-            loads: 1,
-            unloads_and_thread_locals: [0; 3],
+            segment_count: elf.segment_count,
+            number: if elf.thread_local_size == 0 {
+                0
+            } else {
+                number
+            },
         };
         let thread_local_sizes = self.modules.iter().map(|module| module.thread_local_size);
         let place = Place {
             base,
+            number,
             thread_offset: thread_local_sizes.fold(THREAD_CONTROL_BLOCK_SIZE, u64::wrapping_add),
             descriptor_function: self.descriptor_function,
         };
@@ -304,9 +321,10 @@ impl<M: Machine> Program<M> {
             uuid,
             versions,
             place,
+            width: elf.width,
             thread_local_size: elf.thread_local_size,
             info,
-            constructors: Constructors::new(base, elf.function_arrays()),
+            constructors: Constructors(elf.function_arrays()),
             symbols,
             names,
         });
@@ -364,14 +382,14 @@ impl<M: Machine> Program<M> {
         let directory = self.space.memory(self.directory);
         for (index, module) in self.modules.iter().enumerate() {
             let record = match current {
-                Some(_) => module.info.as_bytes(),
+                Some(_) => module.info.record(self.width),
                 None if index < first => continue,
-                None => module.constructors.as_bytes(),
+                None => module.constructors.record(self.width, module.info.base),
             };
-            directory[index * record.len()..][..record.len()].copy_from_slice(record);
+            directory[index * record.len()..][..record.len()].copy_from_slice(&record);
         }
-        let list = runtime::list(self.modules.len(), self.directory);
-        let _ = list.write_to_prefix(self.space.memory(address));
+        let list = runtime::list(self.width, self.modules.len(), self.directory);
+        let _ = list[..].write_to_prefix(self.space.memory(address));
     }
 }
 
@@ -389,8 +407,8 @@ fn find(modules: &[Module<impl Machine>], uuid: Option<Uuid>, name: &[u8]) -> Op
 }
 
 /// A module's name and program headers lie after its own memory.
-fn description_size(segments: &[Segment]) -> u64 {
-    (NAME_SIZE + size_of_val(segments)) as u64
+fn description_size(segments: &[u8]) -> u64 {
+    (NAME_SIZE + segments.len()) as u64
 }
 
 /// A trusted file, the place of the ELF file in it, and its versions.

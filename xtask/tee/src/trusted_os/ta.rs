@@ -88,8 +88,11 @@ impl Ta {
             .ok()
             .context("it is neither a .ta file nor an ELF file")?;
         ensure!(
-            file.architecture() == Architecture::Aarch64,
-            "it is not for AArch64, and the TEE runs only 64-bit TAs"
+            matches!(
+                file.architecture(),
+                Architecture::Aarch64 | Architecture::Arm
+            ),
+            "it is for neither AArch64 nor AArch32"
         );
         let head = file
             .section_by_name(".ta_head")

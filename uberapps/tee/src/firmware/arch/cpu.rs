@@ -4,8 +4,8 @@ use core::mem::MaybeUninit;
 
 use aarch64_cpu::asm::barrier::{self, SY};
 use aarch64_cpu::registers::{
-    CNTFRQ_EL0, CNTVCT_EL0, CPACR_EL1, ELR_EL1, ESR_EL1, FAR_EL1, Readable, SP, SPSR_EL1,
-    TPIDR_EL0, TPIDR_EL1, TTBR0_EL1, Writeable,
+    CNTFRQ_EL0, CNTVCT_EL0, CPACR_EL1, ELR_EL1, ESR_EL1, FAR_EL1, ID_AA64PFR0_EL1, Readable, SP,
+    SPSR_EL1, TPIDR_EL0, TPIDR_EL1, TTBR0_EL1, Writeable,
 };
 use ravelin_abi::trusted_os::STACK_SIZE;
 use ravelin_tee::machine::{AddressSpace, Fault, Registers};
@@ -71,14 +71,31 @@ impl Default for UserState {
     }
 }
 
+impl UserState {
+    /// AArch32's user mode, with interrupts masked. Bit 9 would make its data big-endian.
+    pub fn aarch32(is_thumb: bool) -> Self {
+        const USER_MODE: u64 = 0x10;
+        const THUMB: u64 = 1 << 5;
+        assert!(has_aarch32());
+        let masks = SPSR_EL1::A::Masked + SPSR_EL1::I::Masked + SPSR_EL1::F::Masked;
+        Self(USER_MODE | masks.value | if is_thumb { THUMB } else { 0 })
+    }
+}
+
+pub fn has_aarch32() -> bool {
+    const EL0: u64 = 0xf;
+    const BOTH_STATES: u64 = 2;
+    ID_AA64PFR0_EL1.get() & EL0 == BOTH_STATES
+}
+
 /// Runs the TA until its next system call.
 pub fn run_ta(registers: &mut Registers<UserState>) -> Result<(), Fault> {
     loop {
-        // SAFETY: a `UserState` is the default or was saved on an exception from EL0, so this
-        // enters EL0. The kernel maps for EL0 only the TA's own pages and its callers' buffers.
+        // SAFETY: a `UserState` is one of the two above or was saved on an exception from EL0, so
+        // this enters EL0. The kernel maps for EL0 only the TA's own pages and its callers' buffers.
         unsafe { enter_user(registers) };
         let syndrome = ESR_EL1.extract();
-        if syndrome.matches_all(ESR_EL1::EC::SVC64) {
+        if syndrome.matches_any(&[ESR_EL1::EC::SVC64, ESR_EL1::EC::SVC32]) {
             return Ok(());
         }
         if !syndrome.matches_all(ESR_EL1::EC::TrappedFP) {

@@ -61,11 +61,14 @@ vectors:
     b {fatal}
     .balign 128
 .endr
+    // From a TA in AArch64, then from one in AArch32.
+.rept 2
     b leave_user
     .balign 128
-.rept 7
+.rept 3
     b {fatal}
     .balign 128
+.endr
 .endr
 
 // Loads or stores registers in pairs, `step` bytes apart.
@@ -93,6 +96,10 @@ enter_user:
     msr sp_el0, x1
     msr elr_el1, x2
     msr spsr_el1, x3
+    // Cortex-A53 erratum 845719: without this write, a load in AArch32 may read wrong data.
+    tbz x3, #4, 1f
+    msr contextidr_el1, xzr
+1:
     user ldp
     ldp x0, x1, [x0]
     eret

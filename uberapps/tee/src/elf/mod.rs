@@ -1,13 +1,18 @@
-//! Reads the ELF file of a 64-bit TA or shared library. No file can make it panic.
+//! Reads the ELF file of a TA or shared library. No file can make it panic.
+
+mod records;
 
 use core::ffi::CStr;
 
 use ravelin_optee_abi::ta::Head;
-use zerocopy::little_endian::{U16, U32, U64};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+use zerocopy::little_endian::U64;
+use zerocopy::{FromBytes, IntoBytes};
 
-const IDENTITY: [u8; 6] = *b"\x7fELF\x02\x01";
+pub use self::records::Width;
+use self::records::{Dynamic, Header, Record, Relocation, Section, Segment, Symbol};
+
 const POSITION_INDEPENDENT: u16 = 3;
+const ARM: u16 = 40;
 const AARCH64: u16 = 183;
 const SEGMENT_LOAD: u32 = 1;
 const SEGMENT_THREAD_LOCAL: u32 = 7;
@@ -15,6 +20,7 @@ const SEGMENT_EXECUTABLE: u32 = 1;
 const SEGMENT_WRITABLE: u32 = 2;
 const SECTION_RELOCATIONS: u32 = 4;
 const SECTION_DYNAMIC: u32 = 6;
+const SECTION_ARM_RELOCATIONS: u32 = 9;
 const SECTION_SYMBOLS: u32 = 11;
 const NEEDED_LIBRARY: u64 = 1;
 /// The dynamic entries with the address and the size of `.init_array`, then of `.fini_array`.
@@ -28,40 +34,19 @@ const RELOCATION_JUMP_SLOT: u32 = 1026;
 const RELOCATION_RELATIVE: u32 = 1027;
 const RELOCATION_THREAD_OFFSET: u32 = 1030;
 const RELOCATION_THREAD_DESCRIPTOR: u32 = 1031;
+const ARM_RELOCATION_ABSOLUTE: u32 = 2;
+const ARM_RELOCATION_DISTANCE: u32 = 3;
+const ARM_RELOCATION_THREAD_MODULE: u32 = 17;
+const ARM_RELOCATION_THREAD_OFFSET: u32 = 18;
+const ARM_RELOCATION_GLOBAL_DATA: u32 = 21;
+const ARM_RELOCATION_JUMP_SLOT: u32 = 22;
+const ARM_RELOCATION_RELATIVE: u32 = 23;
 const PAGE: u64 = 4096;
 /// The size of the block at the thread pointer. A TA's runtime puts each module's thread-local
 /// variables after it, in order and with no padding.
 pub const THREAD_CONTROL_BLOCK_SIZE: u64 = 16;
 const MALFORMED: &str = "its ELF file is malformed";
-
-macro_rules! records {
-    ($($(#[$meta:meta])* $visibility:vis struct $name:ident $fields:tt)*) => {$(
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
-        #[repr(C)]
-        $visibility struct $name $fields
-    )*};
-}
-
-records! {
-    struct Header {
-        identity: [u8; 16], kind: U16, machine: U16, version: U32, entry: U64,
-        segments_at: U64, sections_at: U64, flags: U32, size: U16,
-        segment_size: U16, segment_count: U16, section_size: U16, section_count: U16, names: U16,
-    }
-    /// A program header.
-    pub struct Segment {
-        kind: U32, flags: U32, offset: U64, address: U64, physical_address: U64,
-        file_size: U64, memory_size: U64, alignment: U64,
-    }
-    struct Section {
-        name: U32, kind: U32, flags: U64, address: U64, offset: U64, size: U64,
-        link: U32, information: U32, alignment: U64, entry_size: U64,
-    }
-    struct Symbol { name: U32, information: u8, other: u8, section: U16, value: U64, size: U64 }
-    struct Relocation { offset: U64, kind: U32, symbol: U32, addend: U64 }
-    struct Dynamic { tag: U64, value: U64 }
-}
+const UNKNOWN_RELOCATION: &str = "it has a kind of relocation that the TEE lacks";
 
 /// A part of the program's memory. Addresses count from wherever it is loaded.
 #[derive(Clone, Copy, Debug)]
@@ -83,6 +68,8 @@ pub struct Load<'a> {
 pub struct Place {
     /// The address of its memory.
     pub base: u64,
+    /// Its place among the modules, from 1. By that, 32-bit code finds its thread-local variables.
+    pub number: u64,
     /// How far its thread-local variables are from the thread pointer.
     pub thread_offset: u64,
     /// The address of a function that returns the second word of a TLS descriptor.
@@ -96,12 +83,14 @@ pub struct Symbols<'a> {
     pub table: &'a [u8],
     /// The names' bytes.
     pub names: &'a [u8],
+    /// That of their program.
+    pub width: Width,
 }
 
 impl<'a> Symbols<'a> {
     /// The address of the exported symbol `name`.
     pub fn find(&self, name: &[u8]) -> Option<u64> {
-        let is_match = |symbol: &&Symbol| {
+        let is_match = |symbol: &Symbol| {
             let text = self
                 .names
                 .get(symbol.name.get() as usize..)
@@ -111,13 +100,7 @@ impl<'a> Symbols<'a> {
                 && symbol.section != 0
                 && symbol.information >> 4 != BINDING_LOCAL
         };
-        Some(
-            table::<Symbol>(self.table)
-                .iter()
-                .find(is_match)?
-                .value
-                .get(),
-        )
+        Some(self.width.all(self.table).find(is_match)?.value.get())
     }
 
     fn text(&self, offset: u64) -> Option<&'a [u8]> {
@@ -130,9 +113,13 @@ impl<'a> Symbols<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Elf<'a> {
     file: &'a [u8],
-    sections: &'a [Section],
+    sections: &'a [u8],
     /// Its program headers.
-    pub segments: &'a [Segment],
+    pub segments: &'a [u8],
+    /// Their number.
+    pub segment_count: u16,
+    /// The size of its addresses.
+    pub width: Width,
     /// Its symbols.
     pub symbols: Symbols<'a>,
     /// Its entry point.
@@ -146,23 +133,44 @@ pub struct Elf<'a> {
 impl<'a> Elf<'a> {
     /// Checks a file, or says why it cannot run.
     pub fn parse(file: &'a [u8]) -> Result<Self, &'static str> {
-        let (header, _) = Header::ref_from_prefix(file).or(Err(MALFORMED))?;
-        if !header.identity.starts_with(&IDENTITY) || header.machine != AARCH64 {
-            return Err("it is not a 64-bit Arm program: build it for AArch64");
+        let (width, machine) = match file {
+            [0x7f, b'E', b'L', b'F', 1, 1, ..] => (Width::Bits32, Some(ARM)),
+            [0x7f, b'E', b'L', b'F', 2, 1, ..] => (Width::Bits64, Some(AARCH64)),
+            _ => (Width::Bits64, None),
+        };
+        let header: Header = width.get(file, 0).ok_or(MALFORMED)?;
+        if Some(header.machine.get()) != machine {
+            return Err("it is not a little-endian Arm program: build it for AArch64 or AArch32");
         }
+        let table = |offset, count: u16, size: usize| {
+            bytes(file, offset, (u64::from(count) * size as u64).into()).ok_or(MALFORMED)
+        };
         if header.kind != POSITION_INDEPENDENT {
             return Err("it is not position-independent");
         }
         let mut elf = Self {
             file,
-            segments: array(file, header.segments_at, header.segment_count)?,
-            sections: array(file, header.sections_at, header.section_count)?,
-            symbols: Symbols::default(),
+            segments: table(
+                header.segments_at,
+                header.segment_count.get(),
+                width.size_of::<Segment>(),
+            )?,
+            segment_count: header.segment_count.get(),
+            width,
+            sections: table(
+                header.sections_at,
+                header.section_count.get(),
+                width.size_of::<Section>(),
+            )?,
+            symbols: Symbols {
+                width,
+                ..Symbols::default()
+            },
             entry: header.entry.get(),
             memory_size: 0,
             thread_local_size: 0,
         };
-        for segment in elf.segments {
+        for segment in width.all::<Segment>(elf.segments) {
             if segment.kind == SEGMENT_THREAD_LOCAL && segment.memory_size != 0 {
                 // The linker would leave a gap that the runtime does not.
                 if segment.alignment.get() > THREAD_CONTROL_BLOCK_SIZE {
@@ -173,7 +181,7 @@ impl<'a> Elf<'a> {
                 elf.thread_local_size = segment.memory_size.get();
             }
             if segment.kind == SEGMENT_LOAD {
-                let load = elf.load(segment).ok_or(MALFORMED)?;
+                let load = elf.load(&segment).ok_or(MALFORMED)?;
                 if load.address < elf.memory_size || (load.is_writable && load.is_executable) {
                     return Err("its code and its data share a page");
                 }
@@ -186,14 +194,12 @@ impl<'a> Elf<'a> {
         if elf.memory_size == 0 || elf.sections.is_empty() {
             return Err(MALFORMED);
         }
-        if let Some(section) = elf
-            .sections
-            .iter()
+        if let Some(section) = width
+            .all::<Section>(elf.sections)
             .find(|section| section.kind == SECTION_SYMBOLS)
         {
-            let names = elf
-                .sections
-                .get(section.link.get() as usize)
+            let names = width
+                .get::<Section>(elf.sections, section.link.get() as usize)
                 .ok_or(MALFORMED)?;
             elf.symbols.table = bytes(file, section.offset, section.size).ok_or(MALFORMED)?;
             elf.symbols.names = bytes(file, names.offset, names.size).ok_or(MALFORMED)?;
@@ -204,10 +210,10 @@ impl<'a> Elf<'a> {
     /// The parts of its memory, in order, no two in one page.
     pub fn loads(&self) -> impl Iterator<Item = Load<'a>> {
         let loads = self
-            .segments
-            .iter()
+            .width
+            .all::<Segment>(self.segments)
             .filter(|segment| segment.kind == SEGMENT_LOAD);
-        loads.filter_map(|segment| self.load(segment))
+        loads.filter_map(|segment| self.load(&segment))
     }
 
     /// Its header, if it is a TA. Older dev kits put that first, and give it no symbol.
@@ -245,6 +251,9 @@ impl<'a> Elf<'a> {
         own: Place,
         mut resolve: impl FnMut(&[u8]) -> Option<(Place, u64)>,
     ) -> Result<(), &'static str> {
+        if self.width == Width::Bits32 {
+            return self.relocate_32(memory, own, resolve);
+        }
         for relocation in self.entries::<Relocation>(SECTION_RELOCATIONS) {
             let (kind, addend) = (relocation.kind.get(), relocation.addend.get());
             let (place, value) = match kind {
@@ -262,11 +271,44 @@ impl<'a> Elf<'a> {
                 RELOCATION_THREAD_DESCRIPTOR => {
                     &[place.descriptor_function, from(place.thread_offset)]
                 }
-                _ => return Err("it has a kind of relocation that the TEE lacks"),
+                _ => return Err(UNKNOWN_RELOCATION),
             };
             let offset = usize::try_from(relocation.offset.get()).or(Err(MALFORMED))?;
             let target = memory.get_mut(offset..).ok_or(MALFORMED)?;
             words.write_to_prefix(target).or(Err(MALFORMED))?;
+        }
+        Ok(())
+    }
+
+    fn relocate_32(
+        &self,
+        memory: &mut [u8],
+        own: Place,
+        mut resolve: impl FnMut(&[u8]) -> Option<(Place, u64)>,
+    ) -> Result<(), &'static str> {
+        for relocation in self.entries::<Relocation>(SECTION_ARM_RELOCATIONS) {
+            let (kind, offset) = (relocation.kind.get(), relocation.offset.get());
+            let (place, value) = match kind {
+                RELOCATION_NONE => continue,
+                ARM_RELOCATION_RELATIVE => (own, 0),
+                _ => self.definition(relocation.symbol.get(), own, &mut resolve)?,
+            };
+            let target = memory
+                .get_mut(offset as usize..)
+                .and_then(<[u8]>::first_chunk_mut);
+            let target = target.ok_or(MALFORMED)?;
+            let (address, addend) = (place.base.wrapping_add(value), u32::from_le_bytes(*target));
+            let (word, addend) = match kind {
+                ARM_RELOCATION_ABSOLUTE | ARM_RELOCATION_RELATIVE => (address, addend),
+                ARM_RELOCATION_GLOBAL_DATA | ARM_RELOCATION_JUMP_SLOT => (address, 0),
+                ARM_RELOCATION_DISTANCE => {
+                    (address.wrapping_sub(own.base.wrapping_add(offset)), addend)
+                }
+                ARM_RELOCATION_THREAD_MODULE => (place.number, 0),
+                ARM_RELOCATION_THREAD_OFFSET => (value, addend),
+                _ => return Err(UNKNOWN_RELOCATION),
+            };
+            *target = (word as u32).wrapping_add(addend).to_le_bytes();
         }
         Ok(())
     }
@@ -277,8 +319,8 @@ impl<'a> Elf<'a> {
         own: Place,
         resolve: impl FnOnce(&[u8]) -> Option<(Place, u64)>,
     ) -> Result<(Place, u64), &'static str> {
-        let symbols = table::<Symbol>(self.symbols.table);
-        let symbol = symbols.get(index as usize).ok_or(MALFORMED)?;
+        let symbol = self.width.get::<Symbol>(self.symbols.table, index as usize);
+        let symbol = symbol.ok_or(MALFORMED)?;
         let name = self.symbols.text(symbol.name.get().into());
         let name = name.ok_or(MALFORMED)?;
         match symbol.information >> 4 {
@@ -299,13 +341,12 @@ impl<'a> Elf<'a> {
         (segment.file_size.get() <= load.size).then_some(load)
     }
 
-    fn entries<T: FromBytes + Immutable + 'a>(&self, kind: u32) -> impl Iterator<Item = &'a T> {
-        let sections = self
-            .sections
-            .iter()
-            .filter(move |section| section.kind == kind);
+    fn entries<T: Record>(&self, kind: u32) -> impl Iterator<Item = T> {
+        let sections = self.width.all::<Section>(self.sections);
+        let sections = sections.filter(move |section| section.kind == kind);
         sections.flat_map(|section| {
-            table(bytes(self.file, section.offset, section.size).unwrap_or_default())
+            self.width
+                .all(bytes(self.file, section.offset, section.size).unwrap_or_default())
         })
     }
 }
@@ -313,17 +354,4 @@ impl<'a> Elf<'a> {
 fn bytes(file: &[u8], offset: U64, size: U64) -> Option<&[u8]> {
     file.get(usize::try_from(offset.get()).ok()?..)?
         .get(..usize::try_from(size.get()).ok()?)
-}
-
-fn table<T: FromBytes + Immutable>(bytes: &[u8]) -> &[T] {
-    <[T]>::ref_from_prefix(bytes).map_or(&[], |(entries, _)| entries)
-}
-
-fn array<T: FromBytes + Immutable>(
-    file: &[u8],
-    offset: U64,
-    count: U16,
-) -> Result<&[T], &'static str> {
-    let size = u64::from(count.get()) * size_of::<T>() as u64;
-    bytes(file, offset, size.into()).map(table).ok_or(MALFORMED)
 }
