@@ -16,6 +16,7 @@ const ARM: u16 = 40;
 const AARCH64: u16 = 183;
 const SEGMENT_LOAD: u32 = 1;
 const SEGMENT_THREAD_LOCAL: u32 = 7;
+const SEGMENT_ARM_EXCEPTION_INDEX: u32 = 0x7000_0001;
 const SEGMENT_EXECUTABLE: u32 = 1;
 const SEGMENT_WRITABLE: u32 = 2;
 const SECTION_RELOCATIONS: u32 = 4;
@@ -231,6 +232,13 @@ impl<'a> Elf<'a> {
             .entries::<Dynamic>(SECTION_DYNAMIC)
             .filter(|entry| entry.tag == NEEDED_LIBRARY);
         needed.map(|entry| self.symbols.text(entry.value.get()).unwrap_or_default())
+    }
+
+    /// The address and the size of the table by which 32-bit code is unwound, or zeros.
+    pub fn exception_index(&self) -> [u64; 2] {
+        let mut segments = self.width.all::<Segment>(self.segments);
+        let index = segments.find(|segment| segment.kind == SEGMENT_ARM_EXCEPTION_INDEX);
+        index.map_or([0; 2], |it| [it.address.get(), it.memory_size.get()])
     }
 
     /// The address and the size of its array of constructors, then those of its destructors.

@@ -42,7 +42,7 @@ impl Width {
     }
 }
 
-pub trait Record: FromBytes {
+pub trait Record: FromBytes + Sized {
     type Narrow: FromBytes + Into<Self>;
 }
 

@@ -5,7 +5,6 @@ use zerocopy::IntoBytes;
 use crate::machine::{Fault, Machine, Registers};
 
 const STACK_POINTER: usize = 13;
-const LINK_REGISTER: usize = 14;
 /// Bit 0 of an address to branch to.
 const THUMB: u64 = 1;
 
@@ -31,9 +30,4 @@ pub fn system_call<M: Machine>(x: &[u64; 31]) -> Result<[u64; 9], Fault> {
         });
     }
     Ok(words.map(u64::from))
-}
-
-/// An address within the call that last set the link register.
-pub fn last_call(x: &[u64; 31]) -> u64 {
-    u64::from((x[LINK_REGISTER] as u32 & !1).wrapping_sub(2))
 }

@@ -2,8 +2,8 @@
 
 use zerocopy::FromBytes;
 
-use super::aarch32;
 use super::ta::Ta;
+use super::unwind;
 use crate::elf::Width;
 use crate::machine::{Fault, Log, Machine, Registers};
 
@@ -56,12 +56,14 @@ fn call_stack<M: Machine>(
         before(registers.pc)
     };
     if ta.program.width == Width::Bits32 {
-        // Its code keeps no frame records.
-        return [last, aarch32::last_call(&registers.x)]
-            .into_iter()
-            .collect();
+        let calls = unwind::callers(&mut ta.program, &registers.x, last);
+        return [last].into_iter().chain(calls).take(MOST_FRAMES).collect();
     }
     let (mut frame, link) = (registers.x[29], registers.x[30]);
+    // The dev kit's stub for a panic leaves its record in x1, and the frame pointer as it was.
+    if !is_fault && registers.x[1] == registers.stack {
+        frame = registers.stack;
+    }
     // Each frame record holds the address of the one before, which is higher, and a return address.
     let records = core::iter::from_fn(|| {
         let ([outer, returns_to], _) =

@@ -45,6 +45,7 @@ mod syscall;
 mod ta;
 mod ta_file;
 mod thread;
+mod unwind;
 mod usage;
 mod user;
 

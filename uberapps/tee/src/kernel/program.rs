@@ -43,6 +43,7 @@ struct Module<M: Machine> {
     thread_local_size: u64,
     info: ModuleInfo,
     constructors: Constructors,
+    exception_index: [u64; 2],
     symbols: Vec<u8>,
     names: Vec<u8>,
 }
@@ -160,10 +161,22 @@ impl<M: Machine> Program<M> {
 
     /// The module that holds an address, and the address as in its ELF file.
     pub fn locate(&self, address: u64) -> Option<(Uuid, u64)> {
-        let mut modules = self.modules.iter();
-        // A module's name lies just after its own memory.
-        let module = modules.find(|it| (it.info.base..it.info.name).contains(&address))?;
+        let module = self.module_at(address)?;
         Some((module.uuid, address - module.info.base))
+    }
+
+    /// Where that module's [`Elf::exception_index`] is.
+    pub fn exception_index(&self, address: u64) -> Option<Range<u64>> {
+        let module = self.module_at(address)?;
+        let [offset, size] = module.exception_index;
+        let start = module.info.base.checked_add(offset)?;
+        Some(start..start.checked_add(size)?)
+    }
+
+    fn module_at(&self, address: u64) -> Option<&Module<M>> {
+        // A module's name lies just after its own memory.
+        let holds = |it: &&Module<M>| (it.info.base..it.info.name).contains(&address);
+        self.modules.iter().find(holds)
     }
 
     /// How far the least checked module is.
@@ -325,6 +338,7 @@ impl<M: Machine> Program<M> {
             thread_local_size: elf.thread_local_size,
             info,
             constructors: Constructors(elf.function_arrays()),
+            exception_index: elf.exception_index(),
             symbols,
             names,
         });
