@@ -18,7 +18,7 @@ const MOST_OBJECTS: u32 = 16_384;
 
 fn soak_keeps_memory_flat_and_data_whole(case: &Case) -> Result<()> {
     // So small that what is left of it can be measured, by filling it.
-    let config = case.config("trusted-os.memory = '12 MiB'")?;
+    let config = case.config("[trusted-os]\nmemory = '12 MiB'\nquota.memory = '1 GiB'")?;
     let image = case
         .for_board("image")
         .flag("--config", config)

@@ -66,6 +66,16 @@ impl Case {
     /// Runs `script` under Debian's OP-TEE in TrustZone on QEMU's `virt`, and returns its stdout.
     /// The guest has `xtest`, and whatever [`Self::tee_files`] has made.
     pub fn run_on_optee(&self, script: &str, counts_instructions: bool) -> Result<String> {
+        self.run_on_optee_with(script, counts_instructions, |_| Ok(()))
+    }
+
+    /// The same, with what `add` puts in the guest.
+    pub fn run_on_optee_with(
+        &self,
+        script: &str,
+        counts_instructions: bool,
+        add: impl FnOnce(&mut Initramfs) -> Result<()>,
+    ) -> Result<String> {
         const INITRAMFS_ADDRESS: u64 = KERNEL_ADDRESS + (128 << 20);
         let stock = StockKernel::default_for(LinuxArch::Arm64)?;
         let mut initramfs = Initramfs::new(LinuxArch::Arm64)?;
@@ -76,6 +86,7 @@ impl Case {
             .archive
             .file("/etc/ravelin/start/tee.sh", 0o644, "tee-supplicant -d\n")?;
         initramfs.add_package(XTEST)?;
+        add(&mut initramfs)?;
         initramfs.run_command(script.as_ref())?;
         if self.path("usr").exists() {
             self.sign_tas_with_test_key()?;

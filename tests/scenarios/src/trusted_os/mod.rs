@@ -2,6 +2,8 @@
 
 mod data_partition;
 mod drivers;
+mod import;
+mod kinds;
 mod no_counter;
 mod noise;
 mod pkcs11;
@@ -17,6 +19,11 @@ use ravelin_scenarios::{Scenario, scenario};
 
 use self::data_partition::store_is_written_only_to_the_cards_data_partition;
 use self::drivers::optee_rng_binds_and_outlives_a_restart;
+use self::import::optees_store_is_imported_with_its_token;
+use self::kinds::{
+    c_tas_start_up_crash_and_keep_to_their_quota, cxx_32_bit_and_encrypted_tas_run,
+    xtest_finds_rpmb_on_a_card,
+};
 use self::no_counter::{
     build_has_storage_only_if_board_toml_allows_rollback,
     store_epoch_resets_a_store_that_has_no_record,
@@ -52,6 +59,10 @@ pub const SCENARIOS: &[Scenario] = &[
     scenario!("rpi3", pkcs11_keys_serve_tls_and_stay_in_the_tee),
     scenario!("rpi3", pkcs11_ta_gives_no_client_its_heap).slow(),
     scenario!("rpi3", tas_are_verified_and_fail_alone),
+    scenario!("rpi3", c_tas_start_up_crash_and_keep_to_their_quota),
+    scenario!("rpi3", cxx_32_bit_and_encrypted_tas_run).slow(),
+    scenario!("rpi3", xtest_finds_rpmb_on_a_card).slow(),
+    scenario!("rpi3", optees_store_is_imported_with_its_token).slow(),
     scenario!("rpi3", killed_clients_and_supplicants_leave_the_store_whole).slow(),
     scenario!("rpi3", malformed_messages_and_replies_leave_it_serving),
     scenario!("rpi3", released_store_keeps_its_objects_versions_and_keys),
@@ -84,6 +95,7 @@ mod code {
     pub const ITEM_NOT_FOUND: &str = "0xffff0008";
     pub const NOT_SUPPORTED: &str = "0xffff000a";
     pub const OUT_OF_MEMORY: &str = "0xffff000c";
+    pub const BUSY: &str = "0xffff000d";
     pub const SECURITY: &str = "0xffff000f";
     pub const TARGET_DEAD: &str = "0xffff3024";
     pub const STORAGE_NO_SPACE: &str = "0xffff3041";

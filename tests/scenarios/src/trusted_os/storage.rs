@@ -80,7 +80,7 @@ pub fn large_objects_and_stores_fit_a_small_tee(case: &Case) -> Result<()> {
     "#;
     let run = case
         .run()
-        .flag("--config", case.config("trusted-os.memory = '4352 KiB'")?);
+        .flag("--config", case.config("trusted-os.memory = '4448 KiB'")?);
     let run = run
         .copy(case.tee_files("ask")?, TEE_FILES)
         .flag("--timeout", "3600");

@@ -42,8 +42,10 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
         "newer.ta",
         case.ta(PROBE_TA, &["--key", &own, "--ta-version", "2"])?,
     )?;
+    // The quota is out of reach, so that the probe can exhaust the TEE itself.
     let config = format!(
-        "[trusted-os]\nmemory = '4608 KiB'\nta-keys = ['development', '{own}']\nbuilt-in = ['ravelin-ta-example']"
+        "[trusted-os]\nmemory = '4704 KiB'\nquota.memory = '1 GiB'\n\
+         ta-keys = ['development', '{own}']\nbuilt-in = ['ravelin-ta-example']"
     );
     let run = case
         .run()

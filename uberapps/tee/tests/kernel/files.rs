@@ -125,14 +125,16 @@ fn subkey_signs_only_within_its_namespace_and_depth() {
     }
 }
 
+/// A TA of this name, under that version of the vendor's subkey.
+fn vendors_file(version: u32, name: &[u8]) -> (Uuid, Vec<u8>) {
+    let uuid = uuid_under(VENDOR, name);
+    let chain = subkey(By::Root, VENDOR, version, 0, name);
+    (uuid, [chain, ta(By::Subkey, uuid)].concat())
+}
+
 #[test]
 fn newer_subkey_revokes_all_that_the_older_one_signed() {
-    let file = |version, name: &[u8]| {
-        let uuid = uuid_under(VENDOR, name);
-        let chain = subkey(By::Root, VENDOR, version, 0, name);
-        (uuid, [chain, ta(By::Subkey, uuid)].concat())
-    };
-    let ((old, old_file), (new, new_file)) = (file(1, b"old"), file(2, b"new"));
+    let ((old, old_file), (new, new_file)) = (vendors_file(1, b"old"), vendors_file(2, b"new"));
     let device = Device::boot();
     let session = open(&device, old, &[&old_file]).unwrap();
     open(&device, new, &[&new_file]).unwrap();
@@ -143,37 +145,41 @@ fn newer_subkey_revokes_all_that_the_older_one_signed() {
     open(&device, VENDOR, &[&ta(By::Root, VENDOR)]).unwrap();
 }
 
+/// `elf` under a class-wide key of ones, with the signature of `signed`.
+fn encrypt(signed: &[u8], mut elf: Vec<u8>) -> Vec<u8> {
+    let (uuid, nonce) = (VENDOR, [3; 12]);
+    let cipher = Aes256Gcm::new(&[1; 32].into());
+    let tag = cipher.encrypt_in_place_detached(&nonce.into(), &[], &mut elf);
+    let fields = Encryption {
+        algorithm: AES_GCM,
+        flags: 1,
+        nonce_size: 12,
+        tag_size: 16,
+    };
+    let subject = Subject { uuid, version: 0 };
+    let rest = [
+        subject.as_bytes(),
+        fields.as_bytes(),
+        &nonce,
+        &tag.unwrap(),
+        signed,
+    ];
+    let file = sign(By::Root, ENCRYPTED_TA, elf.len(), &rest.concat());
+    [&file[..file.len() - elf.len()], &elf].concat()
+}
+
+fn set_key(device: &Device, is_class_wide: u64, byte: u8) {
+    with(|world| world.linux.put(CLIENT_PAGES.start, &[byte; 32]));
+    let mut parameters = [
+        Parameter::new(TMEM_INPUT, CLIENT_PAGES.start, 32, 0),
+        Parameter::new(VALUE_INOUT, is_class_wide, 0, 0),
+    ];
+    invoke_inventory(device, inventory::SET_TA_KEY, &mut parameters).unwrap();
+}
+
 #[test]
 fn encrypted_file_needs_its_key_and_its_signature() {
-    let (uuid, nonce) = (VENDOR, [3; 12]);
-    let encrypt = |signed: &[u8], mut elf: Vec<u8>| {
-        let cipher = Aes256Gcm::new(&[1; 32].into());
-        let tag = cipher.encrypt_in_place_detached(&nonce.into(), &[], &mut elf);
-        let fields = Encryption {
-            algorithm: AES_GCM,
-            flags: 1,
-            nonce_size: 12,
-            tag_size: 16,
-        };
-        let subject = Subject { uuid, version: 0 };
-        let rest = [
-            subject.as_bytes(),
-            fields.as_bytes(),
-            &nonce,
-            &tag.unwrap(),
-            signed,
-        ];
-        let file = sign(By::Root, ENCRYPTED_TA, elf.len(), &rest.concat());
-        [&file[..file.len() - elf.len()], &elf].concat()
-    };
-    let set_key = |device: &Device, is_class_wide, byte| {
-        with(|world| world.linux.put(CLIENT_PAGES.start, &[byte; 32]));
-        let mut parameters = [
-            Parameter::new(TMEM_INPUT, CLIENT_PAGES.start, 32, 0),
-            Parameter::new(VALUE_INOUT, is_class_wide, 0, 0),
-        ];
-        invoke_inventory(device, inventory::SET_TA_KEY, &mut parameters).unwrap();
-    };
+    let uuid = VENDOR;
     let (device, elf) = (Device::boot(), samples::ta(uuid, 0));
     let file = encrypt(&elf, elf.clone());
     set_key(&device, 0, 1);
@@ -188,4 +194,30 @@ fn encrypted_file_needs_its_key_and_its_signature() {
 
     let forged = encrypt(&elf, samples::ta(uuid, 4));
     assert_eq!(open(&device, uuid, &[&forged]), Err(Error::SECURITY));
+}
+
+/// The fixture is the rollback record and then the store's file.
+#[test]
+fn stored_subkey_version_file_key_and_rpmb_owner_are_still_read() {
+    let (record, file) = include_bytes!("../fixtures/records-2.bin")
+        .split_first_chunk()
+        .unwrap();
+    let device = Device::boot();
+    with(|world| {
+        world.hypervisor.rollback_record = *record;
+        world.linux.files.insert("ravelin.db".into(), file.to_vec());
+    });
+    let ((old, old_file), elf) = (vendors_file(1, b"old"), samples::ta(VENDOR, 0));
+    assert_eq!(
+        open(&device, old, &[&old_file]),
+        Err(Error::ACCESS_CONFLICT)
+    );
+    open(&device, VENDOR, &[&encrypt(&elf, elf.clone())]).unwrap();
+    assert_eq!(ask_inventory(&device, inventory::OWNERS).unwrap(), PLAIN.0);
+    answer(
+        &device,
+        device.open(PLAIN).unwrap(),
+        in_rpmb(open_object("a", 0)),
+    )
+    .unwrap();
 }

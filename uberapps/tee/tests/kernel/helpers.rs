@@ -2,7 +2,7 @@
 
 use ravelin_abi::trusted_os::inventory;
 use ravelin_optee_abi::message::{Parameter, TMEM_OUTPUT};
-use ravelin_optee_abi::object::{OVERWRITE, STORAGE_PRIVATE};
+use ravelin_optee_abi::object::{OVERWRITE, STORAGE_PRIVATE, STORAGE_PRIVATE_RPMB};
 use ravelin_optee_abi::syscall::*;
 use ravelin_optee_abi::{Result, Uuid, system, ta};
 use ravelin_tee::fake::Arg::{Data, Value, Word};
@@ -182,4 +182,12 @@ pub fn ask_inventory(device: &Device, command: u32) -> Result<Vec<u8>> {
     invoke_inventory(device, command, &mut output)?;
     let bytes: [u8; 1024] = with(|world| world.linux.get(CLIENT_PAGES.start));
     Ok(bytes[..output[0].b as usize].to_vec())
+}
+
+/// Makes the steps of [`put_object`] or [`open_object`] name `TEE_STORAGE_PRIVATE_RPMB`.
+pub fn in_rpmb(mut steps: Vec<Step>) -> Vec<Step> {
+    if let Some(Step::Syscall(_, arguments)) = steps.last_mut() {
+        arguments[0] = value(STORAGE_PRIVATE_RPMB);
+    }
+    steps
 }

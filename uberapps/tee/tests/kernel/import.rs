@@ -64,9 +64,10 @@ fn import_replaces_all_of_a_stopped_tas_objects() {
         [Ok(1), Ok(0), Err(Error::BAD_STATE)]
     );
     // Linux must not be able to skip the erasing by making it fail.
-    let disk_size = with(|world| std::mem::take(&mut world.linux.disk_size));
+    let failures = (0..100).map(|_| Reply::Skip(Err(Error::GENERIC)));
+    with(|world| world.linux.replies.extend(failures));
     begin(1).unwrap_err();
-    with(|world| world.linux.disk_size = disk_size);
+    with(|world| world.linux.replies.clear());
     assert_eq!(put(1), Err(Error::BAD_STATE));
     assert_eq!([begin(1), put(1)], [Ok(1), Ok(1)]);
     assert_eq!(device.open(PLAIN), Err(Error::BUSY));

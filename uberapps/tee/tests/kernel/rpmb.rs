@@ -9,14 +9,6 @@ use ravelin_tee::fake::*;
 
 use crate::helpers::*;
 
-/// Makes the steps of [`put_object`] or [`open_object`] name that store.
-fn in_rpmb(mut steps: Vec<Step>) -> Vec<Step> {
-    if let Some(Step::Syscall(_, arguments)) = steps.last_mut() {
-        arguments[0] = value(STORAGE_PRIVATE_RPMB);
-    }
-    steps
-}
-
 #[test]
 fn rpmb_has_names_of_its_own_for_each_ta() {
     let device = Device::boot();
