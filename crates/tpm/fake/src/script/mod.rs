@@ -41,6 +41,7 @@ pub fn run(client: &mut Client, choices: &[u8]) -> Vec<Step> {
         client,
         choices,
         passwords: HashMap::new(),
+        pins: Vec::new(),
         steps: Vec::new(),
     };
     script.reset_audit();
@@ -86,6 +87,8 @@ struct Script<'a> {
     client: &'a mut Client,
     choices: &'a [u8],
     passwords: HashMap<u32, Vec<u8>>,
+    /// The NV indices that were last defined as PINs.
+    pins: Vec<u32>,
     steps: Vec<Step>,
 }
 

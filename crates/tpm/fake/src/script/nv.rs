@@ -3,6 +3,8 @@
 use super::*;
 
 pub const INDICES: [u32; 3] = [0x0100_0001, 0x0150_0002, 0x01c0_0003];
+/// The bit that the two types of PIN have.
+const PIN: u32 = 1 << 7;
 const PLATFORM_CREATE: u32 = 1 << 30;
 
 impl Script<'_> {
@@ -24,7 +26,11 @@ impl Script<'_> {
         let parameters = Bytes::new().sized(&password).sized(&public);
         let answer = self.call(cc::NV_DEFINE_SPACE, &[by], parameters, Same::Answer);
         self.steps.last_mut()?.request += &format!(", after defining {:02x?}", public.0);
-        answer.map(|_| _ = self.passwords.insert(index, password))
+        answer?;
+        self.passwords.insert(index, password);
+        self.pins.retain(|&pin| pin != index);
+        self.pins.extend((flags & PIN != 0).then_some(index));
+        Some(())
     }
 
     fn define_any(&mut self, index: u32) {
@@ -63,6 +69,8 @@ pub fn episode(script: &mut Script) -> Option<()> {
         let data = Bytes::new().sized(&script.data(&[8, 8, 40, 0, 1024]));
         let size = script.mostly(8, &[0, 40, 1024, 1025]);
         let (code, parameters) = match script.below(16) {
+            // What a first write leaves out of a PIN is undefined.
+            0..=2 if data.len() == 2 && script.pins.contains(&index) => continue,
             0..=2 => (cc::NV_WRITE, data.u16(offset)),
             // As a PIN index sees it, a count of none and a limit of two.
             3 => (cc::NV_WRITE, Bytes::new().u16(8).u32(0).u32(2).u16(0)),
