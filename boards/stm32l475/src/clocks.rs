@@ -141,6 +141,15 @@ impl Tree {
         // A new range is ignored while MSI is starting, so one that is not selected yet counts too.
         let mut with_range = *self;
         with_range.control.modify(CR::MSIRGSEL::SET);
+        // A PLL that has run out of its ranges could be selected before it has settled.
+        let is_on_unknown = self.hse == 0 && self.pll.read(PLLCFGR::SRC) == 0b11;
+        if self.control.is_set(CR::PLLON) && !is_on_unknown {
+            let most = if supply.low_voltage { 128 } else { 344 } * MEGAHERTZ;
+            let divisor = 2 * self.pll.read(PLLCFGR::R) + 2;
+            if (self.source(CFGR::SW::Pll.value)).is_none_or(|hertz| hertz * divisor > most) {
+                return false;
+            }
+        }
         [field(CFGR::SW), field(CFGR::SWS), fallback]
             .into_iter()
             .all(|number| {

@@ -138,8 +138,14 @@ impl<Bus: Registers> Guard<'_, Bus> {
             }
             RCC_CFGR => {
                 let status = crate::clocks::CFGR::SWS::Pll.value;
-                tree.configuration
-                    .set(value & !status | tree.configuration.get() & status);
+                let old = tree.configuration;
+                tree.configuration.set(value & !status | old.get() & status);
+                // The new source may take effect before the new prescaler.
+                let (mut meanwhile, prescaler) = (tree, crate::clocks::CFGR::HPRE);
+                meanwhile
+                    .configuration
+                    .modify(prescaler.val(old.read(prescaler)));
+                self.check(meanwhile, self.supply)?;
             }
             RCC_PLLCFGR => {
                 let rate = (PLLCFGR::SRC.val(!0)

@@ -2,7 +2,6 @@
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::sync::Arc;
-use core::sync::atomic::AtomicU32;
 
 use ravelin_optee_abi::Uuid;
 
@@ -12,6 +11,7 @@ use super::config::Config;
 use super::guest::Ram;
 use super::lease::Versions;
 use super::random::Random;
+use super::socket_table::AllSockets;
 use super::space::Asids;
 use super::spin_lock::SpinLock;
 use super::store::Storage;
@@ -33,8 +33,7 @@ pub struct Services<M: Machine> {
     pub first_instances: SpinLock<BTreeSet<Uuid>, M>,
     /// The TAs whose objects root is replacing, and whether the old ones are gone. They cannot start.
     pub importing: SpinLock<BTreeMap<Uuid, bool>, M>,
-    /// How many instances have used sockets.
-    pub socket_owners: AtomicU32,
+    pub sockets: SpinLock<AllSockets, M>,
 }
 
 impl<M: Machine> Services<M> {
@@ -52,7 +51,7 @@ impl<M: Machine> Services<M> {
             clock_offsets: SpinLock::default(),
             first_instances: SpinLock::default(),
             importing: SpinLock::default(),
-            socket_owners: AtomicU32::new(0),
+            sockets: SpinLock::default(),
         }
     }
 }

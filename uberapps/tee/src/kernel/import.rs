@@ -1,7 +1,7 @@
 //! Takes in a store that OP-TEE wrote, from root, which has decrypted it.
 //!
-//! Root could make up any such store, so the signed image must allow this. Even then it only
-//! replaces all of a TA's objects: it cannot put a PIN of its own beside the keys that are there.
+//! Root could make up any such store, so the signed image must allow this. Even then it adds an
+//! object only once all of the TA's own are gone.
 
 use ravelin_abi::trusted_os::inventory::{BEGIN_IMPORT, END_IMPORT, IMPORT_OBJECT, IMPORT_VERSION};
 use ravelin_optee_abi::object::MAX_ID_LENGTH;
@@ -45,7 +45,11 @@ pub fn invoke<M: Machine>(context: Context<M>, command: u32, arguments: &mut Arg
             put(context, uuid, &name, object, *is_for_real != 0)
         }
         (END_IMPORT, [MEMREF_INPUT, NONE, NONE, NONE], _) => {
-            services.importing.lock().remove(&uuid);
+            let mut importing = services.importing.lock();
+            if importing.get(&uuid) == Some(&false) {
+                return Err(Error::BAD_STATE);
+            }
+            importing.remove(&uuid);
             Ok(())
         }
         (IMPORT_VERSION, [MEMREF_INPUT, VALUE_INOUT, NONE, NONE], _) => {

@@ -34,6 +34,7 @@ mod rpmb;
 mod runtime;
 mod session;
 mod sleep_lock;
+mod socket_table;
 mod sockets;
 mod space;
 mod spin_lock;

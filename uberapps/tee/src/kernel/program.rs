@@ -452,19 +452,25 @@ fn fetch<M: Machine>(context: Context<M>, uuid: Uuid, lease: &Lease) -> Result<F
         .map_err(refusal::<M>(uuid, Error::SECURITY))?;
     let range = file.len() - signed.elf.len()..file.len();
     // Subkeys come first, so that a revoked one cannot raise the version of a TA.
+    let mut is_vouched_for = true;
     let versions = (signed.subkeys())
         .map(|subkey| (Versioned::Subkey(subkey.fields.uuid), subkey.fields.version))
         .chain([(Versioned::File(uuid), signed.subject.version)])
-        .map(|(name, number)| admit(context, lease, name, number))
+        .map(|(name, number)| {
+            let version = admit(context, lease, (name, number), is_vouched_for)?;
+            is_vouched_for = version.check != VersionCheck::Unchecked;
+            Ok(version)
+        })
         .collect::<Result<_>>()?;
     Ok((file.into(), range, versions))
 }
 
+/// The version is recorded only if it `is_vouched_for` by subkeys that are known not to be revoked.
 fn admit<M: Machine>(
     Context { services, thread }: Context<M>,
     lease: &Lease,
-    name: Versioned,
-    number: u32,
+    (name, number): (Versioned, u32),
+    is_vouched_for: bool,
 ) -> Result<Version<M>> {
     let registration = services
         .versions
@@ -473,10 +479,8 @@ fn admit<M: Machine>(
             log!("refused {name}: version {number} is older than {newest}, which has run");
             Error::ACCESS_CONFLICT
         })?;
-    let check = services
-        .storage
-        .admit_version(thread, name, number)
-        .unwrap_or(Some(VersionCheck::Unchecked));
+    let check = is_vouched_for.then(|| services.storage.admit_version(thread, name, number));
+    let check = (check.and_then(Result::ok)).unwrap_or(Some(VersionCheck::Unchecked));
     Ok(Version {
         name,
         number,

@@ -289,7 +289,7 @@ impl<M: Machine> Sessions<M> {
         if instance.flags & ta::SINGLE_INSTANCE != 0 {
             self.unlist(instance);
         }
-        live.ta.sockets.close_all(&context.thread.rpc);
+        live.ta.sockets.close_all(context);
     }
 
     /// Lets the next session start another instance, unless one has taken this one's place.

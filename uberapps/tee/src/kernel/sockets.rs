@@ -1,7 +1,5 @@
 //! A TA's TCP and UDP sockets. The supplicant holds them, so Linux sees and can change every byte.
 
-use core::sync::atomic::Ordering::Relaxed;
-
 use ravelin_optee_abi::message::{
     Parameter, RMEM_INOUT, RMEM_INPUT, RMEM_OUTPUT, TMEM_OUTPUT, VALUE_INOUT,
 };
@@ -17,7 +15,7 @@ use crate::machine::Machine;
 
 /// The most bytes in one call.
 const MAX_BUFFER_SIZE: u64 = 16 << 20;
-/// The most that one instance has open. They share the supplicant's descriptors with the store.
+/// The most that one instance has open.
 const MAX_SOCKETS: u32 = 128;
 
 /// One instance's sockets.
@@ -36,8 +34,9 @@ impl Sockets {
         command: u32,
         parameters: &mut Parameters,
     ) -> Result {
+        let all = &context.services.sockets;
         if self.id == 0 {
-            self.id = u64::from(context.services.socket_owners.fetch_add(1, Relaxed)) + 1;
+            self.id = all.lock().new_owner();
         }
         let (channel, kinds) = (&context.thread.rpc, parameters.kinds());
         let [first, [address, size], third, fourth] = &mut parameters.values;
@@ -48,19 +47,25 @@ impl Sockets {
         let on_handle = |operation| input(operation, self.id, a);
         match (command, kinds) {
             (socket::OPEN, [VALUE_INPUT, MEMREF_INPUT, VALUE_INPUT, VALUE_OUTPUT]) => {
-                if self.count == MAX_SOCKETS {
+                let unclosed = core::mem::take(&mut all.lock().unclosed);
+                (unclosed.into_iter())
+                    .for_each(|(id, count)| Self { id, count }.close_all(context));
+                if self.count == MAX_SOCKETS || !all.lock().take() {
                     return Err(Error::OUT_OF_MEMORY);
                 }
                 let server = input(b, third[0] & 0xffff_ffff, a);
                 let mut request = [input(rpc::SOCKET_OPEN, self.id, 0), server, OUTPUT, OUTPUT];
-                exchange(channel, &mut request, (2, RMEM_INPUT), buffer)?;
+                exchange(channel, &mut request, (2, RMEM_INPUT), buffer)
+                    .inspect_err(|_| all.lock().give_back(1))?;
                 self.count += 1;
                 *fourth = [request[3].a & 0xffff_ffff, 0];
                 Ok(())
             }
             (socket::CLOSE, [VALUE_INPUT, NONE, NONE, NONE]) => {
                 channel.request(rpc::CMD_SOCKET, &mut [on_handle(rpc::SOCKET_CLOSE)])?;
-                self.count = self.count.saturating_sub(1);
+                let closed = self.count.min(1);
+                self.count -= closed;
+                all.lock().give_back(closed);
                 Ok(())
             }
             (socket::SEND, [VALUE_INPUT, MEMREF_INPUT, VALUE_OUTPUT, NONE]) => {
@@ -87,10 +92,14 @@ impl Sockets {
         }
     }
 
-    pub fn close_all(&mut self, channel: &Channel<impl Machine>) {
-        if core::mem::take(&mut self.count) != 0 {
-            let mut request = [input(rpc::SOCKET_CLOSE_ALL, self.id, 0)];
-            let _ = channel.request(rpc::CMD_SOCKET, &mut request);
+    pub fn close_all(&mut self, Context { services, thread }: Context<impl Machine>) {
+        let Self { id, count } = core::mem::take(self);
+        if count != 0 {
+            let mut request = [input(rpc::SOCKET_CLOSE_ALL, id, 0)];
+            match thread.rpc.request(rpc::CMD_SOCKET, &mut request) {
+                Err(Error::COMMUNICATION) => services.sockets.lock().unclosed.push((id, count)),
+                _ => services.sockets.lock().give_back(count),
+            }
         }
     }
 }

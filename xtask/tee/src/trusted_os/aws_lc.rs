@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use ravelin_tool_host::{files, progress};
+use ravelin_tool_host::{files, process, progress};
 use ravelin_tool_provision::{self as provision, Gcc};
 
 /// uberapps/tee/aws-lc declares this version's internal functions. With another, check those, and
@@ -92,7 +92,9 @@ fn object(sources: &Sources) -> Result<PathBuf> {
         .iter()
         .flat_map(|(directory, names)| names.iter().map(move |name| format!("{directory}/{name}")));
     let paths: Vec<_> = paths.collect();
-    let arguments = (FLAGS.iter().copied()).chain(paths.iter().map(String::as_str));
+    let compiler = process::text(Gcc::Arm64Linux.tool("gcc")?.arg("--version"))?;
+    let arguments =
+        (FLAGS.iter().copied()).chain(paths.iter().chain([&compiler]).map(String::as_str));
     let name = format!("aws-lc-{VERSION}-{}", files::fingerprint(arguments));
     let item = provision::cached(&name, SUBJECT, |directory| {
         let source = provision::crate_source("aws-lc-sys", VERSION)?.join("aws-lc");

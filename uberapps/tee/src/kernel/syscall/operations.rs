@@ -47,11 +47,19 @@ impl<M: Machine> Call<'_, M> {
 
     pub(super) fn copy_operation(&mut self, to: u64, from: u64) -> Result {
         M::check_headroom()?;
-        if let Some((length, _)) = self.ta.operations.get(from)?.message {
-            self.ta.operations.get(to)?.expect_message::<M>(length)?;
-        }
+        let mut length_in = |handle| {
+            let message = &self.ta.operations.get(handle)?.message;
+            Ok(message.as_ref().map_or(0, |(length, _)| *length))
+        };
+        let (old, new) = (length_in(to)?, length_in(from)?);
+        // If the copy fails, the old message stays, and so must its charge.
+        self.ta
+            .operations
+            .get(to)?
+            .expect_message::<M>(old.max(new))?;
         let source = self.state(from)?.duplicate(M::try_vec)?;
-        self.state(to)?.resume_from(source)
+        self.state(to)?.resume_from(source)?;
+        self.ta.operations.get(to)?.expect_message::<M>(new)
     }
 
     pub(super) fn free_operation(&mut self, handle: u64) -> Result {

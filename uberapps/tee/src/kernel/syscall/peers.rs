@@ -82,7 +82,7 @@ impl<M: Machine> Call<'_, M> {
 
     pub(super) fn close_session(&mut self, handle: u64) -> Result {
         if self.peers.service(handle)? == Some(Service::Sockets) {
-            self.ta.sockets.close_all(&self.context.thread.rpc);
+            self.ta.sockets.close_all(self.context);
         }
         self.peers.close(handle)
     }
