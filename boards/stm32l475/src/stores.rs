@@ -335,7 +335,9 @@ mod tests {
             if most >= 16 {
                 assert_eq!(run(&to_pll(wait_states, most)), (4, Some(2_000_000 * most)));
             }
-            assert_eq!(run(&to_pll(wait_states, most + 1)), (3, Some(4_000_000)));
+            // A PLL that would oscillate below 64 MHz does not even start.
+            let done = if most < 16 { 2 } else { 3 };
+            assert_eq!(run(&to_pll(wait_states, most + 1)), (done, Some(4_000_000)));
         }
     }
 
@@ -358,6 +360,23 @@ mod tests {
                 "{store:x?}"
             );
         }
+    }
+
+    #[test]
+    fn prescaler_must_be_in_place_before_the_source_that_needs_it() {
+        const BY_8: u32 = 0xa << 4;
+        let locked = &to_pll(0, 40)[..3];
+        assert_eq!(run(&[locked, &[(RCC_CFGR, BY_8 | 3)]].concat()).0, 3);
+        let in_turn = [locked, &[(RCC_CFGR, BY_8), (RCC_CFGR, BY_8 | 3)]].concat();
+        assert_eq!(run(&in_turn), (5, Some(10_000_000)));
+    }
+
+    #[test]
+    fn pll_stays_in_its_ranges_while_it_is_not_selected() {
+        let on_hsi = [&to_pll(4, 40)[..3], &[(RCC_CFGR, 1)]].concat();
+        let with_msi = |control| run(&[&on_hsi[..], &[(RCC_CR, control | PLL_ON)]].concat()).0;
+        // 8 MHz and 48 MHz.
+        assert_eq!([0x7b, 0xbb].map(with_msi), [5, 4]);
     }
 
     #[test]
