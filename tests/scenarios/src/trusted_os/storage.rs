@@ -78,9 +78,10 @@ pub fn large_objects_and_stores_fit_a_small_tee(case: &Case) -> Result<()> {
         echo "many: $(ask remove 1) $(ask many 0 10000) $(ask count)"
         echo "growth: $(($(size) - before))"
     "#;
-    let run = case
-        .run()
-        .flag("--config", case.config("trusted-os.memory = '4448 KiB'")?);
+    let run = case.run().flag(
+        "--config",
+        case.config("trusted-os = { memory = '4300 KiB', apps = [] }")?,
+    );
     let run = run
         .copy(case.tee_files("ask")?, TEE_FILES)
         .flag("--timeout", "3600");

@@ -44,7 +44,7 @@ pub fn tas_are_verified_and_fail_alone(case: &Case) -> Result<()> {
     )?;
     // The quota is out of reach, so that the probe can exhaust the TEE itself.
     let config = format!(
-        "[trusted-os]\nmemory = '4704 KiB'\nquota.memory = '1 GiB'\n\
+        "[trusted-os]\nmemory = '4552 KiB'\napps = []\nquota.memory = '1 GiB'\n\
          ta-keys = ['development', '{own}']\nbuilt-in = ['ravelin-ta-example']"
     );
     let run = case

@@ -66,6 +66,8 @@ pub fn use_cryptography() -> Result {
             [digest[0], digest[1], 0, 0, address(&mut sha)],
         )?;
         syscall(number::HASH_INIT, [sha as usize])?;
-        syscall(number::HASH_UPDATE, [sha as usize, at, size])
+        syscall(number::HASH_UPDATE, [sha as usize, at, size])?;
+        syscall(number::CRYP_STATE_FREE, [sha as usize])?;
+        syscall(number::CRYP_STATE_FREE, [gcm as usize])
     }
 }
