@@ -37,5 +37,5 @@ show refused status --check
 show log log --refusals
 ravelin log
 
-start-stop-daemon -S -c 65534:65534 -x /usr/bin/ravelin -- status 2>&1
+start-stop-daemon -S -c 65534:65534 -n none -a /usr/bin/ravelin -- status 2>&1
 echo "unprivileged code: $?"

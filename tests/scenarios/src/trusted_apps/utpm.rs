@@ -134,7 +134,7 @@ pub fn sealed_data_follows_the_measured_boot(case: &Case) -> Result<()> {
     let script = with_nonce(LATER_BOOT) + CONFIRM;
     let output = card.boot(case).exec(script).succeed()?;
     output.expect_stdout("Confirmed version 2")?;
-    output.expect_stdout("PCRs have changed since it was sealed: 4 (command line), 6 (image)")?;
+    output.expect_stdout("PCRs have changed since it was sealed: 0 (hypervisor or settings), 4 (command line), 6 (image)")?;
     output.expect_values(&[
         ("carried:", "the carried secret"),
         ("signer:", "the signer's secret"),
