@@ -122,7 +122,13 @@ fn survey_vectors(command: u32, steps: u32) -> Result<u32> {
     // Another instance's survey is worth 10,000 times this one's.
     let callee = match steps & CALL {
         0 => 0,
-        _ => Link::open(Uuid::from_text(PROBE))?.ask(command, ENCRYPT)?,
+        _ => {
+            let link = Link::open(Uuid::from_text(PROBE))?;
+            let survey = link.ask(command, ENCRYPT)?;
+            // SAFETY: the argument is no address.
+            unsafe { syscall(number::CLOSE_TA_SESSION, [link.0]) }?;
+            survey
+        }
     };
     let own = vectors::survey();
     vectors::mark();
