@@ -37,7 +37,7 @@ pub fn key_serves_its_user_alone_and_a_quote_vouches_for_it(case: &Case) -> Resu
         ("others erase:", "CKR_PIN_INCORRECT"),
         ("guessing ravelin-0:", "CKR_PIN_INCORRECT"),
         ("guessing device:", "CKR_PIN_LOCKED"),
-        ("planted:", "done"),
+        ("planted:", "CKR_USER_NOT_LOGGED_IN"),
         ("curl afterwards:", ROOT),
         (
             "listed:",

@@ -97,7 +97,8 @@ impl App {
 impl TrustedApp for App {
     type Session = Identity;
     const INSTANCES: Instances = Instances::KeptAlive;
-    const STACK_SIZE: u32 = 64 << 10;
+    /// Some of `crypto-bigint`'s multiplications have frames of 24 KiB, and they nest.
+    const STACK_SIZE: u32 = 192 << 10;
     /// The log, two inputs and two answers of the largest sizes, the sessions and the pins; and a
     /// full TPM 2.0, with the copies of its record that a change makes.
     const HEAP_SIZE: usize = 3 << 19;
